@@ -1,0 +1,1 @@
+"""Rankwise: ratings in; imputed ratings, neighbours and the cost of each rank out."""

@@ -1,0 +1,1 @@
+"""HTTP: routes, schemas, access and problem documents."""

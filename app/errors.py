@@ -1,0 +1,30 @@
+"""What can go wrong, in the caller's terms. The API maps each kind to a status."""
+
+
+class RankwiseError(Exception):
+    """A failure with a stable `code` and a `detail` that says what to change."""
+
+    def __init__(self, code: str, detail: str) -> None:
+        super().__init__(detail)
+        self.code = code
+        self.detail = detail
+
+
+class Invalid(RankwiseError):
+    """The input breaks a rule."""
+
+
+class TooLarge(RankwiseError):
+    """The input is past a stated limit."""
+
+
+class NotFound(RankwiseError):
+    """The thing named does not exist."""
+
+
+class Conflict(RankwiseError):
+    """The request is sound, but the stored data rules it out."""
+
+
+class Unavailable(RankwiseError):
+    """The same request may succeed shortly."""

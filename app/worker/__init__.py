@@ -1,0 +1,1 @@
+"""The background process: lease, load, fit, check, publish."""
