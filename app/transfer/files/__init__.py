@@ -1,0 +1,5 @@
+"""The one reader and the one writer of files.
+
+`formats.open_table` turns bytes into rows of text cells, and knows nothing of ratings.
+`ratings.open_ratings` turns those cells into ratings. `writer.write_table` goes the other way.
+"""

@@ -1,0 +1,71 @@
+"""Opening a file as a table, by its content: an upload has no name to go by."""
+
+import gzip
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TextIO
+
+from app.errors import Invalid, TooLarge
+from app.limits import MAX_FILE_BYTES
+from app.transfer.files.delimited import split_blocks
+from app.transfer.files.delimiter import find_delimiter
+from app.transfer.files.jsonl import decode_blocks, find_keys
+from app.transfer.files.options import ReadOptions
+from app.transfer.files.parquet import read_parquet
+from app.transfer.files.table import Table
+from app.transfer.files.text import detect_encoding, read_blocks
+from app.transfer.files.xlsx import read_xlsx
+
+_GZIP, _PARQUET, _ZIP = b"\x1f\x8b", b"PAR1", b"PK\x03\x04"
+
+
+@contextmanager
+def open_table(path: Path, options: ReadOptions) -> Iterator[Table]:
+    with ExitStack() as stack:
+        if _starts_with(path, _GZIP):
+            path = _gunzip(path, Path(stack.enter_context(TemporaryDirectory())) / "unpacked")
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise TooLarge("file_too_large", f"The file holds over {MAX_FILE_BYTES:,} bytes. Split it.")
+        if _starts_with(path, _PARQUET):
+            yield read_parquet(path)
+        elif _starts_with(path, _ZIP):
+            yield read_xlsx(path, options.sheet)
+        else:
+            text = stack.enter_context(path.open(encoding=options.encoding or detect_encoding(path)))
+            yield _read_text(text, options.delimiter)
+
+
+def _starts_with(path: Path, magic: bytes) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(magic)) == magic
+
+
+def _gunzip(packed: Path, unpacked: Path) -> Path:
+    """Stops as soon as it is past the size limit."""
+    try:
+        with gzip.open(packed) as source, unpacked.open("wb") as target:
+            while target.tell() <= MAX_FILE_BYTES and (chunk := source.read(2**20)):
+                target.write(chunk)
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise Invalid("damaged_file", "The gzip file is cut off or damaged. Send it again.") from error
+    return unpacked
+
+
+def _read_text(text: TextIO, delimiter: str | None) -> Table:
+    blocks = read_blocks(text)
+    first = next(blocks, [""])
+    blocks = chain([first], blocks)
+    opening = "".join(line for line in first[:100] if not line.startswith(("#", "//")))
+    if delimiter is None and re.match(r'\s*\[\s*[{\[]\s*"', opening):
+        raise Invalid("unknown_format", "The file is a JSON array. Send JSON Lines: one object on each line.")
+    if delimiter is None and re.match(r'\s*\{\s*"', opening):
+        names = find_keys(blocks)
+        text.seek(0)
+        return Table("jsonl", decode_blocks(read_blocks(text), names), names, text.encoding.lower())
+    delimiter = delimiter or find_delimiter(first)
+    return Table("csv", split_blocks(blocks, delimiter), encoding=text.encoding.lower(), delimiter=delimiter)

@@ -1,0 +1,101 @@
+"""Where the table starts, below any title, and whether it starts with column names."""
+
+from dataclasses import dataclass
+from statistics import mode
+
+import polars as pl
+
+from app.errors import Invalid
+from app.transfer.files.names import chosen_columns, matches
+from app.transfer.files.numbers import is_gap, is_number
+from app.transfer.files.options import ReadOptions
+from app.transfer.files.timestamps import looks_dated
+
+_MAX_TITLE_ROWS = 30
+_SAMPLE_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Head:
+    """`names` has an entry for each column, all empty without a header. `sample` is the first data rows."""
+
+    names: list[str]
+    first_line: int
+    sample: list[list[str]]
+
+    def column(self, position: int) -> list[str]:
+        return [row[position] if position < len(row) else "" for row in self.sample]
+
+
+def read_head(block: pl.DataFrame, names: list[str] | None, options: ReadOptions) -> Head:
+    """From the first block of a table, and the `names` that its format gives."""
+    filled = block.filter(pl.col("cells").list.eval(pl.element() != "").list.sum() > 1)
+    first_rows = dict(filled.head(_SAMPLE_ROWS).select("line", "cells").iter_rows())
+    if not first_rows:
+        faults = block.drop_nulls("fault").select(pl.format("On line {}, {}.", "line", "fault")).to_series()
+        cause = "The file is empty or has a single column. If it has more, set `delimiter`."
+        raise Invalid("no_usable_rows", faults[0] if len(faults) else cause)
+    head = _find_head(first_rows, options) if names is None else Head(list(names), 1, [*first_rows.values()])
+    if not head.sample:
+        raise Invalid("no_usable_rows", "The file has a header, but no ratings below it.")
+    return head
+
+
+def _find_head(first_rows: dict[int, list[str]], options: ReadOptions) -> Head:
+    lines = list(first_rows)
+    lines = lines[next((at for at, line in enumerate(lines) if first_rows[line][0][:2] != "# "), 0) :]
+    rows = [first_rows[line] for line in lines]
+    at = None if options.header is False else _header_position(rows, options)
+    if at is None:
+        return Head([""] * mode(sorted(map(_extent, rows), reverse=True)), lines[0], rows)
+    names, sample = rows[at], rows[at + 1 :]
+    if sample and all(_extent(row) == len(names) + 1 for row in sample) and not matches("user", names):
+        names = ["", *names]  # R, and people typing a wide table, leave out the corner cell.
+    return Head(names, lines[at] + 1, sample)
+
+
+def _header_position(rows: list[list[str]], options: ReadOptions) -> int | None:
+    for at, row in enumerate(rows[:_MAX_TITLE_ROWS]):
+        if _names_user_and_item(row, options):
+            return at
+        if _extent(row) > 2 and is_number(row[2]):
+            break
+    full = min(3, mode(map(_extent, rows)))
+    at = next(at for at, row in enumerate(rows) if _extent(row) >= full)
+    if options.header or options.layout == "wide" or _looks_like_names(rows[at], rows[at + 1 :]):
+        return at
+    return None
+
+
+def _names_user_and_item(row: list[str], options: ReadOptions) -> bool:
+    chosen = {column.casefold() for column in chosen_columns(options).values() if not column.isdecimal()}
+    if chosen and chosen <= {name.casefold() for name in row}:
+        return True
+    return bool(matches("user", row) and matches("item", row))
+
+
+def _looks_like_names(row: list[str], below: list[list[str]]) -> bool:
+    if any(name and name == cell for other in below for name, cell in zip(row[:2], other, strict=False)):
+        return False  # An id recurs in its column, and a name does not.
+    if matches("user", row[:1]) or (not row[0] and all(other[0] for other in below)):
+        return True
+    # A word at the top of a column of numbers or dates.
+    return any(
+        not _is_value(name) and not is_gap(name) and _holds_values(position, below)
+        for position, name in enumerate(row)
+        if position >= min(2, len(row) - 1)
+    )
+
+
+def _holds_values(position: int, rows: list[list[str]]) -> bool:
+    cells = [row[position] for row in rows if position < len(row) and not is_gap(row[position])]
+    return 2 * sum(map(_is_value, cells)) > len(cells)
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or looks_dated(cell)
+
+
+def _extent(row: list[str]) -> int:
+    """The width of a row without its trailing empty cells."""
+    return max(position for position, cell in enumerate(row, 1) if cell)

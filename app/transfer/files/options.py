@@ -1,0 +1,56 @@
+"""What a caller may say about a file. Whatever is left out is read from the file itself."""
+
+import io
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+
+
+class ReadOptions(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    encoding: str | None = Field(None, description="Text encoding, such as `utf-8` or `cp1252`.")
+    delimiter: str | None = Field(
+        None, description="What separates cells: one character, `::`, `tab`, `space` or `semicolon`."
+    )
+    sheet: str | None = Field(None, description="The sheet of a workbook: name or 1-based position.")
+    header: bool | None = Field(None, description="Whether the table starts with a row of column names.")
+    layout: Literal["long", "wide"] | None = Field(
+        None, description="`long`: a row per rating. `wide`: a row per user and a column per item."
+    )
+    user_column: str | None = Field(None, description="Column of user ids: name or 1-based position.")
+    item_column: str | None = Field(None, description="Column of item ids: name or 1-based position.")
+    rating_column: str | None = Field(
+        None, description="Column of ratings or event weights: name or 1-based position; 0 for none."
+    )
+    timestamp_column: str | None = Field(
+        None, description="Column of timestamps: name or 1-based position; 0 for none."
+    )
+    missing_values: list[str] = Field([], description='Codes that mean "not rated", such as 0 or 99.')
+    decimal: Literal["point", "comma"] | None = Field(
+        None, description="The decimal mark, which settles numbers such as `1,234`."
+    )
+    date_order: Literal["dmy", "mdy"] | None = Field(
+        None, description="Day first or month first, which settles dates such as `01/02/2024`."
+    )
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            io.TextIOWrapper(io.BytesIO(), encoding)
+        except LookupError:
+            raise ValueError("must name a text encoding, such as utf-8 or cp1252") from None
+        return encoding
+
+    @field_validator("delimiter")
+    @classmethod
+    def _usable_delimiter(cls, delimiter: str | None) -> str | None:
+        if delimiter is None:
+            return None
+        delimiter = _DELIMITER_NAMES.get(delimiter, delimiter)
+        if delimiter != "::" and (len(delimiter) != 1 or delimiter in '"\r\n'):
+            raise ValueError("must be one character other than a quote, or ::, tab or space")
+        return delimiter

@@ -1,0 +1,38 @@
+"""A file of any format, seen as rows of text cells."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from app.transfer.files.report import Format
+
+# `fault` says why a row could not be split into cells, and is null otherwise. An empty cell is "".
+ROWS = pl.Schema({"line": pl.Int64(), "cells": pl.List(pl.String), "fault": pl.String()})
+CELLS_PER_BLOCK = 500_000
+
+
+@dataclass(frozen=True)
+class Table:
+    """`blocks` are frames of `ROWS`. `names` is set by formats that name their columns themselves."""
+
+    format: Format
+    blocks: Iterator[pl.DataFrame]
+    names: list[str] | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    sheet: str | None = None
+
+
+def as_rows(columns: pl.DataFrame, first_line: int) -> pl.DataFrame:
+    """`ROWS` from a frame of text columns."""
+    return columns.select(
+        line=pl.int_range(pl.len(), dtype=pl.Int64) + first_line,
+        cells=pl.concat_list(pl.all().fill_null("")),
+        fault=pl.lit(None, pl.String),
+    )
+
+
+def cell(position: int) -> pl.Expr:
+    """The cell at a 0-based position, null in a row too short to have it."""
+    return pl.col("cells").list.get(position, null_on_oob=True)

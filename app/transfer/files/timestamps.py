@@ -1,0 +1,113 @@
+"""Timestamps as people and programs spell them. One without a zone is in UTC."""
+
+import re
+from itertools import product
+
+import polars as pl
+
+from app.errors import Invalid
+
+_COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:[T ]?(\d\d)(\d\d)(\d\d)Z?)?$"
+_DAY_AND_MONTH = r"^(\d\d?)[-/](\d\d?)[-/]\d{2,4}\b"
+# Rewritten in this order, so that few formats are left to try.
+_REWRITES = (
+    (r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", ""),
+    (r"(?i)(\d)(st|nd|rd|th)\b", "${1}"),
+    (r"(?i)\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?", "${1}"),
+    (r"(?i)(\d)t(\d)", "${1} ${2}"),
+    (r"(?i)\s*(z|utc|gmt)$", ""),
+    (r"(:\d\d),(\d)", "${1}.${2}"),
+    (r"^(\d\d?)\. ?(\d\d?)\. ?(\d+)", "${1}.${2}.${3}"),
+    (r"^(\w+)[-/., ]+(\w+)[-/., ]+(\d+)(?:,| at)?", "${1} ${2} ${3}"),
+    (r"^(\w{1,3} \w+) ([0-6]\d)\b", "${1} 20${2}"),
+    (r"^(\w{1,3} \w+) ([7-9]\d)\b", "${1} 19${2}"),
+    (r"\s+", " "),
+)
+_NUMERIC_DATES = {"dmy": "%d %m %Y", "mdy": "%m %d %Y"}
+_TIMES = ("", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%.f%#z", " %H:%M%#z")
+_ISO = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d")
+
+_SPREADSHEET_DAY_OF_1970 = 25_569
+_SPREADSHEET_DAY_OF_2100 = 73_051
+
+
+def looks_dated(cell: str) -> bool:
+    """A date, or a number large enough to be an epoch time."""
+    return bool(
+        re.match(r"\d{9,19}(\.\d+)?$|\d{1,4}([-/.])\d\d?\2\d{1,4}(T|\b)", cell)
+        or re.match(r"(\w{3,9}, )?(\d\d?[- ][A-Za-z]{3,9}|[A-Za-z]{3,9} \d\d?),?[- ]\d{2,4}\b", cell)
+        or re.match(_COMPACT, cell)
+    )
+
+
+class TimestampReader:
+    """Reads a column block by block, and remembers the order of day and month that the file has shown."""
+
+    def __init__(self, date_order: str | None) -> None:
+        self._date_order = date_order
+        self._seen: set[str] = set()
+        self._counts_days: bool | None = None
+
+    def read(self, cells: pl.Series, lines: pl.Series) -> pl.Series:
+        """Epoch microseconds, null where a cell is not a timestamp."""
+        text = cells.str.strip_chars()
+        if text.str.contains(_COMPACT).any():
+            text = text.str.replace(_COMPACT, "${1}-${2}-${3} ${4}:${5}:${6}").str.strip_suffix(" ::")
+        found = self._read_numbers(text)
+        found = _fill(found, text, text.str.contains(r"^\d{4}-"), _ISO)
+        if not (found.is_null() & text.is_not_null()).any():
+            return found
+        dotted, year_first = text.str.contains(r"^\d\d?\."), text.str.contains(r"^\d{4}\D")
+        order = self._settle_order(text, lines)
+        for pattern, replacement in _REWRITES:
+            text = text.str.replace_all(pattern, replacement)
+        for rows, dates in (
+            (year_first, ["%Y %m %d", "%Y %b %d"]),
+            (dotted, [_NUMERIC_DATES[self._date_order or "dmy"]]),
+            (~year_first & ~dotted, [_NUMERIC_DATES[order]]),
+            (~year_first, ["%d %b %Y", "%b %d %Y"]),
+        ):
+            rows &= text.str.contains(r"^(\d{4} \w+ \d\d?|\w+ \w+ \d{4})( |$)")
+            found = _fill(found, text, rows, tuple(map("".join, product(dates, _TIMES))))
+        return found
+
+    def _read_numbers(self, text: pl.Series) -> pl.Series:
+        """Epoch seconds to nanoseconds, told apart by size, or the day counts of a spreadsheet."""
+        numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        if self._counts_days is None and numbers.count():
+            self._counts_days = numbers.is_between(_SPREADSHEET_DAY_OF_1970, _SPREADSHEET_DAY_OF_2100).all()
+        number = pl.lit(numbers)
+        if self._counts_days:
+            number = ((number - _SPREADSHEET_DAY_OF_1970) * 86_400).round(3)
+        size = number.abs()
+        unit = pl.when(size < 1e11).then(1e6).when(size < 1e14).then(1e3).when(size < 1e17).then(1.0)
+        micros = (number * unit.otherwise(1e-3)).round().cast(pl.Int64, strict=False)
+        return pl.select(micros).to_series()
+
+    def _settle_order(self, text: pl.Series, lines: pl.Series) -> str:
+        if self._date_order:
+            return self._date_order
+        first, second = (text.str.extract(_DAY_AND_MONTH, at).cast(pl.Int8, strict=False) for at in (1, 2))
+        self._seen |= {"dmy"} if ((first > 12) & (first <= 31) & (second <= 12)).any() else set()
+        self._seen |= {"mdy"} if ((second > 12) & (second <= 31) & (first <= 12)).any() else set()
+        doubtful = ((first != second) & (first <= 12) & (second <= 12)).arg_true()
+        if len(self._seen) > 1:
+            cause = "Some dates have the day first and some the month"
+        elif not self._seen and len(doubtful):
+            cause = (
+                f"On line {lines[doubtful[0]]}, {text[doubtful[0]]!r} could have the day or the month first"
+            )
+        else:
+            return min(self._seen, default="dmy")
+        raise Invalid("ambiguous_date", f"{cause}. Set `date_order` to dmy or mdy.")
+
+
+def _fill(found: pl.Series, text: pl.Series, rows: pl.Series, formats: tuple[str, ...]) -> pl.Series:
+    """Fills the nulls of `found` among `rows` from the first format that reads them."""
+    for format in formats:
+        left = (rows & found.is_null()).arg_true()
+        if left.is_empty():
+            break
+        times = text.gather(left).str.to_datetime(format, time_unit="us", time_zone="UTC", strict=False)
+        found = found.scatter(left, times.dt.epoch("us"))
+    return found
