@@ -1,9 +1,11 @@
 """Compressed sparse rows in which a stored 0 is an entry, since a rating of 0 is a rating."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from app.model.kernels import OutVector, Vector, kernel
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,132 @@ class SparseRows:
     values: NDArray[np.float32]
     width: int
 
+    @staticmethod
+    def from_entries(
+        rows: ArrayLike, columns: ArrayLike, values: ArrayLike, shape: tuple[int, int]
+    ) -> "SparseRows":
+        """Build from distinct cells in any order, by two counting sorts."""
+        height, width = map(int, shape)
+        rows, columns = checked_indices(rows, height), checked_indices(columns, width)
+        values = np.ascontiguousarray(values, np.float32)
+        if not len(rows) == len(columns) == len(values):
+            raise ValueError("rows, columns and values differ in length")
+        by_column = _allocate(_tally(columns, width), height)
+        _group(columns, rows, values, by_column.starts[:-1].copy(), by_column.columns, by_column.values)
+        return by_column.transposed()
+
     @property
     def height(self) -> int:
         return len(self.starts) - 1
+
+    @property
+    def counts(self) -> NDArray[np.int64]:
+        """Entries in each row."""
+        return np.diff(self.starts)
+
+    def column_counts(self) -> NDArray[np.int64]:
+        return _tally(self.columns, self.width)
+
+    def row_sums(self) -> NDArray[np.float64]:
+        return _row_moments(self.starts, self.values)[0]
+
+    def row_norms(self) -> NDArray[np.float64]:
+        return np.sqrt(_row_moments(self.starts, self.values)[1])
+
+    def transposed(self) -> "SparseRows":
+        out = _allocate(self.column_counts(), self.height)
+        _transpose(self.starts, self.columns, self.values, out.starts[:-1].copy(), out.columns, out.values)
+        return out
+
+    def with_values(self, values: ArrayLike) -> "SparseRows":
+        """The same cells holding other values."""
+        values = np.ascontiguousarray(values, np.float32)
+        if values.shape != self.values.shape:
+            raise ValueError(f"expected {len(self.values)} values, got shape {values.shape}")
+        return replace(self, values=values)
+
+    def take(self, rows: ArrayLike) -> "SparseRows":
+        """The rows with these indices, in the order given."""
+        rows = checked_indices(rows, self.height)
+        counts = self.starts[rows + 1] - self.starts[rows]
+        starts = _starts(counts)
+        entries = np.repeat(self.starts[rows] - starts[:-1], counts) + np.arange(starts[-1])
+        return SparseRows(starts, self.columns[entries], self.values[entries], self.width)
+
+    def to_dense(self) -> NDArray[np.float32]:
+        dense = np.zeros((self.height, self.width), np.float32)
+        dense[np.repeat(np.arange(self.height), self.counts), self.columns] = self.values
+        return dense
+
+
+def checked_indices(indices: ArrayLike, stop: int, *, lowest: int = 0) -> NDArray[np.int32]:
+    """Indices fit for a kernel, which would not notice one out of bounds."""
+    indices = np.asarray(indices)
+    if indices.size and not lowest <= indices.min() <= indices.max() < stop:
+        raise IndexError(f"indices must be at least {lowest} and below {stop}")
+    return np.ascontiguousarray(indices, np.int32)
+
+
+def _starts(counts: NDArray[np.int64]) -> NDArray[np.int64]:
+    starts = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=starts[1:])
+    return starts
+
+
+def _allocate(counts: NDArray[np.int64], width: int) -> SparseRows:
+    starts = _starts(counts)
+    return SparseRows(starts, np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32), width)
+
+
+@kernel
+def _tally(keys: Vector[np.int32], size: int) -> NDArray[np.int64]:
+    """`np.bincount` without its 64-bit copy of the keys."""
+    counts = np.zeros(size, np.int64)
+    for key in keys:
+        counts[key] += 1
+    return counts
+
+
+@kernel
+def _row_moments(
+    starts: Vector[np.int64], values: Vector[np.float32]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    sums, squares = np.zeros(len(starts) - 1), np.zeros(len(starts) - 1)
+    for row in range(len(sums)):
+        total = square = 0.0
+        for value in values[starts[row] : starts[row + 1]]:
+            total += value
+            square += np.float64(value) * value
+        sums[row], squares[row] = total, square
+    return sums, squares
+
+
+@kernel
+def _group(
+    keys: Vector[np.int32],
+    labels: Vector[np.int32],
+    values: Vector[np.float32],
+    cursors: OutVector[np.int64],
+    out_labels: OutVector[np.int32],
+    out_values: OutVector[np.float32],
+) -> None:
+    for entry in range(len(keys)):
+        slot = cursors[keys[entry]]
+        cursors[keys[entry]] = slot + 1
+        out_labels[slot], out_values[slot] = labels[entry], values[entry]
+
+
+@kernel
+def _transpose(
+    starts: Vector[np.int64],
+    columns: Vector[np.int32],
+    values: Vector[np.float32],
+    cursors: OutVector[np.int64],
+    out_rows: OutVector[np.int32],
+    out_values: OutVector[np.float32],
+) -> None:
+    for row in range(len(starts) - 1):
+        for entry in range(starts[row], starts[row + 1]):
+            slot = cursors[columns[entry]]
+            cursors[columns[entry]] = slot + 1
+            out_rows[slot], out_values[slot] = row, values[entry]

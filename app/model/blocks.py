@@ -1,0 +1,80 @@
+"""Runs a kernel over blocks of rows, one block to a core."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from itertools import pairwise
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
+
+_Result = TypeVar("_Result")
+
+# Work is counted in steps of about a nanosecond. With less than this, waking a thread does not pay.
+MIN_BLOCK_WORK = 200_000
+
+
+def core_count() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def even_blocks(rows: int, work_per_row: int) -> list[int]:
+    """Bounds of blocks with equally many rows."""
+    count = min(_block_count(rows * work_per_row), max(rows, 1))
+    return [rows * block // count for block in range(count + 1)]
+
+
+def entry_blocks(starts: NDArray[np.int64]) -> list[int]:
+    """Bounds of blocks of sparse rows with about equally many entries."""
+    entries = int(starts[-1])
+    count = _block_count(entries)
+    inner = (int(np.searchsorted(starts, entries * block // count)) for block in range(1, count))
+    return [0, *inner, len(starts) - 1]
+
+
+def map_blocks(task: Callable[[int, int], _Result], bounds: list[int]) -> list[_Result]:
+    """`task(first, stop)` of each block, in block order. A task must not call `map_blocks` itself."""
+    own, *others = pairwise(bounds)
+    pending = [_pool(os.getpid()).submit(task, *block) for block in others]
+    return [task(*own), *(future.result() for future in pending)]
+
+
+def _block_count(work: int) -> int:
+    return 1 if work < 2 * MIN_BLOCK_WORK else min(core_count(), work // MIN_BLOCK_WORK)
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One pool per process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(core_count(), thread_name_prefix="blocks")
+
+
+_blas_controller = cache(ThreadpoolController)
+_blas_lock = threading.Lock()
+_blas_limit = ExitStack()
+_blas_holders = 0
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Idle BLAS threads spin, and take cores from the blocks. The limit is process-wide, so the first
+    holder sets it and the last one lifts it."""
+    global _blas_holders
+    with _blas_lock:
+        if _blas_holders == 0:
+            _blas_limit.enter_context(_blas_controller().limit(limits=1, user_api="blas"))
+        _blas_holders += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_holders -= 1
+            if _blas_holders == 0:
+                _blas_limit.close()
