@@ -99,4 +99,5 @@ def _frobenius_error(
     kept = np.cumsum(values**2)
     if total == 0:
         return np.zeros(len(values))
-    return np.sqrt(np.maximum(1 - kept / (kept[-1] if complete else total), 0))
+    errors: NDArray[np.float64] = np.sqrt(np.maximum(1 - kept / (kept[-1] if complete else total), 0))
+    return errors

@@ -48,7 +48,7 @@ def tail_sums(
     nodes = np.minimum(np.sqrt(np.maximum(squares[order], 0)) * matrix.unit, values[-1])
     counts = weights[order] * (size - known) / weights.sum()
     ranks, sums = np.cumsum(np.append(0, counts)), np.cumsum(np.append(0, counts * nodes))
-    return np.interp(np.arange(1, size - known + 1), ranks, sums)
+    return np.asarray(np.interp(np.arange(1, size - known + 1), ranks, sums))
 
 
 def _quadrature(
