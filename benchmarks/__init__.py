@@ -1,0 +1,1 @@
+"""Timings of Rankwise beside its peers."""

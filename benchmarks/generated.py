@@ -1,0 +1,38 @@
+"""Seeded ratings shaped like a film site's: skewed popularity and activity, and tastes behind both."""
+
+import numpy as np
+
+from app.model.sparse import SparseRows
+
+TASTES = 48
+USERS_PER_BATCH = 2_000
+MIN_RATINGS = 20
+
+
+def generate_ratings(
+    users: int = 70_000, items: int = 10_700, ratings: int = 10_000_000, seed: int = 0
+) -> SparseRows:
+    """About `ratings` half-star ratings. Taste decides both what a user rates and how they rate it."""
+    random = np.random.default_rng(seed)
+    strengths = np.arange(1, TASTES + 1) ** -0.5
+    traits = (random.standard_normal((TASTES, items)) * strengths[:, None]).astype(np.float32)
+    traits /= np.linalg.norm(strengths)
+    log_popularity = (-1.6 * np.log(random.permutation(items) + items / 100)).astype(np.float32)
+    quality = random.normal(0, 0.4, items)
+    activity = random.lognormal(0, 1.2, users)
+    counts = MIN_RATINGS + np.round(activity / activity.sum() * max(ratings - MIN_RATINGS * users, 0))
+    counts = np.minimum(counts, items).astype(np.int64)
+
+    columns, values = [], []
+    for first in range(0, users, USERS_PER_BATCH):
+        batch = counts[first : first + USERS_PER_BATCH]
+        affinities = random.standard_normal((len(batch), TASTES), np.float32) @ traits
+        # The first to arrive in a race of exponential clocks are a weighted sample without replacement.
+        clocks = random.standard_exponential(affinities.shape, np.float32)
+        clocks *= np.exp(-log_popularity - 1.2 * affinities)
+        for count, affinity, clock in zip(batch, affinities, clocks, strict=True):
+            rated = np.sort(np.argpartition(clock, count - 1)[:count])
+            opinion = random.normal(3.2, 0.4) + quality[rated] + 0.5 * affinity[rated]
+            columns.append(rated.astype(np.int32))
+            values.append(np.clip(np.round(2 * random.normal(opinion, 0.7)) / 2, 0.5, 5).astype(np.float32))
+    return SparseRows(np.append(0, np.cumsum(counts)), np.concatenate(columns), np.concatenate(values), items)
