@@ -1,0 +1,53 @@
+"""The settings of one dataset."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from app.limits import MAX_MAGNITUDE, MAX_RANK
+
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
+Rank = Annotated[int, Field(strict=True, ge=1, le=MAX_RANK)]
+
+
+class DatasetSettings(BaseModel):
+    """Fields left out keep their values; null returns an automatic setting to automatic."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        use_attribute_docstrings=True,
+        json_schema_extra={"examples": [{"scale": [1, 5]}]},
+    )
+
+    feedback: Literal["ratings", "events"] = "ratings"
+    """`events` are views, plays or purchases: positive weights that add up."""
+    scale: tuple[Number, Number] | None = None
+    """The lowest and highest rating. Ratings outside are refused, and predictions are clipped to it."""
+    like_threshold: Number | None = None
+    """The rating from which an item counts as liked. By default, from the data."""
+    method: Literal["auto", "classic"] = "auto"
+    """How ratings are imputed."""
+    rank: Rank | None = None
+    """The rank used to impute ratings. Automatic by default."""
+    fill: Literal["user_mean", "item_mean"] | Number = "user_mean"
+    """What the `classic` method puts in the gaps before it truncates."""
+    max_rank: Rank = 128
+    """The number of singular vectors kept, capped by the size of the table."""
+    neighbor_rank: Rank | None = None
+    """The rank used for neighbours. By default, the smallest that reaches `target_precision`."""
+    target_precision: float = Field(default=0.9, strict=True, gt=0, le=1)
+    """The relative ranking precision that the automatic `neighbor_rank` must keep."""
+
+    @model_validator(mode="after")
+    def _scale_ascends(self) -> Self:
+        if self.scale and self.scale[0] >= self.scale[1]:
+            raise ValueError("scale must be [low, high] with low below high")
+        return self
+
+    @property
+    def events(self) -> bool:
+        return self.feedback == "events"
+
+    def changed_by(self, changes: Self) -> Self:
+        return self.model_copy(update=changes.model_dump(exclude_unset=True))

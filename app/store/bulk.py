@@ -1,0 +1,86 @@
+"""Many rows of one dataset in one statement, in the form that each database runs fastest.
+
+Table and column names come from the schema; every value is a bound parameter.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+from sqlalchemy import Connection, Table
+
+Values = NDArray[Any] | Sequence[Any]
+
+
+def upsert(
+    connection: Connection,
+    table: Table,
+    dataset_id: int,
+    columns: Mapping[str, Values],
+    update: Sequence[str],
+) -> None:
+    """Insert rows, or set the `update` columns of those that exist. No row may occur twice."""
+    if not len(next(iter(columns.values()))):
+        return
+    insert = f"INSERT INTO {table.name} (dataset_id, {', '.join(columns)})"
+    key = ", ".join(table.primary_key.columns.keys())
+    conflict = f"ON CONFLICT ({key}) DO UPDATE SET {', '.join(f'{c} = excluded.{c}' for c in update)}"
+    if connection.dialect.name == "sqlite":
+        rows = list(zip(repeat(dataset_id), *map(_as_list, columns.values())))
+        connection.exec_driver_sql(f"{insert} VALUES (?{', ?' * len(columns)}) {conflict}", rows)
+    else:
+        unnest, arrays = _unnest(connection, table, columns)
+        connection.exec_driver_sql(f"{insert} SELECT %s, * FROM {unnest} {conflict}", (dataset_id, *arrays))
+
+
+def lookup(
+    connection: Connection, table: Table, dataset_id: int, by: Mapping[str, Values], fetch: Sequence[str]
+) -> list[Any]:
+    """For each row that matches an entry of `by`: (that entry's position, *fetch).
+
+    The join order is forced, so the cost is one index probe an entry even on stale statistics.
+    """
+    if not len(next(iter(by.values()))):
+        return []
+    fetched = ", ".join(f"found.{column}" for column in fetch)
+    if connection.dialect.name == "sqlite":
+        entries = orjson.dumps(list(zip(*map(_as_list, by.values()), strict=True))).decode()
+        match = "".join(f" AND found.{c} = json_extract(wanted.value, '$[{n}]')" for n, c in enumerate(by))
+        statement = (
+            f"SELECT wanted.key, {fetched} FROM json_each(?) AS wanted"
+            f" CROSS JOIN {table.name} AS found WHERE found.dataset_id = ?{match}"
+        )
+        return fetch_tuples(connection, statement, (entries, dataset_id))
+    unnest, arrays = _unnest(connection, table, by)
+    match = "".join(f" AND {column} = wanted.{column}" for column in by)
+    statement = (
+        f"SELECT wanted.n - 1, {fetched} FROM {unnest} WITH ORDINALITY AS wanted ({', '.join(by)}, n),"
+        f" LATERAL (SELECT * FROM {table.name} WHERE dataset_id = %s{match} OFFSET 0) AS found"
+    )
+    return fetch_tuples(connection, statement, (*arrays, dataset_id))
+
+
+def fetch_tuples(connection: Connection, statement: str, parameters: tuple[Any, ...] = ()) -> list[Any]:
+    """The driver's own tuples, which numpy takes directly."""
+    with connection.exec_driver_sql(statement, parameters) as result:
+        return list(result.cursor.fetchall())
+
+
+def _as_list(values: Values) -> Sequence[Any]:
+    return values.tolist() if isinstance(values, np.ndarray) else values
+
+
+def _unnest(connection: Connection, table: Table, columns: Mapping[str, Values]) -> tuple[str, list[Any]]:
+    types = (table.c[name].type.compile(connection.dialect).partition(" COLLATE")[0] for name in columns)
+    return f"unnest({', '.join(f'%s::{name}[]' for name in types)})", [*map(_as_array, columns.values())]
+
+
+def _as_array(values: Values) -> str | list[Any]:
+    if not isinstance(values, np.ndarray):
+        return list(values)
+    # Numbers are spelled alike in JSON and in an array literal, and orjson outruns psycopg's dumper.
+    text = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    return "{" + text[1:-1] + "}"

@@ -1,0 +1,29 @@
+"""Large values, kept as numbered chunks so that each is written and removed in a short transaction."""
+
+from sqlalchemy import Connection, Table, delete, insert, select
+
+from app.store.database import Database
+
+
+def add(connection: Connection, table: Table, owner_id: str, position: int, data: bytes) -> None:
+    connection.execute(insert(table).values(owner_id=owner_id, position=position, data=data))
+
+
+def first_from(connection: Connection, table: Table, owner_id: str, start: int) -> tuple[int, bytes] | None:
+    query = select(table.c.position, table.c.data).where(
+        table.c.owner_id == owner_id, table.c.position >= start
+    )
+    row = connection.execute(query.order_by(table.c.position).limit(1)).first()
+    return (row.position, row.data) if row else None
+
+
+def remove(connection: Connection, table: Table, owner_id: str, position: int) -> None:
+    connection.execute(delete(table).where(table.c.owner_id == owner_id, table.c.position == position))
+
+
+def remove_all(database: Database, table: Table, owner_id: str) -> None:
+    with database.read() as connection:
+        positions = connection.scalars(select(table.c.position).where(table.c.owner_id == owner_id)).all()
+    for position in positions:
+        with database.write_step() as connection:
+            remove(connection, table, owner_id, position)

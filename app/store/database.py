@@ -1,0 +1,77 @@
+"""Connections and transactions. Store functions take a connection; only their callers commit."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+
+from sqlalchemy import URL, create_engine, event, exc, make_url
+from sqlalchemy import Connection as Connection
+
+from app.errors import Invalid, Unavailable
+from app.store import sqlite
+
+log = logging.getLogger(__name__)
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        parsed = _parse(url)
+        self.is_sqlite = parsed.drivername == "sqlite"
+        # Reads need no transaction, which saves PostgreSQL two round trips; write() begins its own.
+        self._engine = create_engine(
+            parsed, isolation_level="AUTOCOMMIT", pool_size=10, max_overflow=40, hide_parameters=True
+        )
+        self._lock = sqlite.WriteLock(str(parsed.database)) if self.is_sqlite else None
+        if self.is_sqlite:
+            event.listen(self._engine, "connect", sqlite.configure)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """A connection on which each statement sees the latest commit."""
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except (exc.OperationalError, exc.TimeoutError) as error:
+            log.warning("The database failed: %s", getattr(error, "orig", error))
+            raise Unavailable("database_unavailable", "The database did not answer. Try again.") from error
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """A transaction, durable once the block ends."""
+        with self.sole_writer(), self.read() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+            yield connection
+            connection.commit()
+
+    @contextmanager
+    def write_step(self) -> Iterator[Connection]:
+        """One transaction of a long job. It then stands aside, or waiting writers would never get a turn."""
+        with self.write() as connection:
+            yield connection
+        if self.is_sqlite:
+            time.sleep(3 * sqlite.POLL_SECONDS)
+
+    def sole_writer(self) -> AbstractContextManager[None]:
+        return self._lock.held() if self._lock else nullcontext()
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+
+def _parse(url: str) -> URL:
+    refusal = Invalid(
+        "bad_database_url",
+        "RANKWISE_DATABASE_URL must look like sqlite:///rankwise.db or postgresql://user:password@host/name.",
+    )
+    try:
+        parsed = make_url(url)
+    except (exc.ArgumentError, ValueError):
+        raise refusal from None
+    if parsed.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
+        return parsed.set(drivername="postgresql+psycopg")
+    if parsed.drivername == "sqlite" and parsed.database not in (None, "", ":memory:"):
+        # Every process must derive the same lock file, by whatever link it reached the database.
+        return parsed.set(database=str(Path(str(parsed.database)).resolve()))
+    raise refusal

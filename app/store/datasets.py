@@ -1,0 +1,105 @@
+"""A dataset's row: its settings, its counters, and the lock that puts its writes in order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from sqlalchemy import BigInteger, Connection, Table, bindparam, literal, select, update
+from sqlalchemy.dialects import postgresql, sqlite
+
+from app import timestamps
+from app.dataset_settings import DatasetSettings
+from app.errors import NotFound
+from app.store.schema import datasets, events, ratings
+
+
+@dataclass(frozen=True)
+class Dataset:
+    id: int
+    name: str
+    settings: DatasetSettings
+    created_at: int
+    changed_at: int
+    revision: int
+    catalogue_revision: int
+    erasure_revision: int
+    next_user_key: int
+    next_item_key: int
+    user_count: int
+    item_count: int
+    rating_count: int
+    model_id: str | None
+    last_model_version: int
+    attempted_revision: int
+    rest_until: int
+
+    @property
+    def feedback_table(self) -> Table:
+        return events if self.settings.events else ratings
+
+    @property
+    def next_revision(self) -> int:
+        return self.revision + 1
+
+
+_BY_NAME = select(datasets).where(datasets.c.name == bindparam("name"))
+_LOCK_BY_NAME = _BY_NAME.with_for_update(key_share=True)
+_UPDATE = update(datasets).where(datasets.c.id == bindparam("dataset_id"))
+
+
+def find(connection: Connection, name: str, *, lock: bool = False) -> Dataset | None:
+    row = connection.execute(_LOCK_BY_NAME if lock else _BY_NAME, {"name": name}).first()
+    return _dataset(row) if row else None
+
+
+def get(connection: Connection, name: str, *, lock: bool = False) -> Dataset:
+    if dataset := find(connection, name, lock=lock):
+        return dataset
+    raise NotFound("dataset_not_found", f"There is no dataset {name!r}. The first write creates it.")
+
+
+def get_by_id(connection: Connection, dataset_id: int, *, lock: bool = False) -> Dataset:
+    """For work during which the name may pass to a new dataset."""
+    query = select(datasets).where(datasets.c.id == dataset_id, datasets.c.name.is_not(None))
+    if row := connection.execute(query.with_for_update(key_share=True) if lock else query).first():
+        return _dataset(row)
+    raise NotFound("dataset_not_found", "The dataset was deleted meanwhile.")
+
+
+def lock_or_create(connection: Connection, name: str) -> tuple[Dataset, bool]:
+    """The locked dataset, and whether this call created it."""
+    if dataset := find(connection, name, lock=True):
+        return dataset, False
+    insert = (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(datasets)
+    new = insert.values(name=name, settings=DatasetSettings().model_dump_json(), created_at=timestamps.now())
+    created = connection.execute(new.on_conflict_do_nothing().returning(datasets.c.id)).first()
+    return get(connection, name, lock=True), created is not None
+
+
+def page(connection: Connection, after_id: int, limit: int) -> list[Dataset]:
+    later = datasets.c.name.is_not(None) & (datasets.c.id > literal(after_id, BigInteger))
+    query = select(datasets).where(later).order_by(datasets.c.id).limit(limit)
+    return [_dataset(row) for row in connection.execute(query)]
+
+
+def set_columns(connection: Connection, dataset: Dataset, **columns: object) -> None:
+    connection.execute(_UPDATE, {"dataset_id": dataset.id, **columns})
+
+
+def advance(connection: Connection, dataset: Dataset, **columns: object) -> None:
+    """Move a locked dataset to its next revision, which is what makes a refit due."""
+    set_columns(connection, dataset, revision=dataset.next_revision, **columns)
+
+
+def delete(connection: Connection, dataset: Dataset) -> None:
+    """Free the name at once. A worker sweeps the rows away in short steps."""
+    set_columns(connection, dataset, name=None, model_id=None)
+
+
+_parse_settings = lru_cache(maxsize=1024)(DatasetSettings.model_validate_json)
+
+
+def _dataset(row: Sequence[Any]) -> Dataset:
+    identifier, name, settings, *others = row
+    return Dataset(identifier, name, _parse_settings(settings), *others)

@@ -1,0 +1,73 @@
+"""The record of an import: `staging` while its file is checked, then `merging` until no chunk is left."""
+
+import uuid
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import orjson
+from sqlalchemy import ColumnElement, Connection, insert, select, update
+
+from app.errors import NotFound
+from app.store.clock import database_time
+from app.store.datasets import Dataset
+from app.store.schema import imports
+
+Status = Literal["staging", "merging", "succeeded", "failed"]
+
+
+@dataclass(frozen=True)
+class Import:
+    id: str
+    dataset_name: str
+    dataset_id: int | None
+    status: Status
+    overwrite: bool
+    accepted: int
+    superseded: int
+    report: dict[str, Any]
+    error: str | None
+    created_at: int
+    touched_at: int
+
+
+def create(connection: Connection, dataset_name: str, *, overwrite: bool) -> Import:
+    import_id, now = uuid.uuid4().hex, database_time(connection)
+    row = {"id": import_id, "dataset_name": dataset_name, "created_at": now, "touched_at": now}
+    connection.execute(insert(imports).values(status="staging", overwrite=overwrite, **row))
+    return get(connection, dataset_name, import_id)
+
+
+def get(connection: Connection, dataset_name: str, import_id: str) -> Import:
+    if found := _select(connection, imports.c.dataset_name == dataset_name, imports.c.id == import_id):
+        return found[0]
+    raise NotFound("import_not_found", f"Dataset {dataset_name!r} has no import {import_id!r}.")
+
+
+def recent(connection: Connection, dataset_name: str, limit: int) -> list[Import]:
+    return _select(connection, imports.c.dataset_name == dataset_name, limit=limit)
+
+
+def merging(connection: Connection, dataset: Dataset) -> bool:
+    return bool(_select(connection, imports.c.status == "merging", imports.c.dataset_id == dataset.id))
+
+
+def untouched(connection: Connection, status: Status, microseconds: int) -> list[Import]:
+    cutoff = database_time(connection) - microseconds
+    return _select(connection, imports.c.status == status, imports.c.touched_at < cutoff)
+
+
+def touch(connection: Connection, job: Import, **columns: object) -> None:
+    """Record progress, provided that the import has not been given up meanwhile."""
+    unchanged = update(imports).where(imports.c.id == job.id, imports.c.status == job.status)
+    if not connection.execute(unchanged.values(touched_at=database_time(connection), **columns)).rowcount:
+        raise NotFound("import_not_found", "The import stalled and was given up. Send the file again.")
+
+
+def _select(
+    connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None
+) -> list[Import]:
+    query = select(imports).where(*conditions).order_by(imports.c.created_at.desc()).limit(limit)
+    return [
+        Import(**{**row._asdict(), "report": orjson.loads(row.report or "{}")})
+        for row in connection.execute(query)
+    ]

@@ -1,0 +1,106 @@
+"""Writes ratings, by one rule for requests and files: the later timestamp wins, then the later arrival."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import Connection
+
+from app import timestamps
+from app.errors import Invalid
+from app.store import bulk, datasets, keys, schema, users
+from app.store.datasets import Dataset
+from app.timestamps import UNDATED
+
+_ROW = np.dtype([("user_key", "i4"), ("item_key", "i4"), ("timestamp", "i8"), ("rating", "f8")])
+_STORED = np.dtype([("position", "i8"), ("timestamp", "i8"), ("rating", "f8")])
+
+
+@dataclass(frozen=True)
+class RatingBatch:
+    """Ratings in order of arrival, column by column."""
+
+    users: Sequence[str]
+    items: Sequence[str]
+    ratings: NDArray[np.float64]
+    timestamps: NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Merged:
+    accepted: int
+    superseded: int
+
+
+def post(connection: Connection, dataset: Dataset, batch: RatingBatch) -> Merged:
+    """Check a request's ratings, stamp the undated ones, and merge them. NaN stands for no rating given."""
+    ratings = _checked(dataset, batch.ratings)
+    undated = batch.timestamps == UNDATED
+    # Stamps rise strictly within a dataset, so no replica's slow clock reorders or collapses writes.
+    stamps = max(timestamps.now(), dataset.changed_at) + np.cumsum(undated)
+    stamped = replace(batch, ratings=ratings, timestamps=np.where(undated, stamps, batch.timestamps))
+    return merge(connection, replace(dataset, changed_at=int(stamps[-1])), stamped)
+
+
+def merge(connection: Connection, dataset: Dataset, batch: RatingBatch, *, overwrite: bool = False) -> Merged:
+    """Merge into a locked dataset. With `overwrite`, undated ratings replace dated ones."""
+    table = dataset.feedback_table
+    identity = table.primary_key.columns.keys()[1:]
+    raters = keys.assign(connection, schema.users, dataset, batch.users, dataset.next_user_key)
+    rated = keys.assign(connection, schema.items, dataset, batch.items, dataset.next_item_key)
+    rows = np.empty(len(batch.users), _ROW)
+    rows["user_key"], rows["item_key"] = raters.keys, rated.keys
+    rows["timestamp"], rows["rating"] = batch.timestamps, batch.ratings
+    rows = _last_of_each(rows, identity)
+
+    known = (rows["user_key"] < dataset.next_user_key) & (rows["item_key"] < dataset.next_item_key)
+    by = {name: rows[name][known] for name in identity}
+    stored = np.array(bulk.lookup(connection, table, dataset.id, by, ["timestamp", "rating"]), _STORED)
+    positions = np.flatnonzero(known)[stored["position"]]
+    rivals = rows[positions]
+    lost = (rivals["timestamp"] < stored["timestamp"]) & ~(overwrite & (rivals["timestamp"] == UNDATED))
+    same = (rivals["timestamp"] == stored["timestamp"]) & (rivals["rating"] == stored["rating"])
+    changes = np.delete(rows, positions[lost | same])
+
+    if len(changes):
+        values = {name: changes[name] for name in _ROW.names or ()}
+        bulk.upsert(connection, table, dataset.id, values, update=["timestamp", "rating"])
+        changed_users = np.unique(changes["user_key"])
+        users.mark_changed(connection, dataset, changed_users[changed_users < dataset.next_user_key])
+        datasets.advance(
+            connection,
+            dataset,
+            changed_at=max(timestamps.now(), dataset.changed_at),
+            catalogue_revision=dataset.next_revision if rated.added else dataset.catalogue_revision,
+            next_user_key=dataset.next_user_key + raters.added,
+            next_item_key=dataset.next_item_key + rated.added,
+            user_count=dataset.user_count + raters.added,
+            item_count=dataset.item_count + rated.added,
+            rating_count=dataset.rating_count + len(rows) - len(stored),
+        )
+    accepted = len(rows) - int(lost.sum())
+    return Merged(accepted, len(batch.users) - accepted)
+
+
+def _last_of_each(rows: NDArray[np.void], identity: list[str]) -> NDArray[np.void]:
+    """The winner among rows of one identity, in key order. The sort is stable, so arrival breaks ties."""
+    rows = rows[np.lexsort((rows["timestamp"], rows["item_key"], rows["user_key"]))]
+    differs = np.any([rows[name][:-1] != rows[name][1:] for name in identity], axis=0)
+    return rows.compress(np.append(differs, True))
+
+
+def _checked(dataset: Dataset, ratings: NDArray[np.float64]) -> NDArray[np.float64]:
+    def refuse_any(bad: NDArray[np.bool_], code: str, problem: str) -> None:
+        if bad.any():
+            raise Invalid(code, f"Rating {bad.argmax() + 1} of {len(bad)} {problem}. Nothing was stored.")
+
+    if dataset.settings.events:
+        ratings = np.nan_to_num(ratings, nan=1.0)
+        refuse_any(ratings <= 0, "weight_not_positive", "must be positive, as the weight of an event")
+    refuse_any(np.isnan(ratings), "rating_missing", "has no `rating`, which only events may leave out")
+    if dataset.settings.scale:
+        low, high = dataset.settings.scale
+        outside = (ratings < low) | (ratings > high)
+        refuse_any(outside, "rating_out_of_scale", f"is outside the dataset's scale of {low:g} to {high:g}")
+    return ratings

@@ -1,0 +1,181 @@
+"""The tables. All times are epoch microseconds.
+
+Each write to a dataset locks its row and takes its next `revision`, so revisions commit in order. Users
+and items record the revision that last changed them, and a model the revision that it was fitted at:
+comparing the two tells a request what the model has not seen.
+"""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    false,
+    text,
+)
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+
+# Byte order on both databases, whatever the server's locale.
+Name = Text().with_variant(Text(collation="C"), "postgresql")
+
+
+def _counter(name: str) -> Column[int]:
+    return Column(name, BigInteger, nullable=False, server_default="0")
+
+
+def _dataset_id(*, nullable: bool = False) -> Column[int]:
+    return Column("dataset_id", Integer, ForeignKey("datasets.id", ondelete="CASCADE"), nullable=nullable)
+
+
+datasets = Table(
+    "datasets",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", Name),  # null once deleted, until a worker has swept its rows away
+    Column("settings", Text, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    _counter("changed_at"),
+    _counter("revision"),
+    _counter("catalogue_revision"),
+    _counter("erasure_revision"),
+    _counter("next_user_key"),
+    _counter("next_item_key"),
+    _counter("user_count"),
+    _counter("item_count"),
+    _counter("rating_count"),
+    Column("model_id", Text),
+    _counter("last_model_version"),
+    _counter("attempted_revision"),  # what the last fit saw, whether or not it succeeded
+    _counter("rest_until"),  # no automatic fit starts before this
+    Index(None, "name", unique=True),
+    sqlite_autoincrement=True,  # ids are never reused
+)
+
+
+def _axis(name: str, *columns: Column[Any]) -> Table:
+    """Users or items. Keys count up from 0; erasure nulls the name, and the key is never reused."""
+    return Table(
+        name,
+        metadata,
+        Column("dataset_id", Integer, primary_key=True),
+        Column("key", Integer, primary_key=True),
+        Column("name", Name),
+        Column("revision", BigInteger, nullable=False),
+        *columns,
+        Index(None, "name", "dataset_id", unique=True),
+        Index(None, "dataset_id", "revision"),
+        sqlite_with_rowid=False,
+    )
+
+
+users = _axis("users", Column("excluded", Boolean, nullable=False, server_default=false()))
+
+items = _axis(
+    "items",
+    Column("title", Text),
+    Column("tags", Text),
+    Column("metadata", Text),
+    Column("hidden", Boolean, nullable=False, server_default=false()),
+    Column("available_until", BigInteger),
+)
+
+
+def _feedback(name: str, *, one_per_timestamp: bool) -> Table:
+    """No foreign keys and no second index: either would halve the speed of an import."""
+    return Table(
+        name,
+        metadata,
+        Column("dataset_id", Integer, primary_key=True),
+        Column("user_key", Integer, primary_key=True),
+        Column("item_key", Integer, primary_key=True),
+        Column("timestamp", BigInteger, primary_key=one_per_timestamp, nullable=False),
+        Column("rating", Double, nullable=False),
+        sqlite_with_rowid=False,
+    )
+
+
+ratings = _feedback("ratings", one_per_timestamp=False)
+events = _feedback("events", one_per_timestamp=True)
+
+_UNFINISHED = text("status IN ('queued', 'running')")
+
+fits = Table(
+    "fits",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _dataset_id(),
+    Column("status", Text, nullable=False),
+    Column("stage", Text),
+    Column("revision", BigInteger),
+    _counter("attempt"),  # the fencing token: only the latest attempt may publish
+    Column("lease_expires_at", BigInteger),
+    Column("model_version", BigInteger),
+    Column("error", Text),
+    Column("created_at", BigInteger, nullable=False),
+    Column("started_at", BigInteger),
+    Column("finished_at", BigInteger),
+    Index(None, "dataset_id", "created_at"),
+    Index(None, "status", "dataset_id", unique=True, sqlite_where=_UNFINISHED, postgresql_where=_UNFINISHED),
+)
+
+models = Table(
+    "models",
+    metadata,
+    Column("id", Text, primary_key=True),  # random, since names and versions recur after a restore
+    _dataset_id(),
+    Column("status", Text, nullable=False),  # draft, published or dropped
+    Column("version", BigInteger),
+    Column("revision", BigInteger, nullable=False),
+    Column("layout", Text, nullable=False),
+    Column("summary", Text, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Index(None, "dataset_id", "version", unique=True),
+)
+
+imports = Table(
+    "imports",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("dataset_name", Name, nullable=False),
+    _dataset_id(nullable=True),  # set when merging starts, so that a refused file creates no dataset
+    Column("status", Text, nullable=False),
+    Column("overwrite", Boolean, nullable=False),
+    _counter("accepted"),
+    _counter("superseded"),
+    Column("report", Text),
+    Column("error", Text),
+    Column("created_at", BigInteger, nullable=False),
+    Column("touched_at", BigInteger, nullable=False),
+    Index(None, "dataset_name", "created_at"),
+    Index(None, "status"),
+)
+
+
+def _chunks(name: str, owner: Table) -> Table:
+    return Table(
+        name,
+        metadata,
+        Column("owner_id", Text, ForeignKey(owner.c.id, ondelete="CASCADE"), primary_key=True),
+        Column("position", Integer, primary_key=True),
+        Column("data", LargeBinary, nullable=False),
+    )
+
+
+model_chunks = _chunks("model_chunks", models)
+import_chunks = _chunks("import_chunks", imports)

@@ -1,0 +1,23 @@
+"""Time as it is stored: whole microseconds since the Unix epoch."""
+
+import time
+from datetime import UTC, datetime, timedelta
+
+SECOND = 1_000_000
+# Earlier than any date, so that an undated rating loses to a dated one by plain comparison.
+UNDATED = -(2**62)
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+def now() -> int:
+    return time.time_ns() // 1000
+
+
+def from_datetime(moment: datetime) -> int:
+    return (moment - _EPOCH) // _MICROSECOND
+
+
+def to_datetime(timestamp: int | None) -> datetime | None:
+    return None if timestamp is None or timestamp == UNDATED else _EPOCH + timestamp * _MICROSECOND
