@@ -1,0 +1,67 @@
+"""Merges a staged import, a chunk to a transaction, so that any process can carry on after a crash."""
+
+import logging
+from contextlib import suppress
+
+import polars as pl
+
+from app.errors import NotFound
+from app.store import chunks, datasets, imports
+from app.store.database import Database
+from app.store.imports import Import
+from app.store.merge import RatingBatch, merge
+from app.store.schema import import_chunks
+from app.timestamps import SECOND, UNDATED
+
+log = logging.getLogger(__name__)
+
+STAGING_PATIENCE = 3600 * SECOND
+
+
+def merge_staged(database: Database, job: Import) -> Import:
+    assert job.dataset_id is not None
+    dataset_id = job.dataset_id
+    while job.status == "merging":
+        with database.write_step() as connection:
+            dataset = datasets.get_by_id(connection, dataset_id, lock=True)
+            job = imports.get(connection, job.dataset_name, job.id)
+            if chunk := chunks.first_from(connection, import_chunks, job.id, 0):
+                position, data = chunk
+                merged = merge(connection, dataset, _batch(data), overwrite=job.overwrite)
+                chunks.remove(connection, import_chunks, job.id, position)
+                accepted, superseded = job.accepted + merged.accepted, job.superseded + merged.superseded
+                imports.touch(connection, job, accepted=accepted, superseded=superseded)
+            else:
+                imports.touch(connection, job, status="succeeded")
+                job = imports.get(connection, job.dataset_name, job.id)
+    return job
+
+
+def resume_abandoned(database: Database, lease_seconds: float) -> None:
+    with database.read() as connection:
+        half_merged = imports.untouched(connection, "merging", int(lease_seconds * SECOND))
+        half_staged = imports.untouched(connection, "staging", STAGING_PATIENCE)
+    for job in half_merged:
+        log.info("Resuming an import into %r", job.dataset_name)
+        with suppress(NotFound):
+            merge_staged(database, job)
+    for job in half_staged:
+        give_up(database, job, "The import was interrupted before anything was stored. Send the file again.")
+
+
+def give_up(database: Database, job: Import, reason: str) -> None:
+    """End an import that is still staging."""
+    with suppress(NotFound):
+        with database.write() as connection:
+            imports.touch(connection, job, status="failed", error=reason)
+        chunks.remove_all(database, import_chunks, job.id)
+
+
+def encode_chunk(rows: pl.DataFrame) -> bytes:
+    return rows.write_ipc(None, compression="lz4").getvalue()
+
+
+def _batch(data: bytes) -> RatingBatch:
+    rows = pl.read_ipc(data)
+    times = rows["timestamp"].fill_null(UNDATED).to_numpy()
+    return RatingBatch(rows["user"].to_list(), rows["item"].to_list(), rows["rating"].to_numpy(), times)

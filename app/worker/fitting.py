@@ -1,0 +1,74 @@
+"""Runs one leased fit to its end: a published model, or a reason."""
+
+import logging
+import uuid
+from contextlib import suppress
+
+from app.errors import NotFound, Unavailable
+from app.model.fit import FitOptions, Model, fit
+from app.model.packing import pack
+from app.store import datasets, fits, models
+from app.store.database import Database
+from app.store.fits import Lease, LeaseLost
+from app.worker.load import load_table
+from app.worker.progress import Progress
+
+log = logging.getLogger(__name__)
+
+
+def run_fit(database: Database, lease: Lease, lease_seconds: float) -> None:
+    name = lease.dataset.name
+    try:
+        with Progress(database, lease, lease_seconds) as progress:
+            _fit_or_fail(database, lease, progress)
+    except (LeaseLost, NotFound):
+        log.info("Gave up the fit of %r: it was taken over, or the dataset was deleted", name)
+    except BaseException:
+        with suppress(Unavailable, LeaseLost), database.write() as connection:
+            fits.release(connection, lease)
+        raise
+
+
+def _fit_or_fail(database: Database, lease: Lease, progress: Progress) -> None:
+    try:
+        model_id = _write_draft(database, lease, progress)
+    except (LeaseLost, NotFound, Unavailable):
+        raise
+    except Exception as error:
+        log.exception("The fit of %r failed", lease.dataset.name)
+        with database.write() as connection:
+            fits.finish(connection, lease, error=f"{type(error).__name__}: {error}")
+        return
+    with database.write() as connection:
+        if model_id:
+            fits.finish(connection, lease, model_id=model_id)
+        else:
+            models.withdraw(connection, datasets.get_by_id(connection, lease.dataset.id, lock=True))
+            fits.finish(connection, lease, error="The dataset has no ratings to fit. Write some first.")
+    log.info("Finished the fit of %r in %.1f s", lease.dataset.name, sum(progress.seconds.values()))
+
+
+def _write_draft(database: Database, lease: Lease, progress: Progress) -> str | None:
+    dataset, settings = lease.dataset, lease.dataset.settings
+    progress.begin("load")
+    table = load_table(database, dataset)
+    if table is None:
+        return None
+    options = FitOptions(settings.events, settings.rank, settings.fill, settings.max_rank)
+    model = fit(table, options, progress.begin)
+    progress.begin("publish")
+    packed, model_id = pack(model), uuid.uuid4().hex
+    summary = {**_summary(model), "bytes": packed.layout["bytes"], "seconds": progress.seconds}
+    models.write_draft(database, dataset, model_id, packed.layout, summary, packed.chunks())
+    return model_id
+
+
+def _summary(model: Model) -> dict[str, object]:
+    return {
+        "users": len(model.table.users),
+        "items": len(model.table.items),
+        "ratings": len(model.table.ratings.values),
+        "max_rank": len(model.space.values),
+        "method": "classic" if model.imputer else None,
+        "rank": model.imputer.rank if model.imputer else None,
+    }

@@ -1,0 +1,44 @@
+"""The worker's round: finish abandoned imports, run a due fit, sweep."""
+
+import time
+from contextlib import suppress
+from typing import NoReturn
+
+from app.errors import NotFound, Unavailable
+from app.store import fits
+from app.store.database import Database
+from app.store.sweep import sweep
+from app.transfer.merging import resume_abandoned
+from app.worker.fitting import run_fit
+
+POLL_SECONDS = 0.1
+TIDY_SECONDS = 1.0
+RETRY_SECONDS = 1.0
+
+
+def work_forever(database: Database, lease_seconds: float) -> NoReturn:
+    tidy_at = 0.0
+    while True:
+        try:
+            if time.monotonic() >= tidy_at:
+                resume_abandoned(database, lease_seconds)
+                sweep(database)
+                tidy_at = time.monotonic() + TIDY_SECONDS
+            if not fit_next(database, lease_seconds):
+                time.sleep(POLL_SECONDS)
+        except Unavailable:
+            time.sleep(RETRY_SECONDS)
+
+
+def fit_next(database: Database, lease_seconds: float) -> bool:
+    """Run the fit that has waited longest. Returns whether any was due."""
+    with database.read() as connection:
+        due = fits.due(connection)
+    if not due:
+        return False
+    lease = None
+    with suppress(NotFound), database.write() as connection:
+        lease = fits.claim(connection, due[0], lease_seconds)
+    if lease:
+        run_fit(database, lease, lease_seconds)
+    return True
