@@ -1,0 +1,61 @@
+"""Cursors carry their own state, so they work on any replica and across refits."""
+
+import base64
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.errors import Invalid
+from app.limits import MAX_BATCH
+
+_WIDTH = 8
+
+
+def after(*position: int) -> str:
+    """For a list in a fixed order: where the page ended."""
+    return _encode(position)
+
+
+def position(cursor: str | None, size: int) -> list[int] | None:
+    if cursor is None:
+        return None
+    numbers = _decode(cursor)
+    if len(numbers) != size:
+        raise _refusal()
+    return [int(number) for number in numbers]
+
+
+def having_shown(keys: NDArray[np.int32]) -> str | None:
+    """For a ranked list, whose order a refit may change: all that was shown, to a depth of MAX_BATCH."""
+    return _encode(np.diff(np.sort(keys), prepend=0).tolist()) if len(keys) < MAX_BATCH else None
+
+
+def shown(cursor: str | None) -> NDArray[np.int32]:
+    keys = np.cumsum(_decode(cursor)) if cursor is not None else np.empty(0, np.int32)
+    if ((keys < 0) | (keys >= 2**31)).any():
+        raise _refusal()
+    return keys.astype(np.int32)
+
+
+def _encode(numbers: Sequence[int]) -> str:
+    # Byte planes, since the high bytes are nearly all zero and then compress to nothing.
+    planes = np.array(numbers, "<i8").view(np.uint8).reshape(-1, _WIDTH).T
+    return base64.urlsafe_b64encode(zlib.compress(planes.tobytes())).decode().rstrip("=")
+
+
+def _decode(cursor: str) -> NDArray[np.int64]:
+    inflater = zlib.decompressobj()
+    try:
+        data = inflater.decompress(base64.urlsafe_b64decode(cursor + "=="), _WIDTH * MAX_BATCH)
+        numbers = np.frombuffer(data, np.uint8).reshape(_WIDTH, -1).T.copy().view("<i8").ravel()
+    except (ValueError, zlib.error):
+        raise _refusal() from None
+    if not inflater.eof:
+        raise _refusal()
+    return numbers
+
+
+def _refusal() -> Invalid:
+    return Invalid("invalid_cursor", "Pass a `next_cursor` from this same route, unchanged.")

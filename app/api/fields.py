@@ -1,0 +1,74 @@
+"""The field types that routes share."""
+
+import re
+from datetime import datetime
+from typing import Annotated, Any
+from urllib.parse import unquote
+
+from fastapi import Path
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
+
+from app import timestamps
+from app.limits import CONTROL_CHARACTERS, MAX_BATCH, MAX_CLOCK_SKEW_SECONDS, MAX_ID_LENGTH, RESERVED_IDS
+from app.timestamps import SECOND
+
+_CONTROL = re.compile(CONTROL_CHARACTERS)
+_FIRST_SECOND, _LAST_SECOND = -62_135_510_400, 253_402_214_400  # a day inside the years 1 to 9999
+
+
+class Schema(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+def _id(value: Any) -> str:
+    if type(value) is int:
+        value = str(value)
+    if not isinstance(value, str):
+        raise ValueError("an id is a string or a whole number")
+    if value in RESERVED_IDS or len(value) > MAX_ID_LENGTH or _CONTROL.search(value):
+        raise ValueError(
+            f"an id has 1 to {MAX_ID_LENGTH} characters, no control characters, and is not . or .."
+        )
+    return value
+
+
+def _path_id(segment: str) -> str:
+    return _id(unquote(segment, errors="strict"))
+
+
+def _moment(value: Any) -> int:
+    microseconds = None
+    if type(value) in (int, float):
+        microseconds = round(min(max(value, 2 * _FIRST_SECOND), 2 * _LAST_SECOND) * SECOND)
+    elif isinstance(value, str) and (moment := datetime.fromisoformat(value.upper())).tzinfo:
+        microseconds = timestamps.from_datetime(moment)
+    if microseconds is None or not _FIRST_SECOND * SECOND <= microseconds <= _LAST_SECOND * SECOND:
+        raise ValueError(
+            "give epoch seconds (not milliseconds), or a time with a zone, like 2026-05-01T12:00:00Z"
+        )
+    return microseconds
+
+
+def _not_future(timestamp: int) -> int:
+    if timestamp > timestamps.now() + MAX_CLOCK_SKEW_SECONDS * SECOND:
+        raise ValueError("the timestamp is in the future")
+    return timestamp
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, dict) else value
+
+
+def one_or_many(schema: Any) -> BeforeValidator:
+    return BeforeValidator(_listed, json_schema_input_type=schema | list[schema])
+
+
+Id = Annotated[str, PlainValidator(_id, json_schema_input_type=str | int)]
+PathId = Annotated[str, Path(description="Percent-encoded."), AfterValidator(_path_id)]
+Moment = Annotated[int, PlainValidator(_moment, json_schema_input_type=datetime | float)]
+PastMoment = Annotated[Moment, AfterValidator(_not_future)]
+
+
+class Paged(Schema):
+    limit: int = Field(default=10, ge=1, le=MAX_BATCH)
+    cursor: str | None = Field(default=None, description="The `next_cursor` of the page before.")

@@ -1,0 +1,94 @@
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import Body, Query
+from pydantic import ConfigDict
+
+from app.api import cursors, routing
+from app.api.context import Db
+from app.api.fields import Paged, PathId, Schema
+from app.api.routes.fits import FitState, ModelVersion
+from app.dataset_settings import DatasetSettings
+from app.store import datasets, fits, models
+from app.store.configure import configure
+from app.store.database import Connection
+from app.store.datasets import Dataset
+from app.timestamps import to_datetime
+
+router = routing.router("Datasets", prefix="/v1/datasets")
+
+
+class DatasetState(DatasetSettings):
+    """The settings, with counts and the state of the model."""
+
+    model_config = ConfigDict(json_schema_extra=None)
+
+    name: str
+    created_at: datetime | None
+    users: int
+    items: int
+    ratings: int
+    model_version: int | None
+    model: ModelVersion | None
+    up_to_date: bool
+    """Whether the served model holds every write and setting."""
+    last_fit: FitState | None
+
+
+class ConfiguredDataset(DatasetState):
+    dataset_created: bool
+
+
+class Datasets(Schema):
+    datasets: list[DatasetState]
+    next_cursor: str | None
+
+
+@router.get("")
+def list_datasets(query: Annotated[Paged, Query()], database: Db) -> Datasets:
+    """Oldest first."""
+    (after,) = cursors.position(query.cursor, 1) or [0]
+    with database.read() as connection:
+        found = datasets.page(connection, after, query.limit + 1)
+        states = [_state(connection, dataset) for dataset in found[: query.limit]]
+    return Datasets(
+        datasets=states, next_cursor=cursors.after(found[-2].id) if len(found) > query.limit else None
+    )
+
+
+@router.get("/{dataset}")
+def get_dataset(dataset: PathId, database: Db) -> DatasetState:
+    with database.read() as connection:
+        return _state(connection, datasets.get(connection, dataset))
+
+
+@router.put("/{dataset}")
+def configure_dataset(
+    dataset: PathId, database: Db, changes: Annotated[DatasetSettings, Body(default_factory=DatasetSettings)]
+) -> ConfiguredDataset:
+    """Create the dataset, or change the settings named. A change starts a refit."""
+    created = configure(database, dataset, changes)
+    return ConfiguredDataset(dataset_created=created, **dict(get_dataset(dataset, database)))
+
+
+@router.delete("/{dataset}", status_code=204)
+def delete_dataset(dataset: PathId, database: Db) -> None:
+    """Delete the dataset with its ratings and models."""
+    with database.write() as connection:
+        datasets.delete(connection, datasets.get(connection, dataset, lock=True))
+
+
+def _state(connection: Connection, dataset: Dataset) -> DatasetState:
+    record, fit = models.served(connection, dataset), fits.latest(connection, dataset)
+    return DatasetState(
+        **dict(dataset.settings),
+        name=dataset.name,
+        created_at=to_datetime(dataset.created_at),
+        users=dataset.user_count,
+        items=dataset.item_count,
+        ratings=dataset.rating_count,
+        model_version=record.version if record else None,
+        model=ModelVersion.of(record, dataset.model_id) if record else None,
+        up_to_date=record is not None and record.revision == dataset.revision,
+        last_fit=FitState.of(fit) if fit else None,
+    )

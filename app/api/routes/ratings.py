@@ -1,0 +1,89 @@
+from datetime import datetime
+from typing import Annotated
+
+import numpy as np
+from fastapi import Body, Query
+from pydantic import Field
+
+from app.api import cursors, routing
+from app.api.context import Db
+from app.api.fields import Id, Paged, PastMoment, PathId, Schema, one_or_many
+from app.dataset_settings import Number
+from app.limits import MAX_BATCH
+from app.store import datasets, deletion, keys, merge, ratings, schema
+from app.store.merge import RatingBatch
+from app.timestamps import UNDATED, to_datetime
+
+router = routing.router("Ratings")
+
+
+class NewRating(Schema):
+    user: Id = Field(examples=["E"])
+    item: Id = Field(examples=["Pizza"])
+    rating: Number | None = Field(default=None, examples=[9])
+    """Required, except for an event, where it is a positive weight and defaults to 1."""
+    timestamp: PastMoment | None = Field(default=None, examples=["2026-05-01T12:00:00Z"])
+    """RFC 3339 or epoch seconds. The default is now."""
+
+
+NewRatings = Annotated[
+    list[NewRating], Field(min_length=1, max_length=MAX_BATCH, fail_fast=True), one_or_many(NewRating)
+]
+
+
+class Written(Schema):
+    accepted: int
+    superseded: int
+    """Ratings sent that lost to a later one of the same user and item."""
+    dataset_created: bool
+
+
+class UserRating(Schema):
+    item: str
+    rating: float
+    timestamp: datetime | None
+
+
+class UserRatings(Schema):
+    ratings: list[UserRating]
+    next_cursor: str | None
+
+
+@router.post("/ratings")
+def write_ratings(dataset: PathId, body: Annotated[NewRatings, Body()], database: Db) -> Written:
+    """Store one rating or a list, all or nothing. The later timestamp wins, then the later arrival."""
+    batch = RatingBatch(
+        users=[new.user for new in body],
+        items=[new.item for new in body],
+        ratings=np.array([new.rating for new in body], np.float64),
+        timestamps=np.array([UNDATED if new.timestamp is None else new.timestamp for new in body]),
+    )
+    with database.write() as connection:
+        found, created = datasets.lock_or_create(connection, dataset)
+        merged = merge.post(connection, found, batch)
+    return Written(accepted=merged.accepted, superseded=merged.superseded, dataset_created=created)
+
+
+@router.get("/users/{user}/ratings")
+def list_ratings(
+    dataset: PathId, user: PathId, query: Annotated[Paged, Query()], database: Db
+) -> UserRatings:
+    """A user's ratings, newest first."""
+    with database.read() as connection:
+        found = datasets.get(connection, dataset)
+        key = keys.find(connection, schema.users, found, user)
+        rows = ratings.newest_first(
+            connection, found, key, cursors.position(query.cursor, 2), query.limit + 1
+        )
+    page = rows[: query.limit]
+    return UserRatings(
+        ratings=[UserRating(item=r.item, rating=r.rating, timestamp=to_datetime(r.timestamp)) for r in page],
+        next_cursor=cursors.after(page[-1].timestamp, page[-1].item_key) if len(rows) > len(page) else None,
+    )
+
+
+@router.delete("/users/{user}/ratings/{item}", status_code=204)
+def delete_rating(dataset: PathId, user: PathId, item: PathId, database: Db) -> None:
+    """Delete a rating, or all of a user's events on an item."""
+    with database.write() as connection:
+        deletion.delete_rating(connection, datasets.get(connection, dataset, lock=True), user, item)

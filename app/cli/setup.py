@@ -1,0 +1,32 @@
+"""What every command needs first: settings, a log, and a migrated database."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from pydantic import ValidationError
+
+from app.errors import Invalid
+from app.settings import Settings
+from app.store.database import Database
+from app.store.migrate import migrate
+
+
+def read_settings(**options: object) -> Settings:
+    """Options given on the command line win over the environment."""
+    try:
+        settings = Settings(**{name: value for name, value in options.items() if value is not None})  # type: ignore[arg-type]
+    except ValidationError as error:
+        mistakes = (f"RANKWISE_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
+        raise Invalid("invalid_settings", "; ".join(mistakes)) from None
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    for name in ("app", "uvicorn"):
+        logging.getLogger(name).setLevel(settings.log_level.upper())
+    return settings
+
+
+@contextmanager
+def open_database(settings: Settings) -> Iterator[Database]:
+    with closing(Database(settings.database_url)) as database:
+        migrate(database)
+        yield database

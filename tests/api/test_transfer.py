@@ -1,0 +1,106 @@
+import gzip
+
+import pytest
+
+from app.store import imports
+from app.transfer import merging
+from tests.service import two_camps
+
+
+def as_csv(rows):
+    return "user,item,rating\n" + "".join(f"{user},{item},{rating}\n" for user, item, rating in rows)
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    monkeypatch.setattr("app.transfer.grouping.ROWS_PER_CHUNK", 100)
+    monkeypatch.setattr("app.transfer.grouping.FILE_BYTES_PER_BUCKET", 3000)
+
+
+def test_an_import_counts_every_row(service):
+    report = service.upload("user,item,rating\na,x,1\na,x,2\na,y,oops\nb,x,0\n")
+    assert (report["accepted"], report["superseded"], report["rejected"]) == (2, 1, 1)
+    assert [error["line"] for error in report["errors"]] == [4]
+    assert report["dataset_created"]
+    assert service.get("/users/a/ratings")["ratings"] == [{"item": "x", "rating": 2, "timestamp": None}]
+    assert service.get("/imports")["imports"] == [report]
+
+
+@pytest.mark.usefixtures("small_chunks")
+def test_the_last_of_a_pair_wins_across_chunks(service):
+    rows = two_camps()
+    report = service.upload(as_csv([(user, item, 0) for user, item, _ in rows] + rows))
+    assert report["accepted"] == report["superseded"] == service.get()["ratings"] == len(rows)
+    assert service.stored("u7") == {item: rating for user, item, rating in rows if user == "u7"}
+
+
+def test_importing_a_file_twice_changes_nothing(service):
+    service.upload(as_csv(two_camps()))
+    service.fit()
+    service.upload(as_csv(two_camps()))
+    assert service.get()["up_to_date"]
+
+
+def test_an_undated_file_leaves_newer_ratings_unless_told_to_overwrite(service):
+    file = as_csv([("a", "x", 1), ("a", "y", 1)])
+    service.upload(file)
+    service.rate(("a", "x", 5))
+    assert service.upload(file)["superseded"] == 1
+    assert service.stored("a") == {"x": 5, "y": 1}
+    service.upload(file, overwrite=True)
+    assert service.stored("a") == {"x": 1, "y": 1}
+
+
+def test_a_refused_file_stores_nothing_and_creates_no_dataset(service):
+    service.upload("user,item,rating\n", status=422)
+    service.upload("user,item,rating\na,x,good\n", status=422)
+    service.upload(gzip.compress(as_csv(two_camps()).encode())[:-200], status=422)
+    assert (
+        "line 3" in service.upload("user,item,rating\na,x,1\na,y,oops\n", strict=True, status=422)["detail"]
+    )
+    assert service.upload(as_csv(two_camps()), dry_run=True)["accepted"] == len(two_camps())
+    service.get(status=404)
+    assert {job["status"] for job in service.get("/imports")["imports"]} == {"failed"}
+
+
+@pytest.mark.usefixtures("small_chunks")
+def test_a_worker_finishes_an_import_whose_process_died(service, database, monkeypatch):
+    def merge_twice_then_die(*arguments, **options):
+        if next(lives, None) is None:
+            raise MemoryError
+        return merge(*arguments, **options)
+
+    lives, merge, rows = iter([1, 2]), merging.merge, two_camps()
+    with monkeypatch.context() as patch:
+        patch.setattr(merging, "merge", merge_twice_then_die)
+        with pytest.raises(MemoryError):
+            service.upload(as_csv(rows))
+    assert 0 < service.get()["ratings"] < len(rows)
+    assert service.configure(status=409, scale=[0, 9])["code"] == "import_running"
+    merging.resume_abandoned(database, lease_seconds=-1)
+    with database.read() as connection:
+        (job,) = imports.recent(connection, "shop", 10)
+    assert (job.status, job.accepted, service.get()["ratings"]) == ("succeeded", len(rows), len(rows))
+
+
+@pytest.mark.parametrize("file_format", ["csv", "jsonl", "parquet"])
+@pytest.mark.parametrize("feedback", ["ratings", "events"])
+def test_export_then_import_gives_back_what_was_stored(service, file_format, feedback):
+    copy = service.other("copy")
+    for dataset in (service, copy):
+        dataset.configure(feedback=feedback)
+    service.rate(("=1+1", "007", 1 / 3), ("=1+1", "007", 2, 1000.25), (" Zoë", 'a,"b"', 4, 0))
+    service.upload("user,item,rating\nNA,1e3,3\n")
+    copy.upload(service.get("/export", format=file_format).content)
+    assert copy.get()["ratings"] == service.get()["ratings"]
+    for user in ("%3D1%2B1", "%20Zo%C3%AB", "NA"):
+        assert copy.get(f"/users/{user}/ratings") == service.get(f"/users/{user}/ratings")
+
+
+def test_export_can_be_limited_to_one_user(service, monkeypatch):
+    monkeypatch.setattr("app.store.ratings.ROWS_PER_BLOCK", 50)
+    service.upload(as_csv(two_camps()))
+    assert len(service.get("/export").text.splitlines()) == 1 + len(two_camps())
+    assert len(service.get("/export", user="u3").text.splitlines()) == 1 + len(service.stored("u3"))
+    assert service.get("/export", user="nobody").text.splitlines() == ["user,item,rating,timestamp"]
+    service.other("none").get("/export", status=404)

@@ -1,0 +1,68 @@
+import os
+import uuid
+from contextlib import closing
+
+import psycopg
+import pytest
+from sqlalchemy import make_url
+
+from app.store.database import Database
+from app.store.migrate import migrate
+from tests.processes import Processes
+from tests.service import running_service
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fail-on-skip", action="store_true", help="count a skipped test as a failure")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--fail-on-skip"):
+        report.outcome, report.longrepr = "failed", f"{report.longrepr[2]} (--fail-on-skip)"
+    return report
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    """An empty database of each kind."""
+    if request.param == "sqlite":
+        yield f"sqlite:///{tmp_path}/rankwise.db"
+        return
+    server = os.environ.get("RANKWISE_TEST_POSTGRESQL_URL")
+    if not server:
+        pytest.skip("RANKWISE_TEST_POSTGRESQL_URL is not set")
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(server, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name}")
+    yield make_url(server).set(database=name).render_as_string(hide_password=False)
+    with psycopg.connect(server, autocommit=True) as admin:
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def database(database_url):
+    with closing(Database(database_url)) as database:
+        migrate(database)
+        yield database
+
+
+@pytest.fixture
+def service(database, tmp_path):
+    """The API in this process. No worker runs, so a model changes only when the test fits one."""
+    with running_service(database, tmp_path / "cache") as service:
+        yield service
+
+
+@pytest.fixture
+def replica(database_url, database, tmp_path):
+    """A second API that shares nothing with `service` but the database."""
+    with closing(Database(database_url)) as own, running_service(own, tmp_path / "replica") as replica:
+        yield replica
+
+
+@pytest.fixture
+def processes(database_url, tmp_path):
+    with closing(Processes(database_url, tmp_path)) as processes:
+        yield processes

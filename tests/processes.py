@@ -1,0 +1,75 @@
+"""Real `rankwise` processes on loopback."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import httpx2
+
+from tests.service import Client
+
+RANKWISE = str(Path(sys.executable).with_name("rankwise"))
+
+
+def eventually(condition, seconds=120):
+    """The first true value of `condition`. The limit is generous because kernels may have to compile."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.05)
+    return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+class Processes:
+    def __init__(self, database_url, folder):
+        self.folder = folder
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("RANKWISE_")}
+        self.environment = inherited | {"RANKWISE_DATABASE_URL": database_url, "RANKWISE_LEASE_SECONDS": "2"}
+        self._stack = ExitStack()
+
+    def start(self, *arguments, **environment):
+        process = subprocess.Popen(
+            [RANKWISE, *arguments],
+            cwd=self.folder,
+            env=self.environment | environment,
+            start_new_session=True,
+        )
+        self._stack.callback(self._kill, process)
+        return process
+
+    def run(self, *arguments, **environment):
+        options = {"cwd": self.folder, "env": self.environment | environment, "timeout": 180}
+        return subprocess.run([RANKWISE, *map(str, arguments)], capture_output=True, text=True, **options)
+
+    def serve(self, command="serve", *arguments, **environment):
+        port = free_port()
+        process = self.start(command, "--port", str(port), *arguments, **environment)
+        http = httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=180, trust_env=False)
+        self._stack.enter_context(http)
+
+        def ready():
+            assert process.poll() is None, "the server ended"
+            with suppress(httpx2.TransportError):
+                return http.get("/readyz").is_success
+
+        eventually(ready)
+        return process, Client(http)
+
+    def close(self):
+        self._stack.close()
+
+    @staticmethod
+    def _kill(process):
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()

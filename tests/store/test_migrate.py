@@ -1,0 +1,34 @@
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from app.errors import Conflict, Invalid
+from app.store.database import Database
+from app.store.migrate import migrate
+from app.store.schema import metadata
+from tests.processes import eventually
+
+
+def test_the_migrated_schema_is_the_declared_one(database):
+    with database.read() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+def test_processes_that_start_together_migrate_once(processes):
+    workers = [processes.start("worker", "--heartbeat", f"alive-{n}") for n in range(3)]
+    eventually(lambda: len(list(processes.folder.glob("alive-*"))) == 3 or any(w.poll() for w in workers))
+    assert [worker.poll() for worker in workers] == [None] * 3
+
+
+def test_a_database_from_a_newer_release_is_left_alone(database):
+    with database.write() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(Conflict, match="newer"):
+        migrate(database)
+
+
+@pytest.mark.parametrize("url", ["rankwise.db", "sqlite://", "mysql://user:secret@localhost/db"])
+def test_an_unusable_url_is_refused_without_being_repeated(url):
+    with pytest.raises(Invalid) as refusal:
+        Database(url)
+    assert "secret" not in refusal.value.detail
