@@ -1,0 +1,22 @@
+FROM python:3.12-slim
+
+RUN useradd --create-home --uid 10001 rankwise
+ENV PATH=/opt/rankwise/bin:$PATH NUMBA_CACHE_DIR=/home/rankwise/.numba PYTHONUNBUFFERED=1
+
+COPY pyproject.toml constraints.txt README.md /src/
+COPY app /src/app
+COPY migrations /src/migrations
+RUN python -m venv /opt/rankwise \
+    && pip install --no-cache-dir --constraint /src/constraints.txt /src \
+    && rm -r /src
+
+USER rankwise
+WORKDIR /home/rankwise
+# Importing the kernels compiles them, so that containers start with a warm cache.
+RUN python -c "import app.api.application, app.worker.loop"
+
+ENV RANKWISE_HOST=0.0.0.0
+EXPOSE 8000
+HEALTHCHECK --interval=10s --start-period=90s \
+    CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz', timeout=5)"]
+CMD ["rankwise", "serve"]
