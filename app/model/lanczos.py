@@ -17,29 +17,46 @@ BLOCK = LANES
 # Residual allowed, relative to the eigenvalue. The eigenvalue's own error is of the order of its square.
 TOLERANCE = 1e-3
 ROUNDING = float(np.finfo(np.float32).eps)
-STEPS_PER_CHECK = 3
+# Eigenvalues as shares of the largest in a run: accurate, no longer accurate, and 0 for all purposes.
+TRUSTED, DROWNED, NEGLIGIBLE = 1e-3, 1e-5, 1e-10
+MAX_STEPS_PER_CHECK = 8
 MAX_RESTARTS = 200
 
 
 def leading_eigenpairs(apply: Callable[[Rows], Rows], size: int, count: int, seed: int) -> Eigenpairs:
-    """Values (count,), descending, and vectors (count, size) of the operator `apply`."""
+    """Values (count,), largest first, and vectors (count, size) of the operator `apply`."""
     random = np.random.default_rng(seed)
-    values, vectors = _converge(apply, count, np.empty((0, size), np.float32), 0.0, random)
-    found = values
-    while count < size and _may_hide_copies(found, values):
-        found, more = _converge(apply, min(count, size - count), vectors, values[0], random)
+    values, vectors = _with_copies(apply, count, np.empty((0, size), np.float32), 0.0, random)
+    # The rounding of large values drowns far smaller ones, so seek those again with the large ones locked.
+    held = 0
+    while values[held] > NEGLIGIBLE * values[0] and values[-1] < DROWNED * values[held]:
+        held += int(np.count_nonzero(values[held:] >= TRUSTED * values[held]))
+        values[held:], vectors[held:] = _with_copies(
+            apply, count - held, vectors[:held], TRUSTED * values[0], random
+        )
+    return values, vectors
+
+
+def _with_copies(
+    apply: Callable[[Rows], Rows], count: int, locked: Rows, norm: float, random: np.random.Generator
+) -> Eigenpairs:
+    """`_converge`, repeated from fresh starts until no copy of a repeated eigenvalue can be missing."""
+    values, vectors = _converge(apply, count, locked, norm, random)
+    found, norm, room = values, max(norm, values[0]), locked.shape[1] - len(locked) - count
+    while room and _may_hide_copies(found, values[-1], norm):
+        found, more = _converge(apply, min(count, room), np.concatenate([locked, vectors]), norm, random)
         merged = np.concatenate([values, found])
         best = np.argsort(-merged, kind="stable")[:count]
         values, vectors = merged[best], np.concatenate([vectors, more])[best]
     return values, vectors
 
 
-def _may_hide_copies(found: NDArray[np.float64], kept: NDArray[np.float64]) -> bool:
+def _may_hide_copies(found: NDArray[np.float64], smallest: float, norm: float) -> bool:
     """One run sees at most BLOCK copies of an eigenvalue. When it finds nearly that many, above the
     smallest value kept, further copies would change the answer."""
     span = BLOCK * 3 // 4
     highs, lows = found[:-span], found[span:]
-    matters = highs > kept[-1] * (1 + TOLERANCE / 10) + 10 * ROUNDING * kept[0]
+    matters = highs > smallest * (1 + TOLERANCE / 10) + 10 * ROUNDING * norm
     return bool(np.any(matters & (highs - lows <= TOLERANCE * highs)))
 
 
@@ -64,7 +81,9 @@ def _converge(
         # In exact arithmetic the first pass would do. The second removes what rounding left.
         projected[first:used, :used] = 0
         projected[first:used, coupled:used] = project_out(remainder, basis[coupled:used])
-        projected[first:used, :used] += project_out(remainder, basis[:used])
+        drift = project_out(remainder, basis[:used])
+        projected[first:used, :used] += drift
+        noise = max(noise, float(np.linalg.norm(drift)) / 100)
         coupled = first
 
         full = min(used + BLOCK, size) > capacity
@@ -82,7 +101,9 @@ def _converge(
             basis[held : held + keep] = mixes[:keep].astype(np.float32) @ basis[held:used]
             used, coupled, restarts = held + keep, held, restarts + 1
             projected[held:used, held:used] = np.diag(values[:keep])
-        next_check = used + STEPS_PER_CHECK * BLOCK
+        # A check costs as much as several steps, and a step about halves the residual.
+        excess = np.max(squared_residuals / np.maximum(allowed**2, np.finfo(float).tiny ** 0.5))
+        next_check = used + BLOCK * int(np.clip(np.log2(max(excess, 1)) / 2, 1, MAX_STEPS_PER_CHECK))
     raise np.linalg.LinAlgError("the truncated SVD did not converge")
 
 

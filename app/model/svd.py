@@ -13,6 +13,7 @@ from app.model.sparse import SparseRows
 MAX_DENSE_CELLS = 60_000
 # Below this share of the largest singular value, float32 cannot tell a direction from rounding.
 NEGLIGIBLE = 1e-5
+WELL_CONDITIONED = 3e-3
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,13 @@ def _lanczos_svd(tall: LinearMap, rank: int, seed: int) -> Svd:
     left = tall.times(right)
     # ‖A v‖ keeps the digits of a small singular value that its square, the eigenvalue, has lost.
     values = np.sqrt(np.einsum("ij,ij->j", left, left, dtype=np.float64))
-    left *= reciprocals(np.where(values > NEGLIGIBLE * values.max(), values, 0)).astype(np.float32)
+    if values.min() > WELL_CONDITIONED * values.max():
+        left /= values.astype(np.float32)
+    else:
+        # A short A v is polluted by the rounding of the long ones before it. QR takes that out.
+        left, triangle = np.linalg.qr(left)
+        left *= np.sign(triangle.diagonal())
+        values = np.abs(triangle.diagonal()).astype(np.float64)
     if np.any(np.diff(values) > 0):
         order = np.argsort(-values, kind="stable")
         return Svd(left.take(order, axis=1), values[order], right.take(order, axis=1))

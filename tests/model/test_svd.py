@@ -66,6 +66,17 @@ def test_a_flat_spectrum_converges_through_restarts():
     assert_agrees_with_lapack(sparse_rows(np.diag(np.linspace(1, 2, 900))), 3)
 
 
+@pytest.mark.parametrize("smallest", [1e-2, 1e-4, 1e-8])
+def test_a_steep_spectrum(smallest):
+    assert_agrees_with_lapack(sparse_rows(with_singular_values(300, 250, np.geomspace(1, smallest, 60))), 60)
+
+
+@pytest.mark.parametrize("outlier", [1e3, 1e5, 1e6])
+def test_one_huge_rating_does_not_drown_the_others(outlier):
+    matrix = planted_ratings(600, 400)
+    assert_agrees_with_lapack(matrix.with_values(np.append(outlier, matrix.values[1:])), 20)
+
+
 @pytest.mark.parametrize("unit", [1e-12, 1e12])
 def test_any_unit(unit):
     matrix = planted_ratings(300, 200)
