@@ -8,7 +8,6 @@ import polars as pl
 
 from app.errors import Invalid
 from app.transfer.files.formulas import unguard
-from app.transfer.files.table import ROWS
 
 _CELL = pl.element()
 
@@ -16,35 +15,50 @@ _CELL = pl.element()
 def split_blocks(blocks: Iterator[list[str]], delimiter: str) -> Iterator[pl.DataFrame]:
     first_line = 1
     for lines in blocks:
-        rows = _split_plain(lines, delimiter, first_line)
+        rows = _split_plain(pl.Series(lines, dtype=pl.String), delimiter)
         if rows is None:
-            rows = pl.DataFrame(list(_split_quoted(lines, blocks, delimiter, first_line)), ROWS, orient="row")
-        yield rows.with_columns(pl.col("cells").list.eval(unguard(_CELL)))
+            rows = _gather(_split_quoted(lines, blocks, delimiter, first_line))
+        if "'" in "".join(lines):
+            rows = rows.with_columns(pl.col("cells").list.eval(unguard(_CELL)))
+        line = pl.col("offset").cast(pl.Int64) + first_line
+        yield rows.select(line=line, cells="cells", fault=pl.lit(None, pl.String))
         first_line += len(lines)
 
 
-def _split_plain(lines: list[str], delimiter: str, first_line: int) -> pl.DataFrame | None:
+def _split_plain(text: pl.Series, delimiter: str) -> pl.DataFrame | None:
     """The fast way, or None where quotes hold a delimiter, a line end or another quote."""
-    text = pl.Series(lines, dtype=pl.String)
     quoted = delimiter != "::" and text.str.contains('"', literal=True).any()
     if delimiter == " ":
         if quoted:
             return None
         text = text.str.strip_chars().str.replace_all(r"[ \t]+", " ")
-    cells = text.str.split(delimiter).list.eval(_CELL.str.strip_chars())
+    cells = text.str.split(delimiter)
+    if text.str.contains(r"[\s--\t]" if delimiter == "\t" else r"\s").any():
+        cells = cells.list.eval(_CELL.str.strip_chars())
     if quoted:
         flat = cells.explode()
         if not flat.filter(flat.str.starts_with('"')).str.contains(r'^"[^"]*"$').all():
             return None
         unwrapped = _CELL.str.strip_chars('"')
         cells = cells.list.eval(pl.when(_CELL.str.starts_with('"')).then(unwrapped).otherwise(_CELL))
-    line = pl.int_range(first_line, first_line + len(lines), dtype=pl.Int64)
-    return pl.select(line=line, cells=cells, fault=pl.lit(None, pl.String))
+    return cells.to_frame("cells").with_row_index("offset")
+
+
+def _gather(rows: Iterator[tuple[int, list[str]]]) -> pl.DataFrame:
+    """Polars takes one flat list several times faster than a list of lists."""
+    offsets: list[int] = []
+    flat: list[str] = []
+    for offset, cells in rows:
+        offsets += [offset] * len(cells)
+        flat += cells
+    return (
+        pl.DataFrame({"offset": offsets, "cells": flat}).group_by("offset", maintain_order=True).agg("cells")
+    )
 
 
 def _split_quoted(
     lines: list[str], later_blocks: Iterator[list[str]], delimiter: str, first_line: int
-) -> Iterator[tuple[int, list[str], None]]:
+) -> Iterator[tuple[int, list[str]]]:
     """Extends `lines` with the next block when the last row runs on into it."""
 
     def feed() -> Iterator[str]:
@@ -65,8 +79,10 @@ def _split_quoted(
                     'malformed. Close it, and write a quote inside a quoted cell as "".',
                 ) from error
             cells = _split_loosely(lines[start], delimiter)
-        source = "\n".join(lines[start : reader.line_num])
-        yield first_line + start, [_trim(cell, source) for cell in cells], None
+        if cells != list(map(str.strip, cells)):
+            source = "\n".join(lines[start : reader.line_num])
+            cells = [cell if _quote(cell) in source else cell.strip() for cell in cells]
+        yield start, cells or [""]
 
 
 def _split_loosely(line: str, delimiter: str) -> list[str]:
@@ -78,6 +94,5 @@ def _split_loosely(line: str, delimiter: str) -> list[str]:
         return line.split(delimiter)
 
 
-def _trim(cell: str, source: str) -> str:
-    trimmed = cell.strip()
-    return cell if trimmed == cell or '"' + cell.replace('"', '""') + '"' in source else trimmed
+def _quote(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"'

@@ -33,11 +33,9 @@ def _unpivot(rows: pl.DataFrame, names: list[str], layout: Layout) -> pl.DataFra
     position, faulty = pl.col("position"), pl.col("fault").is_not_null()
     cells = rows.with_columns(position=pl.int_ranges(_WIDTH)).explode("cells", "position")
     item = pl.lit(pl.Series(names)).gather(position.clip(upper_bound=len(names) - 1))
-    is_item = ~position.is_in([at for at in (layout.user, layout.timestamp) if at is not None])
-    in_margin = (position >= len(names)) | ((pl.col("item") == "") & (pl.col("rating") == ""))
     return (
         cells.with_columns(item=item, rating="cells")
-        .filter(pl.when(faulty).then(position == 0).otherwise(is_item & ~in_margin))
+        .filter(pl.when(faulty).then(position == 0).otherwise(position.is_in(layout.items)))
         .drop("cells", "position")
     )
 

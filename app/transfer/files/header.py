@@ -42,9 +42,13 @@ def read_head(block: pl.DataFrame, names: list[str] | None, options: ReadOptions
 
 
 def _find_head(first_rows: dict[int, list[str]], options: ReadOptions) -> Head:
-    lines = list(first_rows)
-    lines = lines[next((at for at, line in enumerate(lines) if first_rows[line][0][:2] != "# "), 0) :]
-    rows = [first_rows[line] for line in lines]
+    lines, rows = list(first_rows), list(first_rows.values())
+    width = mode(map(len, reversed(rows)))
+    while rows[0][0].startswith("#") and len(rows[0]) != width:
+        if rows[0][0] == "#" and len(rows[0]) == width + 1:  # a header written as a comment
+            rows[0] = rows[0][1:]
+        else:
+            del lines[0], rows[0]
     at = None if options.header is False else _header_position(rows, options)
     if at is None:
         return Head([""] * mode(sorted(map(_extent, rows), reverse=True)), lines[0], rows)
@@ -62,9 +66,16 @@ def _header_position(rows: list[list[str]], options: ReadOptions) -> int | None:
             break
     full = min(3, mode(map(_extent, rows)))
     at = next(at for at, row in enumerate(rows) if _extent(row) >= full)
-    if options.header or options.layout == "wide" or _looks_like_names(rows[at], rows[at + 1 :]):
-        return at
-    return None
+    if not (options.header or options.layout == "wide" or _looks_like_names(rows[at], rows[at + 1 :])):
+        return None
+    return at + 1 if _groups_columns(rows[at], rows[at + 1 :]) else at
+
+
+def _groups_columns(row: list[str], below: list[list[str]]) -> bool:
+    """Whether the row holds captions, each over several of the names in the next row."""
+    if len(below) < 2 or any(_is_value(cell) or is_gap(cell) for cell in below[0][1 : _extent(below[0])]):
+        return False
+    return len(set(filter(None, row))) < len(set(filter(None, below[0])))
 
 
 def _names_user_and_item(row: list[str], options: ReadOptions) -> bool:

@@ -1,11 +1,12 @@
 """Whether a table is long or wide, and which column holds what."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from app.errors import Invalid
 from app.transfer.files.header import Head
-from app.transfer.files.names import Role, find_roles
+from app.transfer.files.names import Role, chosen_columns, find_roles
 from app.transfer.files.numbers import is_gap, is_number
 from app.transfer.files.options import ReadOptions
 from app.transfer.files.timestamps import looks_dated
@@ -15,21 +16,19 @@ _SUMMARIES = {"total", "sum", "average", "avg", "mean"}
 
 @dataclass(frozen=True)
 class Layout:
-    """0-based columns. A wide table has no `item` column: the names of its other columns are the items."""
+    """0-based columns. A wide table has no `item` column: the names of its `items` columns are the ids."""
 
     user: int
     item: int | None
     rating: int | None
     timestamp: int | None
+    items: tuple[int, ...] = ()
 
 
 def find_layout(head: Head, options: ReadOptions, *, events: bool) -> Layout:
     roles = find_roles(head.names, options)
     if options.layout == "wide" or (options.layout is None and _is_wide(head, roles)):
-        if not any(head.names):
-            raise Invalid("missing_column", "A wide table needs a header that names the items.")
-        user = roles.get("user")
-        return Layout(_free(head, roles)[0] if user is None else user, None, None, roles.get("timestamp"))
+        return _wide_layout(head, _without_namesakes(head, roles, options))
     return _long_layout(head, roles, events)
 
 
@@ -44,17 +43,46 @@ def _is_wide(head: Head, roles: dict[Role, int | None]) -> bool:
         return False
     owners = head.column(owner)
     repeats = len(set(owners)) < len(owners)
+    numbered = owners == [str(number) for number in range(len(owners))]  # as pandas numbers its rows
     if len(others) == 2 and repeats:
         return False
     if "item" in roles:
         doubt = "The table seems to have a row per item, and a wide table has a row per user. Transpose it"
     elif summary := _SUMMARIES & {name.casefold() for name in head.names + owners}:
         doubt = f"{min(summary)!r} seems to sum up other ratings of a wide table. Remove it"
-    elif repeats or (len(others) == 2 and head.names[owner]):
+    elif repeats or (len(others) == 2 and head.names[owner]) or (len(others) == 3 and numbered):
         doubt = f"Columns {head.names[:6]} could be user, item and rating, or a wide table. Rename them"
     else:
         return True
     raise Invalid("ambiguous_layout", f"{doubt}, or set `layout` to long or wide.")
+
+
+def _without_namesakes(
+    head: Head, roles: dict[Role, int | None], options: ReadOptions
+) -> dict[Role, int | None]:
+    """An item may be called Time or Player: its column holds ratings and follows another item's."""
+    first_item = next((at for at in _free(head, roles) if _holds_ratings(head.column(at))), len(head.names))
+    return {
+        role: at
+        for role, at in roles.items()
+        if at is None
+        or role in chosen_columns(options)
+        or not _holds_ratings(head.column(at))
+        or (role == "user" and at < first_item)
+    }
+
+
+def _wide_layout(head: Head, roles: dict[Role, int | None]) -> Layout:
+    user, items = roles.get("user"), _free(head, roles)
+    if user is None and items:
+        user, *items = items
+    names = Counter(head.names[at] for at in items if head.names[at])
+    if user is None or not names:
+        raise Invalid("missing_column", "A wide table needs a header that names the items.")
+    name, count = names.most_common(1)[0]
+    if count > 1:
+        raise Invalid("ambiguous_columns", f"{count} columns are named {name!r}. Keep one for each item.")
+    return Layout(user, None, None, roles.get("timestamp"), tuple(items))
 
 
 def _long_layout(head: Head, roles: dict[Role, int | None], events: bool) -> Layout:

@@ -33,7 +33,7 @@ class NumberReader:
     def read(self, cells: pl.Series, lines: pl.Series) -> pl.Series:
         """Float64, null where a cell is not a number."""
         distinct = cells.unique().drop_nulls()
-        text = distinct.str.strip_chars().str.replace("−", "-", literal=True)
+        text = distinct.str.normalize("NFKC").str.strip_chars().str.replace("−", "-", literal=True)
         readings = {decimal: _read(text, decimal) for decimal in _MARKS}
         if self._decimal:
             return cells.replace_strict(distinct, readings[self._decimal], default=None)
@@ -58,7 +58,7 @@ class NumberReader:
 
 def _read(text: pl.Series, decimal: str) -> pl.Series:
     mark, group = _MARKS[decimal]
-    separator = rf"[{group} \u00a0\u202f'’]"
+    separator = rf"[{group} '’]"
     grouped = text.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({separator}\d{{3}})+([{mark}]\d*)?$")
     plain = text.str.replace_all(separator, "").zip_with(grouped, text)
     number = plain.str.replace(mark, ".", literal=True).cast(pl.Float64, strict=False)

@@ -84,7 +84,7 @@ class RatingsFile:
         codes = pl.Series(self._options.missing_values, dtype=pl.String)
         numeric_codes = codes.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
         is_code = pl.col("value").is_in(numeric_codes.implode()).fill_null(False)
-        is_gap = _is_among("rating", [*GAPS, *codes.str.to_lowercase()])
+        is_gap = _is_among("rating", [*GAPS, *codes])
         rated = entries.with_columns(value=self._numbers.read(entries["rating"], entries["line"])).filter(
             pl.col("fault").is_not_null() | ~(is_gap | is_code)
         )
@@ -116,7 +116,9 @@ class RatingsFile:
 
 
 def _is_among(column: str, words: list[str]) -> pl.Expr:
-    return pl.col(column).str.to_lowercase().is_in(words)
+    return pl.col(column).is_in(
+        [case(word) for word in words for case in (str, str.lower, str.upper, str.title)]
+    )
 
 
 @contextmanager

@@ -7,14 +7,16 @@ import polars as pl
 
 from app.transfer.files.report import Format
 
-# `fault` says why a row could not be split into cells, and is null otherwise. An empty cell is "".
-ROWS = pl.Schema({"line": pl.Int64(), "cells": pl.List(pl.String), "fault": pl.String()})
 CELLS_PER_BLOCK = 500_000
 
 
 @dataclass(frozen=True)
 class Table:
-    """`blocks` are frames of `ROWS`. `names` is set by formats that name their columns themselves."""
+    """`names` is set by formats that name their columns themselves.
+
+    Each of the `blocks` has the columns `line`, `cells` (a list of text, "" for an empty cell) and
+    `fault` (why the row could not be split into cells, or null).
+    """
 
     format: Format
     blocks: Iterator[pl.DataFrame]
@@ -25,7 +27,7 @@ class Table:
 
 
 def as_rows(columns: pl.DataFrame, first_line: int) -> pl.DataFrame:
-    """`ROWS` from a frame of text columns."""
+    """A block from a frame of text columns."""
     return columns.select(
         line=pl.int_range(pl.len(), dtype=pl.Int64) + first_line,
         cells=pl.concat_list(pl.all().fill_null("")),
