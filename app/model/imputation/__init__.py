@@ -1,0 +1,1 @@
+"""Predicted ratings, with intervals. The notation is that of docs/ratings.md."""

@@ -1,0 +1,71 @@
+"""Either method of imputation behind one interface."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.model.classic import Classic
+from app.model.imputation.bayesian import Bayesian
+from app.model.imputation.calibration import NORMAL, Calibration
+from app.model.imputation.scale import Scale
+from app.model.sparse import SparseRows
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Unclipped ratings and their 80% intervals, which are None if there was no data to estimate them."""
+
+    rating: NDArray[np.float64]
+    low: NDArray[np.float64] | None
+    high: NDArray[np.float64] | None
+
+
+@dataclass(frozen=True)
+class Imputer:
+    """Pairs are (`tastes[users]`, `items`), and item -1 is an unseen item."""
+
+    model: Bayesian | Classic
+    scale: Scale
+    calibration: Calibration | None
+
+    @property
+    def method(self) -> Literal["bayesian", "classic"]:
+        return "bayesian" if isinstance(self.model, Bayesian) else "classic"
+
+    @property
+    def rank(self) -> int:
+        return self.model.rank
+
+    def fold_in(self, rows: SparseRows) -> NDArray[np.float32]:
+        """A taste for each row of ratings. An empty row gives the unknown user's."""
+        return self.model.fold_in(rows)
+
+    def forecast(
+        self, tastes: NDArray[np.float32], users: NDArray[np.int32], items: NDArray[np.int32]
+    ) -> Forecast:
+        ratings, spreads = self.moments(tastes, users, items)
+        if self.calibration is None:
+            return Forecast(ratings, None, None)
+        low, high = self.calibration.low, self.calibration.high
+        return Forecast(ratings, ratings + low * spreads, ratings + high * spreads)
+
+    def chance(
+        self,
+        tastes: NDArray[np.float32],
+        users: NDArray[np.int32],
+        items: NDArray[np.int32],
+        threshold: float,
+    ) -> NDArray[np.float64]:
+        """The probability of a rating of at least `threshold`."""
+        ratings, spreads = self.moments(tastes, users, items)
+        return (self.calibration or NORMAL).chance_above((self.scale.cut(threshold) - ratings) / spreads)
+
+    def moments(
+        self, tastes: NDArray[np.float32], users: NDArray[np.int32], items: NDArray[np.int32]
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Predicted ratings and their spreads before calibration. Classic is equally unsure of every pair."""
+        if isinstance(self.model, Bayesian):
+            return self.model.predict(tastes, users, items)
+        return self.model.predict(tastes, users, items), np.full(len(users), self.scale.unit)
