@@ -1,0 +1,77 @@
+"""Ranks users by how likely they are to be pushing or sinking items."""
+
+from dataclasses import fields
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, logit
+
+from app.model.popularity import Popularity
+from app.model.sparse import SparseRows
+from app.model.suspects.campaigns import (
+    NO_CAMPAIGN,
+    Campaigns,
+    find_extremes,
+    measure_campaigns,
+    strongest_joined,
+)
+from app.model.suspects.habits import measure_habits
+from app.model.suspects.report import Figure, Suspects
+from app.model.suspects.sample import sample_users
+from app.model.suspects.signs import Signs, read_signs
+from app.model.suspects.taste import measure_coherence
+
+MAX_SUSPECTS = 10_000
+MAX_AFFECTED = 10
+# The chance that a profile is scripted, before looking at it.
+PRIOR_CHANCE = 0.05
+# A weaker campaign still counts toward the score, but its item is not named.
+NOTABLE_STRENGTH = 5.0
+# Scores that differ only by the order of a sum are ties.
+_SCORE_DECIMALS = 6
+
+
+def rank_suspects(ratings: SparseRows, popularity: Popularity) -> Suspects:
+    """`ratings` has at least one entry, and `popularity` was measured on it."""
+    sample = sample_users(ratings)
+    habits = measure_habits(ratings, popularity)
+    coherence = measure_coherence(ratings, sample, popularity.support)
+    signs = read_signs(habits, coherence, popularity.support)
+    evidence = signs.evidence()
+    chances = expit(evidence + logit(PRIOR_CHANCE)) * (ratings.counts > 0)
+
+    extremes = find_extremes(sample.values)
+    campaigns = measure_campaigns(ratings, extremes, chances)
+    everyone = np.arange(ratings.height, dtype=np.int32)
+    strongest = strongest_joined(ratings, extremes, campaigns, everyone, 1)[:, 0]
+    scores = np.round(chances + _part_in(strongest, campaigns, evidence), _SCORE_DECIMALS)
+
+    users = everyone[np.argsort(-scores, kind="stable")[:MAX_SUSPECTS]]
+    joined = strongest_joined(ratings, extremes, campaigns, users, MAX_AFFECTED)
+    joined[campaigns.strength[joined] < NOTABLE_STRENGTH] = NO_CAMPAIGN
+
+    def figure(values: NDArray[np.float64]) -> Figure:
+        return Figure(values[users], float(np.median(values)))
+
+    return Suspects(
+        users,
+        scores[users],
+        Signs(*(getattr(signs, sign.name)[users] for sign in fields(signs))),
+        counts=habits.counts[users],
+        support=figure(np.exp(habits.fame)),
+        coherence=figure(coherence),
+        agreement=figure(habits.agreement),
+        leaning=figure(np.abs(habits.generosity) * popularity.deviation),
+        campaigns=joined,
+        raters=campaigns.raters[joined].astype(np.int32),
+        suspicious_raters=campaigns.scripted[joined].round().astype(np.int32),
+    )
+
+
+def _part_in(
+    joined: NDArray[np.int32], campaigns: Campaigns, evidence: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """The strength of each user's campaign, times the chance that they are one of its scripted raters."""
+    scripted_share = (campaigns.scripted[joined] + 1) / (campaigns.raters[joined] + 2)
+    membership = expit(evidence + logit(scripted_share))
+    return np.where(joined == NO_CAMPAIGN, 0, membership * campaigns.strength[joined])

@@ -1,0 +1,82 @@
+"""Whether a user's items go together. People follow tastes; a script draws its items independently."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from app.model.kernels import Matrix, Vector, kernel
+from app.model.sparse import SparseRows
+
+RANK = 16
+POWER_STEPS = 5
+MAX_PLACED_ITEMS = 20_000
+BANDS_PER_DOUBLING = 2
+_NEGLIGIBLE = 1e-6
+
+
+def measure_coherence(
+    ratings: SparseRows, sample: SparseRows, support: NDArray[np.int64]
+) -> NDArray[np.float64]:
+    """‖Σ e‖² / Σ ‖e‖² over the directions e of each user's items: (users,).
+
+    It is about 1 for items drawn by popularity alone, and grows with the count for a user with a taste.
+    """
+    placed = np.argsort(-support, kind="stable")[:MAX_PLACED_ITEMS]
+    directions = np.zeros((len(placed) + 1, RANK), np.float32)
+    found = _item_directions(sample, placed, support[placed])
+    directions[:-1, : found.shape[1]] = found
+    slots = np.full(ratings.width, len(placed), np.int32)
+    slots[placed] = np.arange(len(placed))
+    return _coherence(ratings.starts, ratings.columns, slots, directions, np.square(directions).sum(axis=1))
+
+
+def _item_directions(
+    sample: SparseRows, items: NDArray[np.intp], support: NDArray[np.int64]
+) -> NDArray[np.float64]:
+    """Directions (items, at most RANK) that are alike for items which the same people rate."""
+    user_scales = np.repeat(np.maximum(sample.counts, 1) ** -0.5, sample.counts)
+    pattern = csr_array((user_scales, sample.columns, sample.starts), (sample.height, sample.width))[:, items]
+    item_scales = np.maximum(support, 1)[:, None] ** -0.25
+    bands = (BANDS_PER_DOUBLING * np.log2(support + 1)).astype(np.intp)
+    directions = np.random.default_rng(0).standard_normal((len(items), RANK))
+    for _ in range(POWER_STEPS):
+        product = item_scales * (pattern.T @ (pattern @ (item_scales * directions)))
+        directions = _orthonormal(_centred(product, bands))
+    return directions
+
+
+def _centred(vectors: NDArray[np.float64], bands: NDArray[np.intp]) -> NDArray[np.float64]:
+    """Equally popular items sum to zero, so that choosing only hits is not mistaken for a taste."""
+    sums = np.stack([np.bincount(bands, column) for column in vectors.T], axis=1)
+    centred: NDArray[np.float64] = vectors - sums[bands] / np.bincount(bands)[bands, None]
+    return centred
+
+
+def _orthonormal(vectors: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Columns beyond the rank become zero, where QR would make them up from rounding errors."""
+    squares, rotation = np.linalg.eigh(vectors.T @ vectors)
+    real = squares > _NEGLIGIBLE * max(squares[-1], _NEGLIGIBLE)
+    basis: NDArray[np.float64] = vectors @ (rotation * real / np.sqrt(np.where(real, squares, 1)))
+    return basis
+
+
+@kernel
+def _coherence(
+    starts: Vector[np.int64],
+    columns: Vector[np.int32],
+    slots: Vector[np.int32],
+    directions: Matrix[np.float32],
+    squares: Vector[np.float32],
+) -> NDArray[np.float64]:
+    coherence, total = np.ones(len(starts) - 1), np.zeros(RANK, np.float32)
+    for user in range(len(coherence)):
+        total[:] = 0
+        apart = 0.0
+        for item in columns[starts[user] : starts[user + 1]]:
+            slot = slots[item]
+            apart += squares[slot]
+            for axis in range(directions.shape[1]):
+                total[axis] += directions[slot, axis]
+        if apart > 0:
+            coherence[user] = (total * total).sum() / apart
+    return coherence
