@@ -26,8 +26,8 @@ class DatasetSettings(BaseModel):
     """The lowest and highest rating. Ratings outside are refused, and predictions are clipped to it."""
     like_threshold: Number | None = None
     """The rating from which an item counts as liked. By default, from the data."""
-    method: Literal["auto", "classic"] = "auto"
-    """How ratings are imputed."""
+    method: Literal["auto", "bayesian", "classic"] = "auto"
+    """How ratings are imputed. `auto` takes whichever does better on held-out ratings."""
     rank: Rank | None = None
     """The rank used to impute ratings. Automatic by default."""
     fill: Literal["user_mean", "item_mean"] | Number = "user_mean"

@@ -2,70 +2,85 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.classic import Classic, fit_classic
-from app.model.index import Index
+from app.model.holdout import hold_out
+from app.model.imputation.choice import finish_imputer
+from app.model.imputation.imputer import Imputer
+from app.model.lists.affinity import Affinity
+from app.model.lists.tuning import fit_affinity
+from app.model.pattern import fit_pattern
+from app.model.popularity import Popularity, measure_popularity
 from app.model.precision import Precision, measure_precision
+from app.model.rehearsal import Rehearsal, rehearse
 from app.model.space import Space, fit_space
 from app.model.sparse import SparseRows
+from app.model.table import FitOptions, Table
 
 
 @dataclass(frozen=True)
-class Table:
-    """Ratings, or summed event weights, with a row per user and a column per item."""
-
-    users: Index
-    items: Index
-    ratings: SparseRows
-
-
-@dataclass(frozen=True)
-class FitOptions:
-    events: bool = False
-    rank: int | None = None
-    fill: Literal["user_mean", "item_mean"] | float = "user_mean"
-    max_rank: int = 128
+class RatingModel:
+    imputer: Imputer
+    tastes: NDArray[np.float32]
+    lowest: float
+    highest: float
 
 
 @dataclass(frozen=True)
 class Model:
     table: Table
-    events: bool
-    item_support: NDArray[np.int64]
-    lowest: float
-    highest: float
+    popularity: Popularity
     space: Space
     precision: Precision
-    imputer: Classic | None
-    tastes: NDArray[np.float32] | None
+    affinity: Affinity
+    ratings: RatingModel | None
+    """None for events."""
+
+    def design_values(self, ratings: NDArray[np.float32]) -> NDArray[np.float32]:
+        return _design_values(ratings, events=self.ratings is None)
 
 
-def design_values(ratings: NDArray[np.float32], *, events: bool) -> NDArray[np.float32]:
-    """The entries of the design matrix A."""
-    return np.log1p(ratings) if events else ratings
-
-
-def fit(table: Table, options: FitOptions, begin_stage: Callable[[str], None] = lambda _: None) -> Model:
+def fit(
+    table: Table, options: FitOptions, begin_stage: Callable[[str], None] = lambda _: None
+) -> tuple[Model, Rehearsal | None]:
+    """There is no rehearsal on a table too small to hold ratings out of."""
     ratings = table.ratings
-    design = ratings.with_values(design_values(ratings.values, events=options.events))
+    holdout = hold_out(ratings)
+    rehearsal = rehearse(holdout, options, begin_stage) if holdout else None
+    del holdout
+    threshold = options.threshold_for(ratings.values)
+    rating_model, affinity = _finish(ratings, options, threshold, rehearsal, begin_stage)
     begin_stage("svd")
+    design = ratings.with_values(_design_values(ratings.values, events=options.events))
     space = fit_space(design, options.max_rank)
     begin_stage("precision")
     precision = measure_precision(design, space)
-    begin_stage("ratings")
-    imputer = None if options.events else fit_classic(ratings, options.rank, options.fill)
-    return Model(
-        table=table,
-        events=options.events,
-        item_support=ratings.column_counts(),
-        lowest=float(ratings.values.min()),
-        highest=float(ratings.values.max()),
-        space=space,
-        precision=precision,
-        imputer=imputer,
-        tastes=imputer.fold_in(ratings) if imputer else None,
+    popularity = measure_popularity(ratings.columns, ratings.values, ratings.width, threshold)
+    return Model(table, popularity, space, precision, affinity, rating_model), rehearsal
+
+
+def _finish(
+    ratings: SparseRows,
+    options: FitOptions,
+    threshold: float | None,
+    rehearsal: Rehearsal | None,
+    begin_stage: Callable[[str], None],
+) -> tuple[RatingModel | None, Affinity]:
+    begin_stage("pattern")
+    pattern, rating_model = fit_pattern(ratings), None
+    if not options.events:
+        begin_stage("ratings")
+        imputer = finish_imputer(ratings, pattern, options.imputer, rehearsal.ratings if rehearsal else None)
+        lowest, highest = (float(str(end)) for end in (ratings.values.min(), ratings.values.max()))
+        rating_model = RatingModel(imputer, imputer.fold_in(ratings), lowest, highest)
+    begin_stage("lists")
+    return rating_model, fit_affinity(
+        ratings, pattern, threshold, rehearsal.lists.choice if rehearsal else None
     )
+
+
+def _design_values(ratings: NDArray[np.float32], *, events: bool) -> NDArray[np.float32]:
+    """The entries of the design matrix A."""
+    return np.log1p(ratings) if events else ratings

@@ -4,9 +4,13 @@ import logging
 import uuid
 from contextlib import suppress
 
+from app.dataset_settings import DatasetSettings
 from app.errors import NotFound, Unavailable
-from app.model.fit import FitOptions, Model, fit
+from app.model.fit import Model, fit
+from app.model.imputation.choice import ImputerOptions
 from app.model.packing import pack
+from app.model.rehearsal import Rehearsal
+from app.model.table import FitOptions
 from app.store import datasets, fits, models
 from app.store.database import Database
 from app.store.fits import Lease, LeaseLost
@@ -49,26 +53,33 @@ def _fit_or_fail(database: Database, lease: Lease, progress: Progress) -> None:
 
 
 def _write_draft(database: Database, lease: Lease, progress: Progress) -> str | None:
-    dataset, settings = lease.dataset, lease.dataset.settings
+    dataset = lease.dataset
     progress.begin("load")
     table = load_table(database, dataset)
     if table is None:
         return None
-    options = FitOptions(settings.events, settings.rank, settings.fill, settings.max_rank)
-    model = fit(table, options, progress.begin)
+    model, rehearsal = fit(table, fit_options(dataset.settings), progress.begin)
     progress.begin("publish")
     packed, model_id = pack(model), uuid.uuid4().hex
-    summary = {**_summary(model), "bytes": packed.layout["bytes"], "seconds": progress.seconds}
+    summary = {**_summary(model, rehearsal), "bytes": packed.layout["bytes"], "seconds": progress.seconds}
     models.write_draft(database, dataset, model_id, packed.layout, summary, packed.chunks())
     return model_id
 
 
-def _summary(model: Model) -> dict[str, object]:
+def fit_options(settings: DatasetSettings) -> FitOptions:
+    imputer = ImputerOptions(settings.method, settings.rank, settings.fill)
+    return FitOptions(settings.events, settings.scale, settings.like_threshold, settings.max_rank, imputer)
+
+
+def _summary(model: Model, rehearsal: Rehearsal | None) -> dict[str, object]:
     return {
         "users": len(model.table.users),
         "items": len(model.table.items),
         "ratings": len(model.table.ratings.values),
         "max_rank": len(model.space.values),
-        "method": "classic" if model.imputer else None,
-        "rank": model.imputer.rank if model.imputer else None,
+        "method": model.ratings.imputer.method if model.ratings else None,
+        "rank": model.ratings.imputer.rank if model.ratings else None,
+        "like_threshold": model.popularity.like_threshold,
+        "quality": rehearsal.quality if rehearsal else None,
+        "chosen": rehearsal.chosen if rehearsal else None,
     }

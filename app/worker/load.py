@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from app.model.fit import Table
 from app.model.index import ABSENT, Index
 from app.model.sparse import SparseRows
+from app.model.table import Table
 from app.store import keys, ratings, schema
 from app.store.database import Database
 from app.store.datasets import Dataset
@@ -17,8 +17,8 @@ def load_table(database: Database, dataset: Dataset) -> Table | None:
     requests read such users from SQL. None if there are no ratings.
     """
     with database.read() as connection:
-        users = Index.of(keys.in_name_order(connection, schema.users, dataset, dataset.next_user_key))
-        items = Index.of(keys.in_name_order(connection, schema.items, dataset, dataset.next_item_key))
+        users = Index.of(keys.to_fit(connection, schema.users, dataset))
+        items = Index.of(keys.to_fit(connection, schema.items, dataset))
         parts = []
         for block in ratings.user_blocks(dataset):
             entries = ratings.of_block(connection, dataset, block)

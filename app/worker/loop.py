@@ -24,7 +24,9 @@ def work_forever(database: Database, lease_seconds: float) -> NoReturn:
                 resume_abandoned(database, lease_seconds)
                 sweep(database)
                 tidy_at = time.monotonic() + TIDY_SECONDS
-            if not fit_next(database, lease_seconds):
+            if fit_next(database, lease_seconds):
+                tidy_at = 0.0
+            else:
                 time.sleep(POLL_SECONDS)
         except Unavailable:
             time.sleep(RETRY_SECONDS)

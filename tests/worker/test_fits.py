@@ -52,7 +52,8 @@ def test_a_failed_fit_keeps_the_last_model_and_says_why(service, database, monke
     def faulty_fit(*arguments):
         if fault == "crash":
             raise MemoryError("crash")
-        return replace(fit(*arguments), lowest=np.nan)
+        model, rehearsal = fit(*arguments)
+        return replace(model, ratings=replace(model.ratings, tastes=model.ratings.tastes * np.nan)), rehearsal
 
     service.load(LUNCH)
     service.rate(("E", "Korean", 3))

@@ -1,0 +1,61 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from app.model.fit import fit
+from app.model.holdout import Holdout, hold_out
+from app.model.index import Index
+from app.model.rehearsal import rehearse
+from app.model.sparse import SparseRows
+from app.model.table import FitOptions, Table
+
+
+def planted(users=500, items=200, seed=0):
+    """Users mostly rate what they like, and like what lies along three hidden factors."""
+    random = np.random.default_rng(seed)
+    liking = random.normal(size=(users, 3)) @ random.normal(size=(3, items)) / 3**0.5
+    rows, columns = np.nonzero(random.random(liking.shape) < 0.6 / (1 + np.exp(2 - 2 * liking)))
+    values = 3 + liking[rows, columns] + random.normal(0, 0.3, len(rows))
+    return SparseRows.from_entries(rows, columns, values, liking.shape)
+
+
+def table_of(ratings):
+    return Table(*(Index.of(np.arange(n, dtype=np.int32)) for n in (ratings.height, ratings.width)), ratings)
+
+
+def test_a_fit_beats_its_baselines_on_planted_structure():
+    model, rehearsal = fit(table_of(planted()), FitOptions())
+    quality = rehearsal.quality
+    assert model.ratings.imputer.method == "bayesian"
+    assert 0.3 < quality.ratings.rmse < 0.38 < 0.6 < quality.bias_baseline.rmse
+    assert quality.ratings.interval_coverage == pytest.approx(0.8, abs=0.04)
+    assert quality.lists.ndcg > 1.5 * quality.popularity_baseline.ndcg
+
+
+def test_figures_on_pure_noise_show_no_skill():
+    """A leak of held-out ratings, by any path, would show here as skill that cannot exist."""
+    random = np.random.default_rng(0)
+    rows, columns = np.nonzero(random.random((600, 150)) < 0.2)
+    noise = SparseRows.from_entries(rows, columns, random.normal(size=len(rows)), (600, 150))
+    quality = fit(table_of(noise), FitOptions())[1].quality
+    assert quality.ratings.rmse > 0.99 * np.std(hold_out(noise).held.values)
+    assert quality.lists.recall < 1.6 * 10 / 120
+
+
+def test_cold_users_and_items_give_finite_figures_and_their_share():
+    train = planted(users=100, items=60)
+    grown = replace(train, starts=np.append(train.starts, train.starts[-1]), width=61)
+    unrated = int(np.setdiff1d(np.arange(60), train.take([1]).columns)[0])
+    held = SparseRows.from_entries([0, 1, 100, 100], [60, unrated, 0, 60], [5, 4, 3, 2], (101, 61))
+    quality = rehearse(Holdout(grown, held), FitOptions(), lambda _: None).quality
+    assert quality.cold_share == 0.75
+    assert np.isfinite([quality.ratings.rmse, quality.bias_baseline.rmse]).all()
+
+
+def test_the_split_parts_the_ratings():
+    ratings = planted()
+    holdout = hold_out(ratings)
+    assert len(holdout.held.values) == round(0.1 * len(ratings.values))
+    assert np.array_equal(holdout.train.to_dense() + holdout.held.to_dense(), ratings.to_dense())
+    assert hold_out(ratings.take([0, 1])) is None
