@@ -40,6 +40,10 @@ def camp(name):
     return int(name[1:]) % 2
 
 
+def listed(answer):
+    return [entry["item"] for entry in answer["items"]]
+
+
 class Client:
     """Paths are relative to the dataset. A call fails the test unless it gets the status expected."""
 
@@ -77,6 +81,9 @@ class Client:
 
     def predicted(self, user, *items):
         return {row["item"]: row for row in self.get(f"/users/{user}/predictions", item=items)["predictions"]}
+
+    def recommended(self, user, **params):
+        return listed(self.get(f"/users/{user}/recommendations", **params))
 
     def pages(self, path, field, **params):
         while True:

@@ -10,17 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from app.api import problems
 from app.api.access import Access
-from app.api.routes import (
-    datasets,
-    fits,
-    health,
-    linalg,
-    neighbors,
-    precision,
-    predictions,
-    ratings,
-    transfer,
-)
+from app.api.routes import ROUTES
 from app.api.routing import RawPath
 from app.errors import Unavailable
 from app.serving.snapshot import Snapshots
@@ -42,7 +32,7 @@ def create_app(settings: Settings, database: Database) -> FastAPI:
     )
     app.state.database = database
     app.state.snapshots = Snapshots(database, settings.cache_dir)
-    for routes in (datasets, ratings, transfer, predictions, neighbors, precision, fits, linalg, health):
+    for routes in ROUTES:
         app.include_router(routes.router)
     problems.install(app)
     app.add_middleware(Access, api_key=settings.api_key.get_secret_value() if settings.api_key else None)

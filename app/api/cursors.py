@@ -27,8 +27,9 @@ def position(cursor: str | None, size: int) -> list[int] | None:
     return [int(number) for number in numbers]
 
 
-def having_shown(keys: NDArray[np.int32]) -> str | None:
+def having_shown(*pages: NDArray[np.int32]) -> str | None:
     """For a ranked list, whose order a refit may change: all that was shown, to a depth of MAX_BATCH."""
+    keys = np.concatenate(pages)
     return _encode(np.diff(np.sort(keys), prepend=0).tolist()) if len(keys) < MAX_BATCH else None
 
 

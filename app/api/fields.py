@@ -64,11 +64,16 @@ def one_or_many(schema: Any) -> BeforeValidator:
 
 
 Id = Annotated[str, PlainValidator(_id, json_schema_input_type=str | int)]
+Ids = Annotated[list[Id], Field(max_length=MAX_BATCH, fail_fast=True)]
 PathId = Annotated[str, Path(description="Percent-encoded."), AfterValidator(_path_id)]
 Moment = Annotated[int, PlainValidator(_moment, json_schema_input_type=datetime | float)]
 PastMoment = Annotated[Moment, AfterValidator(_not_future)]
 
 
 class Paged(Schema):
-    limit: int = Field(default=10, ge=1, le=MAX_BATCH)
+    limit: int | None = Field(default=None, ge=1, le=MAX_BATCH, description="The default is 10.")
     cursor: str | None = Field(default=None, description="The `next_cursor` of the page before.")
+
+    @property
+    def page_size(self) -> int:
+        return self.limit or 10

@@ -1,34 +1,84 @@
-"""A dataset's items in memory, by key."""
+"""A dataset's items in memory, by key. Metadata stays in SQL, since no ranking needs it."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 
+from app import timestamps
 from app.store import items
 from app.store.database import Connection
 from app.store.datasets import Dataset
 from app.store.keys import UNKNOWN
+
+NO_KEYS = np.empty(0, np.int32)
+_NEVER, _ALWAYS = -(2**63), 2**63 - 1
 
 
 @dataclass(frozen=True)
 class Catalogue:
     revision: int = 0
     names: list[str] = field(default_factory=list)
+    """An erased item's name is empty."""
+    titles: list[str | None] = field(default_factory=list)
+    tags: list[tuple[str, ...]] = field(default_factory=list)
+    shown_until: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
     key_of: dict[str, int] = field(default_factory=dict)
+    tagged: dict[str, NDArray[np.int32]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.names)
 
-    def keys(self, names: list[str]) -> NDArray[np.int32]:
+    def keys(self, names: Iterable[str]) -> NDArray[np.int32]:
         return np.array([self.key_of.get(name, UNKNOWN) for name in names], np.int32)
+
+    def available(self) -> NDArray[np.bool_]:
+        """Which items may be shown now: not hidden, expired or erased."""
+        return self.shown_until > timestamps.now()
+
+    def mask(self, keys: NDArray[np.int32]) -> NDArray[np.bool_]:
+        """True at these keys. Unknown keys, and those newer than this catalogue, are passed over."""
+        mask = np.zeros(len(self) + 1, bool)
+        mask[np.minimum(keys, len(self))] = True
+        return mask[:-1]
 
     def brought_up_to(self, connection: Connection, dataset: Dataset) -> Self:
         """A copy with the rows changed since this one was read; requests under way keep the old."""
-        changed = items.changed_since(connection, dataset, self.revision)
-        size = max((key + 1 for key, _ in changed), default=0)
-        names, key_of = self.names + [""] * (size - len(self)), dict(self.key_of)
-        for key, name in changed:
-            names[key], key_of[name] = name, key
-        return type(self)(dataset.catalogue_revision, names, key_of)
+        rows = items.changed_since(connection, dataset, self.revision)
+        added = max(0, max((row[0] + 1 for row in rows), default=0) - len(self))
+        copy = type(self)(
+            dataset.catalogue_revision,
+            self.names + [""] * added,
+            self.titles + [None] * added,
+            self.tags + [()] * added,
+            np.append(self.shown_until, np.full(added, _NEVER)),
+            dict(self.key_of),
+            dict(self.tagged),
+        )
+        copy._apply(rows)
+        return copy
+
+    def _apply(self, rows: Sequence[Any]) -> None:
+        gained: dict[str, list[int]] = defaultdict(list)
+        lost: dict[str, list[int]] = defaultdict(list)
+        for key, name, title, tags_json, hidden, until in rows:
+            if self.key_of.get(self.names[key]) == key:
+                del self.key_of[self.names[key]]
+            if name:
+                self.key_of[name] = key
+            tags = tuple(orjson.loads(tags_json)) if tags_json else ()
+            if tags != self.tags[key]:
+                for tag in self.tags[key]:
+                    lost[tag].append(key)
+                for tag in tags:
+                    gained[tag].append(key)
+            self.names[key], self.titles[key], self.tags[key] = name or "", title, tags
+            self.shown_until[key] = _NEVER if hidden else _ALWAYS if until is None else until
+        for tag in gained.keys() | lost.keys():
+            kept = np.setdiff1d(self.tagged.pop(tag, NO_KEYS), lost[tag], assume_unique=True)
+            if len(keys := np.append(kept, gained[tag]).astype(np.int32)):
+                self.tagged[tag] = keys

@@ -1,37 +1,112 @@
 """Users' ratings as of this request: from the model if it saw them all, otherwise from SQL."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from app.model.index import ABSENT
 from app.model.sparse import SparseRows
-from app.serving.model_cache import Served
 from app.serving.snapshot import Snapshot
-from app.store import ratings
-from app.store.users import UserStates
+from app.store import ratings, users
+from app.store.keys import UNKNOWN
+from app.store.merge import checked_ratings
+
+Basis = Literal["model", "fold_in", "mean", "popular"]
+
+
+@dataclass(frozen=True)
+class SentRating:
+    """A rating that comes with a request and is not stored. An item alone counts as liked."""
+
+    item: str
+    rating: float | None = None
 
 
 @dataclass(frozen=True)
 class Histories:
-    """Of some users, those whom the model holds as they are now, and the ratings of the others."""
+    """The ratings of some users, who are known here by their positions."""
 
+    keys: NDArray[np.int32]
     model_rows: NDArray[np.int32]
     """Each user's row in the model, or ABSENT if they are new, changed or unknown."""
+    entries: ratings.Entries
+    """The ratings of the ABSENT users, by item key."""
     fresh: SparseRows
-    """A row for each ABSENT user, in order, with their ratings of the items that the model knows."""
+    """The same with a row for every user, over the items that the model knows."""
+
+    def known(self, snapshot: Snapshot, position: int) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+        """One user's items, as rows of the model, and their ratings."""
+        table, row = self.fresh, position
+        if snapshot.served and self.model_rows[position] != ABSENT:
+            table, row = snapshot.served.model.table.ratings, self.model_rows[position]
+        span = slice(table.starts[row], table.starts[row + 1])
+        return table.columns[span], table.values[span]
+
+    def rated_keys(self, snapshot: Snapshot, position: int) -> NDArray[np.int32]:
+        if self.model_rows[position] != ABSENT:
+            return snapshot.shelf.items.keys[self.known(snapshot, position)[0]]
+        return self.entries["item"].compress(self.entries["user"] == position)
+
+    def observed(
+        self, snapshot: Snapshot, positions: NDArray[np.int32], items: NDArray[np.int32]
+    ) -> list[float | None]:
+        """The rating given for each position and item key. The model's own copy is rounded."""
+        given = {(user, item): rating for user, item, rating in self.entries.tolist()}
+        observed = [given.get(pair) for pair in zip(positions.tolist(), items.tolist(), strict=True)]
+        asked = np.flatnonzero(self.model_rows[positions] != ABSENT)
+        for pair, rating in ratings.of_pairs(
+            snapshot.connection, snapshot.dataset, self.keys[positions[asked]], items[asked]
+        ):
+            observed[asked[pair]] = rating
+        return observed
+
+    def bases(self, fallback: Basis) -> list[Basis]:
+        folded = zip(self.model_rows.tolist(), self.fresh.counts.tolist(), strict=True)
+        return ["model" if row != ABSENT else "fold_in" if count else fallback for row, count in folded]
 
 
-def read_histories(snapshot: Snapshot, served: Served, states: UserStates) -> Histories:
-    table = served.model.table
-    model_rows = np.where(states.revisions <= served.revision, table.users.rows(states.keys), ABSENT)
-    fresh_keys = states.keys[model_rows == ABSENT]
-    entries = ratings.of_users(snapshot.connection, snapshot.dataset, fresh_keys)
-    columns = table.items.rows(entries["item"])
-    known = columns != ABSENT
-    values = entries["rating"][known].astype(np.float32)
-    shape = (len(fresh_keys), len(table.items))
-    return Histories(
-        model_rows, SparseRows.from_entries(entries["user"][known], columns[known], values, shape)
+def read_histories(
+    snapshot: Snapshot, names: Sequence[str | None], sent: Sequence[SentRating] = (), *, exact: bool = False
+) -> Histories:
+    """None names a guest. The ratings `sent` are the last user's, and replace any stored for those items.
+
+    With `exact`, `entries` holds everyone's ratings.
+    """
+    states = users.find(snapshot.connection, snapshot.dataset, names)
+    model_rows = np.full(len(names), ABSENT, np.int32)
+    if served := snapshot.served:
+        unchanged = states.revisions <= served.revision
+        model_rows[unchanged] = served.model.table.users.rows(states.keys[unchanged])
+    if sent:
+        model_rows[-1] = ABSENT
+    stale = np.flatnonzero(((model_rows == ABSENT) | exact) & (states.keys != UNKNOWN))
+    entries = ratings.of_users(snapshot.connection, snapshot.dataset, states.keys[stale])
+    entries["user"] = stale[entries["user"]]
+    if sent:
+        entries = _with_sent(snapshot, entries, len(names) - 1, sent)
+    columns = snapshot.shelf.items.rows(entries["item"])
+    usable = (columns != ABSENT) & (served is not None)
+    shape = (len(names), len(snapshot.shelf.items))
+    fresh = SparseRows.from_entries(
+        entries["user"][usable], columns[usable], entries["rating"][usable], shape
     )
+    return Histories(states.keys, model_rows, entries, fresh)
+
+
+def _with_sent(
+    snapshot: Snapshot, entries: ratings.Entries, position: int, sent: Sequence[SentRating]
+) -> ratings.Entries:
+    settings, popularity = snapshot.dataset.settings, snapshot.shelf.popularity
+    liking = popularity.mean if popularity.like_threshold is None else popularity.like_threshold
+    default = np.nan if settings.events else np.clip(liking, *settings.scale or (None, np.inf))
+    values = checked_ratings(
+        snapshot.dataset, np.array([default if s.rating is None else s.rating for s in sent])
+    )
+    last = dict(zip(snapshot.catalogue.keys(s.item for s in sent).tolist(), values.tolist(), strict=True))
+    last.pop(UNKNOWN, None)
+    replaced = (entries["user"] == position) & np.isin(entries["item"], list(last))
+    added = np.array([(position, key, value) for key, value in last.items()], ratings.ENTRY)
+    return np.concatenate([entries[~replaced], added])

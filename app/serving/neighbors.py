@@ -1,21 +1,19 @@
 """Cosine neighbours of users and of items."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
-from app.errors import NotFound
-from app.model.fit import design_values
-from app.model.index import ABSENT, Index
+from app.model.fit import Model
+from app.model.index import ABSENT
 from app.model.space import nearest
-from app.serving.histories import read_histories
-from app.serving.model_cache import Served
+from app.serving.catalogue import NO_KEYS
+from app.serving.filters import ItemFilter
+from app.serving.histories import Histories, read_histories
 from app.serving.ranks import Axis, neighbor_rank, rank_row
 from app.serving.snapshot import Snapshot
-from app.store import ratings, users
-from app.store.keys import UNKNOWN
+from app.store import keys, ratings, schema, users
 
 TRUSTED_SUPPORT = 5
 FULL_LIST = 10
@@ -24,7 +22,7 @@ FULL_LIST = 10
 @dataclass(frozen=True)
 class NeighborQuery:
     limit: int
-    shown: NDArray[np.int32]
+    shown: NDArray[np.int32] = field(default_factory=lambda: NO_KEYS)
     """The keys on earlier pages."""
     rank: int | None = None
     min_support: int | None = None
@@ -36,6 +34,7 @@ class Neighbor:
     similarity: float
     support: int
     """The neighbour's number of ratings."""
+    title: str | None = None
 
 
 @dataclass(frozen=True)
@@ -48,67 +47,75 @@ class Neighbors:
 
 
 def user_neighbors(snapshot: Snapshot, user: str, query: NeighborQuery) -> Neighbors:
-    served, state = snapshot.served(), users.find(snapshot.connection, snapshot.dataset, [user])
-    if state.keys[0] == UNKNOWN:
-        raise NotFound("user_not_found", f"The dataset has never seen user {user!r}.")
-    model, history = served.model, read_histories(snapshot, served, state)
-    if (row := history.model_rows[0]) != ABSENT:
-        vector = model.space.user_vectors[row]
-    else:
-        values = design_values(history.fresh.values, events=model.events)
-        vector = model.space.project_user(history.fresh.columns, values)
-    return _search(snapshot, "users", int(state.keys[0]), vector, query)
+    snapshot.require_model()
+    histories = read_histories(snapshot, [user])
+    if histories.keys[0] == keys.UNKNOWN:
+        raise keys.never_seen(schema.users, user)
+    return nearest_users(snapshot, histories, 0, query)
 
 
-def item_neighbors(snapshot: Snapshot, item: str, query: NeighborQuery) -> Neighbors:
-    served, key = snapshot.served(), snapshot.catalogue.key_of.get(item)
-    if key is None:
-        raise NotFound("item_not_found", f"The dataset has never seen item {item!r}.")
-    row = served.model.table.items.row(key)
-    vector = served.model.space.item_vectors[row] if row != ABSENT else _project_item(snapshot, served, key)
-    return _search(snapshot, "items", key, vector, query)
+def nearest_users(snapshot: Snapshot, histories: Histories, position: int, query: NeighborQuery) -> Neighbors:
+    model = snapshot.require_model().model
+    index, support = model.table.users, model.table.ratings.counts
+    items, values = histories.known(snapshot, position)
+    vector = model.space.project_user(items, model.design_values(values))
+    rank = neighbor_rank(model, snapshot.dataset.settings, "users", query.rank)
+    min_support = query.min_support or default_min_support(support)
+    eligible = np.append(support >= min_support, False)  # ABSENT rows land on the extra entry
+    eligible[index.rows(np.append(query.shown, histories.keys[position]))] = False
+    # Only SQL knows who has been erased or excluded since the fit, so ask for more until enough are left.
+    asked = query.limit
+    while True:
+        rows, cosines = nearest(model.space.user_vectors, vector, rank, eligible[:-1], asked)
+        names = users.names_of(snapshot.connection, snapshot.dataset, index.keys[rows])
+        kept = [place for place, name in enumerate(names) if name][: query.limit]
+        if len(kept) == query.limit or len(rows) < asked:
+            break
+        asked *= 4
+    found = [Neighbor(str(names[n]), float(cosines[n]), int(support[rows[n]])) for n in kept]
+    return Neighbors(found, index.keys[rows[kept]], rank, _loss(model, "users", rank), min_support)
 
 
-def default_min_support(support: NDArray[np.int64]) -> int:
+def item_neighbors(snapshot: Snapshot, item: str, query: NeighborQuery, only: ItemFilter) -> Neighbors:
+    model, catalogue = snapshot.require_model().model, snapshot.catalogue
+    if (key := catalogue.key_of.get(item)) is None:
+        raise keys.never_seen(schema.items, item)
+    index, support = model.table.items, model.popularity.support
+    rank = neighbor_rank(model, snapshot.dataset.settings, "items", query.rank)
+    allowed = only.eligible(catalogue)[index.keys]
+    full_list = len(support) if only.candidates is not None else FULL_LIST
+    min_support = query.min_support or default_min_support(support[allowed], full_list)
+    eligible = allowed & (support >= min_support) & ~catalogue.mask(np.append(query.shown, key))[index.keys]
+    rows, cosines = nearest(
+        model.space.item_vectors, _item_vector(snapshot, key), rank, eligible, query.limit
+    )
+    columns = zip(index.keys[rows].tolist(), cosines.tolist(), support[rows].tolist(), strict=True)
+    found = [Neighbor(catalogue.names[k], cosine, count, catalogue.titles[k]) for k, cosine, count in columns]
+    return Neighbors(found, index.keys[rows], rank, _loss(model, "items", rank), min_support)
+
+
+def default_min_support(support: NDArray[np.int64], full_list: int = FULL_LIST) -> int:
     """Items with one shared rater all tie at cosine 1. Ask for more, as long as a full list remains."""
-    needed = min(FULL_LIST + 1, len(support))
+    needed = min(full_list + 1, len(support))
     return next(s for s in range(TRUSTED_SUPPORT, 0, -1) if np.count_nonzero(support >= s) >= needed)
 
 
-def _project_item(snapshot: Snapshot, served: Served, key: int) -> NDArray[np.float32]:
-    model = served.model
-    entries = ratings.of_item_since(snapshot.connection, snapshot.dataset, key, served.revision)
-    rows = model.table.users.rows(entries["user"])
-    values = design_values(entries["rating"].astype(np.float32), events=model.events)
-    return model.space.project_item(rows[rows != ABSENT], values[rows != ABSENT])
-
-
-def _search(
-    snapshot: Snapshot, axis: Axis, key: int, vector: NDArray[np.float32], query: NeighborQuery
-) -> Neighbors:
-    model = snapshot.served().model
-    index, vectors, support = (
-        (model.table.users, model.space.user_vectors, model.table.ratings.counts)
-        if axis == "users"
-        else (model.table.items, model.space.item_vectors, model.item_support)
+def _item_vector(snapshot: Snapshot, key: int) -> NDArray[np.float32]:
+    """From the model, else from the item's first ratings if they are enough, else from its tags."""
+    served = snapshot.require_model()
+    space, keys_asked = served.model.space, np.array([key], np.int32)
+    vector: NDArray[np.float32] = snapshot.shelf.blend(keys_asked, space.item_vectors.__getitem__)[0].astype(
+        np.float32
     )
-    rank = neighbor_rank(model, snapshot.dataset.settings, axis, query.rank)
-    min_support = query.min_support or default_min_support(support)
-    eligible = support >= min_support
-    _rule_out(eligible, index, np.append(query.shown, key))
-    rows, cosines = nearest(vectors, vector, rank, eligible, query.limit)
-    keys = index.keys[rows]
-    found = zip(_names(snapshot, axis, keys), cosines.tolist(), support[rows].tolist(), strict=True)
-    neighbors = [Neighbor(name, cosine, count) for name, cosine, count in found if name]
-    return Neighbors(neighbors, keys, rank, rank_row(model, axis, rank).precision_loss, min_support)
+    if snapshot.shelf.rows[key] != ABSENT:
+        return vector
+    entries = ratings.of_item_since(snapshot.connection, snapshot.dataset, key, served.revision)
+    rows = served.model.table.users.rows(entries["user"])
+    values = served.model.design_values(entries["rating"].astype(np.float32))
+    if vector.any() and np.count_nonzero(rows != ABSENT) < TRUSTED_SUPPORT:
+        return vector
+    return space.project_item(rows[rows != ABSENT], values[rows != ABSENT])
 
 
-def _rule_out(eligible: NDArray[np.bool_], index: Index, keys: NDArray[np.int32]) -> None:
-    rows = index.rows(keys)
-    eligible[rows[rows != ABSENT]] = False
-
-
-def _names(snapshot: Snapshot, axis: Axis, keys: NDArray[np.int32]) -> Sequence[str | None]:
-    if axis == "users":
-        return users.names_of(snapshot.connection, snapshot.dataset, keys)
-    return [snapshot.catalogue.names[key] for key in keys]
+def _loss(model: Model, axis: Axis, rank: int) -> float | None:
+    return rank_row(model, axis, rank).precision_loss

@@ -49,7 +49,7 @@ class PrecisionReport:
 def precision_report(
     snapshot: Snapshot, axis: Axis, ranks: list[int], target: float | None, epsilon: float | None
 ) -> PrecisionReport:
-    served = snapshot.served()
+    served = snapshot.require_model()
     model, sampled = served.model, _sampled(served.model, axis)
     target = target or snapshot.dataset.settings.target_precision
     smallest, kept = sampled.smallest_rank(target), len(model.space.values)

@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from app.errors import Unavailable
+from app.errors import Conflict, Unavailable
 from app.serving import model_cache
 from app.serving.catalogue import Catalogue
 from app.serving.model_cache import Served
+from app.serving.shelf import Shelf
 from app.serving.stand_in import StandIn, read_stand_in
 from app.store import datasets, models
 from app.store.database import Connection, Database
@@ -20,25 +21,51 @@ from app.store.datasets import Dataset
 class Snapshot:
     connection: Connection
     dataset: Dataset
-    catalogue: Catalogue
-    source: Served | StandIn
+    shelf: Shelf
+    served: Served | None
+    """None before the first model."""
+
+    @property
+    def catalogue(self) -> Catalogue:
+        return self.shelf.catalogue
 
     @property
     def model_version(self) -> int | None:
-        return self.source.version if isinstance(self.source, Served) else None
+        return self.served.version if self.served else None
 
-    def served(self) -> Served:
-        if isinstance(self.source, Served):
-            return self.source
+    def require_model(self) -> Served:
+        if self.served:
+            return self.served
         wait = "It is being fitted" if self.dataset.rating_count else "Write some ratings first"
         raise Unavailable("no_model_yet", f"The dataset has no model yet. {wait}, then try again.")
 
+    def require_ratings(self) -> None:
+        if self.dataset.settings.events:
+            detail = (
+                "An events dataset has no ratings. Ask for recommendations by relevance, or for neighbors."
+            )
+            raise Conflict("events_have_no_ratings", detail)
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    shelf: Shelf
+    source: Served | StandIn
+
+    def has_model_of(self, dataset: Dataset) -> bool:
+        if isinstance(self.source, Served):
+            return self.source.id == dataset.model_id
+        return dataset.model_id is None and self.source.revision == dataset.revision
+
+    def is_current(self, dataset: Dataset) -> bool:
+        return self.has_model_of(dataset) and self.shelf.catalogue.revision >= dataset.catalogue_revision
+
 
 @dataclass
-class _Loaded:
+class _Slot:
     lock: threading.Lock = field(default_factory=threading.Lock)
     catalogue: Catalogue = field(default_factory=Catalogue)
-    source: Served | StandIn | None = None
+    loaded: _Loaded | None = None
 
 
 class Snapshots:
@@ -46,53 +73,46 @@ class Snapshots:
 
     def __init__(self, database: Database, cache_dir: Path) -> None:
         self._database, self._cache_dir = database, cache_dir
-        self._loaded: dict[int, _Loaded] = {}
+        self._slots: dict[int, _Slot] = {}
 
     @contextmanager
     def open(self, name: str) -> Iterator[Snapshot]:
         with self._database.read() as connection:
             dataset = datasets.get(connection, name)
-            loaded = self._loaded.get(dataset.id) or self._loaded.setdefault(dataset.id, _Loaded())
-            catalogue, source = loaded.catalogue, loaded.source
-            if (
-                source is None
-                or not _fits(source, dataset)
-                or catalogue.revision < dataset.catalogue_revision
-            ):
-                with loaded.lock:
+            slot = self._slots.get(dataset.id) or self._slots.setdefault(dataset.id, _Slot())
+            loaded = slot.loaded
+            if not loaded or not loaded.is_current(dataset):
+                with slot.lock:
                     # The row is read again, since a newer model may have been loaded while this waited.
                     dataset = datasets.get_by_id(connection, dataset.id)
-                    catalogue, source = self._refresh(connection, dataset, loaded)
-            yield Snapshot(connection, dataset, catalogue, source)
+                    loaded = slot.loaded = self._load(connection, dataset, slot)
+            served = loaded.source if isinstance(loaded.source, Served) else None
+            yield Snapshot(connection, dataset, loaded.shelf, served)
 
     def forget_unserved(self) -> None:
         """Let go of deleted datasets and replaced models, in memory and on disk."""
         with self._database.read() as connection:
             served = models.served_ids(connection)
-        for dataset_id, loaded in list(self._loaded.items()):
+        for dataset_id, slot in list(self._slots.items()):
+            source = loaded.source if (loaded := slot.loaded) else None
             if dataset_id not in served:
-                del self._loaded[dataset_id]
-            elif isinstance(source := loaded.source, Served) and source.id != served[dataset_id]:
-                loaded.source = None
+                del self._slots[dataset_id]
+            elif isinstance(source, Served) and source.id != served[dataset_id]:
+                slot.loaded = None
         model_cache.prune(self._cache_dir, set(served.values()))
 
-    def _refresh(
-        self, connection: Connection, dataset: Dataset, loaded: _Loaded
-    ) -> tuple[Catalogue, Served | StandIn]:
-        if loaded.catalogue.revision < dataset.catalogue_revision:
-            loaded.catalogue = loaded.catalogue.brought_up_to(connection, dataset)
-        source = loaded.source
-        if source is None or not _fits(source, dataset):
-            record = models.served(connection, dataset)
-            source = loaded.source = (
-                model_cache.open_model(connection, record, self._cache_dir)
-                if record
-                else read_stand_in(connection, dataset)
-            )
-        return loaded.catalogue, source
-
-
-def _fits(source: Served | StandIn, dataset: Dataset) -> bool:
-    if isinstance(source, Served):
-        return source.id == dataset.model_id
-    return dataset.model_id is None and source.revision == dataset.revision
+    def _load(self, connection: Connection, dataset: Dataset, slot: _Slot) -> _Loaded:
+        loaded = slot.loaded
+        if loaded and loaded.is_current(dataset):
+            return loaded
+        if loaded and loaded.has_model_of(dataset):
+            source = loaded.source
+        elif record := models.served(connection, dataset):
+            source = model_cache.open_model(connection, record, self._cache_dir)
+        else:
+            source = read_stand_in(connection, dataset)
+        if slot.catalogue.revision < dataset.catalogue_revision:
+            slot.catalogue = slot.catalogue.brought_up_to(connection, dataset)
+        if isinstance(source, Served):
+            return _Loaded(Shelf(slot.catalogue, source.model.table.items, source.model.popularity), source)
+        return _Loaded(Shelf(slot.catalogue, source.items, source.popularity), source)

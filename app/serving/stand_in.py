@@ -1,36 +1,32 @@
 """What answers before the first model: item averages over a bounded sample of the ratings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
+from app.model.index import Index
+from app.model.popularity import Popularity, default_like_threshold, measure_popularity
 from app.store import ratings
 from app.store.database import Connection
 from app.store.datasets import Dataset
-
-# An item's mean is pulled toward the overall mean with the weight of this many ratings.
-PRIOR_RATINGS = 5
 
 
 @dataclass(frozen=True)
 class StandIn:
     revision: int
-    mean: float
-    item_means: NDArray[np.float64]
-    """By item key. The last entry is the overall mean, and stands for unknown items."""
-
-    def predict(self, item_keys: NDArray[np.int32]) -> NDArray[np.float64]:
-        return self.item_means[np.minimum(item_keys, len(self.item_means) - 1)]
+    items: Index
+    popularity: Popularity
 
 
 def read_stand_in(connection: Connection, dataset: Dataset) -> StandIn:
-    first_block = next(iter(ratings.user_blocks(dataset)), range(0))
-    entries = ratings.of_block(connection, dataset, first_block)
-    items, values = entries["item"], entries["rating"]
-    mean = float(np.mean(values if len(values) else dataset.settings.scale or 0))
-    size = items.max(initial=-1) + 2
-    counts = np.bincount(items, minlength=size)
-    return StandIn(
-        dataset.revision, mean, mean + np.bincount(items, values - mean, size) / (counts + PRIOR_RATINGS)
-    )
+    settings = dataset.settings
+    entries = ratings.of_block(connection, dataset, next(iter(ratings.user_blocks(dataset)), range(0)))
+    items, values = Index.of(np.unique(entries["item"])), entries["rating"].astype(np.float32)
+    threshold = settings.like_threshold
+    if threshold is None and len(values):
+        threshold = default_like_threshold(values)
+    rows = items.rows(entries["item"])
+    popularity = measure_popularity(rows, values, len(items), None if settings.events else threshold)
+    if not len(values) and settings.scale:
+        popularity = replace(popularity, mean=sum(settings.scale) / 2)
+    return StandIn(dataset.revision, items, popularity)

@@ -42,6 +42,10 @@ class Dataset:
     def next_revision(self) -> int:
         return self.revision + 1
 
+    @property
+    def next_catalogue_revision(self) -> int:
+        return self.catalogue_revision + 1
+
 
 _BY_NAME = select(datasets).where(datasets.c.name == bindparam("name"))
 _LOCK_BY_NAME = _BY_NAME.with_for_update(key_share=True)

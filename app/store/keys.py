@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, Table, select
+from sqlalchemy import Connection, Table, select, true
 
+from app.errors import NotFound
 from app.store import bulk
 from app.store.datasets import Dataset
+from app.store.schema import users
 
 UNKNOWN = -1
 _KEYS_PER_QUERY = 100_000
@@ -25,26 +27,42 @@ def find(connection: Connection, axis: Table, dataset: Dataset, name: str) -> in
     return int(found[0][1]) if found else UNKNOWN
 
 
-def assign(
-    connection: Connection, axis: Table, dataset: Dataset, names: Sequence[str], next_key: int
-) -> Assigned:
-    """The key of each name. New names are stored, with keys from `next_key` on."""
+def get(connection: Connection, axis: Table, dataset: Dataset, name: str) -> int:
+    if (key := find(connection, axis, dataset, name)) == UNKNOWN:
+        raise never_seen(axis, name)
+    return key
+
+
+def never_seen(axis: Table, name: str) -> NotFound:
+    noun = axis.name.removesuffix("s")
+    return NotFound(f"{noun}_not_found", f"The dataset has no {noun} {name!r}.")
+
+
+def assign(connection: Connection, axis: Table, dataset: Dataset, names: Sequence[str]) -> Assigned:
+    """The key of each name. New names are stored; the caller advances the dataset's counters."""
+    next_key = _next_key(axis, dataset)
+    revision = dataset.next_revision if axis is users else dataset.next_catalogue_revision
     distinct = list(dict.fromkeys(names))
     found = bulk.lookup(connection, axis, dataset.id, {"name": distinct}, ["key"])
     key_of = {distinct[position]: key for position, key in found}
     new = [name for name in distinct if name not in key_of]
     keys = np.arange(next_key, next_key + len(new))
-    revisions = np.full(len(new), dataset.next_revision)
+    revisions = np.full(len(new), revision)
     bulk.upsert(connection, axis, dataset.id, {"key": keys, "name": new, "revision": revisions}, ["revision"])
     key_of.update(zip(new, keys.tolist(), strict=True))
     return Assigned(np.fromiter(map(key_of.__getitem__, names), np.int32, len(names)), len(new))
 
 
-def in_name_order(connection: Connection, axis: Table, dataset: Dataset, next_key: int) -> NDArray[np.int32]:
-    """The live keys below `next_key`, in an order that does not depend on when each arrived."""
+def to_fit(connection: Connection, axis: Table, dataset: Dataset) -> NDArray[np.int32]:
+    """The keys that a fit may use, in name order, which does not depend on when each arrived."""
+    usable = axis.c.name.is_not(None) & (~users.c.excluded if axis is users else true())
+    query = select(axis.c.name, axis.c.key).where(axis.c.dataset_id == dataset.id, usable)
     named: list[tuple[str, int]] = []
-    for start in range(0, next_key, _KEYS_PER_QUERY):
-        within = axis.c.key.between(start, min(start + _KEYS_PER_QUERY, next_key) - 1)
-        query = select(axis.c.name, axis.c.key).where(axis.c.dataset_id == dataset.id, within)
-        named += [(name, key) for name, key in connection.execute(query) if name is not None]
+    for start in range(0, _next_key(axis, dataset), _KEYS_PER_QUERY):
+        within = axis.c.key.between(start, start + _KEYS_PER_QUERY - 1)
+        named += [(name, key) for name, key in connection.execute(query.where(within))]
     return np.array([key for _, key in sorted(named)], np.int32)
+
+
+def _next_key(axis: Table, dataset: Dataset) -> int:
+    return dataset.next_user_key if axis is users else dataset.next_item_key

@@ -34,8 +34,8 @@ class Merged:
 
 
 def post(connection: Connection, dataset: Dataset, batch: RatingBatch) -> Merged:
-    """Check a request's ratings, stamp the undated ones, and merge them. NaN stands for no rating given."""
-    ratings = _checked(dataset, batch.ratings)
+    """Check a request's ratings, stamp the undated ones, and merge them."""
+    ratings = checked_ratings(dataset, batch.ratings)
     undated = batch.timestamps == UNDATED
     # Stamps rise strictly within a dataset, so no replica's slow clock reorders or collapses writes.
     stamps = max(timestamps.now(), dataset.changed_at) + np.cumsum(undated)
@@ -47,8 +47,8 @@ def merge(connection: Connection, dataset: Dataset, batch: RatingBatch, *, overw
     """Merge into a locked dataset. With `overwrite`, undated ratings replace dated ones."""
     table = dataset.feedback_table
     identity = table.primary_key.columns.keys()[1:]
-    raters = keys.assign(connection, schema.users, dataset, batch.users, dataset.next_user_key)
-    rated = keys.assign(connection, schema.items, dataset, batch.items, dataset.next_item_key)
+    raters = keys.assign(connection, schema.users, dataset, batch.users)
+    rated = keys.assign(connection, schema.items, dataset, batch.items)
     rows = np.empty(len(batch.users), _ROW)
     rows["user_key"], rows["item_key"] = raters.keys, rated.keys
     rows["timestamp"], rows["rating"] = batch.timestamps, batch.ratings
@@ -72,7 +72,7 @@ def merge(connection: Connection, dataset: Dataset, batch: RatingBatch, *, overw
             connection,
             dataset,
             changed_at=max(timestamps.now(), dataset.changed_at),
-            catalogue_revision=dataset.next_revision if rated.added else dataset.catalogue_revision,
+            catalogue_revision=dataset.catalogue_revision + bool(rated.added),
             next_user_key=dataset.next_user_key + raters.added,
             next_item_key=dataset.next_item_key + rated.added,
             user_count=dataset.user_count + raters.added,
@@ -90,7 +90,9 @@ def _last_of_each(rows: NDArray[np.void], identity: list[str]) -> NDArray[np.voi
     return rows.compress(np.append(differs, True))
 
 
-def _checked(dataset: Dataset, ratings: NDArray[np.float64]) -> NDArray[np.float64]:
+def checked_ratings(dataset: Dataset, ratings: NDArray[np.float64]) -> NDArray[np.float64]:
+    """NaN stands for no rating given."""
+
     def refuse_any(bad: NDArray[np.bool_], code: str, problem: str) -> None:
         if bad.any():
             raise Invalid(code, f"Rating {bad.argmax() + 1} of {len(bad)} {problem}. Nothing was stored.")

@@ -46,7 +46,7 @@ def write_draft(
                 status="draft",
                 revision=dataset.revision,
                 layout=orjson.dumps(layout).decode(),
-                summary=orjson.dumps(summary).decode(),
+                summary=orjson.dumps(summary, option=orjson.OPT_SERIALIZE_NUMPY).decode(),
                 created_at=timestamps.now(),
             )
         )

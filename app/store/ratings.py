@@ -26,7 +26,7 @@ class StoredRating:
 
 
 def newest_first(
-    connection: Connection, dataset: Dataset, user_key: int, after: Sequence[int] | None, limit: int
+    connection: Connection, dataset: Dataset, user_key: int, after: Sequence[int] | None, limit: int | None
 ) -> list[StoredRating]:
     """A page of one user's ratings. `after` is the (timestamp, item key) that ended the page before."""
     table = dataset.feedback_table
@@ -54,13 +54,10 @@ def named_blocks(database: Database, dataset: Dataset, user_key: int | None) -> 
 
 def of_pairs(
     connection: Connection, dataset: Dataset, user_keys: NDArray[np.int32], item_keys: NDArray[np.int32]
-) -> NDArray[np.float64]:
-    """The stored rating of each pair, or NaN."""
+) -> list[tuple[int, float]]:
+    """The position and rating of each pair that has one."""
     pairs = {"user_key": user_keys, "item_key": item_keys}
-    ratings = np.full(len(user_keys), np.nan)
-    for position, rating in bulk.lookup(connection, schema.ratings, dataset.id, pairs, ["rating"]):
-        ratings[position] = rating
-    return ratings
+    return bulk.lookup(connection, schema.ratings, dataset.id, pairs, ["rating"])
 
 
 def of_users(connection: Connection, dataset: Dataset, user_keys: NDArray[np.int32]) -> Entries:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, Select, select
+from sqlalchemy import BigInteger, Connection, Select, literal, select, update
 
-from app.store import bulk
+from app.store import bulk, datasets
 from app.store.datasets import Dataset
-from app.store.keys import UNKNOWN
+from app.store.keys import UNKNOWN, get
 from app.store.schema import users
 
 
@@ -19,7 +19,7 @@ class UserStates:
     revisions: NDArray[np.int64]
 
 
-def find(connection: Connection, dataset: Dataset, names: Sequence[str]) -> UserStates:
+def find(connection: Connection, dataset: Dataset, names: Sequence[str | None]) -> UserStates:
     """One entry for each name; the key is UNKNOWN for a name never seen."""
     keys, revisions = np.full(len(names), UNKNOWN, np.int32), np.zeros(len(names), np.int64)
     if found := bulk.lookup(connection, users, dataset.id, {"name": names}, ["key", "revision"]):
@@ -29,9 +29,27 @@ def find(connection: Connection, dataset: Dataset, names: Sequence[str]) -> User
 
 
 def names_of(connection: Connection, dataset: Dataset, keys: NDArray[np.int32]) -> list[str | None]:
-    """None stands for a user who has been erased."""
-    names = dict(bulk.lookup(connection, users, dataset.id, {"key": keys}, ["name"]))
+    """None stands for a user who may not be shown: one erased or excluded."""
+    found = bulk.lookup(connection, users, dataset.id, {"key": keys}, ["name", "excluded"])
+    names = {position: name for position, name, excluded in found if not excluded}
     return [names.get(position) for position in range(len(keys))]
+
+
+def set_excluded(connection: Connection, dataset: Dataset, name: str, excluded: bool) -> None:
+    row = (users.c.dataset_id == dataset.id) & (users.c.key == get(connection, users, dataset, name))
+    if connection.execute(
+        update(users).where(row, users.c.excluded != excluded).values(excluded=excluded)
+    ).rowcount:
+        datasets.advance(connection, dataset)
+
+
+def excluded_page(
+    connection: Connection, dataset: Dataset, after: int, limit: int
+) -> Sequence[tuple[int, str]]:
+    """Rows of (key, name)."""
+    later = users.c.excluded & (users.c.key > literal(after, BigInteger))
+    query = select(users.c.key, users.c.name).where(users.c.dataset_id == dataset.id, later)
+    return connection.execute(query.order_by(users.c.key).limit(limit)).all()
 
 
 def mark_changed(connection: Connection, dataset: Dataset, keys: NDArray[np.int32]) -> None:

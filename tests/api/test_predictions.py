@@ -4,7 +4,7 @@ import random
 import numpy as np
 import pytest
 
-from tests.service import FOODS, LUNCH, two_camps
+from tests.service import FOODS, LUNCH, listed, two_camps
 
 PUBLISHED = {
     "A": [7.6667, 0.5676, 3.4658, 8.2999],
@@ -105,6 +105,10 @@ def test_items_asked_for_by_name_are_never_paged(service):
 def test_degenerate_tables_give_sane_answers(service, rows):
     service.load(rows, rank=15)
     values = [row[2] for row in rows]
+    for rank_by in ("relevance", "rating", "similar_users", "similar_items"):
+        shown = service.get("/users/a/recommendations", rank_by=rank_by, include_rated=True, explain=True)
+        assert sorted(listed(shown)) == sorted({row[1] for row in rows})
+        assert all(math.isfinite(entry["score"]) for entry in shown["items"])
     for answer in predict_pairs(service, [(user, item) for user in "ab?" for item in "xy?"]):
         assert min(values) <= answer["rating"] <= max(values)
     for axis, name in (("users", "a"), ("items", "x")):
@@ -122,6 +126,9 @@ def test_row_order_does_not_change_the_answers(service):
     shuffled.load(random.Random(0).sample(rows, len(rows)))
     pairs = [(f"u{n}", f"i{n}") for n in range(40)]
     assert predict_pairs(service, pairs) == predict_pairs(shuffled, pairs)
+    assert all(
+        service.recommended(f"u{n}", limit=40) == shuffled.recommended(f"u{n}", limit=40) for n in range(9)
+    )
     assert service.get("/precision") == shuffled.get("/precision")
 
 
@@ -137,3 +144,42 @@ def test_users_and_items_with_the_same_ids_are_never_confused(service):
 def test_events_have_no_ratings_to_predict(service):
     service.load(two_camps(), feedback="events")
     assert service.get("/users/u0/predictions", status=409)["code"] == "events_have_no_ratings"
+
+
+@pytest.mark.parametrize("method", ["bayesian", "classic"])
+def test_intervals_hold_about_four_fifths_of_new_ratings(service, method):
+    random, rows = np.random.default_rng(0), two_camps(users=150)
+    rows = [(user, item, rating + random.normal(0, 0.5)) for user, item, rating in rows]
+    service.load([row for n, row in enumerate(rows) if n % 5], method=method)
+    answers = predict_pairs(service, [row[:2] for row in rows[::5]])
+    inside = [
+        answer["low"] <= row[2] <= answer["high"] for answer, row in zip(answers, rows[::5], strict=True)
+    ]
+    assert 0.72 < np.mean(inside) < 0.88
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, 1), (-1, 1), (-10, 10), (0, 100)])
+def test_quality_does_not_depend_on_the_unit(service, low, high):
+    def rescaled(rating):
+        return low + (rating - 1) * (high - low) / 4
+
+    other, rows = service.other("rescaled"), two_camps()
+    service.load(rows)
+    other.load([(user, item, rescaled(rating)) for user, item, rating in rows], scale=[low, high])
+    for user in ("u0", "u1", "u2"):
+        expected = [rescaled(row["rating"]) for row in service.predicted(user).values()]
+        answered = [row["rating"] for row in other.predicted(user).values()]
+        assert answered == pytest.approx(expected, abs=0.002 * (high - low))
+        assert other.recommended(user, limit=5) == service.recommended(user, limit=5)
+
+
+def test_a_guest_gets_what_a_stored_user_would_and_nothing_is_stored(service):
+    service.load(two_camps())
+    ratings = [{"item": f"i{n}", "rating": 5 if n % 2 else 1} for n in range(12)]
+    guest = service.post("/predictions", {"ratings": ratings, "items": ["i0", "i20", "i21"]})["predictions"]
+    assert service.get()["up_to_date"]
+    service.post("/ratings", [{"user": "new", **rating} for rating in ratings])
+    assert [row | {"user": "new"} for row in guest] == list(
+        service.predicted("new", "i0", "i20", "i21").values()
+    )
+    service.post("/predictions", {"ratings": ratings}, status=422)

@@ -1,1 +1,31 @@
-"""One module of routes for each part of the API."""
+"""One module of routes for each part of the API, in the order that /docs shows them."""
+
+from app.api.routes import (
+    datasets,
+    fits,
+    health,
+    items,
+    linalg,
+    neighbors,
+    precision,
+    predictions,
+    ratings,
+    recommendations,
+    transfer,
+    users,
+)
+
+ROUTES = (
+    datasets,
+    ratings,
+    transfer,
+    recommendations,
+    predictions,
+    neighbors,
+    precision,
+    items,
+    users,
+    fits,
+    linalg,
+    health,
+)

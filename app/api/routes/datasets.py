@@ -32,6 +32,8 @@ class DatasetState(DatasetSettings):
     model: ModelVersion | None
     up_to_date: bool
     """Whether the served model holds every write and setting."""
+    purge_pending: bool
+    """Whether a stored model still holds an erased user or item. The next fit drops it."""
     last_fit: FitState | None
 
 
@@ -49,10 +51,10 @@ def list_datasets(query: Annotated[Paged, Query()], database: Db) -> Datasets:
     """Oldest first."""
     (after,) = cursors.position(query.cursor, 1) or [0]
     with database.read() as connection:
-        found = datasets.page(connection, after, query.limit + 1)
-        states = [_state(connection, dataset) for dataset in found[: query.limit]]
+        found = datasets.page(connection, after, query.page_size + 1)
+        states = [_state(connection, dataset) for dataset in found[: query.page_size]]
     return Datasets(
-        datasets=states, next_cursor=cursors.after(found[-2].id) if len(found) > query.limit else None
+        datasets=states, next_cursor=cursors.after(found[-2].id) if len(found) > query.page_size else None
     )
 
 
@@ -79,7 +81,8 @@ def delete_dataset(dataset: PathId, database: Db) -> None:
 
 
 def _state(connection: Connection, dataset: Dataset) -> DatasetState:
-    record, fit = models.served(connection, dataset), fits.latest(connection, dataset)
+    records, fit = models.published(connection, dataset), fits.latest(connection, dataset)
+    record = next((record for record in records if record.id == dataset.model_id), None)
     return DatasetState(
         **dict(dataset.settings),
         name=dataset.name,
@@ -90,5 +93,6 @@ def _state(connection: Connection, dataset: Dataset) -> DatasetState:
         model_version=record.version if record else None,
         model=ModelVersion.of(record, dataset.model_id) if record else None,
         up_to_date=record is not None and record.revision == dataset.revision,
+        purge_pending=any(kept.revision < dataset.erasure_revision for kept in records),
         last_fit=FitState.of(fit) if fit else None,
     )

@@ -11,6 +11,7 @@ from pydantic import Field
 from app.api import routing
 from app.api.context import Db
 from app.api.fields import PathId, Schema
+from app.model.rehearsal import Quality
 from app.store import datasets, fits, models
 from app.store.database import Database
 from app.store.fits import Fit, Status
@@ -49,6 +50,11 @@ class ModelVersion(Schema):
     max_rank: int
     method: str | None
     rank: int | None
+    like_threshold: float | None
+    quality: Quality | None
+    """This version's choices, fitted without a held-out sample and graded on it. Null on tiny tables."""
+    chosen: dict[str, Any] | None
+    """The automatic choices made on the held-out ratings."""
     bytes: int
     seconds: dict[str, float] = Field(examples=[{"load": 0.06, "svd": 0.2}])
     """The time that each stage of the fit took."""

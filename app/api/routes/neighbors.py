@@ -1,13 +1,12 @@
-from collections.abc import Callable
 from typing import Annotated
 
-import numpy as np
 from fastapi import Query
 from pydantic import Field
 
 from app.api import cursors, routing
 from app.api.context import Reader
 from app.api.fields import Paged, PathId, Schema
+from app.api.list_options import Filtered
 from app.serving.neighbors import Neighbor, NeighborQuery, Neighbors, item_neighbors, user_neighbors
 from app.serving.snapshot import Snapshot
 
@@ -34,38 +33,44 @@ class NeighborList(Schema):
     next_cursor: str | None
 
 
-Options = Annotated[NeighborOptions, Query()]
+class ItemNeighborOptions(NeighborOptions, Filtered):
+    pass
 
 
 @router.get("/users/{user}/neighbors")
-def list_user_neighbors(dataset: PathId, user: PathId, options: Options, reader: Reader) -> NeighborList:
+def list_user_neighbors(
+    dataset: PathId, user: PathId, options: Annotated[NeighborOptions, Query()], reader: Reader
+) -> NeighborList:
     """The users with the highest cosine to this one, in the reduced space."""
     with reader.open(dataset) as snapshot:
-        return _page(snapshot, user_neighbors, user, options)
+        query = _query(options)
+        return _page(snapshot, query, user_neighbors(snapshot, user, query))
 
 
 @router.get("/items/{item}/neighbors")
-def list_item_neighbors(dataset: PathId, item: PathId, options: Options, reader: Reader) -> NeighborList:
+def list_item_neighbors(
+    dataset: PathId, item: PathId, options: Annotated[ItemNeighborOptions, Query()], reader: Reader
+) -> NeighborList:
     """The items with the highest cosine to this one, in the reduced space."""
     with reader.open(dataset) as snapshot:
-        return _page(snapshot, item_neighbors, item, options)
+        query = _query(options)
+        return _page(snapshot, query, item_neighbors(snapshot, item, query, options.item_filter))
 
 
-def _page(
-    snapshot: Snapshot,
-    search: Callable[[Snapshot, str, NeighborQuery], Neighbors],
-    name: str,
-    options: NeighborOptions,
-) -> NeighborList:
-    shown, limit = cursors.shown(options.cursor), options.limit
-    found = search(snapshot, name, NeighborQuery(limit + 1, shown, options.rank, options.min_support))
+def _query(options: NeighborOptions) -> NeighborQuery:
+    """Asks for one more than a page, to learn whether there is another."""
+    return NeighborQuery(
+        options.page_size + 1, cursors.shown(options.cursor), options.rank, options.min_support
+    )
+
+
+def _page(snapshot: Snapshot, query: NeighborQuery, found: Neighbors) -> NeighborList:
+    size = query.limit - 1
     return NeighborList(
-        neighbors=found.neighbors[:limit],
+        neighbors=found.neighbors[:size],
         rank=found.rank,
         precision_loss=found.precision_loss,
         min_support=found.min_support,
         model_version=snapshot.model_version,
-        next_cursor=cursors.having_shown(np.append(shown, found.keys[:limit]))
-        if len(found.keys) > limit
-        else None,
+        next_cursor=cursors.having_shown(query.shown, found.keys[:size]) if len(found.keys) > size else None,
     )

@@ -1,11 +1,12 @@
-from typing import Annotated
+from typing import Annotated, Self
 
 from fastapi import Query
-from pydantic import Field
+from pydantic import ConfigDict, Field, model_validator
 
 from app.api import cursors, routing
 from app.api.context import Reader
-from app.api.fields import Id, Paged, PathId, Schema
+from app.api.fields import Id, Ids, Paged, PathId, Schema
+from app.api.list_options import GuestRatings, as_sent
 from app.limits import MAX_BATCH
 from app.serving.predictions import Prediction, predict, unrated_items
 
@@ -13,7 +14,7 @@ router = routing.router("Predictions")
 
 
 class PredictionQuery(Paged):
-    item: list[Id] = Field(default=[], max_length=MAX_BATCH, description="Repeat it for several items.")
+    item: Ids = Field(default=[], description="Repeat it for several items.")
 
 
 class Pair(Schema):
@@ -21,8 +22,20 @@ class Pair(Schema):
     item: Id = Field(examples=["Korean"])
 
 
-class Pairs(Schema):
-    pairs: list[Pair] = Field(max_length=MAX_BATCH, fail_fast=True)
+class PredictionRequest(Schema):
+    """Either `pairs`, or `items` with the `ratings` of a guest."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"pairs": [{"user": "E", "item": "Korean"}]}]})
+
+    pairs: list[Pair] | None = Field(default=None, max_length=MAX_BATCH, fail_fast=True)
+    items: Ids | None = None
+    ratings: GuestRatings = Field(default=[], description="Used for this request alone, and not stored.")
+
+    @model_validator(mode="after")
+    def _pairs_or_guest(self) -> Self:
+        if (self.pairs is None) == (self.items is None) or (self.pairs is not None and self.ratings):
+            raise ValueError("send either `pairs`, or `items` with a guest's `ratings`")
+        return self
 
 
 class Predictions(Schema):
@@ -40,16 +53,20 @@ def predict_for_user(
         items, next_cursor = query.item, None
         if not items:
             (after,) = cursors.position(query.cursor, 1) or [-1]
-            keys = unrated_items(snapshot, user, after, query.limit + 1)
-            items = [snapshot.catalogue.names[key] for key in keys[: query.limit]]
-            next_cursor = cursors.after(keys[-2]) if len(keys) > query.limit else None
+            keys = unrated_items(snapshot, user, after, query.page_size + 1)
+            items = [snapshot.catalogue.names[key] for key in keys[: query.page_size]]
+            next_cursor = cursors.after(keys[-2]) if len(keys) > query.page_size else None
         found = predict(snapshot, [user] * len(items), items)
     return Predictions(predictions=found, model_version=snapshot.model_version, next_cursor=next_cursor)
 
 
 @router.post("/predictions")
-def predict_pairs(dataset: PathId, body: Pairs, reader: Reader) -> Predictions:
+def predict_pairs(dataset: PathId, body: PredictionRequest, reader: Reader) -> Predictions:
     """Imputed ratings, in the order asked."""
     with reader.open(dataset) as snapshot:
-        found = predict(snapshot, [pair.user for pair in body.pairs], [pair.item for pair in body.pairs])
+        if body.items is not None:
+            found = predict(snapshot, [None] * len(body.items), body.items, as_sent(body.ratings))
+        else:
+            pairs = body.pairs or []
+            found = predict(snapshot, [pair.user for pair in pairs], [pair.item for pair in pairs])
     return Predictions(predictions=found, model_version=snapshot.model_version)

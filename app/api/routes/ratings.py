@@ -73,9 +73,9 @@ def list_ratings(
         found = datasets.get(connection, dataset)
         key = keys.find(connection, schema.users, found, user)
         rows = ratings.newest_first(
-            connection, found, key, cursors.position(query.cursor, 2), query.limit + 1
+            connection, found, key, cursors.position(query.cursor, 2), query.page_size + 1
         )
-    page = rows[: query.limit]
+    page = rows[: query.page_size]
     return UserRatings(
         ratings=[UserRating(item=r.item, rating=r.rating, timestamp=to_datetime(r.timestamp)) for r in page],
         next_cursor=cursors.after(page[-1].timestamp, page[-1].item_key) if len(rows) > len(page) else None,

@@ -1,0 +1,58 @@
+from typing import Annotated
+
+from fastapi import Query
+from pydantic import Field
+
+from app.api import cursors, routing
+from app.api.context import Db
+from app.api.fields import Id, Paged, PathId, Schema
+from app.store import datasets, erasure, users
+from app.store.merge import Merged
+
+router = routing.router("Users")
+
+
+class Merge(Schema):
+    source: Id = Field(alias="from", examples=["guest-4f2a"])
+    """The user whose ratings move, and who is then removed."""
+
+
+class ExcludedUsers(Schema):
+    users: list[str]
+    next_cursor: str | None
+
+
+@router.delete("/users/{user}", status_code=204)
+def erase_user(dataset: PathId, user: PathId, database: Db) -> None:
+    """Erase a user from every answer now, and from every stored model at the next fit."""
+    with database.write() as connection:
+        erasure.erase_user(connection, datasets.get(connection, dataset, lock=True), user)
+
+
+@router.post("/users/{user}/merge")
+def merge_users(dataset: PathId, user: PathId, body: Merge, database: Db) -> Merged:
+    """Move a guest's stored ratings into an account. Where both rated an item, the later rating wins."""
+    with database.write() as connection:
+        return erasure.merge_user(connection, datasets.get(connection, dataset, lock=True), body.source, user)
+
+
+@router.get("/excluded-users")
+def list_excluded_users(dataset: PathId, query: Annotated[Paged, Query()], database: Db) -> ExcludedUsers:
+    (after,), size = cursors.position(query.cursor, 1) or [-1], query.page_size
+    with database.read() as connection:
+        rows = users.excluded_page(connection, datasets.get(connection, dataset), after, size + 1)
+    next_cursor = cursors.after(rows[-2][0]) if len(rows) > size else None
+    return ExcludedUsers(users=[name for _, name in rows[:size]], next_cursor=next_cursor)
+
+
+@router.put("/excluded-users/{user}", status_code=204)
+def exclude_user(dataset: PathId, user: PathId, database: Db) -> None:
+    """Keep a user out of fits and of others' neighbours. Their ratings stay, and they still get answers."""
+    with database.write() as connection:
+        users.set_excluded(connection, datasets.get(connection, dataset, lock=True), user, True)
+
+
+@router.delete("/excluded-users/{user}", status_code=204)
+def readmit_user(dataset: PathId, user: PathId, database: Db) -> None:
+    with database.write() as connection:
+        users.set_excluded(connection, datasets.get(connection, dataset, lock=True), user, False)

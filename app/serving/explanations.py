@@ -1,0 +1,54 @@
+"""Why an item was recommended: the user's own items, with their exact shares of its affinity."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.serving.appeal import Appeal
+from app.serving.shelf import Shelf
+
+REASONS_NAMED = 5
+_TARGETS_PER_PASS = 100
+
+
+@dataclass(frozen=True)
+class Reason:
+    item: str
+    title: str | None
+    share: float
+
+
+@dataclass(frozen=True)
+class Explanation:
+    affinity: float
+    because: list[Reason]
+    remainder: float
+
+
+def explain(shelf: Shelf, appeals: Sequence[Appeal], keys: NDArray[np.int32]) -> list[Explanation]:
+    """For a group, the members' mean. Hidden items are never named, and count toward the remainder."""
+    catalogue = shelf.catalogue
+    sources = np.unique(np.concatenate([appeal.sources for appeal in appeals]))
+    source_keys = shelf.items.keys[sources]
+    nameable = catalogue.available()[source_keys]
+    affinities = np.array([shelf.spread(appeal.affinity)[keys] for appeal in appeals], np.float64).mean(
+        axis=0
+    )
+    explanations = []
+    for start in range(0, len(keys), _TARGETS_PER_PASS):
+        targets = keys[start : start + _TARGETS_PER_PASS]
+        shares = np.zeros((len(targets), len(sources)))
+        for appeal in appeals:
+            shares[:, np.searchsorted(sources, appeal.sources)] += shelf.blend(targets, appeal.shares) / len(
+                appeals
+            )
+        for parts, affinity in zip(shares * nameable, affinities[start:].tolist(), strict=False):
+            largest = np.argsort(-parts, kind="stable")[:REASONS_NAMED]
+            named = zip(source_keys[largest].tolist(), parts[largest].tolist(), strict=True)
+            because = [
+                Reason(catalogue.names[key], catalogue.titles[key], part) for key, part in named if part > 0
+            ]
+            explanations.append(Explanation(affinity, because, affinity - sum(r.share for r in because)))
+    return explanations

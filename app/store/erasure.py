@@ -1,0 +1,85 @@
+"""Erases users and items. The row stays behind, nameless, so that its key is never used again."""
+
+import numpy as np
+from sqlalchemy import Connection, Select, exists, select, update
+
+from app.errors import Conflict, Invalid, NotFound
+from app.store import datasets, keys, merge, ratings, schema, users
+from app.store.database import Database
+from app.store.datasets import Dataset
+from app.store.deletion import delete_where
+from app.store.merge import Merged, RatingBatch
+
+USERS_PER_STEP = 10_000
+
+
+def erase_user(connection: Connection, dataset: Dataset, user: str) -> None:
+    _remove_user(connection, dataset, keys.get(connection, schema.users, dataset, user))
+    _require_purge(connection, dataset.id)
+
+
+def merge_user(connection: Connection, dataset: Dataset, source: str, target: str) -> Merged:
+    """Move a user's ratings to another, under the usual rule, and remove the first."""
+    if source == target:
+        raise Invalid("merge_into_self", "Name two different users.")
+    key = keys.get(connection, schema.users, dataset, source)
+    rows = ratings.newest_first(connection, dataset, key, after=None, limit=None)
+    _remove_user(connection, dataset, key)
+    if not rows:
+        return Merged(0, 0)
+    values, times = np.array([row.rating for row in rows]), np.array([row.timestamp for row in rows])
+    batch = RatingBatch([target] * len(rows), [row.item for row in rows], values, times)
+    return merge.merge(connection, datasets.get_by_id(connection, dataset.id), batch)
+
+
+def erase_item(database: Database, name: str, item: str, *, purge: bool) -> None:
+    """Ratings are indexed by user, so this probes each user's, a range of users to a transaction."""
+    with database.read() as connection:
+        began = datasets.get(connection, name)
+        key = keys.get(connection, schema.items, began, item)
+    for first in range(0, began.next_user_key, USERS_PER_STEP):
+        within = schema.users.c.key.between(first, first + USERS_PER_STEP - 1)
+        raters = select(schema.users.c.key).where(schema.users.c.dataset_id == began.id, within)
+        with database.write_step() as connection:
+            _delete_ratings_of(connection, began.id, key, raters, purge=purge)
+    with database.write() as connection:
+        _delete_ratings_of(connection, began.id, key, users.changed_since(began, began.revision), purge=purge)
+        dataset = datasets.get_by_id(connection, began.id)
+        if keys.find(connection, schema.items, dataset, item) != key:
+            raise NotFound("item_not_found", f"Item {item!r} was deleted meanwhile.")
+        blank = dict.fromkeys(("name", "title", "tags", "metadata", "available_until"))
+        row = update(schema.items).where(schema.items.c.dataset_id == dataset.id, schema.items.c.key == key)
+        connection.execute(row.values(revision=dataset.next_catalogue_revision, hidden=True, **blank))
+        counters = {
+            "catalogue_revision": dataset.next_catalogue_revision,
+            "item_count": dataset.item_count - 1,
+        }
+        datasets.set_columns(connection, dataset, **counters)
+        _require_purge(connection, dataset.id)
+
+
+def _delete_ratings_of(
+    connection: Connection, dataset_id: int, item_key: int, raters: Select[int], *, purge: bool
+) -> None:
+    dataset = datasets.get_by_id(connection, dataset_id, lock=True)
+    table = dataset.feedback_table
+    rated = table.c.user_key.in_(raters) & (table.c.item_key == item_key)
+    if not purge and connection.scalar(select(exists().where(table.c.dataset_id == dataset.id, rated))):
+        detail = (
+            "The item has ratings. Set `hidden` to stop showing it, or add purge=true to delete them too."
+        )
+        raise Conflict("item_has_ratings", detail)
+    delete_where(connection, dataset, rated)
+
+
+def _remove_user(connection: Connection, dataset: Dataset, key: int) -> None:
+    delete_where(connection, dataset, dataset.feedback_table.c.user_key == key)
+    row = update(schema.users).where(schema.users.c.dataset_id == dataset.id, schema.users.c.key == key)
+    connection.execute(row.values(name=None, excluded=False))
+    datasets.set_columns(connection, dataset, user_count=dataset.user_count - 1)
+
+
+def _require_purge(connection: Connection, dataset_id: int) -> None:
+    """Make the next fit drop every model from before now."""
+    dataset = datasets.get_by_id(connection, dataset_id)
+    datasets.advance(connection, dataset, erasure_revision=dataset.next_revision)

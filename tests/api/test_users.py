@@ -1,0 +1,100 @@
+import pytest
+from sqlalchemy import select
+
+from app.store import fits, schema
+from app.store.sweep import sweep
+from app.worker.fitting import run_fit
+from tests.processes import eventually
+from tests.service import LUNCH, listed, two_camps
+
+
+def neighbours(service, path, **params):
+    return [found["id"] for found in service.get(f"{path}/neighbors", **params)["neighbors"]]
+
+
+def test_an_erased_user_leaves_every_answer_at_once(service, replica):
+    service.load(two_camps())
+    before = neighbours(replica, "/users/u0", limit=13)
+    for user in before[:3]:
+        service.delete(f"/users/{user}")
+    assert neighbours(replica, "/users/u0") == before[3:]
+    replica.get(f"/users/{before[0]}/neighbors", status=404)
+    assert replica.get(f"/users/{before[0]}/recommendations")["basis"] == "popular"
+    assert replica.stored(before[0]) == {}
+    assert f"\n{before[0]}," not in replica.get("/export").text
+    assert replica.get()["users"] == 57
+    service.delete(f"/users/{before[0]}", status=404)
+
+
+def test_a_name_used_again_inherits_nothing(service):
+    service.load(LUNCH)
+    service.post("/items", {"item": "Pizza", "title": "Luigi's"})
+    service.delete("/users/A")
+    service.delete("/items/Pizza", purge=True)
+    service.rate(("A", "Pizza", 3))
+    assert service.stored("A") == {"Pizza": 3}
+    assert "A" not in neighbours(service, "/users/B")
+    assert service.get("/items/Pizza")["title"] is None
+    assert service.recommended("B") == ["Pizza"]
+
+
+def test_a_rated_item_needs_purge_and_then_leaves_every_answer(service, replica, monkeypatch):
+    monkeypatch.setattr("app.store.erasure.USERS_PER_STEP", 7)
+    rows = two_camps()
+    service.load(rows)
+    assert "hidden" in service.delete("/items/i0", status=409)["detail"]
+    assert service.get()["up_to_date"]
+    service.delete("/items/i0", purge=True)
+    assert "i0" not in replica.recommended("nobody", limit=100) + neighbours(replica, "/items/i2", limit=100)
+    assert "i0" not in listed(replica.get("/items", include_hidden=True, limit=100))
+    assert ",i0," not in replica.get("/export").text
+    assert replica.get()["ratings"] == sum(row[1] != "i0" for row in rows)
+    replica.get("/items/i0/neighbors", status=404)
+    service.post("/items", {"item": "unrated"})
+    service.delete("/items/unrated")
+
+
+@pytest.mark.parametrize("path", ["/users/A", "/items/Pizza"])
+def test_the_next_fit_purges_stored_and_cached_models(service, database, tmp_path, path):
+    service.load(LUNCH)
+    service.fit()
+    service.recommended("E")
+    (cached,) = (tmp_path / "cache").iterdir()
+    service.post("/fits", status=202)
+    with database.write() as connection:
+        began_before = fits.claim(connection, fits.due(connection)[0], 60)
+    service.delete(path, **({"purge": True} if "items" in path else {}))
+    run_fit(database, began_before, 60)
+    assert service.get()["purge_pending"]
+    service.fit()
+    sweep(database)
+    assert not service.get()["purge_pending"]
+    with database.read() as connection:
+        assert connection.scalars(select(schema.models.c.version)).all() == [4]
+        assert len(connection.scalars(select(schema.model_chunks.c.owner_id)).all()) == 1
+    eventually(lambda: not cached.exists(), seconds=30)
+
+
+def test_a_guests_ratings_merge_into_an_account(service):
+    service.rate(("guest", "x", 1, 100), ("guest", "y", 2, 300), ("guest", "z", 3, 100))
+    service.rate(("account", "x", 5, 200), ("account", "y", 5, 200))
+    assert service.post("/users/account/merge", {"from": "guest"}) == {"accepted": 2, "superseded": 1}
+    assert (service.stored("account"), service.stored("guest")) == ({"x": 5, "y": 2, "z": 3}, {})
+    assert (service.get()["users"], service.get()["ratings"]) == (1, 3)
+    service.post("/users/account/merge", {"from": "guest"}, status=404)
+    service.post("/users/account/merge", {"from": "account"}, status=422)
+
+
+def test_an_excluded_user_is_no_neighbour_and_no_part_of_a_fit_until_readmitted(service):
+    service.load(LUNCH)
+    service.call("PUT", "/excluded-users/B", status=204)
+    assert service.get("/excluded-users")["users"] == ["B"]
+    assert "B" not in neighbours(service, "/users/A")
+    service.fit()
+    assert (service.get()["model"]["users"], len(service.stored("B"))) == (4, 4)
+    assert service.predicted("B", "Pizza")["Pizza"]["basis"] == "fold_in"
+    service.delete("/excluded-users/B")
+    assert not service.get()["up_to_date"]
+    service.fit()
+    assert "B" in neighbours(service, "/users/A")
+    assert service.get("/excluded-users")["users"] == []
