@@ -10,13 +10,16 @@ from app.model.classic import MAX_AUTOMATIC_RANK, Classic, Fill, fit_classic
 from app.model.holdout import Holdout
 from app.model.imputation.calibration import NORMAL, calibrate
 from app.model.imputation.imputer import Imputer
+from app.model.imputation.posterior import Posterior
 from app.model.imputation.scale import observed_scale
-from app.model.imputation.training import Posterior, fit_bayesian
+from app.model.imputation.training import fit_bayesian
 from app.model.pattern import Pattern
 from app.model.sparse import SparseRows
 
 # With this many ratings the priors are well learnt, and `auto` does not spend time on classic.
 MAX_CONTESTED_RATINGS = 20_000
+# Users are graded in batches, since copying their rows out takes memory.
+BATCH_RATINGS = 4_000_000
 CLASSIC_RANKS = (1, 2, 3, 4, 6, 8, 12, MAX_AUTOMATIC_RANK, 2 * MAX_AUTOMATIC_RANK)
 
 
@@ -79,8 +82,8 @@ def _graded(imputer: Imputer, holdout: Holdout, posterior: Posterior | None) -> 
     held = holdout.held
     tested = np.flatnonzero(held.counts)
     users = np.repeat(np.arange(len(tested), dtype=np.int32), held.counts[tested])
-    train = holdout.train if 2 * len(tested) > held.height else holdout.train.take(tested)
-    tastes = imputer.fold_in(train)[tested] if train is holdout.train else imputer.fold_in(train)
+    batches = np.array_split(tested, len(holdout.train.values) // BATCH_RATINGS + 1)
+    tastes = np.concatenate([imputer.fold_in(holdout.train.take(batch)) for batch in batches])
     ratings, spreads = imputer.moments(tastes, users, held.columns)
     rmse = float(np.sqrt(np.mean((held.values - imputer.scale.clip(ratings)) ** 2)))
     return Trial(replace(imputer, calibration=calibrate((held.values - ratings) / spreads)), rmse, posterior)

@@ -5,24 +5,23 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.imputation.solve import Side, aligned
+from app.model.imputation.tiles import aligned
 from app.model.products import times
 from app.model.sparse import SparseRows
 
 PLACE_RANK = 64
-RIDGE = 1.0
-MIN_VARIANCE = 1e-6
+MIN_VARIANCE = 1e-5
 
 
 @dataclass(frozen=True)
 class Prior:
-    """A row's vector is normal around its features times `weights` (f, d), with `variances` (d,)."""
+    """A row's vector is normal around its features times `weights` (f, d), with `precision` (d, d)."""
 
     weights: NDArray[np.float32]
-    variances: NDArray[np.float32]
+    precision: NDArray[np.float32]
 
     def means(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
-        return np.matmul(features, self.weights, out=aligned(len(features), len(self.variances)))
+        return np.matmul(features, self.weights, out=aligned(len(features), len(self.precision)))
 
 
 def row_features(rows: SparseRows, places: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -40,9 +39,22 @@ def row_features(rows: SparseRows, places: NDArray[np.float32]) -> NDArray[np.fl
     return features
 
 
-def fit_prior(features: NDArray[np.float32], side: Side) -> Prior:
-    gram = (features.T @ features).astype(np.float64) + RIDGE * np.eye(features.shape[1])
-    weights = np.linalg.solve(gram, features.T @ side.means).astype(np.float32)
-    misses = side.means - features @ weights
-    variances = (np.einsum("ij,ij->j", misses, misses) + side.variances.sum(axis=0)) / max(len(features), 1)
-    return Prior(weights, np.maximum(variances, MIN_VARIANCE).astype(np.float32))
+class PriorRegression:
+    """Learns a prior by ridge regression of the rows' posteriors on their `features` (n, f)."""
+
+    def __init__(self, features: NDArray[np.float32], ridge: float) -> None:
+        self.features = features
+        gram = (features.T @ features).astype(np.float64)
+        # Places are as long as the table makes them, so their penalty follows their mean square.
+        penalties = np.ones(len(gram))
+        penalties[:-2] = ridge * gram.diagonal()[:-2].sum() / len(features) or 1
+        self._inverse = np.linalg.inv(gram + np.diag(penalties))
+
+    def fit(self, means: NDArray[np.float32], covariance_sum: NDArray[np.float64]) -> Prior:
+        """From posterior `means` (n, d) and the sum of the posterior covariances (d, d)."""
+        weights = (self._inverse @ (self.features.T @ means)).astype(np.float32)
+        misses = self.features @ weights
+        misses -= means
+        covariance = (misses.T @ misses + covariance_sum) / len(means)
+        precision = np.linalg.inv(covariance + MIN_VARIANCE * np.eye(len(covariance)))
+        return Prior(weights, precision.astype(np.float32))

@@ -8,77 +8,66 @@ from numpy.typing import NDArray
 
 from app.model import lanes
 from app.model.blocks import entry_blocks, map_blocks
+from app.model.imputation.tiles import add_gram, aligned, invert
 from app.model.kernels import Matrix, OutMatrix, OutVector, Vector, kernel
-from app.model.lanes import LANES, aligned_panel
+from app.model.lanes import LANES
 from app.model.sparse import SparseRows
 
 # Entries gathered at a time: few enough to stay in the first-level cache.
 CHUNK = 64
 # A row's noise is shrunk to the common one as if by this many ratings.
-NOISE_SHRINKAGE = 20.0
+NOISE_SHRINKAGE = 20
 
 
 @dataclass(frozen=True)
 class Side:
-    """Posteriors of all users or all items: `means` and `variances` (n, d), with the bias in column 0
-    and d a multiple of 16. A rating's noise variance is its user's `noise` (n,) times its item's."""
+    """Posteriors of all users or all items. `means` and `variances` are (n, d), with the bias in column 0
+    and d a multiple of 16. The rows share one `correlation` (d, d), which predicts as well as a full
+    covariance each, at a fraction of the cost. `trust` (n,) weights a row's ratings in the other side's
+    solve: it is the common noise's standard deviation over the row's own."""
 
     means: NDArray[np.float32]
     variances: NDArray[np.float32]
-    noise: NDArray[np.float32]
+    correlation: NDArray[np.float32]
+    trust: NDArray[np.float32]
 
 
-def aligned(rows: int, size: int) -> NDArray[np.float32]:
-    return aligned_panel(rows * size // LANES).reshape(rows, size)
+@dataclass(frozen=True)
+class Solution:
+    """`errors` (n,) are expected sums of squared errors, and `covariance` (d, d) the sum over the rows."""
+
+    means: NDArray[np.float32]
+    variances: NDArray[np.float32]
+    errors: NDArray[np.float32]
+    covariance: NDArray[np.float64]
+
+
+def relative_noise(
+    errors: NDArray[np.float32], counts: NDArray[np.int64], noise: float
+) -> NDArray[np.float32]:
+    """Each row's noise variance as a multiple of the common `noise`."""
+    return ((errors / noise + NOISE_SHRINKAGE) / (counts + NOISE_SHRINKAGE)).astype(np.float32)
 
 
 def solve(
-    rows: SparseRows,
-    other: Side,
-    prior_means: NDArray[np.float32],
-    prior_variances: NDArray[np.float32],
-    noise: NDArray[np.float32],
-    common_noise: float,
-    passes: int = 1,
-) -> Side:
-    """Each pass solves for a row's vector and then for its noise, starting from `noise` (n,).
-    `prior_means` (n, d) is overwritten with the posterior means."""
-    side = Side(prior_means, aligned(*prior_means.shape), noise.copy())
-    size = len(prior_variances)
+    rows: SparseRows, other: Side, means: NDArray[np.float32], precision: NDArray[np.float32], noise: float
+) -> Solution:
+    """`means` (n, d) and `precision` (d, d) are the prior's. `means` is overwritten with the posterior's."""
+    size = len(precision)
+    variances, errors = aligned(rows.height, size), np.empty(rows.height, np.float32)
 
-    def solve_block(first: int, stop: int) -> None:
+    def solve_block(first: int, stop: int) -> NDArray[np.float64]:
+        covariance = np.zeros((size, size))
         _solve_rows(
-            *(rows.starts, rows.columns, rows.values, other.means, other.variances, other.noise),
-            *(1 / prior_variances, common_noise, passes, side.means, side.variances, side.noise),
-            *(aligned(2 * size + CHUNK + 4, size), first, stop),
+            *(rows.starts, rows.columns, rows.values),
+            *(other.means, other.variances, other.correlation, other.trust, precision, noise),
+            *(means, variances, errors, covariance, aligned(size + CHUNK + 2, size), first, stop),
         )
+        return covariance
 
-    map_blocks(solve_block, entry_blocks((rows.starts + size * np.arange(len(rows.starts))) * size))
-    return side
-
-
-# A matrix of d columns is addressed in tiles of 16 lanes, d / 16 to a row.
-
-
-@kernel
-def _add_gram(chunk: Matrix[np.float32], count: int, gram: OutMatrix[np.float32]) -> None:
-    """Add XᵀX of the first `count` rows to the tiles on and below the diagonal, four rows at a time."""
-    tiles = chunk.shape[1] // LANES
-    for row in range(0, chunk.shape[1], 4):
-        for tile in range(row // LANES + 1):
-            at = row * tiles + tile
-            a, b = lanes.load(gram, at), lanes.load(gram, at + tiles)
-            c, d = lanes.load(gram, at + 2 * tiles), lanes.load(gram, at + 3 * tiles)
-            for entry in range(count):
-                x = lanes.load(chunk, entry * tiles + tile)
-                a = lanes.add_scaled(a, chunk[entry, np.uint64(row)], x)
-                b = lanes.add_scaled(b, chunk[entry, np.uint64(row + 1)], x)
-                c = lanes.add_scaled(c, chunk[entry, np.uint64(row + 2)], x)
-                d = lanes.add_scaled(d, chunk[entry, np.uint64(row + 3)], x)
-            lanes.store(gram, at, a)
-            lanes.store(gram, at + tiles, b)
-            lanes.store(gram, at + 2 * tiles, c)
-            lanes.store(gram, at + 3 * tiles, d)
+    # Inverting a row's matrix costs about as much as gathering 3d entries.
+    work = (rows.starts + 3 * size * np.arange(rows.height + 1)) * size
+    return Solution(means, variances, errors, np.sum(map_blocks(solve_block, entry_blocks(work)), axis=0))
 
 
 @kernel
@@ -87,64 +76,49 @@ def _normal_equations(
     values: Vector[np.float32],
     means: Matrix[np.float32],
     variances: Matrix[np.float32],
-    noise: Vector[np.float32],
+    correlation: Matrix[np.float32],
+    trust: Vector[np.float32],
     chunk: OutMatrix[np.float32],
     gram: OutMatrix[np.float32],
     sums: OutMatrix[np.float32],
 ) -> float:
-    """One row's E[XᵀWX] into `gram` and XᵀWy into `sums[0]`; returns E[yᵀWy]. X is the other side with
-    its bias replaced by 1, y the ratings less that bias, and W the reciprocals of its noise."""
+    """One row's E[XᵀWX] into `gram` and E[XᵀWy] into `sums[0]`; returns E[yᵀWy]. X is the other side with
+    its bias replaced by 1, y the ratings less that bias, and W its trust."""
     size = len(gram)
-    tiles, squares = size // LANES, 0.0
+    tiles, squares, target_sum = size // LANES, 0.0, 0.0
     gram.fill(0)
     sums.fill(0)
     for first in range(0, len(columns), CHUNK):
-        count, total = min(CHUNK, len(columns) - first), np.float32(0)
-        bias_sum = sums[0, 0]
-        for slot in range(count):
-            column = np.uint32(columns[first + slot])
-            weight = np.float32(1) / noise[column]
-            root, target = np.sqrt(weight), values[first + slot] - means[column, 0]
-            for tile in range(tiles):
-                mean = lanes.load(means, column * tiles + tile)
-                variance = lanes.load(variances, column * tiles + tile)
-                lanes.store(chunk, slot * tiles + tile, lanes.add_scaled(lanes.zeros(), root, mean))
-                lanes.store(sums, tile, lanes.add_scaled(lanes.load(sums, tile), weight * target, mean))
-                lanes.store(
-                    sums, tiles + tile, lanes.add_scaled(lanes.load(sums, tiles + tile), weight, variance)
-                )
-            chunk[slot, 0] = root
-            bias_sum += weight * target
-            total += weight * target * target
-        sums[0, 0] = bias_sum
-        squares += total
-        _add_gram(chunk, count, gram)
-    for row in range(1, size):
-        gram[row, row] += sums[1, row]
-        for column in range(row // LANES * LANES):
-            gram[column, row] = gram[row, column]
-    return float(squares + sums[1, 0])
-
-
-@kernel
-def _invert(matrix: OutMatrix[np.float32], pivot_row: OutMatrix[np.float32]) -> None:
-    """Gauss–Jordan in place, which a positive definite matrix allows without pivoting."""
-    size = len(matrix)
-    tiles = size // LANES
-    factors = pivot_row[1]
-    for pivot in range(size):
-        reciprocal = np.float32(1) / matrix[pivot, pivot]
-        for row in range(size):
-            factors[row] = -matrix[row, pivot] * reciprocal
+        count = min(CHUNK, len(columns) - first)
+        chunk_columns, chunk_values = columns[first:], values[first:]
         for tile in range(tiles):
-            source = lanes.load(matrix, pivot * tiles + tile)
-            for row in range(size):
-                at = row * tiles + tile
-                lanes.store(matrix, at, lanes.add_scaled(lanes.load(matrix, at), factors[row], source))
-            lanes.store(matrix, pivot * tiles + tile, lanes.add_scaled(lanes.zeros(), reciprocal, source))
-        for row in range(size):
-            matrix[row, pivot] = factors[row]
-        matrix[pivot, pivot] = reciprocal
+            pull, spread = lanes.load(sums, tile), lanes.load(sums, tiles + tile)
+            for slot in range(count):
+                column = np.uint32(chunk_columns[slot])
+                weight, target = trust[column], chunk_values[slot] - means[column, 0]
+                mean, root = lanes.load(means, column * tiles + tile), np.sqrt(weight)
+                pull = lanes.add_scaled(pull, weight * target, mean)
+                spread = lanes.add_scaled(spread, weight, lanes.load(variances, column * tiles + tile))
+                lanes.store(chunk, slot * tiles + tile, lanes.add_scaled(lanes.zeros(), root, mean))
+                if tile == 0:
+                    chunk[slot, 0] = root
+                    target_sum += weight * target
+                    squares += weight * target * target
+            lanes.store(sums, tile, pull)
+            lanes.store(sums, tiles + tile, spread)
+        add_gram(chunk, count, gram)
+    for j in range(size):
+        sums[1, j] = np.sqrt(sums[1, j])
+        for k in range(j // LANES * LANES):
+            gram[k, j] = gram[j, k]
+    # The other side's bias is part of y, and the 1 that stands in for it is certain.
+    bias_spread, sums[1, 0], sums[0, 0] = sums[1, 0], 0, target_sum
+    for j in range(size):
+        spread_j = sums[1, j]
+        sums[0, j] -= correlation[0, j] * bias_spread * spread_j
+        for k in range(size):
+            gram[j, k] += correlation[j, k] * spread_j * sums[1, k]
+    return float(squares + bias_spread * bias_spread)
 
 
 @kernel
@@ -154,50 +128,51 @@ def _solve_rows(
     values: Vector[np.float32],
     other_means: Matrix[np.float32],
     other_variances: Matrix[np.float32],
-    other_noise: Vector[np.float32],
-    precisions: Vector[np.float32],
-    common_noise: float,
-    passes: int,
+    correlation: Matrix[np.float32],
+    trust: Vector[np.float32],
+    precision: Matrix[np.float32],
+    noise: float,
     means: OutMatrix[np.float32],
     variances: OutMatrix[np.float32],
-    noise: OutVector[np.float32],
+    errors: OutVector[np.float32],
+    covariance_sum: OutMatrix[np.float64],
     scratch: OutMatrix[np.float32],
     first: int,
     stop: int,
 ) -> None:
-    size = len(precisions)
-    gram, covariance, chunk = scratch[:size], scratch[size : 2 * size], scratch[2 * size : -4]
-    sums, spare = scratch[-4:-2], scratch[-2:]
+    size, weight = len(precision), np.float32(1 / noise)
+    matrix, chunk, sums = scratch[:size], scratch[size:-2], scratch[-2:]
     pull, target = np.empty(size, np.float32), np.empty(size, np.float32)
     for row in range(first, stop):
         begin, end = starts[row], starts[row + 1]
-        squares = _normal_equations(
+        error = _normal_equations(
             columns[begin:end],
             values[begin:end],
             other_means,
             other_variances,
-            other_noise,
+            correlation,
+            trust,
             chunk,
-            gram,
+            matrix,
             sums,
         )
         for j in range(size):
-            pull[j] = precisions[j] * means[row, j]
-        for _ in range(passes):
-            weight = np.float32(1) / noise[row]
-            for j in range(size):
-                for k in range(size):
-                    covariance[j, k] = weight * gram[j, k]
-                covariance[j, j] += precisions[j]
-                target[j] = pull[j] + weight * sums[0, j]
-            _invert(covariance, spare)
-            error = squares
-            for j in range(size):
-                mean = np.float32(0)
-                for k in range(size):
-                    mean += covariance[j, k] * target[k]
-                means[row, j], variances[row, j] = mean, covariance[j, j]
-                # E‖y − Xm‖²_W, with the Gram matrix eliminated through the equations just solved.
-                slack = mean * (pull[j] - precisions[j] * mean) + 1 - precisions[j] * covariance[j, j]
-                error += slack * noise[row] - mean * sums[0, j]
-            noise[row] = (max(error, 0.0) + NOISE_SHRINKAGE * common_noise) / (end - begin + NOISE_SHRINKAGE)
+            total = np.float32(0)
+            for k in range(size):
+                total += precision[j, k] * means[row, k]
+                matrix[j, k] = weight * matrix[j, k] + precision[j, k]
+            pull[j], target[j] = total, total + weight * sums[0, j]
+        invert(matrix, sums[1])
+        for j in range(size):
+            total = np.float32(0)
+            for k in range(size):
+                total += matrix[j, k] * target[k]
+                covariance_sum[j, k] += matrix[j, k]
+            means[row, j], variances[row, j] = total, matrix[j, j]
+        # E‖y − Xp‖², with the Gram matrix eliminated through the equations just solved.
+        for j in range(size):
+            mean, total = means[row, j], np.float32(0)
+            for k in range(size):
+                total += precision[j, k] * (mean * means[row, k] + matrix[j, k])
+            error += noise * (1 + mean * pull[j] - total) - mean * sums[0, j]
+        errors[row] = max(error, 0.0)

@@ -1,69 +1,87 @@
 """Variational Bayes: alternate the solve over items and users, learning the priors on the way."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from numpy.typing import NDArray
 
 from app.model.blocks import single_threaded_blas
 from app.model.imputation.bayesian import Bayesian
-from app.model.imputation.biases import fit_biases
-from app.model.imputation.priors import PLACE_RANK, fit_prior, row_features
-from app.model.imputation.solve import Side, solve
-from app.model.lanes import LANES
+from app.model.imputation.posterior import Belief, Posterior, cold_start
+from app.model.imputation.priors import PLACE_RANK, Prior, PriorRegression, row_features
+from app.model.imputation.scale import observed_scale
+from app.model.imputation.solve import Side, relative_noise, solve
+from app.model.imputation.tiles import aligned
 from app.model.pattern import Pattern
 from app.model.sparse import SparseRows
-from app.model.svd import truncated_svd
 
-DEFAULT_RANK = 31
-MAX_RANK = 63
-COLD_SWEEPS, WARM_SWEEPS = 12, 4
-MIN_NOISE = 1e-2
-
-
-@dataclass(frozen=True)
-class Posterior:
-    users: Side
-    items: Side
+# With the bias, these fill one, two and four tiles. A solve's cost grows with the cube of the rank.
+SPARSE_RANK, DENSE_RANK, MAX_RANK = 15, 31, 63
+# Ratings per user and item from which there is enough to learn the higher rank from.
+DENSE_FROM = 12
+COLD_SWEEPS, WARM_SWEEPS = 9, 4
+# Alternating solves creep along a valley, so each step is carried this much further.
+MOMENTUM = 0.5
+USER_RIDGE, ITEM_RIDGE = 10.0, 1.0
+# Keeps the systems well conditioned in float32 when the ratings can be fitted exactly.
+MIN_NOISE = 1e-3
 
 
 def fit_bayesian(
     ratings: SparseRows, pattern: Pattern, rank: int | None, start: Posterior | None = None
 ) -> tuple[Bayesian, Posterior]:
-    rank = max(1, min(rank or DEFAULT_RANK, MAX_RANK, ratings.height, ratings.width))
-    centre, unit = float(ratings.values.mean(dtype=np.float64)), float(ratings.values.std()) or 1.0
-    by_user = ratings.with_values((ratings.values - centre) / unit)
-    by_item = by_user.transposed()
-    places = np.ascontiguousarray(pattern.svd.right[:, :PLACE_RANK])
-    user_features = row_features(by_user, places)
-    item_features = row_features(by_item, pattern.svd.left[:, :PLACE_RANK])
-    sweeps = WARM_SWEEPS if start else COLD_SWEEPS
-    start = start or _cold_start(by_user, rank)
-    users, items = start.users, start.items
+    """The model, and the posterior that a fit of the same shape and rank can `start` from."""
+    rank, scale = _usable_rank(ratings, rank), observed_scale(ratings.values)
+    by_user = ratings.with_values(scale.standardised(ratings.values))
+    item_places = np.ascontiguousarray(pattern.svd.right[:, :PLACE_RANK])
     with single_threaded_blas():
-        for _ in range(sweeps):
-            item_prior, user_prior = fit_prior(item_features, items), fit_prior(user_features, users)
-            noise = max(float(np.average(users.noise, weights=ratings.counts)), MIN_NOISE)
-            items = solve(
-                by_item, users, item_prior.means(item_features), item_prior.variances, items.noise, 1
-            )
-            users = solve(
-                by_user, items, user_prior.means(user_features), user_prior.variances, users.noise, noise
-            )
-    served = Side(
-        np.vstack([items.means, item_prior.weights[-1]]),
-        np.vstack([items.variances, item_prior.variances]),
-        np.append(items.noise, np.float32(1)),
+        posterior = start or cold_start(by_user, rank)
+        users, items, noise = posterior.users, posterior.items, posterior.noise
+        del posterior
+        by_item = by_user.transposed()
+        user_priors = PriorRegression(row_features(by_user, item_places), USER_RIDGE)
+        item_priors = PriorRegression(row_features(by_item, pattern.svd.left[:, :PLACE_RANK]), ITEM_RIDGE)
+        sweeps = WARM_SWEEPS if start else COLD_SWEEPS
+        for sweep in range(sweeps):
+            momentum = MOMENTUM if 0 < sweep < sweeps - 1 else 0
+            items, noise = _updated(items, by_item, users.side, item_priors, noise, momentum)
+            users, noise = _updated(users, by_user, items.side, user_priors, noise, momentum)
+        user_prior = user_priors.fit(users.side.means, users.covariance)
+        served_items = _with_unseen(items.side, item_priors.fit(items.side.means, items.covariance))
+    return Bayesian(rank, scale, served_items, item_places, user_prior, noise), Posterior(users, items, noise)
+
+
+def _usable_rank(ratings: SparseRows, rank: int | None) -> int:
+    if rank is None:
+        dense = len(ratings.values) >= DENSE_FROM * (ratings.height + ratings.width)
+        rank = DENSE_RANK if dense else SPARSE_RANK
+    return min(rank, MAX_RANK, ratings.height, ratings.width)
+
+
+def _updated(
+    belief: Belief, rows: SparseRows, other: Side, priors: PriorRegression, noise: float, momentum: float
+) -> tuple[Belief, float]:
+    """Half a sweep: one side's prior, its posteriors, and then the common noise."""
+    prior = priors.fit(belief.side.means, belief.covariance)
+    solution = solve(rows, other, prior.means(priors.features), prior.precision, noise)
+    means, counts, entries = solution.means, rows.counts, len(rows.values)
+    if momentum:
+        means += momentum * (means - belief.side.means)
+    noise = max(float(solution.errors.sum(dtype=np.float64)) / max(entries, 1), MIN_NOISE)
+    trust = relative_noise(solution.errors, counts, noise) ** -0.5
+    trust /= float(trust @ counts) / entries if entries else 1
+    spreads = np.sqrt(solution.covariance.diagonal())
+    correlation = (solution.covariance / np.outer(spreads, spreads)).astype(np.float32)
+    return Belief(Side(means, solution.variances, correlation, trust), solution.covariance), noise
+
+
+def _with_unseen(items: Side, prior: Prior) -> Side:
+    """Append the item that nobody has rated. Its only feature is the constant, and it keeps its prior."""
+
+    def appended(rows: NDArray[np.float32], last: NDArray[np.floating]) -> NDArray[np.float32]:
+        return np.concatenate([rows, last[None]], out=aligned(len(rows) + 1, len(last)))
+
+    return Side(
+        appended(items.means, prior.weights[-1]),
+        appended(items.variances, np.linalg.inv(prior.precision).diagonal()),
+        items.correlation,
+        np.append(items.trust, np.float32(1)),
     )
-    return Bayesian(rank, centre, unit, served, places, user_prior, noise), Posterior(users, items)
-
-
-def _cold_start(ratings: SparseRows, rank: int) -> Posterior:
-    biases = fit_biases(ratings)
-    residuals = ratings.values - np.repeat(biases.users, ratings.counts) - biases.items[ratings.columns]
-    svd = truncated_svd(ratings.with_values(residuals), rank)
-    sides = []
-    for bias, vectors, noise in (biases.users, svd.left, 0.7), (biases.items, svd.right, 1):
-        means = np.zeros((len(bias), (rank // LANES + 1) * LANES), np.float32)
-        means[:, 0], means[:, 1 : rank + 1] = bias, vectors * 0.2 * np.sqrt(len(bias))
-        sides.append(Side(means, np.full_like(means, 0.02), np.full(len(bias), noise, np.float32)))
-    return Posterior(*sides)
