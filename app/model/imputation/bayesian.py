@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from app.model.imputation.leanings import user_leanings
 from app.model.imputation.priors import Prior, row_features
 from app.model.imputation.scale import Scale
 from app.model.imputation.solve import Side, relative_noise, solve
@@ -15,7 +16,7 @@ from app.model.sparse import SparseRows, checked_indices
 @dataclass(frozen=True)
 class Bayesian:
     """It models ratings standardised by `scale`. The last row of `items` is the unseen item.
-    A taste (2d + 1,) is a user's posterior means, their variances, and the user's noise."""
+    A taste is a user's posterior means (d,), their variances (d,), leaning (≤ 32,) and noise variance."""
 
     rank: int
     scale: Scale
@@ -23,6 +24,8 @@ class Bayesian:
     item_places: NDArray[np.float32]
     user_prior: Prior
     noise: float
+    item_bearings: NDArray[np.float32]
+    leaning_weight: float = 0.0
 
     def fold_in(self, rows: SparseRows) -> NDArray[np.float32]:
         checked_indices(rows.columns, len(self.item_places))
@@ -30,17 +33,25 @@ class Bayesian:
         means = self.user_prior.means(row_features(rows, self.item_places))
         users = solve(standardised, self.items, means, self.user_prior.precision, self.noise)
         noise = self.noise * relative_noise(users.errors, rows.counts, self.noise)
-        return np.column_stack([users.means, users.variances, noise])
+        leanings = user_leanings(standardised, users.means, self.items.means, self.item_bearings)
+        return np.column_stack([users.means, users.variances, leanings, noise])
 
     def predict(
         self, tastes: NDArray[np.float32], users: NDArray[np.int32], items: NDArray[np.int32]
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Predictive means and standard deviations of the pairs (`tastes[users]`, `items`)."""
-        if len(users) != len(items) or tastes.shape[1] != 2 * self.items.means.shape[1] + 1:
+        width = 2 * self.items.means.shape[1] + self.item_bearings.shape[1] + 1
+        if len(users) != len(items) or tastes.shape[1] != width:
             raise ValueError("expected as many users as items, and tastes from this model")
         means, variances = _moments(
             np.ascontiguousarray(tastes, np.float32),
-            *(self.items.means, self.items.variances, self.items.trust),
+            *(
+                self.items.means,
+                self.items.variances,
+                self.items.trust,
+                self.item_bearings,
+                self.leaning_weight,
+            ),
             checked_indices(users, len(tastes)),
             checked_indices(items, len(self.item_places), lowest=-1),
         )
@@ -53,17 +64,24 @@ def _moments(
     item_means: Matrix[np.float32],
     item_variances: Matrix[np.float32],
     item_trust: Vector[np.float32],
+    bearings: Matrix[np.float32],
+    leaning_weight: float,
     users: Vector[np.int32],
     items: Vector[np.int32],
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     size = item_means.shape[1]
     means, variances = np.empty(len(users)), np.empty(len(users))
     for pair in range(len(users)):
-        p, p_variance = tastes[users[pair]], tastes[users[pair], size:]
-        q, q_variance = item_means[items[pair]], item_variances[items[pair]]
-        mean, variance = p[0] + q[0], p_variance[0] + q_variance[0] + p[-1] / item_trust[items[pair]] ** 2
+        user = np.uint32(users[pair])
+        item = np.uint32(items[pair] if items[pair] >= 0 else len(item_means) - 1)
+        mean, correction = tastes[user, 0] + item_means[item, 0], np.float32(0)
+        variance = tastes[user, size] + item_variances[item, 0] + tastes[user, -1] / item_trust[item] ** 2
         for j in range(1, size):
-            mean += p[j] * q[j]
-            variance += p_variance[j] * (q[j] * q[j] + q_variance[j]) + q_variance[j] * p[j] * p[j]
-        means[pair], variances[pair] = mean, variance
+            p, p_variance = tastes[user, np.uint32(j)], tastes[user, np.uint32(size + j)]
+            q, q_variance = item_means[item, np.uint32(j)], item_variances[item, np.uint32(j)]
+            mean += p * q
+            variance += p_variance * (q * q + q_variance) + q_variance * p * p
+        for j in range(bearings.shape[1]):
+            correction += tastes[user, np.uint32(2 * size + j)] * bearings[item, j]
+        means[pair], variances[pair] = mean + leaning_weight * correction, variance
     return means, variances

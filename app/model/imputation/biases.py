@@ -40,4 +40,4 @@ def predict_by_biases(
     biases = fit_biases(train)
     user_biases = np.append(biases.users, 0)[checked_indices(users, train.height, lowest=-1)]
     item_biases = np.append(biases.items, 0)[checked_indices(items, train.width, lowest=-1)]
-    return biases.mean + user_biases + item_biases
+    return np.asarray(biases.mean + user_biases + item_biases)

@@ -8,6 +8,7 @@ from scipy.special import expit, logit, ndtri
 
 COVERAGE = 0.8
 _UPPER = (1 + COVERAGE) / 2
+_NORMAL_UPPER = float(ndtri(_UPPER))
 # Keeps the chance defined where every held-out rating was predicted exactly.
 MIN_WIDTH = 1e-6
 
@@ -19,13 +20,19 @@ class Calibration:
     low: float
     high: float
 
-    def chance_above(self, errors: NDArray[np.float64]) -> NDArray[np.float64]:
-        """The tail, beyond `errors` in spreads, of the logistic distribution that has this interval."""
-        scale = max(self.high - self.low, MIN_WIDTH) / (2 * logit(_UPPER))
-        return np.asarray(expit(((self.low + self.high) / 2 - errors) / scale))
+    def chance_above(
+        self, margins: NDArray[np.float64], spreads: NDArray[np.float64], step: float
+    ) -> NDArray[np.float64]:
+        """The chance that a rating, before it is rounded to a `step`, beats its prediction by `margins`.
+        Errors are taken as logistic, with this interval."""
+        centres = (self.low + self.high) / 2 * spreads
+        variances = (max(self.high - self.low, MIN_WIDTH) / (2 * _NORMAL_UPPER) * spreads) ** 2
+        # Sheppard's correction: the interval includes the rounding, which the cut already allows for.
+        unrounded = np.sqrt(np.maximum(variances - step**2 / 12, variances / 4))
+        return np.asarray(expit((centres - margins) / unrounded * (logit(_UPPER) / _NORMAL_UPPER)))
 
 
-NORMAL = Calibration(-float(ndtri(_UPPER)), float(ndtri(_UPPER)))
+NORMAL = Calibration(-_NORMAL_UPPER, _NORMAL_UPPER)
 
 
 def calibrate(errors: NDArray[np.float64]) -> Calibration:

@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from app.model.classic import MAX_AUTOMATIC_RANK, Classic, Fill, fit_classic
 from app.model.holdout import Holdout
+from app.model.imputation.bayesian import Bayesian
 from app.model.imputation.calibration import NORMAL, calibrate
 from app.model.imputation.imputer import Imputer
+from app.model.imputation.leanings import leaning_weight
 from app.model.imputation.posterior import Posterior
 from app.model.imputation.scale import observed_scale
 from app.model.imputation.training import fit_bayesian
@@ -21,6 +24,8 @@ MAX_CONTESTED_RATINGS = 20_000
 # Users are graded in batches, since copying their rows out takes memory.
 BATCH_RATINGS = 4_000_000
 CLASSIC_RANKS = (1, 2, 3, 4, 6, 8, 12, MAX_AUTOMATIC_RANK, 2 * MAX_AUTOMATIC_RANK)
+
+_Pairs = tuple[NDArray[np.float32], NDArray[np.int32], NDArray[np.int32]]
 
 
 @dataclass(frozen=True)
@@ -57,36 +62,53 @@ def finish_imputer(
         if options.method == "bayesian":
             return Imputer(fit_bayesian(ratings, pattern, options.rank)[0], scale, NORMAL)
         return Imputer(fit_classic(ratings, options.rank, options.fill), scale, None)
-    rank, calibration = trial.imputer.rank, trial.imputer.calibration
-    if trial.posterior is None:
-        return Imputer(fit_classic(ratings, rank, options.fill), scale, calibration)
-    return Imputer(fit_bayesian(ratings, pattern, rank, trial.posterior)[0], scale, calibration)
+    tried, calibration = trial.imputer.model, trial.imputer.calibration
+    if isinstance(tried, Classic):
+        return Imputer(fit_classic(ratings, tried.rank, options.fill), scale, calibration)
+    model, _ = fit_bayesian(ratings, pattern, tried.rank, trial.posterior)
+    return Imputer(replace(model, leaning_weight=tried.leaning_weight), scale, calibration)
 
 
 def _trials(holdout: Holdout, pattern: Pattern, options: ImputerOptions) -> Iterator[Trial]:
-    train = holdout.train
-    scale = observed_scale(train.values)
     if options.method != "classic":
-        bayesian, posterior = fit_bayesian(train, pattern, options.rank)
-        yield _graded(Imputer(bayesian, scale, None), holdout, posterior)
-    if options.method == "classic" or (
-        options.method == "auto" and len(train.values) <= MAX_CONTESTED_RATINGS
-    ):
-        widest = fit_classic(train, options.rank or CLASSIC_RANKS[-1], options.fill)
-        ranks = [widest.rank] if options.rank else sorted({min(rank, widest.rank) for rank in CLASSIC_RANKS})
-        for rank in ranks:
-            yield _graded(Imputer(_truncated(widest, rank), scale, None), holdout, None)
+        yield _bayesian_trial(holdout, pattern, options.rank)
+    contested = options.method == "auto" and len(holdout.train.values) <= MAX_CONTESTED_RATINGS
+    if options.method == "classic" or contested:
+        yield from _classic_trials(holdout, options)
 
 
-def _graded(imputer: Imputer, holdout: Holdout, posterior: Posterior | None) -> Trial:
+def _bayesian_trial(holdout: Holdout, pattern: Pattern, rank: int | None) -> Trial:
+    model, posterior = fit_bayesian(holdout.train, pattern, rank)
+    pairs = _held_pairs(model, holdout)
+    plain, leant = (replace(model, leaning_weight=weight).predict(*pairs)[0] for weight in (0.0, 1.0))
+    model = replace(model, leaning_weight=leaning_weight(holdout.held.values - plain, leant - plain))
+    return _graded(Imputer(model, model.scale, None), pairs, holdout.held.values, posterior)
+
+
+def _classic_trials(holdout: Holdout, options: ImputerOptions) -> Iterator[Trial]:
+    scale = observed_scale(holdout.train.values)
+    widest = fit_classic(holdout.train, options.rank or CLASSIC_RANKS[-1], options.fill)
+    tastes, users, items = _held_pairs(widest, holdout)
+    for rank in [widest.rank] if options.rank else sorted({min(rank, widest.rank) for rank in CLASSIC_RANKS}):
+        imputer = Imputer(_truncated(widest, rank), scale, None)
+        yield _graded(imputer, (tastes[:, : 1 + rank], users, items), holdout.held.values, None)
+
+
+def _held_pairs(model: Bayesian | Classic, holdout: Holdout) -> _Pairs:
+    """The held-out cells, with tastes folded in from the training part."""
     held = holdout.held
     tested = np.flatnonzero(held.counts)
-    users = np.repeat(np.arange(len(tested), dtype=np.int32), held.counts[tested])
     batches = np.array_split(tested, len(holdout.train.values) // BATCH_RATINGS + 1)
-    tastes = np.concatenate([imputer.fold_in(holdout.train.take(batch)) for batch in batches])
-    ratings, spreads = imputer.moments(tastes, users, held.columns)
-    rmse = float(np.sqrt(np.mean((held.values - imputer.scale.clip(ratings)) ** 2)))
-    return Trial(replace(imputer, calibration=calibrate((held.values - ratings) / spreads)), rmse, posterior)
+    tastes = np.concatenate([model.fold_in(holdout.train.take(batch)) for batch in batches])
+    return tastes, np.repeat(np.arange(len(tested), dtype=np.int32), held.counts[tested]), held.columns
+
+
+def _graded(
+    imputer: Imputer, pairs: _Pairs, truth: NDArray[np.float32], posterior: Posterior | None
+) -> Trial:
+    ratings, spreads = imputer.moments(*pairs)
+    rmse = float(np.sqrt(np.mean((truth - imputer.scale.clip(ratings)) ** 2)))
+    return Trial(replace(imputer, calibration=calibrate((truth - ratings) / spreads)), rmse, posterior)
 
 
 def _truncated(model: Classic, rank: int) -> Classic:

@@ -60,7 +60,8 @@ class Imputer:
     ) -> NDArray[np.float64]:
         """The probability of a rating of at least `threshold`."""
         ratings, spreads = self.moments(tastes, users, items)
-        return (self.calibration or NORMAL).chance_above((self.scale.cut(threshold) - ratings) / spreads)
+        cut, step = self.scale.cut(threshold)
+        return (self.calibration or NORMAL).chance_above(cut - ratings, spreads, step)
 
     def moments(
         self, tastes: NDArray[np.float32], users: NDArray[np.int32], items: NDArray[np.int32]

@@ -25,13 +25,15 @@ class Scale:
     def clip(self, ratings: NDArray[np.float64]) -> NDArray[np.float64]:
         return np.asarray(np.clip(ratings, self.levels[0], self.levels[-1]))
 
-    def cut(self, threshold: float) -> float:
-        """Where reaching `threshold` begins: 4 stars or more is anything that rounds to them, from 3.5."""
+    def cut(self, threshold: float) -> tuple[float, float]:
+        """Where reaching `threshold` begins, and the step between the levels there. Four stars or more
+        is anything that rounds to them: from 3.5, with a step of 1."""
         above = int(np.searchsorted(self.levels, np.float32(threshold)))
         if self.discrete and 0 < above < len(self.levels):
-            return (float(self.levels[above - 1]) + float(self.levels[above])) / 2
+            lower, upper = map(float, self.levels[above - 1 : above + 1])
+            return (lower + upper) / 2, upper - lower
         # Everyone reaches the lowest level, though half of what is predicted there falls below it.
-        return threshold if above else -np.inf
+        return threshold if above else -np.inf, 0.0
 
 
 def observed_scale(values: NDArray[np.float32]) -> Scale:

@@ -55,14 +55,13 @@ def solve(
     """`means` (n, d) and `precision` (d, d) are the prior's. `means` is overwritten with the posterior's."""
     size = len(precision)
     variances, errors = aligned(rows.height, size), np.empty(rows.height, np.float32)
+    entries, outputs = (rows.starts, rows.columns, rows.values), (means, variances, errors)
+    given = other.means, other.variances, other.correlation, other.trust
 
     def solve_block(first: int, stop: int) -> NDArray[np.float64]:
         covariance = np.zeros((size, size))
-        _solve_rows(
-            *(rows.starts, rows.columns, rows.values),
-            *(other.means, other.variances, other.correlation, other.trust, precision, noise),
-            *(means, variances, errors, covariance, aligned(size + CHUNK + 2, size), first, stop),
-        )
+        scratch = aligned(size + CHUNK + 2, size)
+        _solve_rows(*entries, *given, precision, noise, *outputs, covariance, scratch, first, stop)
         return covariance
 
     # Inverting a row's matrix costs about as much as gathering 3d entries.
@@ -94,7 +93,7 @@ def _normal_equations(
         for tile in range(tiles):
             pull, spread = lanes.load(sums, tile), lanes.load(sums, tiles + tile)
             for slot in range(count):
-                column = np.uint32(chunk_columns[slot])
+                column = chunk_columns[slot]
                 weight, target = trust[column], chunk_values[slot] - means[column, 0]
                 mean, root = lanes.load(means, column * tiles + tile), np.sqrt(weight)
                 pull = lanes.add_scaled(pull, weight * target, mean)

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from app.model.blocks import single_threaded_blas
 from app.model.imputation.bayesian import Bayesian
+from app.model.imputation.leanings import item_bearings
 from app.model.imputation.posterior import Belief, Posterior, cold_start
 from app.model.imputation.priors import PLACE_RANK, Prior, PriorRegression, row_features
 from app.model.imputation.scale import observed_scale
@@ -35,7 +36,7 @@ def fit_bayesian(
     with single_threaded_blas():
         posterior = start or cold_start(by_user, rank)
         users, items, noise = posterior.users, posterior.items, posterior.noise
-        del posterior
+        del posterior  # Lets the first sweep free a cold start.
         by_item = by_user.transposed()
         user_priors = PriorRegression(row_features(by_user, item_places), USER_RIDGE)
         item_priors = PriorRegression(row_features(by_item, pattern.svd.left[:, :PLACE_RANK]), ITEM_RIDGE)
@@ -46,7 +47,8 @@ def fit_bayesian(
             users, noise = _updated(users, by_user, items.side, user_priors, noise, momentum)
         user_prior = user_priors.fit(users.side.means, users.covariance)
         served_items = _with_unseen(items.side, item_priors.fit(items.side.means, items.covariance))
-    return Bayesian(rank, scale, served_items, item_places, user_prior, noise), Posterior(users, items, noise)
+    model = Bayesian(rank, scale, served_items, item_places, user_prior, noise, item_bearings(pattern.svd))
+    return model, Posterior(users, items, noise)
 
 
 def _usable_rank(ratings: SparseRows, rank: int | None) -> int:
