@@ -13,6 +13,7 @@ from app.store.datasets import Dataset
 from app.store.schema import imports
 
 Status = Literal["staging", "merging", "succeeded", "failed"]
+Kind = Literal["ratings", "items"]
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,16 @@ class Import:
     created_at: int
     touched_at: int
 
+    @property
+    def kind(self) -> Kind:
+        return "items" if self.report.get("kind") == "items" else "ratings"
 
-def create(connection: Connection, dataset_name: str, *, overwrite: bool) -> Import:
+
+def create(connection: Connection, dataset_name: str, kind: Kind, *, overwrite: bool) -> Import:
     import_id, now = uuid.uuid4().hex, database_time(connection)
     row = {"id": import_id, "dataset_name": dataset_name, "created_at": now, "touched_at": now}
-    connection.execute(insert(imports).values(status="staging", overwrite=overwrite, **row))
+    report = orjson.dumps({"kind": kind}).decode()
+    connection.execute(insert(imports).values(status="staging", overwrite=overwrite, report=report, **row))
     return get(connection, dataset_name, import_id)
 
 

@@ -1,6 +1,6 @@
 """The catalogue's rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +9,13 @@ import orjson
 from numpy.typing import NDArray
 from sqlalchemy import Connection, select
 
+from app.metadata import metadata_fits
 from app.store import bulk, datasets, keys
+from app.store.database import Database
 from app.store.datasets import Dataset
 from app.store.schema import items
 
+ITEMS_PER_BLOCK = 5_000
 _FIELDS = ("title", "tags", "metadata", "hidden", "available_until")
 
 
@@ -45,10 +48,24 @@ def read(connection: Connection, dataset: Dataset, item_keys: NDArray[np.int32])
     ]
 
 
+def named_blocks(database: Database, dataset: Dataset, fields: Sequence[str]) -> Iterator[Sequence[Any]]:
+    """Rows of (name, *fields) as stored, oldest first. No connection is held between blocks."""
+    query = select(items.c.name, *(items.c[name] for name in fields)).order_by(items.c.key)
+    query = query.where(items.c.dataset_id == dataset.id, items.c.name.is_not(None))
+    for first in range(0, dataset.next_item_key, ITEMS_PER_BLOCK):
+        within = items.c.key.between(first, first + ITEMS_PER_BLOCK - 1)
+        with database.read() as connection:
+            rows = connection.execute(query.where(within)).all()
+        yield rows
+
+
 def write(
     connection: Connection, dataset: Dataset, changes: Sequence[Mapping[str, Any]]
 ) -> NDArray[np.int32]:
-    """Apply changes in order to a locked dataset; returns their keys. Fields left out keep their values."""
+    """Apply changes in order to a locked dataset; returns their keys. Fields left out keep their values.
+
+    A change's `metadata_patch` sets single keys of the metadata, and removes those that it gives as None.
+    """
     assigned = keys.assign(connection, items, dataset, [change["item"] for change in changes])
     distinct = np.unique(assigned.keys)
     found = bulk.lookup(connection, items, dataset.id, {"key": distinct}, _FIELDS)
@@ -56,6 +73,8 @@ def write(
     after = dict(before)
     for key, change in zip(assigned.keys.tolist(), changes, strict=True):
         after[key] = after[key] | {name: _stored(change[name]) for name in _FIELDS if name in change}
+        if patch := change.get("metadata_patch"):
+            after[key]["metadata"] = _patched(after[key]["metadata"], patch)
     changed = [key for key in after if after[key] != before[key]]
     columns: dict[str, bulk.Values] = {name: [after[key][name] for key in changed] for name in _FIELDS}
     columns |= {"key": changed, "revision": [dataset.next_catalogue_revision] * len(changed)}
@@ -71,7 +90,22 @@ def write(
     return assigned.keys
 
 
+def hide(connection: Connection, dataset: Dataset, names: Sequence[str]) -> None:
+    """Hide those of the items that still exist."""
+    found = bulk.lookup(connection, items, dataset.id, {"name": names}, ["name"])
+    write(connection, dataset, [{"item": name, "hidden": True} for _, name in found])
+
+
 def _stored(value: Any) -> Any:
-    if isinstance(value, list | dict):
-        return None if value == [] else orjson.dumps(value).decode()
-    return value
+    """Empty text is stored as none, since a file's blank cell cannot tell the two apart."""
+    if value in ("", []):
+        return None
+    return orjson.dumps(value).decode() if isinstance(value, list | dict) else value
+
+
+def _patched(stored: str | None, patch: Mapping[str, Any]) -> Any:
+    """The patch alone where both together would be too large."""
+    given = {key: value for key, value in patch.items() if value is not None}
+    merged = orjson.loads(stored or "{}") | patch
+    merged = {key: value for key, value in merged.items() if key in given or key not in patch}
+    return _stored((merged if metadata_fits(merged) else given) or None)

@@ -3,22 +3,23 @@
 import logging
 from contextlib import suppress
 
-import polars as pl
-
 from app.errors import NotFound
 from app.store import chunks, datasets, imports
 from app.store.database import Database
 from app.store.imports import Import
-from app.store.merge import RatingBatch, merge
 from app.store.schema import import_chunks
-from app.timestamps import SECOND, UNDATED
+from app.timestamps import SECOND
+from app.transfer import item_chunks, rating_chunks
+from app.transfer.prepared import Progress, no_progress
 
 log = logging.getLogger(__name__)
 
 STAGING_PATIENCE = 3600 * SECOND
 
 
-def merge_staged(database: Database, job: Import) -> Import:
+def merge_staged(
+    database: Database, job: Import, progress: Progress = no_progress, rows: int | None = None
+) -> Import:
     assert job.dataset_id is not None
     dataset_id = job.dataset_id
     while job.status == "merging":
@@ -27,13 +28,17 @@ def merge_staged(database: Database, job: Import) -> Import:
             job = imports.get(connection, job.dataset_name, job.id)
             if chunk := chunks.first_from(connection, import_chunks, job.id, 0):
                 position, data = chunk
-                merged = merge(connection, dataset, _batch(data), overwrite=job.overwrite)
+                if job.kind == "items":
+                    merged = item_chunks.merge_chunk(connection, dataset, data)
+                else:
+                    merged = rating_chunks.merge_chunk(connection, dataset, data, overwrite=job.overwrite)
                 chunks.remove(connection, import_chunks, job.id, position)
                 accepted, superseded = job.accepted + merged.accepted, job.superseded + merged.superseded
                 imports.touch(connection, job, accepted=accepted, superseded=superseded)
             else:
                 imports.touch(connection, job, status="succeeded")
-                job = imports.get(connection, job.dataset_name, job.id)
+            job = imports.get(connection, job.dataset_name, job.id)
+        progress("merging", job.accepted + job.superseded, rows)
     return job
 
 
@@ -55,13 +60,3 @@ def give_up(database: Database, job: Import, reason: str) -> None:
         with database.write() as connection:
             imports.touch(connection, job, status="failed", error=reason)
         chunks.remove_all(database, import_chunks, job.id)
-
-
-def encode_chunk(rows: pl.DataFrame) -> bytes:
-    return rows.write_ipc(None, compression="lz4").getvalue()
-
-
-def _batch(data: bytes) -> RatingBatch:
-    rows = pl.read_ipc(data)
-    times = rows["timestamp"].fill_null(UNDATED).to_numpy()
-    return RatingBatch(rows["user"].to_list(), rows["item"].to_list(), rows["rating"].to_numpy(), times)

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from app.store import imports
-from app.transfer import merging
+from app.transfer import merging, rating_chunks
 from tests.service import two_camps
 
 
@@ -70,9 +70,9 @@ def test_a_worker_finishes_an_import_whose_process_died(service, database, monke
             raise MemoryError
         return merge(*arguments, **options)
 
-    lives, merge, rows = iter([1, 2]), merging.merge, two_camps()
+    lives, merge, rows = iter([1, 2]), rating_chunks.merge, two_camps()
     with monkeypatch.context() as patch:
-        patch.setattr(merging, "merge", merge_twice_then_die)
+        patch.setattr(rating_chunks, "merge", merge_twice_then_die)
         with pytest.raises(MemoryError):
             service.upload(as_csv(rows))
     assert 0 < service.get()["ratings"] < len(rows)

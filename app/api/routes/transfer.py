@@ -1,60 +1,84 @@
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from fastapi import Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from app.api import routing
-from app.api.context import Db
+from app.api.context import Db, Reader
 from app.api.fields import Id, PathId, Schema
-from app.limits import MAX_FILE_BYTES
+from app.limits import MAX_BATCH, MAX_FILE_BYTES, MAX_RANK
+from app.serving import batch
+from app.serving.ranks import Axis
+from app.serving.scoring import RankBy
 from app.store import imports
-from app.store.imports import Import, Status
+from app.store.imports import Import, Kind, Status
 from app.timestamps import to_datetime
-from app.transfer.exporting import Format, export_ratings
-from app.transfer.files.options import ReadOptions
-from app.transfer.files.report import ReadAs, RowError, Spread
-from app.transfer.importing import ImportRules, check_ratings, import_ratings
+from app.transfer import exporting, importing
+from app.transfer.files.options import CatalogueOptions, ReadOptions
+from app.transfer.files.report import CatalogueReadAs, ReadAs, RowError, Spread
+from app.transfer.files.writer import Format
+from app.transfer.importing import ImportRules
 
 router = routing.router("Import and export")
 
 IMPORTS_LISTED = 100
 MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl", "parquet": "application/vnd.apache.parquet"}
 _FILE = {"schema": {"type": "string", "format": "binary"}}
-_CSV = {"text/csv": _FILE | {"example": "user,item,rating\nE,Pizza,9\nE,Chinese,7\n"}}
+_DOWNLOAD: dict[str, Any] = {
+    "response_class": StreamingResponse,
+    "responses": {200: {"content": dict.fromkeys(MEDIA_TYPES.values(), _FILE)}},
+}
 
 
-class ImportOptions(ReadOptions):
+class Precautions(BaseModel):
     strict: bool = Field(default=False, description="Store nothing if any row is bad.")
-    overwrite: bool = Field(default=False, description="Let undated rows replace dated ratings.")
     dry_run: bool = Field(default=False, description="Report how the file would be read, and store nothing.")
+
+
+class ImportOptions(Precautions, ReadOptions):
+    overwrite: bool = Field(default=False, description="Let undated rows replace dated ratings.")
+
+
+class ItemImportOptions(Precautions, CatalogueOptions):
+    hide_missing: bool = Field(
+        default=False, description="Hide the items that the file lacks, and show those that it lists."
+    )
 
 
 class ImportOutcome(Schema):
     id: str | None = None
+    kind: Kind
     status: Status | Literal["dry_run"]
     error: str | None = None
     created_at: datetime | None = None
     dataset_created: bool = False
     accepted: int
     superseded: int = 0
-    """Rows that lost to a later rating of the same user and item."""
+    """Rows that lost to a later rating of the same user and item, or a later row of the same item."""
     rejected: int = 0
     skipped: int = 0
     """Rows that stand for "not rated"."""
+    hidden: int = 0
+    """Items that `hide_missing` hid."""
     errors: list[RowError] = Field(default=[], description="The first 100 rejected rows.")
-    read_as: ReadAs | None = None
+    read_as: ReadAs | CatalogueReadAs | None = None
     values: Spread | None = None
 
     @classmethod
-    def of(cls, job: Import) -> Self:
-        state = {name: getattr(job, name) for name in ("id", "status", "error", "accepted", "superseded")}
+    def of(cls, job: Import | dict[str, Any]) -> Self:
+        """From an import, or from the report of a dry run."""
+        if isinstance(job, dict):
+            return cls(status="dry_run", **job)
+        state = {
+            name: getattr(job, name) for name in ("id", "kind", "status", "error", "accepted", "superseded")
+        }
         return cls.model_validate({**state, **job.report, "created_at": to_datetime(job.created_at)})
 
 
@@ -62,19 +86,30 @@ class ImportOutcomes(Schema):
     imports: list[ImportOutcome]
 
 
-@router.post("/import", openapi_extra={"requestBody": {"required": True, "content": _CSV}})
+def _file_body(example: str) -> dict[str, Any]:
+    return {"requestBody": {"required": True, "content": {"text/csv": _FILE | {"example": example}}}}
+
+
+@router.post("/import", openapi_extra=_file_body("user,item,rating\nE,Pizza,9\nE,Chinese,7\n"))
 async def import_file(
     dataset: PathId, options: Annotated[ImportOptions, Query()], request: Request, database: Db
 ) -> ImportOutcome:
     """Store the ratings of a file, sent as the raw body: `curl --data-binary @ratings.csv`."""
     rules = ImportRules(options.strict, options.overwrite)
+    run = importing.check_ratings if options.dry_run else importing.import_ratings
     async with uploaded(request) as path:
-        if options.dry_run:
-            report = await run_in_threadpool(check_ratings, database, dataset, path, options, rules)
-            return ImportOutcome(status="dry_run", **report)
-        return ImportOutcome.of(
-            await run_in_threadpool(import_ratings, database, dataset, path, options, rules)
-        )
+        return ImportOutcome.of(await run_in_threadpool(lambda: run(database, dataset, path, options, rules)))
+
+
+@router.post("/import/items", openapi_extra=_file_body("item,title,tags\nPizza,Luigi's,italian|cheap\n"))
+async def import_items(
+    dataset: PathId, options: Annotated[ItemImportOptions, Query()], request: Request, database: Db
+) -> ImportOutcome:
+    """Store a catalogue, sent as the raw body. Fields that the file has no column for keep their values."""
+    rules = ImportRules(options.strict, hide_missing=options.hide_missing)
+    run = importing.check_items if options.dry_run else importing.import_items
+    async with uploaded(request) as path:
+        return ImportOutcome.of(await run_in_threadpool(lambda: run(database, dataset, path, options, rules)))
 
 
 @router.get("/imports")
@@ -85,19 +120,52 @@ def list_imports(dataset: PathId, database: Db) -> ImportOutcomes:
     return ImportOutcomes(imports=[ImportOutcome.of(job) for job in jobs])
 
 
-@router.get(
-    "/export",
-    response_class=StreamingResponse,
-    responses={200: {"content": dict.fromkeys(MEDIA_TYPES.values(), _FILE)}},
-)
+@router.get("/export", **_DOWNLOAD)
 def export_file(
     dataset: PathId, database: Db, format: Format = "csv", user: Id | None = None
 ) -> StreamingResponse:
     """Every rating, or one user's. Importing the file gives back exactly what was stored."""
-    headers = {"Content-Disposition": f'attachment; filename="ratings.{format}"'}
-    return StreamingResponse(
-        export_ratings(database, dataset, format, user), 200, headers, MEDIA_TYPES[format]
+    return _download("ratings", format, exporting.export_ratings(database, dataset, format, user))
+
+
+@router.get("/export/items", **_DOWNLOAD)
+def export_items(dataset: PathId, database: Db, format: Format = "csv") -> StreamingResponse:
+    """The catalogue, hidden items too. Importing the file gives back exactly what was stored."""
+    return _download("items", format, exporting.export_items(database, dataset, format))
+
+
+@router.get("/export/vectors", **_DOWNLOAD)
+def export_vectors(
+    dataset: PathId,
+    reader: Reader,
+    format: Format = "csv",
+    axis: Axis = "users",
+    rank: Annotated[
+        int | None, Query(ge=1, le=MAX_RANK, description="By default, that of neighbours.")
+    ] = None,
+) -> StreamingResponse:
+    """The vectors whose cosines are the similarities of neighbours, as of the last fit."""
+    return _download(
+        f"{axis}-vectors", format, exporting.export_table(*batch.vectors(reader, dataset, axis, rank), format)
     )
+
+
+@router.get("/export/recommendations", **_DOWNLOAD)
+def export_recommendations(
+    dataset: PathId,
+    reader: Reader,
+    format: Format = "csv",
+    limit: Annotated[int, Query(ge=1, le=MAX_BATCH, description="Items for each user.")] = 10,
+    rank_by: RankBy = "relevance",
+) -> StreamingResponse:
+    """Every user's list, with a row for each item on it."""
+    lists = batch.recommendations(reader, dataset, limit, rank_by)
+    return _download("recommendations", format, exporting.export_table(*lists, format))
+
+
+def _download(name: str, format: Format, content: Iterator[bytes]) -> StreamingResponse:
+    headers = {"Content-Disposition": f'attachment; filename="{name}.{format}"'}
+    return StreamingResponse(content, 200, headers, MEDIA_TYPES[format])
 
 
 @asynccontextmanager

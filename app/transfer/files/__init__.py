@@ -1,5 +1,6 @@
 """The one reader and the one writer of files.
 
 `formats.open_table` turns bytes into rows of text cells, and knows nothing of ratings.
-`ratings.open_ratings` turns those cells into ratings. `writer.write_table` goes the other way.
+`ratings.open_ratings` turns those cells into ratings, and `catalogue.open_catalogue` into items.
+`writer.write_table` goes the other way.
 """

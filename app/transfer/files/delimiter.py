@@ -25,7 +25,14 @@ def _score(sample: list[str], delimiter: str) -> tuple[int, ...]:
     if 3 * widths.total() <= len(sample):
         return ()
     usual_width, agreeing = widths.most_common(1)[0]
-    return 2 * widths.total() > len(sample), min(usual_width, 3), widths.total(), agreeing
+    # Even lines outweigh width, or the separator in a column of tags could beat the table's own.
+    return (
+        agreeing == len(sample),
+        2 * widths.total() > len(sample),
+        min(usual_width, 3),
+        widths.total(),
+        agreeing,
+    )
 
 
 def _width(line: str, delimiter: str) -> int:

@@ -15,7 +15,7 @@ from app.limits import MAX_FILE_BYTES
 from app.transfer.files.delimited import split_blocks
 from app.transfer.files.delimiter import find_delimiter
 from app.transfer.files.jsonl import decode_blocks, find_keys
-from app.transfer.files.options import ReadOptions
+from app.transfer.files.options import FileOptions
 from app.transfer.files.parquet import read_parquet
 from app.transfer.files.table import Table
 from app.transfer.files.text import detect_encoding, read_blocks
@@ -25,7 +25,7 @@ _GZIP, _PARQUET, _ZIP = b"\x1f\x8b", b"PAR1", b"PK\x03\x04"
 
 
 @contextmanager
-def open_table(path: Path, options: ReadOptions) -> Iterator[Table]:
+def open_table(path: Path, options: FileOptions) -> Iterator[Table]:
     with ExitStack() as stack:
         if _starts_with(path, _GZIP):
             path = _gunzip(path, Path(stack.enter_context(TemporaryDirectory())) / "unpacked")

@@ -7,11 +7,11 @@ import polars as pl
 
 from app.errors import Invalid
 from app.transfer.files.names import chosen_columns, matches
-from app.transfer.files.numbers import is_gap, is_number
+from app.transfer.files.numbers import is_gap, is_number, mostly
 from app.transfer.files.options import ReadOptions
 from app.transfer.files.timestamps import looks_dated
 
-_MAX_TITLE_ROWS = 30
+MAX_TITLE_ROWS = 30
 _SAMPLE_ROWS = 200
 
 
@@ -29,16 +29,22 @@ class Head:
 
 def read_head(block: pl.DataFrame, names: list[str] | None, options: ReadOptions) -> Head:
     """From the first block of a table, and the `names` that its format gives."""
-    filled = block.filter(pl.col("cells").list.eval(pl.element() != "").list.sum() > 1)
+    first_rows = sample_rows(block, fewest_cells=2)
+    head = _find_head(first_rows, options) if names is None else Head(list(names), 1, [*first_rows.values()])
+    if not head.sample:
+        raise Invalid("no_usable_rows", "The file has a header, but no ratings below it.")
+    return head
+
+
+def sample_rows(block: pl.DataFrame, fewest_cells: int) -> dict[int, list[str]]:
+    """The first rows with that many filled cells, by line."""
+    filled = block.filter(pl.col("cells").list.eval(pl.element() != "").list.sum() >= fewest_cells)
     first_rows = dict(filled.head(_SAMPLE_ROWS).select("line", "cells").iter_rows())
     if not first_rows:
         faults = block.drop_nulls("fault").select(pl.format("On line {}, {}.", "line", "fault")).to_series()
         cause = "The file is empty or has a single column. If it has more, set `delimiter`."
         raise Invalid("no_usable_rows", faults[0] if len(faults) else cause)
-    head = _find_head(first_rows, options) if names is None else Head(list(names), 1, [*first_rows.values()])
-    if not head.sample:
-        raise Invalid("no_usable_rows", "The file has a header, but no ratings below it.")
-    return head
+    return first_rows
 
 
 def _find_head(first_rows: dict[int, list[str]], options: ReadOptions) -> Head:
@@ -51,21 +57,21 @@ def _find_head(first_rows: dict[int, list[str]], options: ReadOptions) -> Head:
             del lines[0], rows[0]
     at = None if options.header is False else _header_position(rows, options)
     if at is None:
-        return Head([""] * mode(sorted(map(_extent, rows), reverse=True)), lines[0], rows)
+        return Head([""] * mode(sorted(map(extent, rows), reverse=True)), lines[0], rows)
     names, sample = rows[at], rows[at + 1 :]
-    if sample and all(_extent(row) == len(names) + 1 for row in sample) and not matches("user", names):
+    if sample and all(extent(row) == len(names) + 1 for row in sample) and not matches("user", names):
         names = ["", *names]  # R, and people typing a wide table, leave out the corner cell.
     return Head(names, lines[at] + 1, sample)
 
 
 def _header_position(rows: list[list[str]], options: ReadOptions) -> int | None:
-    for at, row in enumerate(rows[:_MAX_TITLE_ROWS]):
+    for at, row in enumerate(rows[:MAX_TITLE_ROWS]):
         if _names_user_and_item(row, options):
             return at
-        if _extent(row) > 2 and is_number(row[2]):
+        if extent(row) > 2 and is_number(row[2]):
             break
-    full = min(3, mode(map(_extent, rows)))
-    at = next(at for at, row in enumerate(rows) if _extent(row) >= full)
+    full = min(3, mode(map(extent, rows)))
+    at = next(at for at, row in enumerate(rows) if extent(row) >= full)
     if not (options.header or options.layout == "wide" or _looks_like_names(rows[at], rows[at + 1 :])):
         return None
     return at + 1 if _groups_columns(rows[at], rows[at + 1 :]) else at
@@ -73,7 +79,7 @@ def _header_position(rows: list[list[str]], options: ReadOptions) -> int | None:
 
 def _groups_columns(row: list[str], below: list[list[str]]) -> bool:
     """Whether the row holds captions, each over several of the names in the next row."""
-    if len(below) < 2 or any(_is_value(cell) or is_gap(cell) for cell in below[0][1 : _extent(below[0])]):
+    if len(below) < 2 or any(is_value(cell) or is_gap(cell) for cell in below[0][1 : extent(below[0])]):
         return False
     return len(set(filter(None, row))) < len(set(filter(None, below[0])))
 
@@ -92,21 +98,20 @@ def _looks_like_names(row: list[str], below: list[list[str]]) -> bool:
         return True
     # A word at the top of a column of numbers or dates.
     return any(
-        not _is_value(name) and not is_gap(name) and _holds_values(position, below)
+        not is_value(name) and not is_gap(name) and _holds_values(position, below)
         for position, name in enumerate(row)
         if position >= min(2, len(row) - 1)
     )
 
 
 def _holds_values(position: int, rows: list[list[str]]) -> bool:
-    cells = [row[position] for row in rows if position < len(row) and not is_gap(row[position])]
-    return 2 * sum(map(_is_value, cells)) > len(cells)
+    return mostly(is_value, [row[position] for row in rows if position < len(row)])
 
 
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
     return is_number(cell) or looks_dated(cell)
 
 
-def _extent(row: list[str]) -> int:
+def extent(row: list[str]) -> int:
     """The width of a row without its trailing empty cells."""
     return max(position for position, cell in enumerate(row, 1) if cell)

@@ -45,9 +45,15 @@ def _decode(line: str) -> dict[str, object] | None:
         record = _DECODER.decode(line.strip() or "{}")
         if "\\u" in line:  # An escape may spell half a character, which no frame can hold.
             json.dumps(record, ensure_ascii=False).encode()
+        if not isinstance(record, dict):
+            return None
+        if "[" in line or line.count("{") > 1:  # Nested values are passed on as JSON, numbers and all.
+            record |= {
+                key: value for key, value in json.loads(line).items() if isinstance(value, dict | list)
+            }
     except (ValueError, RecursionError):
         return None
-    return record if isinstance(record, dict) else None
+    return record
 
 
 def _as_text(value: object) -> str | None:

@@ -1,13 +1,12 @@
 """Whether a table is long or wide, and which column holds what."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from app.errors import Invalid
 from app.transfer.files.header import Head
 from app.transfer.files.names import Role, chosen_columns, find_roles
-from app.transfer.files.numbers import is_gap, is_number
+from app.transfer.files.numbers import is_gap, is_number, mostly
 from app.transfer.files.options import ReadOptions
 from app.transfer.files.timestamps import looks_dated
 
@@ -90,7 +89,7 @@ def _long_layout(head: Head, roles: dict[Role, int | None], events: bool) -> Lay
     ids_named = {"user", "item"} <= roles.keys() and any(head.names)
     free = _free(head, roles)
     after_ids = free[len({"user", "item"} - roles.keys()) :]
-    dated = [at for at in after_ids if _mostly(looks_dated, head.column(at))]
+    dated = [at for at in after_ids if mostly(looks_dated, head.column(at))]
     if dated and "timestamp" not in roles and not ids_named:
         roles = {**roles, "timestamp": dated[0]}
         free.remove(dated[0])
@@ -122,7 +121,7 @@ def _are_rivals(head: Head, spare: list[int], wanted: list[Role], roles: dict[Ro
     named_in_part = any(head.names) and roles.keys() - {"timestamp"}
     if named_in_part and wanted != ["rating"]:
         return True
-    return any(_mostly(is_number, head.column(at)) for at in spare)
+    return any(mostly(is_number, head.column(at)) for at in spare)
 
 
 def _free(head: Head, roles: dict[Role, int | None]) -> list[int]:
@@ -134,9 +133,4 @@ def _free(head: Head, roles: dict[Role, int | None]) -> list[int]:
 
 
 def _holds_ratings(cells: list[str]) -> bool:
-    return all(map(is_gap, cells)) or (_mostly(is_number, cells) and not _mostly(looks_dated, cells))
-
-
-def _mostly(test: Callable[[str], bool], cells: list[str]) -> bool:
-    filled = [cell for cell in cells if not is_gap(cell)]
-    return 2 * sum(map(test, filled)) > len(filled)
+    return all(map(is_gap, cells)) or (mostly(is_number, cells) and not mostly(looks_dated, cells))

@@ -8,14 +8,22 @@ from app.transfer.files.options import ReadOptions
 
 Role = Literal["user", "item", "rating", "timestamp"]
 
-_USER = "user|customer|member|reviewer|rater|person|visitor|client|account|profile|player|reader|respondent"
-_ITEM = "item|movie|film|product|book|song|track|artist|game|anime|joke|business|article|recipe|video|content"
+USER_WORDS = (
+    "user|customer|member|reviewer|rater|person|visitor|client|account|profile|player|reader|respondent"
+)
+ITEM_WORDS = (
+    "item|movie|film|product|book|song|track|artist|game|anime|joke|business|article|recipe|video|content"
+)
 # Best first: `movieId` is taken over `title`. Two names that match the same pattern are ambiguous.
 _PATTERNS: dict[Role, tuple[str, ...]] = {
-    "user": (f"({_USER})id|uid", _USER, f"({_USER})(name|no|number)|name"),
-    "item": (f"({_ITEM})id|iid|isbn|asin|sku", _ITEM, f"({_ITEM})(name|title|no|number)|title"),
+    "user": (f"({USER_WORDS})id|uid", USER_WORDS, f"({USER_WORDS})(name|no|number)|name"),
+    "item": (
+        f"({ITEM_WORDS})id|iid|isbn|asin|sku",
+        ITEM_WORDS,
+        f"({ITEM_WORDS})(name|title|no|number)|title",
+    ),
     "rating": (
-        f"({_USER}|{_ITEM}|my|your|star|review)?(ratings?|score)|stars?|overall",
+        f"({USER_WORDS}|{ITEM_WORDS}|my|your|star|review)?(ratings?|score)|stars?|overall",
         "rate|grade|vote|value|weight|preference|(play|view|listen|click)?count|plays|views|quantity|qty",
     ),
     "timestamp": (
@@ -36,9 +44,13 @@ def chosen_columns(options: ReadOptions) -> dict[Role, str]:
 
 
 def matches(role: Role, names: list[str]) -> list[int]:
-    """The positions of the names that suit the role best."""
+    return best_matches(_PATTERNS[role], names)
+
+
+def best_matches(patterns: tuple[str, ...], names: list[str]) -> list[int]:
+    """The positions of the names that suit the earliest pattern that any suits."""
     plain = [re.sub(r"\(.*\)|[\W_]", "", name.casefold()) for name in names]
-    for pattern in _PATTERNS[role]:
+    for pattern in patterns:
         if found := [position for position, name in enumerate(plain) if re.fullmatch(pattern, name)]:
             return found
     return []
@@ -46,7 +58,7 @@ def matches(role: Role, names: list[str]) -> list[int]:
 
 def find_roles(names: list[str], options: ReadOptions) -> dict[Role, int | None]:
     """The columns that the options or the names settle; None for a role that the options turn off."""
-    roles = {role: _locate(role, column, names) for role, column in chosen_columns(options).items()}
+    roles = {role: locate(role, column, names) for role, column in chosen_columns(options).items()}
     taken = [position for position in roles.values() if position is not None]
     if len(set(taken)) < len(taken):
         raise Invalid("ambiguous_columns", "Two of the `*_column` options name the same column.")
@@ -55,11 +67,11 @@ def find_roles(names: list[str], options: ReadOptions) -> dict[Role, int | None]
         if role in roles or (options.layout == "wide" and role in ("item", "rating")):
             continue
         if found := matches(role, free):
-            roles[role] = _only(role, found, names)
+            roles[role] = only(role, found, names)
     return roles
 
 
-def _locate(role: Role, column: str, names: list[str]) -> int | None:
+def locate(role: str, column: str, names: list[str]) -> int | None:
     exact = [position for position, name in enumerate(names) if name == column]
     loose = [position for position, name in enumerate(names) if name.casefold() == column.casefold()]
     if column.isdecimal() and len(column) < 10 and int(column) <= len(names):
@@ -70,10 +82,10 @@ def _locate(role: Role, column: str, names: list[str]) -> int | None:
             "unknown_column",
             f"There is no column {column!r}. Set `{role}_column` to {known}a position up to {len(names)}.",
         )
-    return _only(role, exact or loose, names)
+    return only(role, exact or loose, names)
 
 
-def _only(role: Role, positions: list[int], names: list[str]) -> int:
+def only(role: str, positions: list[int], names: list[str]) -> int:
     if len(positions) > 1:
         rivals = " and ".join(f"{position + 1} ({names[position]!r})" for position in positions[:5])
         raise Invalid(

@@ -1,6 +1,7 @@
 """Ratings as people spell them."""
 
 import re
+from collections.abc import Callable
 
 import polars as pl
 
@@ -19,6 +20,11 @@ def is_gap(cell: str) -> bool:
 
 def is_number(cell: str) -> bool:
     return bool(re.fullmatch(r"[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)?", cell))
+
+
+def mostly(test: Callable[[str], bool], cells: list[str]) -> bool:
+    filled = [cell for cell in cells if not is_gap(cell)]
+    return 2 * sum(map(test, filled)) > len(filled)
 
 
 class NumberReader:

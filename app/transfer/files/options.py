@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
 
-class ReadOptions(BaseModel):
+class FileOptions(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     encoding: str | None = Field(None, description="Text encoding, such as `utf-8` or `cp1252`.")
@@ -17,21 +17,7 @@ class ReadOptions(BaseModel):
     )
     sheet: str | None = Field(None, description="The sheet of a workbook: name or 1-based position.")
     header: bool | None = Field(None, description="Whether the table starts with a row of column names.")
-    layout: Literal["long", "wide"] | None = Field(
-        None, description="`long`: a row per rating. `wide`: a row per user and a column per item."
-    )
-    user_column: str | None = Field(None, description="Column of user ids: name or 1-based position.")
     item_column: str | None = Field(None, description="Column of item ids: name or 1-based position.")
-    rating_column: str | None = Field(
-        None, description="Column of ratings or event weights: name or 1-based position; 0 for none."
-    )
-    timestamp_column: str | None = Field(
-        None, description="Column of timestamps: name or 1-based position; 0 for none."
-    )
-    missing_values: list[str] = Field([], description='Codes that mean "not rated", such as 0 or 99.')
-    decimal: Literal["point", "comma"] | None = Field(
-        None, description="The decimal mark, which settles numbers such as `1,234`."
-    )
     date_order: Literal["dmy", "mdy"] | None = Field(
         None, description="Day first or month first, which settles dates such as `01/02/2024`."
     )
@@ -54,3 +40,29 @@ class ReadOptions(BaseModel):
         if delimiter != "::" and (len(delimiter) != 1 or delimiter in '"\r\n'):
             raise ValueError("must be one character other than a quote, or ::, tab or space")
         return delimiter
+
+
+class ReadOptions(FileOptions):
+    """For ratings."""
+
+    layout: Literal["long", "wide"] | None = Field(
+        None, description="`long`: a row per rating. `wide`: a row per user and a column per item."
+    )
+    user_column: str | None = Field(None, description="Column of user ids: name or 1-based position.")
+    rating_column: str | None = Field(
+        None, description="Column of ratings or event weights: name or 1-based position; 0 for none."
+    )
+    timestamp_column: str | None = Field(
+        None, description="Column of timestamps: name or 1-based position; 0 for none."
+    )
+    missing_values: list[str] = Field([], description='Codes that mean "not rated", such as 0 or 99.')
+    decimal: Literal["point", "comma"] | None = Field(
+        None, description="The decimal mark, which settles numbers such as `1,234`."
+    )
+
+
+class CatalogueOptions(FileOptions):
+    title_column: str | None = Field(
+        None, description="Column of titles: name or 1-based position; 0 for none."
+    )
+    tags_column: str | None = Field(None, description="Column of tags: name or 1-based position; 0 for none.")

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
+from polars.datatypes import DataTypeClass
 
 from app.errors import Invalid
 from app.transfer.files.table import CELLS_PER_BLOCK, Table, as_rows
@@ -28,9 +29,20 @@ def _blocks(source: pl.LazyFrame, schema: pl.Schema) -> Iterator[pl.DataFrame]:
 def _as_text(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     if dtype.is_float():  # pandas turns whole-number ids into floats when one is missing.
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    if dtype.is_nested() or dtype in (pl.Binary, pl.Duration):
+    if not _has_text(dtype):
         return pl.repeat(None, pl.len(), dtype=pl.String)
+    if dtype.is_nested():
+        wrapped = pl.struct(column.alias("v")).struct.json_encode()
+        return pl.when(column.is_not_null()).then(wrapped.str.strip_prefix('{"v":').str.strip_suffix("}"))
     return column.cast(pl.String)
+
+
+def _has_text(dtype: pl.DataType | DataTypeClass) -> bool:
+    if isinstance(dtype, pl.Struct):
+        return all(_has_text(field.dtype) for field in dtype.fields)
+    if isinstance(dtype, pl.List):  # Lists of floats are embeddings, which would dwarf every other column.
+        return _has_text(dtype.inner) and not dtype.inner.is_float()
+    return not dtype.is_nested() and dtype not in (pl.Binary, pl.Duration)
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain
 from pathlib import Path
 
 import polars as pl
@@ -13,12 +12,13 @@ from app.transfer.files.entries import to_entries
 from app.transfer.files.formats import open_table
 from app.transfer.files.header import read_head
 from app.transfer.files.layout import find_layout
+from app.transfer.files.mixups import refuse_catalogue
 from app.transfer.files.numbers import GAPS, NumberReader
 from app.transfer.files.options import ReadOptions
-from app.transfer.files.report import ReadAs, ReadReport, RowError
+from app.transfer.files.report import ReadAs, ReadReport, RowError, nothing_usable
 from app.transfer.files.rules import first_broken, rating_rules
 from app.transfer.files.spread import SpreadTally
-from app.transfer.files.table import Table
+from app.transfer.files.table import Table, peek
 from app.transfer.files.timestamps import TimestampReader
 
 _FRAME_ROWS = 250_000
@@ -30,11 +30,10 @@ class RatingsFile:
     def __init__(
         self, table: Table, options: ReadOptions, *, events: bool, scale: tuple[float, float] | None
     ) -> None:
-        first = next(table.blocks, None)
-        if first is None:
-            raise Invalid("no_usable_rows", "The file is empty.")
+        first, self._blocks = peek(table)
+        if not (options.user_column or options.layout):
+            refuse_catalogue(first, table.names)
         self._table, self._options = table, options
-        self._blocks = chain([first], table.blocks)
         self._head = read_head(first, table.names, options)
         self._layout = find_layout(self._head, options, events=events)
         self._blank_weighs_one = events and self._layout.item is not None
@@ -107,11 +106,7 @@ class RatingsFile:
 
     def _why_nothing_is_usable(self) -> str:
         if self._errors:
-            first = self._errors[0]
-            return (
-                f"No row is usable. On line {first.line}, {first.reason}. "
-                "If the columns were misread, name them with the `*_column` options."
-            )
+            return nothing_usable(self._errors[0])
         return 'Every rating is blank or a code for "not rated".'
 
 

@@ -15,7 +15,7 @@ class RowError:
 
 
 @dataclass(frozen=True)
-class ReadAs:
+class FileReadAs:
     """Columns go by their names, or by 1-based position where they have none."""
 
     format: Format
@@ -23,11 +23,21 @@ class ReadAs:
     delimiter: str | None
     sheet: str | None
     header: bool
+
+
+@dataclass(frozen=True)
+class ReadAs(FileReadAs):
     layout: Literal["long", "wide"]
     user_column: str
     item_column: str | None
     rating_column: str | None
     timestamp_column: str | None
+
+
+@dataclass(frozen=True)
+class CatalogueReadAs(FileReadAs):
+    columns: dict[str, list[str]]
+    """The columns that each field of an item was read from."""
 
 
 @dataclass(frozen=True)
@@ -54,3 +64,17 @@ class ReadReport:
     errors: list[RowError]
     read_as: ReadAs
     values: Spread
+
+
+@dataclass(frozen=True)
+class CatalogueReport:
+    rejected: int
+    errors: list[RowError]
+    read_as: CatalogueReadAs
+
+
+def nothing_usable(first: RowError) -> str:
+    return (
+        f"No row is usable. On line {first.line}, {first.reason}. "
+        "If the columns were misread, name them with the `*_column` options."
+    )

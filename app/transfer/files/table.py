@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import polars as pl
 
+from app.errors import Invalid
 from app.transfer.files.report import Format
 
 CELLS_PER_BLOCK = 500_000
@@ -24,6 +26,14 @@ class Table:
     encoding: str | None = None
     delimiter: str | None = None
     sheet: str | None = None
+
+
+def peek(table: Table) -> tuple[pl.DataFrame, Iterator[pl.DataFrame]]:
+    """The first block, and all the blocks."""
+    first = next(table.blocks, None)
+    if first is None:
+        raise Invalid("no_usable_rows", "The file is empty.")
+    return first, chain([first], table.blocks)
 
 
 def as_rows(columns: pl.DataFrame, first_line: int) -> pl.DataFrame:

@@ -1,23 +1,31 @@
 """The one writer of tables. What it writes, the reader gives back exactly."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
+import orjson
 import polars as pl
 
 from app.transfer.files.formulas import guard
+
+Format = Literal["csv", "jsonl", "parquet"]
 
 _RFC_3339 = "%Y-%m-%dT%H:%M:%S%.fZ"
 
 
 def write_table(
-    frames: Iterable[pl.DataFrame], schema: pl.Schema, format: Literal["csv", "jsonl", "parquet"]
+    frames: Iterable[pl.DataFrame], schema: pl.Schema, format: Format, json_columns: Sequence[str] = ()
 ) -> Iterator[bytes]:
-    """The bytes of a file, holding one frame in memory at a time. Datetimes must be in UTC."""
-    write = {"csv": _csv, "jsonl": _jsonl, "parquet": _parquet}[format]
-    return write((frame.select(schema.names()).cast(schema) for frame in frames), schema)
+    """The bytes of a file, holding one frame in memory at a time.
+
+    Datetimes must be in UTC. `json_columns` hold JSON text, which JSON Lines nests rather than quotes.
+    """
+    typed = (frame.select(schema.names()).cast(schema) for frame in frames)
+    if format == "jsonl":
+        return _jsonl(typed, json_columns)
+    return _csv(typed, schema) if format == "csv" else _parquet(typed, schema)
 
 
 def _csv(frames: Iterator[pl.DataFrame], schema: pl.Schema) -> Iterator[bytes]:
@@ -29,9 +37,18 @@ def _csv(frames: Iterator[pl.DataFrame], schema: pl.Schema) -> Iterator[bytes]:
         yield text.encode()
 
 
-def _jsonl(frames: Iterator[pl.DataFrame], schema: pl.Schema) -> Iterator[bytes]:
+def _jsonl(frames: Iterator[pl.DataFrame], json_columns: Sequence[str]) -> Iterator[bytes]:
     for frame in frames:
-        yield frame.with_columns(pl.col(pl.Datetime).dt.to_string(_RFC_3339)).write_ndjson().encode()
+        dated = frame.with_columns(pl.col(pl.Datetime).dt.to_string(_RFC_3339))
+        yield _nested_lines(dated, json_columns) if json_columns else dated.write_ndjson().encode()
+
+
+def _nested_lines(frame: pl.DataFrame, json_columns: Sequence[str]) -> bytes:
+    rows = (
+        row | {name: orjson.Fragment(row[name] or "null") for name in json_columns}
+        for row in frame.iter_rows(named=True)
+    )
+    return b"".join(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows)
 
 
 def _parquet(frames: Iterator[pl.DataFrame], schema: pl.Schema) -> Iterator[bytes]:

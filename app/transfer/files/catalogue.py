@@ -1,0 +1,127 @@
+"""The one reader of catalogue files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from app.errors import Invalid
+from app.limits import MAX_REPORTED_ROWS
+from app.timestamps import SECOND
+from app.transfer.files.catalogue_layout import find_catalogue_layout
+from app.transfer.files.entries import shape_fault, without_fillers
+from app.transfer.files.formats import open_table
+from app.transfer.files.item_fields import check_metadata, read_metadata, read_tags, read_title, read_truth
+from app.transfer.files.numbers import is_gap
+from app.transfer.files.options import CatalogueOptions
+from app.transfer.files.report import CatalogueReadAs, CatalogueReport, RowError, nothing_usable
+from app.transfer.files.rules import first_broken, id_rules
+from app.transfer.files.table import Table, cell, peek
+from app.transfer.files.timestamps import TimestampReader
+
+# In the form that `store.items.write` takes.
+Change = dict[str, Any]
+
+_YEARS_1_TO_9999 = range(-62_135_596_800 * SECOND, 253_402_300_800 * SECOND)
+
+
+class CatalogueFile:
+    """Exhaust `changes()`, which may still refuse the file, and then ask for the rest."""
+
+    def __init__(self, table: Table, options: CatalogueOptions) -> None:
+        first, self._blocks = peek(table)
+        self._table = table
+        self._layout = find_catalogue_layout(first, table.names, options)
+        self._id_rules = id_rules("item")
+        self._timestamps = TimestampReader(options.date_order)
+        self._errors: list[RowError] = []
+        self._rejected = 0
+        self.rejected_items: set[str] = set()
+        self.first_nameless_row: RowError | None = None
+        """The first bad row of which even the item is in doubt."""
+
+    def changes(self) -> Iterator[Change]:
+        """Good rows in file order, with only the fields that the file has columns for."""
+        usable = False
+        for block in self._blocks:
+            for row in self._rows(block).iter_rows(named=True):
+                try:
+                    change = self._change(row)
+                except ValueError as error:
+                    self._reject(row, str(error))
+                else:
+                    usable = True
+                    yield change
+        if not usable:
+            cause = nothing_usable(self._errors[0]) if self._errors else "The file has no items."
+            raise Invalid("no_usable_rows", cause)
+
+    def report(self) -> CatalogueReport:
+        table, layout, names = self._table, self._layout, self._layout.head.names
+        positions: dict[str, list[int]] = {name: list(found) for name, found in layout.fields.items()}
+        for name, more in (("tags", layout.flags), ("metadata", layout.others)):
+            positions.setdefault(name, []).extend(more.values())
+        columns = {
+            name: [names[at] or str(at + 1) for at in found] for name, found in positions.items() if found
+        }
+        read_as = CatalogueReadAs(
+            table.format, table.encoding, table.delimiter, table.sheet, any(names), columns
+        )
+        return CatalogueReport(self._rejected, self._errors, read_as)
+
+    def _rows(self, block: pl.DataFrame) -> pl.DataFrame:
+        layout, names = self._layout, self._layout.head.names
+        rows = without_fillers(block.filter(pl.col("line") >= layout.head.first_line), names, layout.item)
+        used = [*layout.others.values(), *layout.flags.values(), *map(max, layout.fields.values())]
+        rows = rows.with_columns(
+            item=cell(layout.item).fill_null(""), fault=shape_fault(rows, names, max(used) + 1)
+        )
+        if until := layout.fields.get("available_until"):
+            text = rows.select(pl.when(cell(until[0]) != "").then(cell(until[0]))).to_series()
+            rows = rows.with_columns(until=self._timestamps.read(text, rows["line"]))
+        return rows.with_columns(bad_id=first_broken(self._id_rules))
+
+    def _change(self, row: dict[str, Any]) -> Change:
+        if row["fault"] or row["bad_id"] is not None:
+            raise ValueError(row["fault"] or self._id_rules[row["bad_id"]][1].format_map(row))
+        layout, cells = self._layout, row["cells"]
+        text = {name: cells[found[0]] for name, found in layout.fields.items()}
+        change: Change = {"item": row["item"]}
+        if "title" in text:
+            change["title"] = read_title(text["title"])
+        if "tags" in text or layout.flags:
+            flagged = [tag for tag, at in layout.flags.items() if read_truth(cells[at], tag)]
+            change["tags"] = read_tags([cells[at] for at in layout.fields.get("tags", [])] + flagged)
+        if "hidden" in text:
+            change["hidden"] = read_truth(text["hidden"], "hidden")
+        if "available_until" in text:
+            until, written = row["until"], text["available_until"]
+            if not is_gap(written) and (until is None or until not in _YEARS_1_TO_9999):
+                raise ValueError(f"available_until {written!r:.60} is not a date or an epoch time")
+            change["available_until"] = until
+        if "metadata" in text:
+            change["metadata"] = read_metadata(text["metadata"])
+        if layout.others:
+            change["metadata_patch"] = {key: cells[at] or None for key, at in layout.others.items()}
+        check_metadata((change.get("metadata") or {}) | change.get("metadata_patch", {}))
+        return change
+
+    def _reject(self, row: dict[str, Any], reason: str) -> None:
+        error = RowError(row["line"], reason)
+        self._rejected += 1
+        if len(self._errors) < MAX_REPORTED_ROWS:
+            self._errors.append(error)
+        # A cell too many or too few shifts every column but the first.
+        if row["bad_id"] is not None or (row["fault"] and self._layout.item > 0):
+            self.first_nameless_row = self.first_nameless_row or error
+        else:
+            self.rejected_items.add(row["item"])
+
+
+@contextmanager
+def open_catalogue(path: Path, options: CatalogueOptions) -> Iterator[CatalogueFile]:
+    """Raises `Invalid` or `TooLarge` for a file that is unreadable, ambiguous or has no usable row."""
+    with open_table(path, options) as table:
+        yield CatalogueFile(table, options)

@@ -1,0 +1,82 @@
+"""A catalogue file into chunks, and a chunk into the store."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from pathlib import Path
+
+import orjson
+
+from app.errors import Invalid
+from app.store import items
+from app.store.database import Connection, Database
+from app.store.datasets import Dataset
+from app.store.merge import Merged
+from app.transfer.files.catalogue import CatalogueFile, Change, open_catalogue
+from app.transfer.files.options import CatalogueOptions
+from app.transfer.prepared import Prepared, Progress
+
+ITEMS_PER_CHUNK = 2_000
+
+
+@dataclass(frozen=True)
+class _Chunk:
+    changes: list[Change] = field(default_factory=list)
+    repeats: int = 0
+    """How many of the changes are to an item that the file has named before."""
+    missing: list[str] = field(default_factory=list)
+
+
+def prepare(
+    dataset: Dataset | None,
+    folder: Path,
+    *,
+    database: Database,
+    path: Path,
+    options: CatalogueOptions,
+    hide_missing: bool,
+    progress: Progress,
+) -> Prepared:
+    listed: set[str] = set()
+    spilled: list[tuple[int, Path]] = []
+    rows = 0
+    # An item that one feed lacked comes back with the next that lists it.
+    defaults: Change = {"hidden": False} if hide_missing else {}
+    with open_catalogue(path, options) as file:
+        remaining = file.changes()
+        while changes := [defaults | change for change in islice(remaining, ITEMS_PER_CHUNK)]:
+            new = {change["item"] for change in changes} - listed
+            listed |= new
+            spilled.append((len(changes), folder / str(len(spilled))))
+            spilled[-1][1].write_bytes(orjson.dumps(_Chunk(changes, len(changes) - len(new))))
+            rows += len(changes)
+            progress("reading", rows, None)
+    missing = _missing(database, dataset, file, listed) if dataset and hide_missing else []
+    chunks = chain(((count, part.read_bytes()) for count, part in spilled), _hiding(missing))
+    return Prepared(file.report(), rows, chunks, hidden=len(missing))
+
+
+def merge_chunk(connection: Connection, dataset: Dataset, data: bytes) -> Merged:
+    chunk = _Chunk(**orjson.loads(data))
+    if chunk.missing:
+        items.hide(connection, dataset, chunk.missing)
+    else:
+        items.write(connection, dataset, chunk.changes)
+    return Merged(len(chunk.changes) - chunk.repeats, chunk.repeats)
+
+
+def _missing(database: Database, dataset: Dataset, file: CatalogueFile, listed: set[str]) -> list[str]:
+    """The items now shown that the file lacks. One whose row is bad is not missing."""
+    if bad := file.first_nameless_row:
+        raise Invalid(
+            "bad_rows",
+            f"Nothing was stored. On line {bad.line}, {bad.reason}, so an item that the file lists might "
+            "be hidden as missing. Mend the line, or leave out `hide_missing`.",
+        )
+    stored = chain.from_iterable(items.named_blocks(database, dataset, ["hidden"]))
+    return [name for name, hidden in stored if not (hidden or name in listed or name in file.rejected_items)]
+
+
+def _hiding(missing: list[str]) -> Iterator[tuple[int, bytes]]:
+    for start in range(0, len(missing), ITEMS_PER_CHUNK):
+        yield 0, orjson.dumps(_Chunk(missing=missing[start : start + ITEMS_PER_CHUNK]))
