@@ -74,13 +74,16 @@ def _moments(
     for pair in range(len(users)):
         user = np.uint32(users[pair])
         item = np.uint32(items[pair] if items[pair] >= 0 else len(item_means) - 1)
-        mean, correction = tastes[user, 0] + item_means[item, 0], np.float32(0)
-        variance = tastes[user, size] + item_variances[item, 0] + tastes[user, -1] / item_trust[item] ** 2
-        for j in range(1, size):
-            p, p_variance = tastes[user, np.uint32(j)], tastes[user, np.uint32(size + j)]
-            q, q_variance = item_means[item, np.uint32(j)], item_variances[item, np.uint32(j)]
-            mean += p * q
-            variance += p_variance * (q * q + q_variance) + q_variance * p * p
+        mean = variance = correction = np.float32(0)
+        for j in range(size):
+            p, p_variance = tastes[user, j], tastes[user, np.uint32(size + j)]
+            q, q_variance = item_means[item, j], item_variances[item, j]
+            # Biases add and factors multiply. Choosing here lets the loop run over whole tiles.
+            mean += p * q if j else p + q
+            variance += (
+                p_variance * (q * q + q_variance) + q_variance * p * p if j else p_variance + q_variance
+            )
+        variance += tastes[user, -1] / item_trust[item] ** 2
         for j in range(bearings.shape[1]):
             correction += tastes[user, np.uint32(2 * size + j)] * bearings[item, j]
         means[pair], variances[pair] = mean + leaning_weight * correction, variance

@@ -1,6 +1,5 @@
 """Chooses an imputer on held-out ratings, then finishes it on all of them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -21,6 +20,8 @@ from app.model.sparse import SparseRows
 
 # With this many ratings the priors are well learnt, and `auto` does not spend time on classic.
 MAX_CONTESTED_RATINGS = 20_000
+# In standard errors. The best of several classic ranks often wins on a few held-out ratings by luck.
+CLEAR_WIN = 2
 # Users are graded in batches, since copying their rows out takes memory.
 BATCH_RATINGS = 4_000_000
 CLASSIC_RANKS = (1, 2, 3, 4, 6, 8, 12, MAX_AUTOMATIC_RANK, 2 * MAX_AUTOMATIC_RANK)
@@ -37,10 +38,11 @@ class ImputerOptions:
 
 @dataclass(frozen=True)
 class Trial:
-    """`imputer` was fitted on the training part alone. `posterior` is the warm start of a Bayesian one."""
+    """`imputer` was fitted on the training part alone, and made `squared_errors` on the held-out part.
+    `posterior` is the warm start of a Bayesian one."""
 
     imputer: Imputer
-    rmse: float
+    squared_errors: NDArray[np.float64]
     posterior: Posterior | None
 
     @property
@@ -49,8 +51,15 @@ class Trial:
 
 
 def try_imputers(holdout: Holdout, pattern: Pattern, options: ImputerOptions) -> Trial:
-    """The candidate with the least held-out error. `pattern` is that of the training part."""
-    return min(_trials(holdout, pattern, options), key=lambda trial: trial.rmse)
+    """Fit on the training part, whose `pattern` this is, and choose on the held-out part."""
+    if options.method == "classic":
+        return _classic_trial(holdout, options)
+    bayesian = _bayesian_trial(holdout, pattern, options.rank)
+    if options.method == "bayesian" or len(holdout.train.values) > MAX_CONTESTED_RATINGS:
+        return bayesian
+    classic = _classic_trial(holdout, options)
+    gains = bayesian.squared_errors - classic.squared_errors
+    return classic if gains.mean() > CLEAR_WIN * gains.std() / np.sqrt(len(gains)) else bayesian
 
 
 def finish_imputer(
@@ -69,14 +78,6 @@ def finish_imputer(
     return Imputer(replace(model, leaning_weight=tried.leaning_weight), scale, calibration)
 
 
-def _trials(holdout: Holdout, pattern: Pattern, options: ImputerOptions) -> Iterator[Trial]:
-    if options.method != "classic":
-        yield _bayesian_trial(holdout, pattern, options.rank)
-    contested = options.method == "auto" and len(holdout.train.values) <= MAX_CONTESTED_RATINGS
-    if options.method == "classic" or contested:
-        yield from _classic_trials(holdout, options)
-
-
 def _bayesian_trial(holdout: Holdout, pattern: Pattern, rank: int | None) -> Trial:
     model, posterior = fit_bayesian(holdout.train, pattern, rank)
     pairs = _held_pairs(model, holdout)
@@ -85,13 +86,15 @@ def _bayesian_trial(holdout: Holdout, pattern: Pattern, rank: int | None) -> Tri
     return _graded(Imputer(model, model.scale, None), pairs, holdout.held.values, posterior)
 
 
-def _classic_trials(holdout: Holdout, options: ImputerOptions) -> Iterator[Trial]:
+def _classic_trial(holdout: Holdout, options: ImputerOptions) -> Trial:
     scale = observed_scale(holdout.train.values)
     widest = fit_classic(holdout.train, options.rank or CLASSIC_RANKS[-1], options.fill)
     tastes, users, items = _held_pairs(widest, holdout)
+    trials = []
     for rank in [widest.rank] if options.rank else sorted({min(rank, widest.rank) for rank in CLASSIC_RANKS}):
         imputer = Imputer(_truncated(widest, rank), scale, None)
-        yield _graded(imputer, (tastes[:, : 1 + rank], users, items), holdout.held.values, None)
+        trials.append(_graded(imputer, (tastes[:, : 1 + rank], users, items), holdout.held.values, None))
+    return min(trials, key=lambda trial: trial.squared_errors.mean())
 
 
 def _held_pairs(model: Bayesian | Classic, holdout: Holdout) -> _Pairs:
@@ -107,8 +110,8 @@ def _graded(
     imputer: Imputer, pairs: _Pairs, truth: NDArray[np.float32], posterior: Posterior | None
 ) -> Trial:
     ratings, spreads = imputer.moments(*pairs)
-    rmse = float(np.sqrt(np.mean((truth - imputer.scale.clip(ratings)) ** 2)))
-    return Trial(replace(imputer, calibration=calibrate((truth - ratings) / spreads)), rmse, posterior)
+    calibrated = replace(imputer, calibration=calibrate((truth - ratings) / spreads))
+    return Trial(calibrated, (truth - imputer.scale.clip(ratings)) ** 2, posterior)
 
 
 def _truncated(model: Classic, rank: int) -> Classic:

@@ -9,7 +9,8 @@ from app.model.imputation.tiles import aligned
 from app.model.products import times
 from app.model.sparse import SparseRows
 
-PLACE_RANK = 64
+MAX_PLACE_RANK = 64
+ROWS_PER_FEATURE = 16
 MIN_VARIANCE = 1e-5
 
 
@@ -22,6 +23,11 @@ class Prior:
 
     def means(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
         return np.matmul(features, self.weights, out=aligned(len(features), len(self.precision)))
+
+
+def place_rank(rows: int) -> int:
+    """How many directions of the pattern a regression over this many rows can afford."""
+    return min(MAX_PLACE_RANK, rows // ROWS_PER_FEATURE)
 
 
 def row_features(rows: SparseRows, places: NDArray[np.float32]) -> NDArray[np.float32]:

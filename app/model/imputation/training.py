@@ -7,7 +7,7 @@ from app.model.blocks import single_threaded_blas
 from app.model.imputation.bayesian import Bayesian
 from app.model.imputation.leanings import item_bearings
 from app.model.imputation.posterior import Belief, Posterior, cold_start
-from app.model.imputation.priors import PLACE_RANK, Prior, PriorRegression, row_features
+from app.model.imputation.priors import Prior, PriorRegression, place_rank, row_features
 from app.model.imputation.scale import observed_scale
 from app.model.imputation.solve import Side, relative_noise, solve
 from app.model.imputation.tiles import aligned
@@ -32,14 +32,15 @@ def fit_bayesian(
     """The model, and the posterior that a fit of the same shape and rank can `start` from."""
     rank, scale = _usable_rank(ratings, rank), observed_scale(ratings.values)
     by_user = ratings.with_values(scale.standardised(ratings.values))
-    item_places = np.ascontiguousarray(pattern.svd.right[:, :PLACE_RANK])
+    item_places = np.ascontiguousarray(pattern.svd.right[:, : place_rank(ratings.height)])
+    user_places = pattern.svd.left[:, : place_rank(ratings.width)]
     with single_threaded_blas():
         posterior = start or cold_start(by_user, rank)
         users, items, noise = posterior.users, posterior.items, posterior.noise
         del posterior  # Lets the first sweep free a cold start.
         by_item = by_user.transposed()
         user_priors = PriorRegression(row_features(by_user, item_places), USER_RIDGE)
-        item_priors = PriorRegression(row_features(by_item, pattern.svd.left[:, :PLACE_RANK]), ITEM_RIDGE)
+        item_priors = PriorRegression(row_features(by_item, user_places), ITEM_RIDGE)
         sweeps = WARM_SWEEPS if start else COLD_SWEEPS
         for sweep in range(sweeps):
             momentum = MOMENTUM if 0 < sweep < sweeps - 1 else 0

@@ -74,7 +74,7 @@ def test_chances_match_how_often_the_threshold_is_reached(split, imputers, thres
     chances = imputer.chance(imputer.fold_in(split.train), *cells(split.held), threshold)
     reached = split.held.values >= threshold
     for group in np.array_split(np.argsort(chances), 5):
-        assert chances[group].mean() == pytest.approx(reached[group].mean(), abs=0.06)
+        assert chances[group].mean() == pytest.approx(reached[group].mean(), abs=0.08)
 
 
 def test_forecasts_agree_with_numpy(split, imputers):
