@@ -1,0 +1,45 @@
+"""The few highest of many scores, by insertion: once the board is full, most scores cost one comparison."""
+
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.model.blocks import even_blocks, map_blocks
+from app.model.kernels import Matrix, OutMatrix, OutVector, kernel
+
+
+def leaders(scores: NDArray[np.float32], count: int) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+    """The columns and scores (rows, count) that lead each row, best first, ties to the earlier column.
+    Where scores above −∞ run out, the column is −1 and the score −∞."""
+    columns = np.full((len(scores), count), -1, np.int32)
+    best = np.full(columns.shape, -np.inf, np.float32)
+    map_blocks(partial(_lead, scores, columns, best), even_blocks(*scores.shape))
+    return columns, best
+
+
+@kernel
+def admit(labels: OutVector[np.int32], best: OutVector[np.float32], label: int, score: float) -> None:
+    """Put a score above `best[-1]` in its place in the descending `best`."""
+    place = len(best) - 1
+    while place > 0 and score > best[place - 1]:
+        best[place], labels[place] = best[place - 1], labels[place - 1]
+        place -= 1
+    best[place], labels[place] = score, label
+
+
+@kernel
+def _lead(
+    scores: Matrix[np.float32],
+    columns: OutMatrix[np.int32],
+    best: OutMatrix[np.float32],
+    first: int,
+    stop: int,
+) -> None:
+    for row in range(first, stop):
+        own_columns, own_best = columns[row], best[row]
+        floor = own_best[-1]
+        for column in range(scores.shape[1]):
+            if scores[row, column] > floor:
+                admit(own_columns, own_best, column, scores[row, column])
+                floor = own_best[-1]

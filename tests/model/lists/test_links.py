@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+from app.model.lists import links as links_module
+from app.model.lists.links import LINKS_PER_ITEM, fit_links, follow_links, lightest_users
+from app.model.pattern import fit_pattern
+from tests.planted import planted_ratings, sparse_rows
+
+
+@pytest.mark.parametrize("budget", [10**9, 30_000])
+def test_links_hold_what_the_svd_misses_at_the_closest_items(monkeypatch, budget):
+    monkeypatch.setattr(links_module, "MAX_PAIRS", budget)
+    pattern = fit_pattern(planted_ratings(250, 200, density=0.08))
+    users, right = lightest_users(pattern.scaled).to_dense(), pattern.svd.right
+    gram = users.T @ users
+    missed = gram - right @ right.T @ gram
+    closeness = (gram - np.diag(gram.diagonal())) * pattern.item_scales
+
+    links = fit_links(pattern)
+
+    used = links.strengths != 0
+    assert np.take_along_axis(closeness, links.targets, 1) * used == pytest.approx(
+        -np.sort(-closeness)[:, :LINKS_PER_ITEM], abs=1e-5
+    )
+    assert links.strengths == pytest.approx(np.take_along_axis(missed, links.targets, 1) * used, abs=1e-4)
+
+
+def test_a_table_that_the_svd_holds_whole_has_no_links():
+    assert fit_links(fit_pattern(planted_ratings(200, 40))).targets.shape == (40, 0)
+
+
+def test_a_user_with_20000_ratings_is_left_out_of_the_pairs():
+    table = np.zeros((3, 20_000))
+    table[0, :5] = table[1] = table[2, :9] = 1
+    assert lightest_users(sparse_rows(table)).counts.tolist() == [5, 9]
+
+
+def test_following_links_adds_their_weighted_strengths():
+    random = np.random.default_rng(0)
+    targets, strengths = random.integers(0, 9, (9, 4), np.int32), random.random((9, 4), np.float32)
+    items, weights, totals = np.int32([2, 7]), np.float32([0.5, -2]), np.ones(9, np.float32)
+    follow_links(targets, strengths, items, weights, totals)
+    added = np.bincount(targets[items].ravel(), (strengths[items] * weights[:, None]).ravel(), 9)
+    assert totals == pytest.approx(1 + added, abs=1e-6)
