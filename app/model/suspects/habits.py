@@ -9,6 +9,8 @@ from app.model.kernels import Vector, kernel
 from app.model.popularity import PRIOR_RATINGS, Popularity
 from app.model.sparse import SparseRows
 
+# The obscure items are the least rated ones, which together have this share of the ratings.
+OBSCURE_SHARE = 0.25
 _MIN_CONTRAST = 1e-3
 
 
@@ -18,8 +20,10 @@ class Habits:
 
     counts: NDArray[np.int64]
     """At least 1, to divide by."""
-    fame: NDArray[np.float64]
-    """The mean log support of the user's items."""
+    obscurity: NDArray[np.float64]
+    """The share of the user's items that are obscure."""
+    catalogue_obscurity: float
+    """The share of all rated items that are obscure."""
     generosity: NDArray[np.float64]
     """The mean of rating less quality."""
     agreement: NDArray[np.float64]
@@ -30,21 +34,30 @@ class Habits:
 
 def measure_habits(ratings: SparseRows, popularity: Popularity) -> Habits:
     unit = popularity.deviation or 1.0
-    weights = popularity.support + PRIOR_RATINGS
-    fame, rating, quality, squares, products = _sums(
+    support = popularity.support
+    obscure = support < np.quantile(support, OBSCURE_SHARE, weights=support, method="inverted_cdf")
+    weights = support + PRIOR_RATINGS
+    obscurity, rating, quality, squares, products = _sums(
         ratings.starts,
         ratings.columns,
         ratings.values,
         popularity.mean,
         1 / unit,
-        np.log(np.maximum(popularity.support, 1)),
+        obscure.astype(np.float64),
         (popularity.shrunk_means - popularity.mean) / unit * weights,
         1 / (weights - 1),
     )
     counts = np.maximum(ratings.counts, 1)
     contrast = np.maximum(squares - quality**2 / counts, _MIN_CONTRAST)
     agreement = (products - rating * quality / counts) / contrast
-    return Habits(counts, fame / counts, (rating - quality) / counts, agreement, contrast)
+    return Habits(
+        counts,
+        obscurity / counts,
+        float(obscure[support > 0].mean()),
+        (rating - quality) / counts,
+        agreement,
+        contrast,
+    )
 
 
 @kernel
@@ -54,21 +67,21 @@ def _sums(
     values: Vector[np.float32],
     mean: float,
     per_unit: float,
-    log_support: Vector[np.float64],
+    obscure: Vector[np.float64],
     item_totals: Vector[np.float64],
     per_other_rating: Vector[np.float64],
 ) -> NDArray[np.float64]:
-    """Each user's sums of log support, rating, quality, quality² and rating × quality: (5, users)."""
+    """Each user's sums of obscurity, rating, quality, quality² and rating × quality: (5, users)."""
     sums = np.zeros((5, len(starts) - 1))
     for user in range(len(starts) - 1):
-        fame = ratings = qualities = squares = products = 0.0
+        obscurity = ratings = qualities = squares = products = 0.0
         for entry in range(starts[user], starts[user + 1]):
             item, rating = columns[entry], (values[entry] - mean) * per_unit
             quality = (item_totals[item] - rating) * per_other_rating[item]
-            fame += log_support[item]
+            obscurity += obscure[item]
             ratings += rating
             qualities += quality
             squares += quality * quality
             products += rating * quality
-        sums[:, user] = fame, ratings, qualities, squares, products
+        sums[:, user] = obscurity, ratings, qualities, squares, products
     return sums

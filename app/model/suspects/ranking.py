@@ -18,13 +18,13 @@ from app.model.suspects.campaigns import (
 from app.model.suspects.habits import measure_habits
 from app.model.suspects.report import Figure, Suspects
 from app.model.suspects.sample import sample_users
-from app.model.suspects.signs import Signs, read_signs
+from app.model.suspects.signs import Signs, read_signs, weighted_median
 from app.model.suspects.taste import measure_coherence
 
 MAX_SUSPECTS = 10_000
 MAX_AFFECTED = 10
-# The chance that a profile is scripted, before looking at it.
-PRIOR_CHANCE = 0.05
+# The chance that a profile is scripted, before looking at it. It is high, so that faint signs add up.
+PRIOR_CHANCE = 0.25
 # A weaker campaign still counts toward the score, but its item is not named.
 NOTABLE_STRENGTH = 5.0
 # Scores that differ only by the order of a sum are ties.
@@ -36,7 +36,7 @@ def rank_suspects(ratings: SparseRows, popularity: Popularity) -> Suspects:
     sample = sample_users(ratings)
     habits = measure_habits(ratings, popularity)
     coherence = measure_coherence(ratings, sample, popularity.support)
-    signs = read_signs(habits, coherence, popularity.support)
+    signs = read_signs(habits, coherence)
     evidence = signs.evidence()
     chances = expit(evidence + logit(PRIOR_CHANCE)) * (ratings.counts > 0)
 
@@ -51,14 +51,14 @@ def rank_suspects(ratings: SparseRows, popularity: Popularity) -> Suspects:
     joined[campaigns.strength[joined] < NOTABLE_STRENGTH] = NO_CAMPAIGN
 
     def figure(values: NDArray[np.float64]) -> Figure:
-        return Figure(values[users], float(np.median(values)))
+        return Figure(values[users], weighted_median(values, np.sqrt(habits.counts - 1)))
 
     return Suspects(
         users,
         scores[users],
         Signs(*(getattr(signs, sign.name)[users] for sign in fields(signs))),
         counts=habits.counts[users],
-        support=figure(np.exp(habits.fame)),
+        obscurity=figure(habits.obscurity),
         coherence=figure(coherence),
         agreement=figure(habits.agreement),
         leaning=figure(np.abs(habits.generosity) * popularity.deviation),

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from app.model.suspects.campaigns import NO_CAMPAIGN
 from app.model.suspects.signs import Signs
 
+Direction = Literal["push", "sink"]
+
 # A sign is given as a reason when a script is about three times as likely as a person to show it.
 NOTABLE_EVIDENCE = 1.1
 
@@ -17,7 +19,7 @@ NOTABLE_EVIDENCE = 1.1
 @dataclass(frozen=True)
 class Affected:
     item: int
-    direction: Literal["push", "sink"]
+    direction: Direction
     raters: int
     """Users who gave the item a rating at this end of the scale."""
     suspicious_raters: int
@@ -47,7 +49,7 @@ class Suspects:
     scores: NDArray[np.float64]
     signs: Signs
     counts: NDArray[np.int64]
-    support: Figure
+    obscurity: Figure
     coherence: Figure
     agreement: Figure
     leaning: Figure
@@ -69,8 +71,8 @@ class Suspects:
     def _profile_reasons(self, position: int) -> Iterator[str]:
         if self.signs.blind_choice[position] > NOTABLE_EVIDENCE:
             yield (
-                f"Rates obscure items: they typically have {self.support.values[position]:,.0f} ratings, "
-                f"against {self.support.usual:,.0f} for the usual user's."
+                f"Rates obscure items: {self.obscurity.values[position]:.0%} of the ratings are of items "
+                f"that few people rate, against {self.obscurity.usual:.0%} for the usual user."
             )
         if self.signs.no_taste[position] > NOTABLE_EVIDENCE:
             yield (
@@ -80,8 +82,9 @@ class Suspects:
             )
         if self.signs.blind_ratings[position] > NOTABLE_EVIDENCE:
             yield (
-                "Ignores what others think: where an item's average is 1 higher, this user's rating moves by "
-                f"{self.agreement.values[position]:+.1f}, against {self.agreement.usual:+.1f} for the usual user."
+                "Ignores what others think: where an item's average is 1 higher, this user's rating "
+                f"moves by {self.agreement.values[position]:+.1f}, "
+                f"against {self.agreement.usual:+.1f} for the usual user."
             )
         if self.signs.no_leaning[position] > NOTABLE_EVIDENCE:
             yield (

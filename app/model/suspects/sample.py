@@ -1,5 +1,7 @@
 """A bounded sample of users, so that what is learnt from it costs the same on any large table."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,15 +12,26 @@ SAMPLED_RATINGS = 500_000
 _TICKETS = 2**32
 
 
-def sample_users(ratings: SparseRows) -> SparseRows:
+@dataclass(frozen=True)
+class Sample:
+    halves: NDArray[np.int64]
+    """The half, 0 or 1, that each user of the table falls in."""
+    ratings: tuple[SparseRows, ...]
+    """The rows drawn from each half."""
+
+    @property
+    def values(self) -> NDArray[np.float32]:
+        return np.concatenate([half.values for half in self.ratings])
+
+
+def sample_users(ratings: SparseRows) -> Sample:
     """Users are drawn by a hash of the items they rated, so the order of rows does not matter."""
-    if len(ratings.values) <= SAMPLED_RATINGS:
-        return ratings
     item_tickets = np.random.default_rng(0).integers(_TICKETS, size=ratings.width)
     tickets = _row_totals(ratings.starts, ratings.columns, item_tickets) % _TICKETS
     queue = np.argsort(tickets, kind="stable")
-    last = np.searchsorted(np.cumsum(ratings.counts[queue]), SAMPLED_RATINGS)
-    return ratings.take(queue[: last + 1])
+    drawn = queue[: np.searchsorted(np.cumsum(ratings.counts[queue]), SAMPLED_RATINGS) + 1]
+    halves = tickets % 2
+    return Sample(halves, tuple(ratings.take(drawn[halves[drawn] == half]) for half in (0, 1)))
 
 
 @kernel

@@ -6,43 +6,50 @@ from scipy.sparse import csr_array
 
 from app.model.kernels import Matrix, Vector, kernel
 from app.model.sparse import SparseRows
+from app.model.suspects.sample import Sample
 
 RANK = 16
 POWER_STEPS = 5
 MAX_PLACED_ITEMS = 20_000
 BANDS_PER_DOUBLING = 2
+UNCUT_SHARE = 0.75
 _NEGLIGIBLE = 1e-6
 
 
-def measure_coherence(
-    ratings: SparseRows, sample: SparseRows, support: NDArray[np.int64]
-) -> NDArray[np.float64]:
+def measure_coherence(ratings: SparseRows, sample: Sample, support: NDArray[np.int64]) -> NDArray[np.float64]:
     """‖Σ e‖² / Σ ‖e‖² over the directions e of each user's items: (users,).
 
     It is about 1 for items drawn by popularity alone, and grows with the count for a user with a taste.
     """
     placed = np.argsort(-support, kind="stable")[:MAX_PLACED_ITEMS]
-    directions = np.zeros((len(placed) + 1, RANK), np.float32)
-    found = _item_directions(sample, placed, support[placed])
-    directions[:-1, : found.shape[1]] = found
     slots = np.full(ratings.width, len(placed), np.int32)
     slots[placed] = np.arange(len(placed))
-    return _coherence(ratings.starts, ratings.columns, slots, directions, np.square(directions).sum(axis=1))
+    coherence = np.ones(ratings.height)
+    # Each half is judged by the other's directions, or a profile would vouch for itself.
+    for half, teachers in enumerate(sample.ratings):
+        directions = np.zeros((len(placed) + 1, RANK), np.float32)
+        directions[:-1] = _item_directions(teachers, placed, support[placed])
+        users, squares = np.flatnonzero(sample.halves != half), np.square(directions).sum(axis=1)
+        coherence[users] = _coherence(ratings.starts, ratings.columns, users, slots, directions, squares)
+    return coherence
 
 
 def _item_directions(
     sample: SparseRows, items: NDArray[np.intp], support: NDArray[np.int64]
 ) -> NDArray[np.float64]:
-    """Directions (items, at most RANK) that are alike for items which the same people rate."""
+    """Directions (items, RANK) that are alike for items which the same people rate."""
     user_scales = np.repeat(np.maximum(sample.counts, 1) ** -0.5, sample.counts)
     pattern = csr_array((user_scales, sample.columns, sample.starts), (sample.height, sample.width))[:, items]
     item_scales = np.maximum(support, 1)[:, None] ** -0.25
     bands = (BANDS_PER_DOUBLING * np.log2(support + 1)).astype(np.intp)
     directions = np.random.default_rng(0).standard_normal((len(items), RANK))
     for _ in range(POWER_STEPS):
-        product = item_scales * (pattern.T @ (pattern @ (item_scales * directions)))
+        product = item_scales * np.asarray(pattern.T @ (pattern @ (item_scales * directions)))
         directions = _orthonormal(_centred(product, bands))
-    return directions
+    # Long directions are cut short, or a few hits would speak for a whole profile.
+    lengths = np.linalg.norm(directions, axis=1, keepdims=True)
+    longest = max(float(np.quantile(lengths, UNCUT_SHARE)), _NEGLIGIBLE)
+    return _centred(directions / np.maximum(lengths, longest), bands)
 
 
 def _centred(vectors: NDArray[np.float64], bands: NDArray[np.intp]) -> NDArray[np.float64]:
@@ -64,12 +71,13 @@ def _orthonormal(vectors: NDArray[np.float64]) -> NDArray[np.float64]:
 def _coherence(
     starts: Vector[np.int64],
     columns: Vector[np.int32],
+    users: Vector[np.int64],
     slots: Vector[np.int32],
     directions: Matrix[np.float32],
     squares: Vector[np.float32],
 ) -> NDArray[np.float64]:
-    coherence, total = np.ones(len(starts) - 1), np.zeros(RANK, np.float32)
-    for user in range(len(coherence)):
+    coherence, total = np.ones(len(users)), np.zeros(RANK, np.float32)
+    for row, user in enumerate(users):
         total[:] = 0
         apart = 0.0
         for item in columns[starts[user] : starts[user + 1]]:
@@ -78,5 +86,5 @@ def _coherence(
             for axis in range(directions.shape[1]):
                 total[axis] += directions[slot, axis]
         if apart > 0:
-            coherence[user] = (total * total).sum() / apart
+            coherence[row] = (total * total).sum() / apart
     return coherence
