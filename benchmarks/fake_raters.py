@@ -1,0 +1,123 @@
+"""Inject fake raters and count those caught: `python -m benchmarks.fake_raters ml-100k/u.data`."""
+
+import argparse
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from app.model.imputation.choice import ImputerOptions, finish_imputer
+from app.model.pattern import fit_pattern
+from app.model.popularity import measure_popularity
+from app.model.sparse import SparseRows
+from app.model.suspects.ranking import rank_suspects
+from app.model.suspects.report import Suspects
+from app.transfer.files.options import ReadOptions
+from app.transfer.files.ratings import open_ratings
+from benchmarks.attacks import DIRECTIONS, MODELS, Attack, inject
+
+REQUIRED_CAUGHT = 0.9
+ATTACKS = [Attack(model, direction) for model, direction in product(MODELS, DIRECTIONS)]
+# Each is (size, filler, pool).
+VARIANTS = [
+    (0.05, 0.01, 1.0),
+    (0.05, 0.03, 1.0),
+    (0.05, 0.1, 1.0),
+    (0.01, 0.05, 1.0),
+    (0.005, 0.05, 1.0),
+    (0.05, 0.05, 0.2),
+    (0.05, 0.01, 0.2),
+    (0.01, 0.01, 0.2),
+]
+
+
+def read_ratings(path: Path) -> SparseRows:
+    with open_ratings(path, ReadOptions(), events=False, scale=None) as file:
+        frame = pl.concat(file.frames()).unique(["user", "item"], keep="last")
+    users, items = (frame[name].rank("dense").to_numpy() - 1 for name in ("user", "item"))
+    return SparseRows.from_entries(users, items, frame["rating"], (users.max() + 1, items.max() + 1))
+
+
+def suspects_of(ratings: SparseRows) -> Suspects:
+    return rank_suspects(ratings, measure_popularity(ratings.columns, ratings.values, ratings.width, None))
+
+
+def detect(genuine: SparseRows, attacked: SparseRows, share: float) -> tuple[NDArray[np.int32], float, float]:
+    """The top `share` of the ranking, the share of the fakes that are in it, and the top score."""
+    suspects = suspects_of(attacked)
+    top = suspects.users[: int(share * attacked.height)]
+    caught = np.count_nonzero(top >= genuine.height) / (attacked.height - genuine.height)
+    return top, float(caught), float(suspects.scores[0])
+
+
+def fit_mean_rating(train: SparseRows, genuine: SparseRows) -> Callable[[int], float]:
+    """An item's mean predicted rating among the genuine users, by a model of `train`."""
+    imputer = finish_imputer(train, fit_pattern(train), ImputerOptions("bayesian"), None)
+    tastes, users = imputer.fold_in(genuine), np.arange(genuine.height, dtype=np.int32)
+
+    def mean_rating(item: int) -> float:
+        ratings, _ = imputer.moments(tastes, users, np.full_like(users, item))
+        return float(imputer.scale.clip(ratings).mean())
+
+    return mean_rating
+
+
+def report_shifts(genuine: SparseRows, trials: int) -> float:
+    """Returns the least share caught in any trial."""
+    clean, least = fit_mean_rating(genuine, genuine), 1.0
+    print("| Attack | Caught | Worst trial | Lowest top score | Shift before | Shift after |")
+    for attack in ATTACKS:
+        results = []
+        for seed in range(trials):
+            attacked, target = inject(genuine, attack, seed)
+            top, caught, score = detect(genuine, attacked, attack.size)
+            kept = attacked.take(np.setdiff1d(np.arange(attacked.height), top))
+            shifts = (fit_mean_rating(train, genuine)(target) - clean(target) for train in (attacked, kept))
+            results.append((caught, score, *shifts))
+        shares, scores, before, after = np.transpose(results)
+        least = min(least, shares.min())
+        print(
+            f"| {attack.model} {attack.direction} | {shares.mean():.0%} | {shares.min():.0%} "
+            f"| {scores.min():.0f} | {before.mean():+.2f} | {after.mean():+.2f} |"
+        )
+    return least
+
+
+def report_variants(genuine: SparseRows, trials: int) -> None:
+    print("| Fakes | Fillers | Drawn from | Caught | Worst attack | Lowest top score |")
+    for size, filler, pool in VARIANTS:
+        attacks = [replace(attack, size=size, filler=filler, pool=pool) for attack in ATTACKS]
+        results = [
+            [detect(genuine, inject(genuine, attack, seed)[0], size)[1:] for seed in range(trials)]
+            for attack in attacks
+        ]
+        shares, scores = np.transpose(results)  # each (trials, attacks)
+        print(
+            f"| {size:.1%} | {filler:.0%} | top {pool:.0%} | {shares.mean():.0%} "
+            f"| {shares.mean(axis=0).min():.0%} | {scores.min():.1f} |"
+        )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("path", type=Path, help="a ratings file, such as MovieLens 100K's u.data")
+    parser.add_argument("--trials", type=int, default=3, help="targets and seeds for each attack")
+    parser.add_argument("--variants", action="store_true", help="vary the attacks, and skip the shifts")
+    arguments = parser.parse_args()
+    genuine = read_ratings(arguments.path)
+    print(f"top score with no attack: {suspects_of(genuine).scores[0]:.1f}")
+    if arguments.variants:
+        report_variants(genuine, arguments.trials)
+        return 0
+    least = report_shifts(genuine, arguments.trials)
+    print(f"least caught: {least:.0%} (required: {REQUIRED_CAUGHT:.0%})")
+    return int(least < REQUIRED_CAUGHT)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
