@@ -25,5 +25,7 @@ class Pattern:
 def fit_pattern(ratings: SparseRows) -> Pattern:
     user_scales = (np.maximum(ratings.counts, 1) ** -ALPHA).astype(np.float32)
     item_scales = (np.maximum(ratings.column_counts(), 1) ** -BETA).astype(np.float32)
-    scaled = ratings.with_values(np.repeat(user_scales, ratings.counts) * item_scales[ratings.columns])
+    values = item_scales[ratings.columns]
+    values *= np.repeat(user_scales, ratings.counts)
+    scaled = ratings.with_values(values)
     return Pattern(scaled, item_scales, truncated_svd(scaled, RANK))
