@@ -17,6 +17,8 @@ from app.model.precision import Precision, measure_precision
 from app.model.rehearsal import Rehearsal, rehearse
 from app.model.space import Space, fit_space
 from app.model.sparse import SparseRows
+from app.model.suspects.ranking import rank_suspects
+from app.model.suspects.report import Suspects
 from app.model.table import FitOptions, Table
 
 
@@ -36,7 +38,8 @@ class Model:
     precision: Precision
     affinity: Affinity
     ratings: RatingModel | None
-    """None for events."""
+    suspects: Suspects | None
+    """Both are None for events."""
 
     def design_values(self, ratings: NDArray[np.float32]) -> NDArray[np.float32]:
         return _design_values(ratings, events=self.ratings is None)
@@ -58,7 +61,9 @@ def fit(
     begin_stage("precision")
     precision = measure_precision(design, space)
     popularity = measure_popularity(ratings.columns, ratings.values, ratings.width, threshold)
-    return Model(table, popularity, space, precision, affinity, rating_model), rehearsal
+    begin_stage("suspects")
+    suspects = None if options.events else rank_suspects(ratings, popularity)
+    return Model(table, popularity, space, precision, affinity, rating_model, suspects), rehearsal
 
 
 def _finish(

@@ -1,9 +1,12 @@
+import numpy as np
 import pytest
 from sqlalchemy import select
 
 from app.store import fits, schema
 from app.store.sweep import sweep
 from app.worker.fitting import run_fit
+from benchmarks.attacks import Attack, inject
+from benchmarks.generated import generate_ratings
 from tests.processes import eventually
 from tests.service import LUNCH, listed, two_camps
 
@@ -98,3 +101,26 @@ def test_an_excluded_user_is_no_neighbour_and_no_part_of_a_fit_until_readmitted(
     service.fit()
     assert "B" in neighbours(service, "/users/A")
     assert service.get("/excluded-users")["users"] == []
+
+
+def test_suspects_are_named_with_their_target_and_leave_the_list_once_excluded(service):
+    ratings, target = inject(generate_ratings(400, 500, 20_000), Attack("average", "push"), seed=1)
+    entries = zip(
+        np.repeat(np.arange(ratings.height), ratings.counts), ratings.columns, ratings.values, strict=True
+    )
+    service.upload(
+        "user,item,rating\n" + "".join(f"{user},{item},{rating}\n" for user, item, rating in entries)
+    )
+    service.fit()
+    found = service.get("/suspects")["suspects"]
+    assert all(int(suspect["user"]) >= 400 and suspect["reasons"] for suspect in found)
+    assert (found[0]["items"][0]["item"], found[0]["items"][0]["direction"]) == (str(target), "push")
+    assert service.get("/excluded-users")["users"] == []
+    first, second, *others = (suspect["user"] for suspect in found)
+    service.call("PUT", f"/excluded-users/{first}", status=204)
+    service.delete(f"/users/{second}")
+    everyone = [
+        suspect["user"] for page in service.pages("/suspects", "suspects", limit=150) for suspect in page
+    ]
+    assert everyone[:8] == others
+    assert len(set(everyone)) == len(everyone) == ratings.height - 2

@@ -4,8 +4,9 @@ from fastapi import Query
 from pydantic import Field
 
 from app.api import cursors, routing
-from app.api.context import Db
+from app.api.context import Db, Reader
 from app.api.fields import Id, Paged, PathId, Schema
+from app.serving.suspects import Suspect, likely_fakes
 from app.store import datasets, erasure, users
 from app.store.merge import Merged
 
@@ -15,6 +16,12 @@ router = routing.router("Users")
 class Merge(Schema):
     source: Id = Field(alias="from", examples=["guest-4f2a"])
     """The user whose ratings move, and who is then removed."""
+
+
+class SuspectList(Schema):
+    suspects: list[Suspect]
+    model_version: int | None
+    next_cursor: str | None
 
 
 class ExcludedUsers(Schema):
@@ -34,6 +41,16 @@ def merge_users(dataset: PathId, user: PathId, body: Merge, database: Db) -> Mer
     """Move a guest's stored ratings into an account. Where both rated an item, the later rating wins."""
     with database.write() as connection:
         return erasure.merge_user(connection, datasets.get(connection, dataset, lock=True), body.source, user)
+
+
+@router.get("/suspects")
+def list_suspects(dataset: PathId, query: Annotated[Paged, Query()], reader: Reader) -> SuspectList:
+    """The users most likely to be pushing or sinking items, as of the served model."""
+    shown, size = cursors.shown(query.cursor), query.page_size
+    with reader.open(dataset) as snapshot:
+        found, keys = likely_fakes(snapshot, shown, size + 1)
+    next_cursor = cursors.having_shown(shown, keys[:size]) if len(keys) > size else None
+    return SuspectList(suspects=found[:size], model_version=snapshot.model_version, next_cursor=next_cursor)
 
 
 @router.get("/excluded-users")
