@@ -28,3 +28,15 @@ class Conflict(RankwiseError):
 
 class Unavailable(RankwiseError):
     """The same request may succeed shortly."""
+
+
+class Unauthorized(RankwiseError):
+    """The credential is missing, wrong or no longer valid."""
+
+
+class Forbidden(RankwiseError):
+    """The credential does not allow this."""
+
+
+class TooFrequent(RankwiseError):
+    """The caller is past its request rate."""

@@ -1,10 +1,10 @@
 """A process's settings, from `RANKWISE_*` variables. docs/deployment.md lists them."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, SecretStr
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 
 class Settings(BaseSettings):
@@ -17,5 +17,13 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     port: int = Field(default=8000, ge=1, le=65535)
     cache_dir: Path = Path("rankwise-cache")
+    cors_origins: Annotated[tuple[str, ...], NoDecode] = ()
+    token_requests_per_second: float = Field(default=20, gt=0)
+    model_memory_mb: float = Field(default=4096, gt=0)
     lease_seconds: float = Field(default=20, ge=1)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @field_validator("cors_origins", mode="before")
+    @classmethod
+    def _split_commas(cls, origins: object) -> object:
+        return [origin.strip(" /") for origin in origins.split(",")] if isinstance(origins, str) else origins

@@ -16,12 +16,12 @@ from tests.service import Client
 RANKWISE = str(Path(sys.executable).with_name("rankwise"))
 
 
-def eventually(condition, seconds=120):
+def eventually(condition, seconds=120, pause=0.05):
     """The first true value of `condition`. The limit is generous because kernels may have to compile."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.05)
+        time.sleep(pause)
     return value
 
 
@@ -51,8 +51,8 @@ class Processes:
         options = {"cwd": self.folder, "env": self.environment | environment, "timeout": 180}
         return subprocess.run([RANKWISE, *map(str, arguments)], capture_output=True, text=True, **options)
 
-    def serve(self, command="serve", *arguments, **environment):
-        port = free_port()
+    def serve(self, command="serve", *arguments, port=None, **environment):
+        port = port or free_port()
         process = self.start(command, "--port", str(port), *arguments, **environment)
         http = httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=180, trust_env=False)
         self._stack.enter_context(http)
@@ -64,6 +64,13 @@ class Processes:
 
         eventually(ready)
         return process, Client(http)
+
+    @staticmethod
+    def group(process):
+        """The live processes that `process` leads, itself included."""
+        table = subprocess.run(["ps", "-A", "-o", "pid=,pgid=,stat="], capture_output=True, text=True).stdout
+        rows = [line.split() for line in table.splitlines()]
+        return {int(pid) for pid, leader, state in rows if int(leader) == process.pid and state[0] != "Z"}
 
     def close(self):
         self._stack.close()

@@ -7,9 +7,11 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 from fastapi.concurrency import run_in_threadpool
+from fastapi.middleware.cors import CORSMiddleware
 
 from app.api import problems
-from app.api.access import Access
+from app.api.access.gate import Gate
+from app.api.observation import Observation
 from app.api.routes import ROUTES
 from app.api.routing import RawPath
 from app.errors import Unavailable
@@ -31,11 +33,20 @@ def create_app(settings: Settings, database: Database) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.database = database
-    app.state.snapshots = Snapshots(database, settings.cache_dir)
+    app.state.snapshots = Snapshots(database, settings.cache_dir, int(settings.model_memory_mb * 2**20))
+    app.state.gate = Gate(settings, database)
     for routes in ROUTES:
         app.include_router(routes.router)
     problems.install(app)
-    app.add_middleware(Access, api_key=settings.api_key.get_secret_value() if settings.api_key else None)
+    if settings.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.cors_origins,
+            allow_methods=["*"],
+            allow_headers=["Authorization", "Content-Type", "X-Request-Id"],
+            expose_headers=["Retry-After", "X-Request-Id"],
+        )
+    app.add_middleware(Observation)
     app.add_middleware(RawPath)
     app.openapi()["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     app.openapi()["security"] = [{"key": []}, {}]

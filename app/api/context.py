@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
+from app.api.access.callers import Caller
 from app.serving.snapshot import Snapshots
 from app.store.database import Database
 
@@ -19,5 +20,11 @@ async def _snapshots(request: Request) -> Snapshots:
     return snapshots
 
 
+async def _caller(request: Request) -> Caller:
+    caller: Caller = request.state.caller
+    return caller
+
+
+Who = Annotated[Caller, Depends(_caller)]
 Db = Annotated[Database, Depends(_database)]
 Reader = Annotated[Snapshots, Depends(_snapshots)]

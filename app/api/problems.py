@@ -1,5 +1,7 @@
 """Every error leaves as an RFC 9457 problem document."""
 
+import errno
+import os
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
@@ -10,10 +12,30 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from app.errors import Conflict, Invalid, NotFound, RankwiseError, TooLarge, Unavailable
+from app.errors import (
+    Conflict,
+    Forbidden,
+    Invalid,
+    NotFound,
+    RankwiseError,
+    TooFrequent,
+    TooLarge,
+    Unauthorized,
+    Unavailable,
+)
 
 MEDIA_TYPE = "application/problem+json"
-_STATUSES = {Invalid: 422, TooLarge: 413, NotFound: 404, Conflict: 409, Unavailable: 503}
+_STATUSES = {
+    Invalid: 422,
+    TooLarge: 413,
+    NotFound: 404,
+    Conflict: 409,
+    Unavailable: 503,
+    Unauthorized: 401,
+    Forbidden: 403,
+    TooFrequent: 429,
+}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
 _MISTAKES_NAMED = 5
 
 
@@ -27,15 +49,21 @@ class Problem(BaseModel):
 
 def problem(status: int, code: str, detail: str, headers: Mapping[str, str] | None = None) -> Response:
     document = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
-    return Response(document.model_dump_json(), status, headers, MEDIA_TYPE)
+    return Response(document.model_dump_json(), status, headers or _HEADERS.get(status), MEDIA_TYPE)
 
 
 def install(app: FastAPI) -> None:
     @app.exception_handler(RankwiseError)
     async def refused(_: Request, error: RankwiseError) -> Response:
-        headers = {"Retry-After": "1"} if isinstance(error, Unavailable) else None
         status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
-        return problem(status, error.code, error.detail, headers)
+        return problem(status, error.code, error.detail)
+
+    @app.exception_handler(OSError)
+    async def out_of_space(_: Request, error: OSError) -> Response:
+        # Polars passes on the message of an OS error without its number.
+        if not any(os.strerror(number) in str(error) for number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)):
+            raise error
+        return problem(503, "disk_full", "The server's temporary folder is full. Nothing was stored.")
 
     @app.exception_handler(RequestValidationError)
     async def malformed(_: Request, error: RequestValidationError) -> Response:
@@ -50,10 +78,6 @@ def install(app: FastAPI) -> None:
     @app.exception_handler(ClientDisconnect)
     async def cut_off(_: Request, __: ClientDisconnect) -> Response:
         return problem(400, "body_cut_off", "The request ended early. Nothing was stored.")
-
-    @app.exception_handler(Exception)
-    async def crashed(_: Request, __: Exception) -> Response:
-        return problem(500, "internal_error", "Rankwise failed on this request. The server's log says why.")
 
 
 def _describe(errors: Sequence[Any]) -> str:

@@ -1,4 +1,4 @@
-"""How requests reach handlers: by their raw path, with known parameters and a bounded JSON body."""
+"""How requests reach handlers: by their raw path, from an admitted caller, with input in bounds."""
 
 from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Any
@@ -9,9 +9,12 @@ from fastapi.dependencies.utils import get_flat_params
 from fastapi.routing import APIRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from app.api.access.callers import Visitor
+from app.api.access.permissions import PERMISSIONS
+from app.api.observation import ROUTE_LABEL
 from app.api.problems import MEDIA_TYPE, Problem, problem
 from app.errors import Invalid, TooLarge
-from app.limits import MAX_JSON_BYTES
+from app.limits import MAX_JSON_BYTES, MAX_TOKEN_BYTES
 
 DATASET = "/v1/datasets/{dataset}"
 
@@ -41,14 +44,19 @@ class StrictRoute(APIRoute):
         handle = super().get_route_handler()
         known = {field.alias for field in get_flat_params(self.dependant)} - self.param_convertors.keys()
 
+        permission = PERMISSIONS[self.name]
+
         async def checked(request: Request) -> Response:
+            request.scope[ROUTE_LABEL] = self.path
+            caller = request.state.caller = await request.app.state.gate.admit(request, permission)
             if unknown := request.query_params.keys() - known:
                 choices = (
                     f"This route takes: {', '.join(sorted(known))}." if known else "This route takes none."
                 )
                 raise Invalid("unknown_parameter", f"There is no query parameter {min(unknown)!r}. {choices}")
             if self.body_field:
-                body = b"".join([part async for part in bounded_body(request, MAX_JSON_BYTES)])
+                limit = MAX_TOKEN_BYTES if isinstance(caller, Visitor) else MAX_JSON_BYTES
+                body = b"".join([part async for part in bounded_body(request, limit)])
                 media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
                 if body and media_type != "application/json":
                     detail = "Add the header 'Content-Type: application/json'. With curl, use --json for -d."

@@ -1,10 +1,13 @@
 """The commands that run until stopped."""
 
+import atexit
+import multiprocessing
 import os
 import signal
 import sys
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
@@ -15,19 +18,21 @@ Host = Annotated[
     str | None, typer.Option(help="Any but loopback needs RANKWISE_API_KEY.", show_default="127.0.0.1")
 ]
 Port = Annotated[int | None, typer.Option(show_default="8000")]
+Processes = Annotated[int, typer.Option(min=1, help="API processes that share the port.")]
 
 DRAIN_SECONDS = 20
+STARTUP_SECONDS = 120  # a first start compiles the kernels
 WORKER_NICENESS = 10
 
 
-def serve(host: Host = None, port: Port = None) -> None:
+def serve(host: Host = None, port: Port = None, processes: Processes = 1) -> None:
     """Run the API and a worker."""
-    _run_api(host, port, with_worker=True)
+    _run_api(host, port, processes, with_worker=True)
 
 
-def api(host: Host = None, port: Port = None) -> None:
+def api(host: Host = None, port: Port = None, processes: Processes = 1) -> None:
     """Run the API alone."""
-    _run_api(host, port, with_worker=False)
+    _run_api(host, port, processes, with_worker=False)
 
 
 def worker(
@@ -35,11 +40,11 @@ def worker(
     supervised: Annotated[bool, typer.Option(hidden=True)] = False,
 ) -> None:
     """Run a worker alone."""
-    from app.worker.supervisor import end_with_supervisor
+    from app.worker.supervisor import end_after
 
     _exit_cleanly_on_signals()
     if supervised:
-        end_with_supervisor()
+        end_after(lambda: os.read(sys.stdin.fileno(), 1))  # the pipe closes when the supervisor dies
         os.nice(WORKER_NICENESS)  # the API beside it gets the cores first
 
     from app.cli.setup import open_database, read_settings
@@ -53,10 +58,10 @@ def worker(
         work_forever(database, settings.lease_seconds)
 
 
-def _run_api(host: str | None, port: int | None, *, with_worker: bool) -> None:
+def _run_api(host: str | None, port: int | None, processes: int, *, with_worker: bool) -> None:
     import uvicorn
 
-    from app.api.access import is_loopback
+    from app.api.access.loopback import is_loopback
     from app.cli.setup import open_database, read_settings
     from app.worker.supervisor import Supervisor
 
@@ -64,17 +69,42 @@ def _run_api(host: str | None, port: int | None, *, with_worker: bool) -> None:
     if not settings.api_key and not is_loopback(settings.host):
         raise Invalid("key_required", f"Set RANKWISE_API_KEY to serve on {settings.host}, beyond loopback.")
     _exit_cleanly_on_signals()
-    with open_database(settings) as database, Supervisor() if with_worker else nullcontext():
-        from app.api.application import create_app
-
+    with ExitStack() as stack:
+        stack.enter_context(open_database(settings))
+        if with_worker:
+            stack.enter_context(Supervisor())
+        if processes > 1:
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(
+                TemporaryDirectory(prefix="rankwise-")
+            )
         uvicorn.run(
-            create_app(settings, database),
+            f"{__name__}:build_api",
+            factory=True,
             host=settings.host,
             port=settings.port,
+            workers=processes,
+            timeout_worker_healthcheck=STARTUP_SECONDS,
+            timeout_graceful_shutdown=DRAIN_SECONDS,
             log_config=None,
             access_log=False,
-            timeout_graceful_shutdown=DRAIN_SECONDS,
+            proxy_headers=False,
+            server_header=False,
         )
+
+
+def build_api() -> object:
+    """Runs in each API process."""
+    from app.api.application import create_app
+    from app.cli.setup import read_settings
+    from app.store.database import Database
+    from app.worker.supervisor import end_after
+
+    if parent := multiprocessing.parent_process():
+        end_after(parent.join)
+    settings = read_settings()
+    database = Database(settings.database_url)
+    atexit.register(database.close)
+    return create_app(settings, database)
 
 
 def _exit_cleanly_on_signals() -> None:

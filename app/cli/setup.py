@@ -1,11 +1,11 @@
 """What every command needs first: settings, a log, and a migrated database."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from pydantic import ValidationError
 
+from app import logs
 from app.errors import Invalid
 from app.settings import Settings
 from app.store.database import Database
@@ -19,9 +19,7 @@ def read_settings(**options: object) -> Settings:
     except ValidationError as error:
         mistakes = (f"RANKWISE_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
         raise Invalid("invalid_settings", "; ".join(mistakes)) from None
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    for name in ("app", "uvicorn"):
-        logging.getLogger(name).setLevel(settings.log_level.upper())
+    logs.configure(settings.log_level)
     return settings
 
 

@@ -40,6 +40,15 @@ class Catalogue:
         """Which items may be shown now: not hidden, expired or erased."""
         return self.shown_until > timestamps.now()
 
+    def titles_shown(self, keys: NDArray[np.int32]) -> list[str | None]:
+        """None for an item that is unknown or may not be shown."""
+        known = keys != UNKNOWN
+        known[known] = self.shown_until[keys[known]] > timestamps.now()
+        return [
+            self.titles[key] if shown else None
+            for key, shown in zip(keys.tolist(), known.tolist(), strict=True)
+        ]
+
     def mask(self, keys: NDArray[np.int32]) -> NDArray[np.bool_]:
         """True at these keys. Unknown keys, and those newer than this catalogue, are passed over."""
         mask = np.zeros(len(self) + 1, bool)

@@ -2,14 +2,14 @@
 
 import logging
 import time
+import uuid
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 import numpy as np
+from numpy.typing import NDArray
 
-from app.errors import Unavailable
 from app.model.fit import Model
 from app.model.packing import intact, unpack
 from app.store import models
@@ -26,19 +26,21 @@ class Served:
     id: str
     version: int
     revision: int
+    size: int
     model: Model
 
 
-def open_model(connection: Connection, record: ModelRecord, folder: Path) -> Served:
+def open_model(connection: Connection, record: ModelRecord, folder: Path) -> Served | None:
+    """None if what SQL holds does not match its checksum."""
     path = folder / f"{record.id}.model"
-    data = _mapped(path, record)
-    if data is None:
-        _download(connection, record, path)
-        data = _mapped(path, record)
-    if data is None:
-        log.error("Model %s does not match its checksum", record.id)
-        raise Unavailable("model_unreadable", "The stored model could not be read. POST a fit to replace it.")
-    return Served(record.id, record.version, record.revision, unpack(Model, record.layout, data))
+    data = _mapped(path)
+    if data is None or not intact(record.layout, data):
+        data = _download(connection, record)
+        if not intact(record.layout, data):
+            return None
+        data = _cached(data, path)
+    model = unpack(Model, record.layout, data)
+    return Served(record.id, record.version, record.revision, len(data), model)
 
 
 def prune(folder: Path, keep: set[str | None]) -> None:
@@ -49,16 +51,31 @@ def prune(folder: Path, keep: set[str | None]) -> None:
                 path.unlink()
 
 
-def _mapped(path: Path, record: ModelRecord) -> np.ndarray | None:
+def _mapped(path: Path) -> NDArray[np.uint8] | None:
     try:
-        data = np.memmap(path, np.uint8, mode="r")
-    except (FileNotFoundError, ValueError):
+        return np.asarray(np.memmap(path, np.uint8, mode="r"))
+    except (OSError, ValueError):
         return None
-    return data if intact(record.layout, data) else None
 
 
-def _download(connection: Connection, record: ModelRecord, path: Path) -> None:
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with NamedTemporaryFile(dir=path.parent, prefix=f"{record.id}.", suffix=".model", delete=False) as file:
-        file.writelines(models.read_chunks(connection, record.id))
-    Path(file.name).replace(path)
+def _download(connection: Connection, record: ModelRecord) -> NDArray[np.uint8]:
+    data = bytearray()
+    for chunk in models.read_chunks(connection, record.id):
+        data += chunk
+    return np.frombuffer(data, np.uint8)
+
+
+def _cached(data: NDArray[np.uint8], path: Path) -> NDArray[np.uint8]:
+    """The same bytes from a file or, on a full or read-only disk, as they are."""
+    draft = path.with_suffix(f".{uuid.uuid4().hex}.model")
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        draft.write_bytes(data.data)
+        mapped = _mapped(draft)
+        draft.replace(path)
+    except OSError as error:
+        log.warning("Could not cache a model, so it is held in memory: %s", error)
+        with suppress(OSError):
+            draft.unlink()
+        return data
+    return data if mapped is None else mapped

@@ -81,7 +81,7 @@ def predict(
         repeat(None) if values is None else forecaster.clip(values).tolist()
         for values in (forecast.rating, forecast.low, forecast.high)
     )
-    titles = [snapshot.catalogue.titles[key] if key >= 0 else None for key in keys.tolist()]
+    titles = snapshot.catalogue.titles_shown(keys)
     bases = np.where(rows == ABSENT, "mean", np.array(histories.bases("mean"))[positions]).tolist()
     observed = histories.observed(snapshot, positions, keys)
     return list(map(Prediction, users, items, titles, ratings, lows, highs, observed, bases))

@@ -1,10 +1,9 @@
 """Many rows of one dataset in one statement, in the form that each database runs fastest.
 
-Table and column names come from the schema; every value is a bound parameter.
+Table and column names come from the schema; every value but the dataset's id is a bound parameter.
 """
 
-from collections.abc import Mapping, Sequence
-from itertools import repeat
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,9 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection, Table
 
 Values = NDArray[Any] | Sequence[Any]
+
+# SQLite opens the table's cursors anew for each statement, which costs as much as writing a row.
+_ROWS_PER_STATEMENT = 100
 
 
 def upsert(
@@ -29,8 +31,9 @@ def upsert(
     key = ", ".join(table.primary_key.columns.keys())
     conflict = f"ON CONFLICT ({key}) DO UPDATE SET {', '.join(f'{c} = excluded.{c}' for c in update)}"
     if connection.dialect.name == "sqlite":
-        rows = list(zip(repeat(dataset_id), *map(_as_list, columns.values())))
-        connection.exec_driver_sql(f"{insert} VALUES (?{', ?' * len(columns)}) {conflict}", rows)
+        row = f"({dataset_id:d}{', ?' * len(columns)})"
+        for count, parameters in _row_groups(columns):
+            connection.exec_driver_sql(f"{insert} VALUES {', '.join([row] * count)} {conflict}", parameters)
     else:
         unnest, arrays = _unnest(connection, table, columns)
         connection.exec_driver_sql(f"{insert} SELECT %s, * FROM {unnest} {conflict}", (dataset_id, *arrays))
@@ -67,6 +70,18 @@ def fetch_tuples(connection: Connection, statement: str, parameters: tuple[Any, 
     """The driver's own tuples, which numpy takes directly."""
     with connection.exec_driver_sql(statement, parameters) as result:
         return list(result.cursor.fetchall())
+
+
+def _row_groups(columns: Mapping[str, Values]) -> Iterator[tuple[int, list[tuple[Any, ...]]]]:
+    """Rows to a statement, and each statement's parameters: full groups, then the rest one by one."""
+    width = len(columns)
+    flat: list[Any] = [None] * width * len(next(iter(columns.values())))
+    for position, values in enumerate(columns.values()):
+        flat[position::width] = _as_list(values)
+    grouped = len(flat) - len(flat) % (width * _ROWS_PER_STATEMENT)
+    for count, start, stop in ((_ROWS_PER_STATEMENT, 0, grouped), (1, grouped, len(flat))):
+        if start < stop:
+            yield count, [tuple(flat[at : at + count * width]) for at in range(start, stop, count * width)]
 
 
 def _as_list(values: Values) -> Sequence[Any]:

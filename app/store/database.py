@@ -14,6 +14,11 @@ from app.store import sqlite
 
 log = logging.getLogger(__name__)
 
+# A frozen process must not keep a dataset's row locked.
+_BEGIN = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '15s'"
+# Without these, a server that has vanished is waited for until TCP gives up.
+_POSTGRESQL_DEFAULTS = {"connect_timeout": "5", "keepalives_idle": "10", "tcp_user_timeout": "30000"}
+
 
 class Database:
     def __init__(self, url: str) -> None:
@@ -33,15 +38,22 @@ class Database:
         try:
             with self._engine.connect() as connection:
                 yield connection
-        except (exc.OperationalError, exc.TimeoutError) as error:
+        except (exc.DBAPIError, exc.TimeoutError) as error:
+            if (
+                not isinstance(error, exc.OperationalError | exc.TimeoutError)
+                and not error.connection_invalidated
+            ):
+                raise
             log.warning("The database failed: %s", getattr(error, "orig", error))
-            raise Unavailable("database_unavailable", "The database did not answer. Try again.") from error
+            raise Unavailable(
+                "database_unavailable", "The database is down or its disk is full. Try again."
+            ) from error
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """A transaction, durable once the block ends."""
         with self.sole_writer(), self.read() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _BEGIN)
             yield connection
             connection.commit()
 
@@ -70,7 +82,7 @@ def _parse(url: str) -> URL:
     except (exc.ArgumentError, ValueError):
         raise refusal from None
     if parsed.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
-        return parsed.set(drivername="postgresql+psycopg")
+        return parsed.set(drivername="postgresql+psycopg", query=_POSTGRESQL_DEFAULTS | dict(parsed.query))
     if parsed.drivername == "sqlite" and parsed.database not in (None, "", ":memory:"):
         # Every process must derive the same lock file, by whatever link it reached the database.
         return parsed.set(database=str(Path(str(parsed.database)).resolve()))

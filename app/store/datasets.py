@@ -1,16 +1,18 @@
 """A dataset's row: its settings, its counters, and the lock that puts its writes in order."""
 
+import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import BigInteger, Connection, Table, bindparam, literal, select, update
+from sqlalchemy import BigInteger, Connection, Table, bindparam, func, literal, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 
 from app import timestamps
 from app.dataset_settings import DatasetSettings
-from app.errors import NotFound
+from app.errors import Conflict, NotFound
+from app.limits import MAX_DATASETS
 from app.store.schema import datasets, events, ratings
 
 
@@ -29,7 +31,10 @@ class Dataset:
     user_count: int
     item_count: int
     rating_count: int
+    change_count: int
+    token_secret: str = field(repr=False)
     model_id: str | None
+    pinned: bool
     last_model_version: int
     attempted_revision: int
     rest_until: int
@@ -75,14 +80,27 @@ def lock_or_create(connection: Connection, name: str) -> tuple[Dataset, bool]:
     """The locked dataset, and whether this call created it."""
     if dataset := find(connection, name, lock=True):
         return dataset, False
-    insert = (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(datasets)
-    new = insert.values(name=name, settings=DatasetSettings().model_dump_json(), created_at=timestamps.now())
+    if connection.execute(select(func.count(datasets.c.name))).scalar_one() >= MAX_DATASETS:
+        raise Conflict(
+            "too_many_datasets", f"There may be up to {MAX_DATASETS:,} datasets. Delete one first."
+        )
+    new = (
+        (sqlite if connection.dialect.name == "sqlite" else postgresql)
+        .insert(datasets)
+        .values(
+            name=name,
+            settings=DatasetSettings().model_dump_json(),
+            token_secret=secrets.token_urlsafe(),
+            created_at=timestamps.now(),
+        )
+    )
     created = connection.execute(new.on_conflict_do_nothing().returning(datasets.c.id)).first()
     return get(connection, name, lock=True), created is not None
 
 
-def page(connection: Connection, after_id: int, limit: int) -> list[Dataset]:
-    later = datasets.c.name.is_not(None) & (datasets.c.id > literal(after_id, BigInteger))
+def page(connection: Connection, after_id: int, limit: int, only: str | None = None) -> list[Dataset]:
+    named = datasets.c.name.is_not(None) if only is None else datasets.c.name == only
+    later = named & (datasets.c.id > literal(after_id, BigInteger))
     query = select(datasets).where(later).order_by(datasets.c.id).limit(limit)
     return [_dataset(row) for row in connection.execute(query)]
 

@@ -28,6 +28,7 @@ def delete_where(connection: Connection, dataset: Dataset, *conditions: ColumnEl
             connection,
             dataset,
             changed_at=max(timestamps.now(), dataset.changed_at),
+            change_count=dataset.change_count + len(raters),
             rating_count=dataset.rating_count - len(raters),
         )
     return len(raters)

@@ -4,7 +4,7 @@ import uuid
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, insert, or_, select, text, update
+from sqlalchemy import ColumnElement, Connection, delete, exists, insert, or_, select, text, true, update
 
 from app.errors import NotFound
 from app.store import datasets, models, schema
@@ -60,8 +60,8 @@ def get(connection: Connection, dataset: Dataset, fit_id: str) -> Fit:
     raise NotFound("fit_not_found", f"There is no fit {fit_id!r} among the dataset's last {FITS_KEPT}.")
 
 
-def latest(connection: Connection, dataset: Dataset) -> Fit | None:
-    return _find(connection, dataset)
+def latest(connection: Connection, dataset: Dataset, *, finished: bool = False) -> Fit | None:
+    return _find(connection, dataset, fits.c.finished_at.is_not(None) if finished else true())
 
 
 def request(connection: Connection, dataset: Dataset) -> Fit:

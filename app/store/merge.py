@@ -77,6 +77,7 @@ def merge(connection: Connection, dataset: Dataset, batch: RatingBatch, *, overw
             next_item_key=dataset.next_item_key + rated.added,
             user_count=dataset.user_count + raters.added,
             item_count=dataset.item_count + rated.added,
+            change_count=dataset.change_count + len(changes),
             rating_count=dataset.rating_count + len(rows) - len(stored),
         )
     accepted = len(rows) - int(lost.sum())

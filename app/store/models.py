@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import orjson
-from sqlalchemy import ColumnElement, Connection, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, insert, select, update
 
 from app import timestamps
 from app.errors import NotFound
@@ -15,7 +15,7 @@ from app.store.datasets import Dataset
 from app.store.schema import datasets as datasets_table
 from app.store.schema import model_chunks, models
 
-VERSIONS_KEPT = 3
+VERSIONS_KEPT = 5
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class ModelRecord:
     id: str
     version: int
     revision: int
+    change_count: int
     layout: dict[str, Any]
     summary: dict[str, Any]
     created_at: int
@@ -45,6 +46,7 @@ def write_draft(
                 dataset_id=dataset.id,
                 status="draft",
                 revision=dataset.revision,
+                change_count=dataset.change_count,
                 layout=orjson.dumps(layout).decode(),
                 summary=orjson.dumps(summary, option=orjson.OPT_SERIALIZE_NUMPY).decode(),
                 created_at=timestamps.now(),
@@ -53,26 +55,53 @@ def write_draft(
     for position, chunk in enumerate(data):
         with database.write_step() as connection:
             datasets.get_by_id(connection, dataset.id, lock=True)
-            _require(connection, model_id, "draft")
+            _require_draft(connection, model_id)
             chunks.add(connection, model_chunks, model_id, position, chunk)
 
 
 def publish(connection: Connection, dataset: Dataset, model_id: str) -> int:
-    """Serve a draft as the locked dataset's next version."""
-    _require(connection, model_id, "draft")
+    """Make a draft the locked dataset's next version, and serve it unless another is pinned."""
+    _require_draft(connection, model_id)
     version = dataset.last_model_version + 1
-    published = {"status": "published", "version": version, "created_at": timestamps.now()}
-    connection.execute(update(models).where(models.c.id == model_id).values(published))
-    datasets.set_columns(connection, dataset, model_id=model_id, last_model_version=version)
-    outdated = or_(models.c.version <= version - VERSIONS_KEPT, models.c.revision < dataset.erasure_revision)
-    _drop(connection, dataset, outdated, models.c.id != model_id)
+    state = {"status": "published", "version": version, "created_at": timestamps.now()}
+    row = update(models).where(models.c.id == model_id).values(state)
+    purges = connection.execute(row.returning(models.c.revision)).scalar_one() >= dataset.erasure_revision
+    if purges:
+        _drop(connection, dataset, models.c.revision < dataset.erasure_revision)
+    pinned = dataset.pinned and served(connection, dataset) is not None
+    served_id = dataset.model_id if pinned else model_id
+    _drop(connection, dataset, models.c.version <= version - VERSIONS_KEPT, models.c.id != served_id)
+    datasets.set_columns(connection, dataset, model_id=served_id, pinned=pinned, last_model_version=version)
     return version
+
+
+def pin(connection: Connection, dataset: Dataset, version: int) -> None:
+    """Serve this version, whatever is fitted later."""
+    records = published(connection, dataset)
+    record = next((record for record in records if record.version == version), None)
+    if record is None:
+        kept = ", ".join(str(record.version) for record in records) or "none"
+        raise NotFound("model_not_found", f"Version {version} is not kept. Those kept: {kept}.")
+    datasets.set_columns(connection, dataset, model_id=record.id, pinned=True)
+
+
+def serve_newest(connection: Connection, dataset: Dataset) -> None:
+    newest = next((record.id for record in published(connection, dataset)), None)
+    datasets.set_columns(connection, dataset, model_id=newest, pinned=False)
 
 
 def withdraw(connection: Connection, dataset: Dataset) -> None:
     """Stop serving any model, when none describes the dataset any more."""
-    datasets.set_columns(connection, dataset, model_id=None)
     _drop(connection, dataset)
+    serve_newest(connection, dataset)
+
+
+def condemn(connection: Connection, dataset: Dataset, model_id: str) -> None:
+    """If this damaged model is still served, fall back on another and make a refit due."""
+    if dataset.model_id == model_id:
+        _drop(connection, dataset, models.c.id == model_id)
+        serve_newest(connection, dataset)
+        datasets.advance(connection, dataset, rest_until=0)
 
 
 def drop_drafts(connection: Connection, dataset: Dataset) -> None:
@@ -82,16 +111,15 @@ def drop_drafts(connection: Connection, dataset: Dataset) -> None:
 def published(connection: Connection, dataset: Dataset) -> list[ModelRecord]:
     """Newest first."""
     query = select(models).where(models.c.dataset_id == dataset.id, models.c.status == "published")
-    return [
-        ModelRecord(
-            r.id, r.version, r.revision, orjson.loads(r.layout), orjson.loads(r.summary), r.created_at
-        )
-        for r in connection.execute(query.order_by(models.c.version.desc()))
-    ]
+    return [_record(row) for row in connection.execute(query.order_by(models.c.version.desc()))]
 
 
 def served(connection: Connection, dataset: Dataset) -> ModelRecord | None:
     return next((record for record in published(connection, dataset) if record.id == dataset.model_id), None)
+
+
+def unfitted_ratings(dataset: Dataset, record: ModelRecord | None) -> int:
+    return dataset.change_count - record.change_count if record else dataset.rating_count
 
 
 def served_ids(connection: Connection) -> dict[int, str | None]:
@@ -107,8 +135,13 @@ def read_chunks(connection: Connection, model_id: str) -> Iterator[bytes]:
         yield chunk[1]
 
 
-def _require(connection: Connection, model_id: str, status: str) -> None:
-    if connection.scalar(select(models.c.status).where(models.c.id == model_id)) != status:
+def _record(row: Any) -> ModelRecord:
+    layout, summary = orjson.loads(row.layout), orjson.loads(row.summary)
+    return ModelRecord(row.id, row.version, row.revision, row.change_count, layout, summary, row.created_at)
+
+
+def _require_draft(connection: Connection, model_id: str) -> None:
+    if connection.scalar(select(models.c.status).where(models.c.id == model_id)) != "draft":
         raise NotFound("model_dropped", "The model was dropped before it was published.")
 
 

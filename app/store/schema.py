@@ -60,7 +60,10 @@ datasets = Table(
     _counter("user_count"),
     _counter("item_count"),
     _counter("rating_count"),
+    _counter("change_count"),  # ratings written or deleted, ever
+    Column("token_secret", Text, nullable=False),
     Column("model_id", Text),
+    Column("pinned", Boolean, nullable=False, server_default=false()),
     _counter("last_model_version"),
     _counter("attempted_revision"),  # what the last fit saw, whether or not it succeeded
     _counter("rest_until"),  # no automatic fit starts before this
@@ -143,6 +146,7 @@ models = Table(
     Column("status", Text, nullable=False),  # draft, published or dropped
     Column("version", BigInteger),
     Column("revision", BigInteger, nullable=False),
+    Column("change_count", BigInteger, nullable=False),
     Column("layout", Text, nullable=False),
     Column("summary", Text, nullable=False),
     Column("created_at", BigInteger, nullable=False),
@@ -165,6 +169,18 @@ imports = Table(
     Column("touched_at", BigInteger, nullable=False),
     Index(None, "dataset_name", "created_at"),
     Index(None, "status"),
+)
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("digest", Text, nullable=False),
+    Column("label", Text),
+    Column("scope", Text, nullable=False),
+    Column("dataset_name", Name),
+    Column("created_at", BigInteger, nullable=False),
+    Index(None, "digest", unique=True),
 )
 
 

@@ -9,7 +9,7 @@ from sqlalchemy import BigInteger, Connection, Select, literal, select, update
 
 from app.store import bulk, datasets
 from app.store.datasets import Dataset
-from app.store.keys import UNKNOWN, get
+from app.store.keys import UNKNOWN, assign, get
 from app.store.schema import users
 
 
@@ -60,3 +60,11 @@ def mark_changed(connection: Connection, dataset: Dataset, keys: NDArray[np.int3
 def changed_since(dataset: Dataset, revision: int) -> Select[int]:
     """A subquery for the keys of the users whose ratings changed after `revision`."""
     return select(users.c.key).where(users.c.dataset_id == dataset.id, users.c.revision > revision)
+
+
+def ensure(connection: Connection, dataset: Dataset, name: str) -> int:
+    """The key of a user of a locked dataset, who is created if new."""
+    assigned = assign(connection, users, dataset, [name])
+    counters = {"next_user_key": dataset.next_user_key, "user_count": dataset.user_count}
+    datasets.set_columns(connection, dataset, **{name: n + assigned.added for name, n in counters.items()})
+    return int(assigned.keys[0])

@@ -1,7 +1,9 @@
 """The worker's round: finish abandoned imports, run a due fit, sweep."""
 
+import logging
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 from app.errors import NotFound, Unavailable
@@ -11,6 +13,8 @@ from app.store.sweep import sweep
 from app.transfer.merging import resume_abandoned
 from app.worker.fitting import run_fit
 
+log = logging.getLogger(__name__)
+
 POLL_SECONDS = 0.1
 TIDY_SECONDS = 1.0
 RETRY_SECONDS = 1.0
@@ -19,17 +23,28 @@ RETRY_SECONDS = 1.0
 def work_forever(database: Database, lease_seconds: float) -> NoReturn:
     tidy_at = 0.0
     while True:
-        try:
-            if time.monotonic() >= tidy_at:
+        if time.monotonic() >= tidy_at:
+            with _surviving():
                 resume_abandoned(database, lease_seconds)
+            with _surviving():
                 sweep(database)
-                tidy_at = time.monotonic() + TIDY_SECONDS
+            tidy_at = time.monotonic() + TIDY_SECONDS
+        with _surviving():
             if fit_next(database, lease_seconds):
                 tidy_at = 0.0
             else:
                 time.sleep(POLL_SECONDS)
-        except Unavailable:
-            time.sleep(RETRY_SECONDS)
+
+
+@contextmanager
+def _surviving() -> Iterator[None]:
+    """Neither an outage nor one dataset's trouble may stop the work for the others."""
+    try:
+        yield
+    except Exception as error:
+        if not isinstance(error, Unavailable):
+            log.exception("The worker's round failed")
+        time.sleep(RETRY_SECONDS)
 
 
 def fit_next(database: Database, lease_seconds: float) -> bool:

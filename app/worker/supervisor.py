@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from typing import Self
 
 log = logging.getLogger(__name__)
@@ -47,11 +48,11 @@ def _stop(worker: subprocess.Popen[bytes]) -> None:
         worker.kill()
 
 
-def end_with_supervisor() -> None:
-    """In the worker: standard input closes when the supervisor dies, even by SIGKILL."""
+def end_after(wait_for_parent: Callable[[], object]) -> None:
+    """In a child: stop as on SIGTERM once the parent is gone, even if it went by SIGKILL."""
 
-    def wait_for_end() -> None:
-        os.read(sys.stdin.fileno(), 1)
+    def watch() -> None:
+        wait_for_parent()
         os.kill(os.getpid(), signal.SIGTERM)
 
-    threading.Thread(target=wait_for_end, daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()

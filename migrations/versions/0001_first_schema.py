@@ -11,6 +11,17 @@ NAME = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 def upgrade() -> None:
     op.create_table(
+        "api_keys",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("label", sa.Text(), nullable=True),
+        sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("dataset_name", NAME, nullable=True),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_api_keys")),
+    )
+    op.create_index(op.f("ix_api_keys_digest"), "api_keys", ["digest"], unique=True)
+    op.create_table(
         "datasets",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("name", NAME, nullable=True),
@@ -25,7 +36,10 @@ def upgrade() -> None:
         sa.Column("user_count", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("item_count", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("rating_count", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("change_count", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("token_secret", sa.Text(), nullable=False),
         sa.Column("model_id", sa.Text(), nullable=True),
+        sa.Column("pinned", sa.Boolean(), server_default=sa.false(), nullable=False),
         sa.Column("last_model_version", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("attempted_revision", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("rest_until", sa.BigInteger(), server_default="0", nullable=False),
@@ -138,6 +152,7 @@ def upgrade() -> None:
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("version", sa.BigInteger(), nullable=True),
         sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.Column("change_count", sa.BigInteger(), nullable=False),
         sa.Column("layout", sa.Text(), nullable=False),
         sa.Column("summary", sa.Text(), nullable=False),
         sa.Column("created_at", sa.BigInteger(), nullable=False),

@@ -1,18 +1,231 @@
-from tests.service import running_service
+import base64
+import time
+
+import jwt
+import pytest
+from sqlalchemy import select
+
+from app.store import schema
+from tests.service import LUNCH, running_service, two_camps
+
+PAGE = "https://shop.example"
+
+# For each route under the dataset: the least scope that it needs, and the tokens that it takes.
+DATASET_ROUTES = """
+GET     .                            read
+PUT     .                            admin
+DELETE  .                            admin
+POST    /ratings                     write  own other
+GET     /users/A/ratings             read   own
+DELETE  /users/A/ratings/Soup        write  own
+GET     /users/A/predictions         read   own
+POST    /predictions                 read   own other guest
+GET     /users/A/recommendations     read   own
+POST    /recommendations             read   own other guest
+GET     /popular                     read   own other guest
+GET     /top-rated                   read   own other guest
+GET     /users/A/neighbors           read
+GET     /items/Soup/neighbors        read   own other guest
+GET     /precision                   read
+POST    /import                      write
+POST    /import/items                write
+GET     /imports                     read
+GET     /export                      read
+GET     /export/items                read
+GET     /export/vectors              read
+GET     /export/recommendations      read
+GET     /items                       read
+POST    /items                       write
+GET     /items/Soup                  read
+PUT     /items/Soup                  write
+DELETE  /items/Soup                  write
+DELETE  /users/A                     write
+POST    /users/A/merge               write
+GET     /suspects                    read
+GET     /excluded-users              read
+PUT     /excluded-users/A            admin
+DELETE  /excluded-users/A            admin
+POST    /fits                        write
+GET     /fits/some                   read
+GET     /models                      read
+PUT     /models/pin                  admin
+DELETE  /models/pin                  admin
+POST    /tokens                      write
+"""
+AT_LEAST = {"read": {"read", "write", "admin"}, "write": {"write", "admin"}, "admin": {"admin"}}
+EVERY_KEY = {f"{scope} {reach}" for scope in AT_LEAST["read"] for reach in ("all", "shop", "elsewhere")}
+OTHER_ROUTES = {
+    ("GET", "/v1/datasets"): EVERY_KEY,
+    ("POST", "/v1/linalg/homogeneous"): EVERY_KEY,
+    ("GET", "/metrics"): {"read all", "write all", "admin all"},
+    ("GET", "/v1/keys"): {"admin all"},
+    ("POST", "/v1/keys"): {"admin all"},
+    ("DELETE", "/v1/keys/some"): {"admin all"},
+}
+OPEN_ROUTES = {("GET", "/healthz"), ("GET", "/readyz")}
+
+
+def bearer(credential):
+    return {"authorization": f"Bearer {credential}"}
+
+
+@pytest.fixture
+def shop(database, tmp_path):
+    with running_service(database, tmp_path, api_key="secret", cors_origins=PAGE) as service:
+        service.http.headers.update(bearer("secret"))
+        yield service
+
+
+def new_key(shop, scope, dataset=None):
+    return shop.http.post("/v1/keys", json={"scope": scope, "dataset": dataset}).json()
+
+
+def token_for(shop, user=None, **options):
+    return bearer(shop.post("/tokens", {"user": user, **options})["token"])
+
+
+def test_every_route_against_every_credential(shop):
+    admitted = dict(OTHER_ROUTES)
+    for method, path, scope, *tokens in map(str.split, DATASET_ROUTES.strip().splitlines()):
+        keys = {f"{enough} {reach}" for enough in AT_LEAST[scope] for reach in ("all", "shop")}
+        admitted[method, shop.prefix + path.strip(".")] = keys | set(tokens)
+    names = {"dataset": "shop", "user": "A", "item": "Soup", "fit_id": "some", "key_id": "some"}
+    paths = shop.http.get("/openapi.json").json()["paths"]
+    assert {
+        (m.upper(), path.format(**names)) for path in paths for m in paths[path]
+    } == admitted.keys() | OPEN_ROUTES
+
+    shop.configure()
+    shop.other("elsewhere").configure()
+    valid = {"own": token_for(shop, "A"), "other": token_for(shop, "B"), "guest": token_for(shop)}
+    valid["foreign"] = token_for(shop.other("elsewhere"), "A")
+    for scope, reach in map(str.split, EVERY_KEY):
+        valid[f"{scope} {reach}"] = bearer(new_key(shop, scope, None if reach == "all" else reach)["key"])
+    invalid = [
+        {"authorization": text}
+        for text in ("", "secret", "Bearer", "Bearer secre", "Bearer rw_x", "Bearer a.b.c")
+    ]
+    for (method, path), allowed in admitted.items():
+        # A parameter that no route knows is refused only after admission, so nothing is changed.
+        def status(headers, method=method, path=path):
+            return shop.http.request(method, path, headers=headers, params={"unknown": 1}).status_code
+
+        assert {status(headers) for headers in invalid} == {401}, (method, path)
+        expected = {name: 422 if name in allowed else 403 for name in valid}
+        assert {name: status(headers) for name, headers in valid.items()} == expected, (method, path)
+    for _, path in OPEN_ROUTES:
+        assert shop.http.get(path, headers={"authorization": ""}).status_code == 200
 
 
 def test_without_a_key_other_hosts_and_origins_are_refused(service):
-    for headers in ({"host": "rebound.example"}, {"origin": "https://page.example"}, {"origin": "null"}):
+    for headers in ({"host": "rebound.example"}, {"origin": PAGE}, {"origin": "null"}):
         service.call("PUT", status=403, headers=headers)
     service.get(status=404)
     for host in ("localhost:8000", "[::1]:8000", "127.0.0.1"):
         service.call("PUT", headers={"host": host, "origin": f"http://{host}"})
+    service.call("GET", "/popular", headers=token_for(service) | {"origin": PAGE})
 
 
-def test_with_a_key_only_health_and_docs_are_open(database, tmp_path):
-    with running_service(database, tmp_path, api_key="secret") as service:
-        for headers in ({}, {"authorization": "Bearer wrong"}, {"authorization": "secret"}):
-            assert service.call("PUT", status=401, headers=headers)["code"] == "unauthorized"
-        service.call("PUT", headers={"authorization": "Bearer secret", "host": "recommend.example"})
-        for path in ("/healthz", "/readyz", "/openapi.json"):
-            assert service.http.get(path).status_code == 200
+def test_keys_are_stored_hashed_and_revoked_with_their_tokens(shop, database):
+    shop.configure()
+    shop.other("elsewhere").configure()
+    key = new_key(shop, "write", "shop")
+    with database.read() as connection:
+        assert key["key"] not in str(connection.execute(select(schema.api_keys)).all())
+    assert key["key"] not in shop.http.get("/v1/keys").text
+    visible = shop.http.get("/v1/datasets", headers=bearer(key["key"])).json()["datasets"]
+    assert [dataset["name"] for dataset in visible] == ["shop"]
+    token = shop.call("POST", "/tokens", headers=bearer(key["key"]))["token"]
+    for status in (200, 401):
+        for credential in (key["key"], token):
+            shop.call("GET", "/popular", status=status, headers=bearer(credential))
+        shop.http.delete(f"/v1/keys/{key['id']}")
+
+
+def test_a_token_rates_existing_items_for_its_user_at_the_servers_time(shop):
+    shop.load(LUNCH)
+    shop.post("/items", {"item": "Secret", "hidden": True, "title": "Not out yet"})
+    headers, rating = token_for(shop, "new"), {"user": "new", "item": "Pizza", "rating": 9}
+    for change in ({"user": "A"}, {"item": "Soup"}, {"item": "Secret"}, {"timestamp": 5}, {"rating": 1e9}):
+        shop.call("POST", "/ratings", status=403, headers=headers, json=[rating, rating | change])
+    assert shop.stored("new") == {}
+    shop.call("POST", "/ratings", headers=headers, json=rating)
+    assert shop.call("GET", "/users/new/recommendations", headers=headers)["basis"] == "fold_in"
+    assert "Not out" not in str(shop.call("GET", "/users/new/predictions?item=Secret", headers=headers))
+    shop.call("DELETE", "/users/new/ratings/Pizza", status=204, headers=headers)
+    shop.call("POST", "/ratings", status=413, headers=headers, json=[rating] * 30_000)
+
+
+def test_a_token_learns_nothing_of_other_users(shop):
+    shop.load(two_camps() + [("u5", f"private{n}", 5) for n in range(3)])
+    for headers in (token_for(shop, "u0"), token_for(shop)):
+        for path, body in (
+            ("/predictions", {"pairs": [{"user": "u1", "item": "i1"}]}),
+            ("/recommendations", {"user": "u1"}),
+            ("/recommendations", {"users": ["u0"]}),
+            ("/recommendations", {"ratings": [{"item": "private0"}], "rank_by": "similar_users"}),
+            ("/recommendations", {"limit": 5000}),
+        ):
+            shop.call("POST", path, status=403, headers=headers, json=body)
+        for query in ("min_support=1", "candidates=private1"):
+            assert "private" not in str(
+                shop.call("GET", f"/items/private0/neighbors?{query}", headers=headers)
+            )
+        shop.call(
+            "POST", "/predictions", headers=headers, json={"items": ["i1"], "ratings": [{"item": "i3"}]}
+        )
+
+
+def test_tokens_end_with_their_time_their_user_and_their_dataset(shop, monkeypatch):
+    shop.rate(*LUNCH)
+    of_user, of_guest = token_for(shop, "A"), token_for(shop)
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time", (time.time() - 120).__float__)
+        expired = token_for(shop, "A", expires_in=60)
+    assert shop.call("GET", "/popular", status=401, headers=expired)["code"] == "token_expired"
+    shop.delete("/users/A")
+    shop.rate(("A", "Pizza", 1))
+    shop.call("GET", "/users/A/ratings", status=401, headers=of_user)
+    shop.call("GET", "/popular", headers=of_guest)
+    shop.delete()
+    shop.rate(*LUNCH)
+    shop.call("GET", "/popular", status=401, headers=of_guest)
+
+
+def test_a_token_cannot_be_altered(shop):
+    shop.rate(*LUNCH)
+    mine, theirs = (shop.post("/tokens", {"user": user})["token"] for user in "AB")
+    claims, header = (
+        jwt.decode(theirs, options={"verify_signature": False}),
+        jwt.get_unverified_header(theirs),
+    )
+    unsigned = (
+        base64.urlsafe_b64encode(f'{{"alg":"none","kid":"{header["kid"]}"}}'.encode()).decode().rstrip("=")
+    )
+    for forged in (
+        f"{theirs.rpartition('.')[0]}.{mine.rpartition('.')[2]}",
+        f"{unsigned}.{theirs.split('.')[1]}.",
+        jwt.encode(claims, "a guess" * 10, headers=header),
+        jwt.encode(claims, "a guess" * 10, headers={"kid": "9" * 40}),
+    ):
+        shop.call("GET", "/users/B/ratings", status=401, headers=bearer(forged))
+
+
+def test_each_token_has_its_own_request_rate(database, tmp_path):
+    with running_service(database, tmp_path, token_requests_per_second=0.01) as shop:
+        shop.configure()
+        greedy, modest = token_for(shop), token_for(shop)
+        shop.call("GET", "/popular", headers=greedy)
+        refusal = shop.http.get(f"{shop.prefix}/popular", headers=greedy)
+        assert (refusal.status_code, refusal.headers["retry-after"]) == (429, "1")
+        shop.call("GET", "/popular", headers=modest)
+
+
+def test_only_listed_origins_pass_cors(shop):
+    asked = {"access-control-request-method": "POST", "access-control-request-headers": "authorization"}
+    for origin, allowed in ((PAGE, PAGE), ("https://other.example", None)):
+        preflight = shop.http.options(f"{shop.prefix}/ratings", headers=asked | {"origin": origin})
+        refusal = shop.http.get(shop.prefix, headers={"origin": origin, "authorization": ""})
+        assert {reply.headers.get("access-control-allow-origin") for reply in (preflight, refusal)} == {
+            allowed
+        }

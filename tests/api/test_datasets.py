@@ -81,3 +81,11 @@ def test_the_sweep_leaves_no_row_of_a_deleted_dataset_and_every_row_of_another(
     service.delete()
     sweep(database)
     assert row_counts() == before
+
+
+def test_the_number_of_datasets_is_limited(service, monkeypatch):
+    monkeypatch.setattr("app.store.datasets.MAX_DATASETS", 1)
+    service.configure()
+    assert service.other("second").configure(status=409)["code"] == "too_many_datasets"
+    service.delete()
+    service.other("second").configure()

@@ -73,8 +73,7 @@ def test_a_worker_finishes_an_import_whose_process_died(service, database, monke
     lives, merge, rows = iter([1, 2]), rating_chunks.merge, two_camps()
     with monkeypatch.context() as patch:
         patch.setattr(rating_chunks, "merge", merge_twice_then_die)
-        with pytest.raises(MemoryError):
-            service.upload(as_csv(rows))
+        service.upload(as_csv(rows), status=500)
     assert 0 < service.get()["ratings"] < len(rows)
     assert service.configure(status=409, scale=[0, 9])["code"] == "import_running"
     merging.resume_abandoned(database, lease_seconds=-1)

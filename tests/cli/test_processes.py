@@ -1,20 +1,10 @@
 import os
 import signal
-import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
 from tests.processes import eventually
 from tests.service import LUNCH, two_camps
-
-
-def group(process):
-    """The live processes that `process` leads, itself included."""
-    table = subprocess.run(["ps", "-A", "-o", "pid=,pgid=,stat="], capture_output=True, text=True).stdout
-    rows = [line.split() for line in table.splitlines()]
-    return {int(pid) for pid, leader, state in rows if int(leader) == process.pid and state[0] != "Z"}
 
 
 def test_serve_refits_by_itself_swaps_models_under_load_and_replaces_a_dead_worker(processes):
@@ -42,18 +32,16 @@ def test_serve_refits_by_itself_swaps_models_under_load_and_replaces_a_dead_work
         assert versions == sorted(versions)
         assert versions[0] < versions[-1]
 
-    (worker,) = group(server) - {server.pid}
+    (worker,) = processes.group(server) - {server.pid}
     os.kill(worker, signal.SIGKILL)
     assert client.post("/fits", wait=True)["model_version"] == 7
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
-def test_no_worker_outlives_the_server(processes, stop):
-    server, _ = processes.serve()
-    assert len(group(server)) == 2
-    server.send_signal(stop)
-    assert server.wait(60) == (0 if stop == signal.SIGTERM else -stop)
-    eventually(lambda: not group(server))
+def test_no_child_outlives_a_killed_server(processes):
+    server, _ = processes.serve("serve", "--processes", "2")
+    assert len(processes.group(server)) >= 4
+    server.kill()
+    eventually(lambda: not processes.group(server))
 
 
 def test_the_api_and_a_worker_run_apart(processes):

@@ -99,11 +99,25 @@ def test_an_emptied_dataset_stops_serving_its_model(service):
 
 def test_only_the_last_versions_are_kept(service, database):
     service.load(LUNCH)
-    for _ in range(4):
+    for _ in range(6):
         service.fit()
     sweep(database)
     versions = service.get("/models")["models"]
-    assert [(model["version"], model["served"]) for model in versions] == [(5, True), (4, False), (3, False)]
+    assert [(model["version"], model["served"]) for model in versions] == [
+        (n, n == 7) for n in range(7, 2, -1)
+    ]
     assert {"load", "svd", "precision"} <= versions[0]["seconds"].keys()
     with database.read() as connection:
-        assert connection.scalar(select(func.count()).select_from(schema.model_chunks)) == 3
+        assert connection.scalar(select(func.count()).select_from(schema.model_chunks)) == 5
+
+
+def test_a_tenant_that_keeps_asking_or_failing_starves_no_other(service, database):
+    greedy, failing, quiet = (service.other(name) for name in ("greedy", "failing", "quiet"))
+    greedy.load(LUNCH)
+    failing.configure()
+    quiet.rate(*LUNCH)
+    for _ in range(2):
+        greedy.post("/fits", status=202)
+        failing.post("/fits", status=202)
+        assert fit_next(database, 60)
+    assert quiet.get()["model_version"] == 1

@@ -1,11 +1,13 @@
 """One module of routes for each part of the API, in the order that /docs shows them."""
 
 from app.api.routes import (
+    credentials,
     datasets,
     fits,
     health,
     items,
     linalg,
+    models,
     neighbors,
     precision,
     predictions,
@@ -26,6 +28,8 @@ ROUTES = (
     items,
     users,
     fits,
+    models,
+    credentials,
     linalg,
     health,
 )

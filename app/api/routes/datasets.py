@@ -5,9 +5,10 @@ from fastapi import Body, Query
 from pydantic import ConfigDict
 
 from app.api import cursors, routing
-from app.api.context import Db
+from app.api.context import Db, Who
 from app.api.fields import Paged, PathId, Schema
-from app.api.routes.fits import FitState, ModelVersion
+from app.api.routes.fits import FitState
+from app.api.routes.models import ModelVersion
 from app.dataset_settings import DatasetSettings
 from app.store import datasets, fits, models
 from app.store.configure import configure
@@ -30,6 +31,10 @@ class DatasetState(DatasetSettings):
     ratings: int
     model_version: int | None
     model: ModelVersion | None
+    pinned: bool
+    """Whether the served model stays, whatever is fitted later."""
+    unfitted_ratings: int
+    """Ratings written or deleted since the served model."""
     up_to_date: bool
     """Whether the served model holds every write and setting."""
     purge_pending: bool
@@ -47,11 +52,11 @@ class Datasets(Schema):
 
 
 @router.get("")
-def list_datasets(query: Annotated[Paged, Query()], database: Db) -> Datasets:
-    """Oldest first."""
+def list_datasets(query: Annotated[Paged, Query()], database: Db, caller: Who) -> Datasets:
+    """Oldest first. A key for one dataset sees only that one."""
     (after,) = cursors.position(query.cursor, 1) or [0]
     with database.read() as connection:
-        found = datasets.page(connection, after, query.page_size + 1)
+        found = datasets.page(connection, after, query.page_size + 1, only=caller.dataset)
         states = [_state(connection, dataset) for dataset in found[: query.page_size]]
     return Datasets(
         datasets=states, next_cursor=cursors.after(found[-2].id) if len(found) > query.page_size else None
@@ -92,6 +97,8 @@ def _state(connection: Connection, dataset: Dataset) -> DatasetState:
         ratings=dataset.rating_count,
         model_version=record.version if record else None,
         model=ModelVersion.of(record, dataset.model_id) if record else None,
+        pinned=dataset.pinned,
+        unfitted_ratings=models.unfitted_ratings(dataset, record),
         up_to_date=record is not None and record.revision == dataset.revision,
         purge_pending=any(kept.revision < dataset.erasure_revision for kept in records),
         last_fit=FitState.of(fit) if fit else None,

@@ -1,7 +1,7 @@
 import asyncio
 import time
 from datetime import datetime
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 from urllib.parse import quote
 
 from fastapi import Query, Request, Response
@@ -11,14 +11,12 @@ from pydantic import Field
 from app.api import routing
 from app.api.context import Db
 from app.api.fields import PathId, Schema
-from app.model.rehearsal import Quality
-from app.store import datasets, fits, models
+from app.store import datasets, fits
 from app.store.database import Database
 from app.store.fits import Fit, Status
-from app.store.models import ModelRecord
 from app.timestamps import to_datetime
 
-router = routing.router("Fits and models")
+router = routing.router("Fits")
 
 WAIT_SECONDS = 600
 POLL_SECONDS = 0.05
@@ -38,38 +36,6 @@ class FitState(Schema):
     def of(cls, fit: Fit) -> Self:
         times = {"created_at": to_datetime(fit.created_at), "finished_at": to_datetime(fit.finished_at)}
         return cls.model_validate({name: getattr(fit, name) for name in cls.model_fields} | times)
-
-
-class ModelVersion(Schema):
-    version: int
-    served: bool
-    created_at: datetime
-    users: int
-    items: int
-    ratings: int
-    max_rank: int
-    method: str | None
-    rank: int | None
-    like_threshold: float | None
-    quality: Quality | None
-    """This version's choices, fitted without a held-out sample and graded on it. Null on tiny tables."""
-    chosen: dict[str, Any] | None
-    """The automatic choices made on the held-out ratings."""
-    bytes: int
-    seconds: dict[str, float] = Field(examples=[{"load": 0.06, "svd": 0.2}])
-    """The time that each stage of the fit took."""
-
-    @classmethod
-    def of(cls, record: ModelRecord, served_id: str | None) -> Self:
-        state: dict[str, Any] = {
-            "served": record.id == served_id,
-            "created_at": to_datetime(record.created_at),
-        }
-        return cls(version=record.version, **state, **record.summary)
-
-
-class ModelVersions(Schema):
-    models: list[ModelVersion]
 
 
 @router.post("/fits", responses={202: {"model": FitState, "description": "Not finished yet; see Location"}})
@@ -95,15 +61,6 @@ async def request_fit(
 @router.get("/fits/{fit_id}")
 def get_fit(dataset: PathId, fit_id: PathId, database: Db) -> FitState:
     return FitState.of(_look_up(database, dataset, fit_id))
-
-
-@router.get("/models")
-def list_models(dataset: PathId, database: Db) -> ModelVersions:
-    """The versions kept, newest first."""
-    with database.read() as connection:
-        found = datasets.get(connection, dataset)
-        records = models.published(connection, found)
-    return ModelVersions(models=[ModelVersion.of(record, found.model_id) for record in records])
 
 
 def _enqueue(database: Database, name: str) -> Fit:

@@ -1,8 +1,13 @@
 from typing import Literal
 
+from fastapi import Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST
+
 from app.api import routing
 from app.api.context import Db
 from app.api.fields import Schema
+from app.api.metrics import exposition
 from app.store.clock import database_time
 
 router = routing.router("Health", prefix="")
@@ -24,3 +29,9 @@ def check_ready(database: Db) -> Health:
     with database.read() as connection:
         database_time(connection)
     return Health()
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def report_metrics(database: Db) -> Response:
+    """For Prometheus."""
+    return Response(exposition(database), media_type=CONTENT_TYPE_LATEST)

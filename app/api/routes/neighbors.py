@@ -4,7 +4,8 @@ from fastapi import Query
 from pydantic import Field
 
 from app.api import cursors, routing
-from app.api.context import Reader
+from app.api.access import visitors
+from app.api.context import Reader, Who
 from app.api.fields import Paged, PathId, Schema
 from app.api.list_options import Filtered
 from app.serving.neighbors import Neighbor, NeighborQuery, Neighbors, item_neighbors, user_neighbors
@@ -49,11 +50,15 @@ def list_user_neighbors(
 
 @router.get("/items/{item}/neighbors")
 def list_item_neighbors(
-    dataset: PathId, item: PathId, options: Annotated[ItemNeighborOptions, Query()], reader: Reader
+    dataset: PathId,
+    item: PathId,
+    options: Annotated[ItemNeighborOptions, Query()],
+    reader: Reader,
+    caller: Who,
 ) -> NeighborList:
     """The items with the highest cosine to this one, in the reduced space."""
     with reader.open(dataset) as snapshot:
-        query = _query(options)
+        query = visitors.restrict_neighbors(caller, snapshot, _query(options))
         return _page(snapshot, query, item_neighbors(snapshot, item, query, options.item_filter))
 
 

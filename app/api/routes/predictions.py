@@ -4,9 +4,11 @@ from fastapi import Query
 from pydantic import ConfigDict, Field, model_validator
 
 from app.api import cursors, routing
-from app.api.context import Reader
+from app.api.access import visitors
+from app.api.context import Reader, Who
 from app.api.fields import Id, Ids, Paged, PathId, Schema
 from app.api.list_options import GuestRatings, as_sent
+from app.api.metrics import count_answers
 from app.limits import MAX_BATCH
 from app.serving.predictions import Prediction, predict, unrated_items
 
@@ -57,16 +59,19 @@ def predict_for_user(
             items = [snapshot.catalogue.names[key] for key in keys[: query.page_size]]
             next_cursor = cursors.after(keys[-2]) if len(keys) > query.page_size else None
         found = predict(snapshot, [user] * len(items), items)
+    count_answers(prediction.basis for prediction in found)
     return Predictions(predictions=found, model_version=snapshot.model_version, next_cursor=next_cursor)
 
 
 @router.post("/predictions")
-def predict_pairs(dataset: PathId, body: PredictionRequest, reader: Reader) -> Predictions:
+def predict_pairs(dataset: PathId, body: PredictionRequest, reader: Reader, caller: Who) -> Predictions:
     """Imputed ratings, in the order asked."""
+    visitors.check_users(caller, (pair.user for pair in body.pairs or ()))
     with reader.open(dataset) as snapshot:
         if body.items is not None:
             found = predict(snapshot, [None] * len(body.items), body.items, as_sent(body.ratings))
         else:
             pairs = body.pairs or []
             found = predict(snapshot, [pair.user for pair in pairs], [pair.item for pair in pairs])
+    count_answers(prediction.basis for prediction in found)
     return Predictions(predictions=found, model_version=snapshot.model_version)

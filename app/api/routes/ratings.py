@@ -6,7 +6,9 @@ from fastapi import Body, Query
 from pydantic import Field
 
 from app.api import cursors, routing
-from app.api.context import Db
+from app.api.access import tokens, visitors
+from app.api.access.callers import Visitor
+from app.api.context import Db, Reader, Who
 from app.api.fields import Id, Paged, PastMoment, PathId, Schema, one_or_many
 from app.dataset_settings import Number
 from app.limits import MAX_BATCH
@@ -50,7 +52,9 @@ class UserRatings(Schema):
 
 
 @router.post("/ratings")
-def write_ratings(dataset: PathId, body: Annotated[NewRatings, Body()], database: Db) -> Written:
+def write_ratings(
+    dataset: PathId, body: Annotated[NewRatings, Body()], database: Db, reader: Reader, caller: Who
+) -> Written:
     """Store one rating or a list, all or nothing. The later timestamp wins, then the later arrival."""
     batch = RatingBatch(
         users=[new.user for new in body],
@@ -58,8 +62,13 @@ def write_ratings(dataset: PathId, body: Annotated[NewRatings, Body()], database
         ratings=np.array([new.rating for new in body], np.float64),
         timestamps=np.array([UNDATED if new.timestamp is None else new.timestamp for new in body]),
     )
+    if isinstance(caller, Visitor):
+        with reader.open(dataset) as snapshot:
+            visitors.check_ratings(caller, snapshot, batch)
     with database.write() as connection:
         found, created = datasets.lock_or_create(connection, dataset)
+        if isinstance(caller, Visitor):
+            tokens.check_still_valid(connection, found, caller)
         merged = merge.post(connection, found, batch)
     return Written(accepted=merged.accepted, superseded=merged.superseded, dataset_created=created)
 

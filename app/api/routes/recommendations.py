@@ -1,17 +1,20 @@
 from dataclasses import replace
-from typing import Annotated, Self
+from typing import Annotated, Self, get_args
 
 from fastapi import Query
 from pydantic import ConfigDict, Field, model_validator
 
 from app.api import cursors, routing
-from app.api.context import Reader
+from app.api.access import visitors
+from app.api.access.callers import Caller
+from app.api.context import Reader, Who
 from app.api.fields import Id, PathId, Schema
 from app.api.list_options import Filtered, GuestRatings, as_sent
+from app.api.metrics import count_answers
 from app.limits import MAX_GROUP, MAX_GROUP_CELLS
 from app.serving.histories import Basis
 from app.serving.ranking import ListedItem, ListQuery, rank
-from app.serving.scoring import RankBy, Strategy
+from app.serving.scoring import Chart, RankBy, Strategy
 from app.serving.snapshot import Snapshot
 
 router = routing.router("Recommendations")
@@ -61,15 +64,15 @@ class ItemList(Schema):
 
 @router.get("/users/{user}/recommendations")
 def recommend_to_user(
-    dataset: PathId, user: PathId, options: Annotated[ListOptions, Query()], reader: Reader
+    dataset: PathId, user: PathId, options: Annotated[ListOptions, Query()], reader: Reader, caller: Who
 ) -> ItemList:
     """What to show a user next. One who is unknown gets well-liked popular items."""
     with reader.open(dataset) as snapshot:
-        return _page(snapshot, options, _personal(options, ListQuery(users=[user])))
+        return _page(snapshot, caller, options, _personal(options, ListQuery(users=[user])))
 
 
 @router.post("/recommendations")
-def recommend(dataset: PathId, body: ListRequest, reader: Reader) -> ItemList:
+def recommend(dataset: PathId, body: ListRequest, reader: Reader, caller: Who) -> ItemList:
     """What to show a guest, a cart or a group."""
     with reader.open(dataset) as snapshot:
         query = ListQuery(users=[body.user], sent=as_sent(body.ratings))
@@ -77,21 +80,25 @@ def recommend(dataset: PathId, body: ListRequest, reader: Reader) -> ItemList:
             members = [*dict.fromkeys(body.users), *([None] if body.ratings else [])]
             rank_by: RankBy = "relevance" if snapshot.dataset.settings.events else "rating"
             query = replace(query, users=members, strategy=body.strategy, rank_by=rank_by, include_rated=True)
-        return _page(snapshot, body, _personal(body, query))
+        return _page(snapshot, caller, body, _personal(body, query))
 
 
 @router.get("/popular")
-def list_popular(dataset: PathId, options: Annotated[Filtered, Query()], reader: Reader) -> ItemList:
+def list_popular(
+    dataset: PathId, options: Annotated[Filtered, Query()], reader: Reader, caller: Who
+) -> ItemList:
     """The items with the most raters, whose number is the score."""
     with reader.open(dataset) as snapshot:
-        return _page(snapshot, options, ListQuery(rank_by="popular"))
+        return _page(snapshot, caller, options, ListQuery(rank_by="popular"))
 
 
 @router.get("/top-rated")
-def list_top_rated(dataset: PathId, options: Annotated[Filtered, Query()], reader: Reader) -> ItemList:
+def list_top_rated(
+    dataset: PathId, options: Annotated[Filtered, Query()], reader: Reader, caller: Who
+) -> ItemList:
     """The items with the best mean rating, shrunk so that a few votes cannot win."""
     with reader.open(dataset) as snapshot:
-        return _page(snapshot, options, ListQuery(rank_by="top_rated"))
+        return _page(snapshot, caller, options, ListQuery(rank_by="top_rated"))
 
 
 def _personal(options: ListOptions, defaults: ListQuery) -> ListQuery:
@@ -99,9 +106,13 @@ def _personal(options: ListOptions, defaults: ListQuery) -> ListQuery:
     return replace(defaults, **chosen)
 
 
-def _page(snapshot: Snapshot, options: Filtered, query: ListQuery) -> ItemList:
+def _page(snapshot: Snapshot, caller: Caller, options: Filtered, query: ListQuery) -> ItemList:
     shown = cursors.shown(options.cursor)
-    ranking = rank(snapshot, replace(query, only=options.item_filter, limit=options.page_size, shown=shown))
+    query = replace(query, only=options.item_filter, limit=options.page_size, shown=shown)
+    visitors.check_list(caller, query)
+    ranking = rank(snapshot, query)
+    if query.rank_by not in get_args(Chart):
+        count_answers([ranking.basis])
     return ItemList(
         items=ranking.items,
         basis=ranking.basis,

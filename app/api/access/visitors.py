@@ -1,0 +1,63 @@
+"""What a browser token may put in a request that it is allowed to make. Backends pass every check."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from app.api.access.callers import Caller, Visitor
+from app.api.access.permissions import other_user
+from app.errors import Forbidden
+from app.limits import MAX_TOKEN_PAGE
+from app.serving.neighbors import NeighborQuery, default_min_support
+from app.serving.ranking import ListQuery
+from app.serving.snapshot import Snapshot
+from app.store.merge import RatingBatch
+from app.timestamps import UNDATED
+
+PLAUSIBLE_DEVIATIONS = 5
+PLAUSIBLE_WITHOUT_DATA = 100
+
+
+def check_users(caller: Caller, users: Iterable[str | None]) -> None:
+    if isinstance(caller, Visitor) and set(users) - {None, caller.user}:
+        raise other_user()
+
+
+def check_ratings(visitor: Visitor, snapshot: Snapshot, batch: RatingBatch) -> None:
+    check_users(visitor, batch.users)
+    if (batch.timestamps != UNDATED).any():
+        raise Forbidden("timestamp_not_allowed", "A token rates at the server's time. Leave `timestamp` out.")
+    if not np.append(snapshot.catalogue.available(), False)[snapshot.catalogue.keys(batch.items)].all():
+        raise Forbidden("item_not_allowed", "A token may rate only items that exist and are not hidden.")
+    # With no scale to hold them to, one visitor's 1e12 would swamp the whole model.
+    usual = snapshot.shelf.popularity
+    reach = max(PLAUSIBLE_DEVIATIONS * usual.deviation, abs(usual.mean)) or PLAUSIBLE_WITHOUT_DATA
+    if not snapshot.dataset.settings.scale and (np.abs(batch.ratings - usual.mean) > reach).any():
+        detail = "The rating is far from all others. Give the dataset a `scale` if it is a proper one."
+        raise Forbidden("rating_not_allowed", detail)
+
+
+def check_list(caller: Caller, query: ListQuery) -> None:
+    if isinstance(caller, Visitor):
+        if query.strategy or query.rank_by == "similar_users":
+            raise Forbidden(
+                "key_required", "Groups and `similar_users` tell of other users, so they need a key."
+            )
+        check_users(caller, query.users)
+        _check_page(query.limit)
+
+
+def restrict_neighbors(caller: Caller, snapshot: Snapshot, query: NeighborQuery) -> NeighborQuery:
+    """The neighbours of an item with one rater are that rater's other items, so support has a floor."""
+    if not isinstance(caller, Visitor):
+        return query
+    _check_page(query.limit - 1)
+    return replace(
+        query, min_support=max(query.min_support or 0, default_min_support(snapshot.shelf.popularity.support))
+    )
+
+
+def _check_page(limit: int) -> None:
+    if limit > MAX_TOKEN_PAGE:
+        raise Forbidden("limit_not_allowed", f"A token may ask for up to {MAX_TOKEN_PAGE:,} items at a time.")

@@ -1,0 +1,61 @@
+"""API keys. Only a digest is stored; a key is random enough to need no salt."""
+
+import hashlib
+import secrets
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+from sqlalchemy import Connection, bindparam, delete, insert, select
+
+from app import timestamps
+from app.errors import NotFound
+from app.store.schema import api_keys
+
+Scope = Literal["read", "write", "admin"]
+
+PREFIX = "rw_"
+
+
+@dataclass(frozen=True)
+class ApiKey:
+    id: str
+    label: str | None
+    scope: Scope
+    dataset_name: str | None
+    created_at: int
+
+
+_ALL = select(*api_keys.c["id", "label", "scope", "dataset_name", "created_at"])
+_BY_DIGEST = _ALL.where(api_keys.c.digest == bindparam("digest"))
+
+
+def create(
+    connection: Connection, label: str | None, scope: Scope, dataset_name: str | None
+) -> tuple[ApiKey, str]:
+    """The record, and the key itself, which cannot be had again."""
+    record = ApiKey(secrets.token_hex(8), label, scope, dataset_name, timestamps.now())
+    secret = PREFIX + secrets.token_urlsafe()
+    connection.execute(insert(api_keys).values(digest=_digest(secret), **asdict(record)))
+    return record, secret
+
+
+def find(connection: Connection, secret: str) -> ApiKey | None:
+    row = connection.execute(_BY_DIGEST, {"digest": _digest(secret)}).first()
+    return ApiKey(*row) if row else None
+
+
+def exists(connection: Connection, key_id: str) -> bool:
+    return connection.execute(_ALL.where(api_keys.c.id == key_id)).first() is not None
+
+
+def every(connection: Connection) -> list[ApiKey]:
+    return [ApiKey(*row) for row in connection.execute(_ALL.order_by(api_keys.c.created_at))]
+
+
+def revoke(connection: Connection, key_id: str) -> None:
+    if not connection.execute(delete(api_keys).where(api_keys.c.id == key_id)).rowcount:
+        raise NotFound("key_not_found", f"There is no key with the id {key_id!r}.")
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()
