@@ -1,5 +1,7 @@
 """Variational Bayes: alternate the solve over items and users, learning the priors on the way."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,11 +16,21 @@ from app.model.imputation.tiles import aligned
 from app.model.pattern import Pattern
 from app.model.sparse import SparseRows
 
-# With the bias, these fill one, two and four tiles. A solve's cost grows with the cube of the rank.
-SPARSE_RANK, DENSE_RANK, MAX_RANK = 15, 31, 63
-# Ratings per user and item from which there is enough to learn the higher rank from.
+
+@dataclass(frozen=True)
+class Effort:
+    rank: int
+    cold_sweeps: int
+    warm_sweeps: int
+
+
+# A sparse table supports fewer factors, and its priors, which then matter most, settle slowly.
+# With the bias, each rank fills whole tiles.
+SPARSE, DENSE = Effort(15, 12, 4), Effort(31, 6, 3)
+# In ratings per row of users and items together.
 DENSE_FROM = 12
-COLD_SWEEPS, WARM_SWEEPS = 9, 4
+# A solve's cost grows with the cube of the rank.
+MAX_RANK = 63
 # Alternating solves creep along a valley, so each step is carried this much further.
 MOMENTUM = 0.5
 USER_RIDGE, ITEM_RIDGE = 10.0, 1.0
@@ -30,7 +42,9 @@ def fit_bayesian(
     ratings: SparseRows, pattern: Pattern, rank: int | None, start: Posterior | None = None
 ) -> tuple[Bayesian, Posterior]:
     """The model, and the posterior that a fit of the same shape and rank can `start` from."""
-    rank, scale = _usable_rank(ratings, rank), observed_scale(ratings.values)
+    effort = DENSE if len(ratings.values) >= DENSE_FROM * (ratings.height + ratings.width) else SPARSE
+    rank = min(rank or effort.rank, MAX_RANK, ratings.height, ratings.width)
+    scale = observed_scale(ratings.values)
     by_user = ratings.with_values(scale.standardised(ratings.values))
     item_places = np.ascontiguousarray(pattern.svd.right[:, : place_rank(ratings.height)])
     user_places = pattern.svd.left[:, : place_rank(ratings.width)]
@@ -41,22 +55,15 @@ def fit_bayesian(
         by_item = by_user.transposed()
         user_priors = PriorRegression(row_features(by_user, item_places), USER_RIDGE)
         item_priors = PriorRegression(row_features(by_item, user_places), ITEM_RIDGE)
-        sweeps = WARM_SWEEPS if start else COLD_SWEEPS
+        sweeps = effort.warm_sweeps if start else effort.cold_sweeps
         for sweep in range(sweeps):
-            momentum = MOMENTUM if 0 < sweep < sweeps - 1 else 0
+            momentum = MOMENTUM if (start or sweep > 0) and sweep < sweeps - 1 else 0
             items, noise = _updated(items, by_item, users.side, item_priors, noise, momentum)
             users, noise = _updated(users, by_user, items.side, user_priors, noise, momentum)
         user_prior = user_priors.fit(users.side.means, users.covariance)
         served_items = _with_unseen(items.side, item_priors.fit(items.side.means, items.covariance))
     model = Bayesian(rank, scale, served_items, item_places, user_prior, noise, item_bearings(pattern.svd))
     return model, Posterior(users, items, noise)
-
-
-def _usable_rank(ratings: SparseRows, rank: int | None) -> int:
-    if rank is None:
-        dense = len(ratings.values) >= DENSE_FROM * (ratings.height + ratings.width)
-        rank = DENSE_RANK if dense else SPARSE_RANK
-    return min(rank, MAX_RANK, ratings.height, ratings.width)
 
 
 def _updated(
