@@ -15,7 +15,7 @@ from app.model.sparse import SparseRows
 
 LINKS_PER_ITEM = 64
 # A user with n ratings brings n² pairs. A budget for all users keeps the time linear in the ratings.
-PAIRS_PER_RATING, MIN_PAIRS, MAX_PAIRS = 40, 50_000_000, 2_000_000_000
+PAIRS_PER_RATING, MIN_PAIRS, MAX_PAIRS = 12, 50_000_000, 1_000_000_000
 
 
 @dataclass(frozen=True)
