@@ -1,24 +1,47 @@
 """The `rankwise` command. Each command imports what it needs when it runs, so that --help is quick."""
 
+import signal
 import sys
 
 import typer
 
-from app.cli import processes
-from app.errors import RankwiseError
+from app.cli import (
+    backup,
+    demo,
+    evaluate,
+    exporting,
+    fit,
+    importing,
+    neighbors,
+    precision,
+    predict,
+    processes,
+    recommend,
+)
+from app.cli.failures import OneLineFailures
 
 cli = typer.Typer(
+    cls=OneLineFailures,
     help="A recommendation service that says what a rank costs. Settings come from RANKWISE_* variables.",
-    no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Rich's help pages take twice as long to appear
 )
-for command in (processes.serve, processes.api, processes.worker):
-    cli.command()(command)
+cli.command()(demo.demo)
+cli.command("import", cls=importing.ImportCommand)(importing.import_file)
+cli.command()(exporting.export)
+cli.command(cls=fit.FitCommand)(fit.fit)
+for query in (predict.predict, recommend.recommend, neighbors.neighbors, precision.precision):
+    cli.command()(query)
+cli.command(cls=evaluate.EvaluateCommand)(evaluate.evaluate)
+cli.command()(backup.backup)
+for process in (processes.serve, processes.api, processes.worker):
+    cli.command()(process)
 
 
 def main() -> None:
-    try:
-        cli(prog_name="rankwise")
-    except RankwiseError as error:
-        sys.exit(f"rankwise: {error.detail}")
+    # Unwind as for Ctrl-C, so that leases are handed back and temporary files removed.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
+    cli(prog_name="rankwise")

@@ -1,0 +1,15 @@
+"""`rankwise backup`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def backup(file: Annotated[Path, typer.Argument(help="A new file.")]) -> None:
+    """Copy the SQLite database, safely even while it is served."""
+    from app.cli.workspace import open_workspace
+    from app.store.backup import back_up
+
+    with open_workspace() as workspace:
+        back_up(workspace.database, file)

@@ -1,0 +1,66 @@
+from typing import Annotated
+
+from typer import Context, Option
+
+from app.cli.files import seekable
+from app.cli.grades import print_grades
+from app.cli.import_summary import print_reading
+from app.cli.output import print_json, say
+from app.cli.parameters import AsJson, Source
+from app.cli.progress import progress_bar
+from app.cli.schema_options import DATASET_SETTINGS, READ_OPTIONS, command_with
+from app.errors import Invalid
+
+_SETTINGS = ("feedback", "scale", "like_threshold", "method", "rank", "fill")
+EvaluateCommand = command_with({DATASET_SETTINGS: _SETTINGS, READ_OPTIONS: ()})
+
+
+def evaluate(
+    context: Context,
+    source: Source,
+    folds: Annotated[int, Option(min=2, max=100, help="Each is held out of one fit.")] = 5,
+    seed: Annotated[int, Option(min=0, help="Decides which ratings fall in which fold.")] = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Cross-validate a ratings file, beside the baselines."""
+    from app.api.routes.transfer import ImportOutcome
+    from app.cli.validation import validated
+    from app.cli.workspace import throwaway_workspace
+    from app.dataset_settings import DatasetSettings
+    from app.model.cross_validation import cross_validate, mean_quality
+    from app.store import datasets
+    from app.store.configure import configure
+    from app.transfer.files.options import ReadOptions
+    from app.transfer.importing import ImportRules, import_ratings
+    from app.worker.fitting import fit_options
+    from app.worker.load import load_table
+
+    settings = validated(DatasetSettings, **context.meta[DATASET_SETTINGS])
+    options = validated(ReadOptions, **context.meta[READ_OPTIONS])
+    with seekable(source) as path, progress_bar("Reading") as report:
+        # By way of a real import, so that repeated rows merge as they would in a dataset.
+        with throwaway_workspace() as scratch:
+            configure(scratch.database, "file", settings)
+            job = import_ratings(scratch.database, "file", path, options, ImportRules(), report)
+            with scratch.database.read() as connection:
+                dataset = datasets.get(connection, "file")
+            table = load_table(scratch.database, dataset)
+        if table is None or len(table.ratings.values) < folds:
+            raise Invalid("too_few_ratings", f"{folds} folds need at least {folds} ratings.")
+
+        def begin_stage(fold: int, stage: str) -> None:
+            report(f"Fold {fold + 1} of {folds}: {stage.replace('_', ' ')}", fold, folds)
+
+        grades = cross_validate(table, fit_options(settings), folds, seed, begin_stage)
+    reading, mean = ImportOutcome.of(job), mean_quality(grades)
+    size = {"users": len(table.users), "items": len(table.items), "ratings": mean.held_out}
+    if as_json:
+        file = reading.model_dump(
+            include={"superseded", "rejected", "skipped", "errors", "read_as", "values"}
+        )
+        print_json({**size, "seed": seed, "mean": mean, "folds": grades, "file": file})
+        return
+    say(", ".join(f"{count:,} {name}" for name, count in size.items()) + ".")
+    print_reading(reading)
+    say(f"The mean of {folds} folds, with seed {seed}:")
+    print_grades(mean)

@@ -1,0 +1,85 @@
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from app.cli.files import STREAM, written_whole
+from app.cli.output import print_json, say
+from app.cli.parameters import AsJson, Axis, Dataset, RankBy
+from app.cli.progress import progress_bar
+from app.errors import Invalid
+from app.limits import MAX_BATCH, MAX_RANK
+
+What = Literal["ratings", "items", "vectors", "recommendations"]
+Format = Literal["csv", "jsonl", "parquet"]
+
+_FORMATS: dict[str, Format] = {".csv": "csv", ".jsonl": "jsonl", ".parquet": "parquet"}
+_APPLIES_TO = {
+    "user": "ratings",
+    "axis": "vectors",
+    "rank": "vectors",
+    "limit": "recommendations",
+    "rank_by": "recommendations",
+}
+
+
+def export(
+    dataset: Dataset,
+    target: Annotated[Path, Argument(metavar="FILE", help="Or - for standard output.", readable=False)],
+    what: Annotated[What, Option(help="Vectors and recommendations need a model.")] = "ratings",
+    file_format: Annotated[Format | None, Option("--format", show_default="by the file's ending")] = None,
+    user: Annotated[str | None, Option(help="Only this user's ratings.")] = None,
+    axis: Axis = None,
+    rank: Annotated[int | None, Option(min=1, max=MAX_RANK, help="The length of the vectors.")] = None,
+    limit: Annotated[int | None, Option(min=1, max=MAX_BATCH, help="Recommendations for each user.")] = None,
+    rank_by: RankBy = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write ratings, items, vectors or every user's list to a file."""
+    options = {"user": user, "axis": axis, "rank": rank, "limit": limit, "rank_by": rank_by}
+    given = {name: value for name, value in options.items() if value is not None}
+    for name in given:
+        if _APPLIES_TO[name] != what:
+            raise Invalid("invalid_request", f"--{name.replace('_', '-')} needs --what {_APPLIES_TO[name]}.")
+    if as_json and target == STREAM:
+        raise Invalid("invalid_request", "--json describes a file written. For rows, use --format jsonl.")
+    file_format, size = file_format or _format_of(target), 0
+    with ExitStack() as stack:
+        parts = _content(stack, dataset, what, file_format, given)
+        with written_whole(target) as file, progress_bar("Exporting") as report:
+            for part in parts:
+                size += file.write(part)
+                report(f"Exporting: {size / 1e6:,.1f} MB", 0, None)
+    if as_json:
+        print_json({"file": str(target), "what": what, "format": file_format, "bytes": size})
+    elif target.is_file() and target != STREAM:
+        say(f"Wrote the {what} of {dataset!r} to {target}: {size:,} bytes.")
+
+
+def _format_of(target: Path) -> Format:
+    if known := _FORMATS.get(target.suffix.lower() or ".csv"):
+        return known
+    raise Invalid("invalid_request", f"End the name in {', '.join(_FORMATS)}, or give --format.")
+
+
+def _content(
+    stack: ExitStack, dataset: str, what: What, file_format: Format, given: dict[str, Any]
+) -> Iterator[bytes]:
+    from app.cli.validation import checked_id
+    from app.cli.workspace import fitted_reader, open_workspace
+    from app.serving import batch
+    from app.transfer.exporting import export_items, export_ratings, export_table
+
+    if what in ("vectors", "recommendations"):
+        reader = stack.enter_context(fitted_reader(dataset))
+        if what == "vectors":
+            vectors = batch.vectors(reader, dataset, given.get("axis", "users"), given.get("rank"))
+            return export_table(*vectors, file_format)
+        return export_table(*batch.recommendations(reader, dataset, **given), file_format)
+    database = stack.enter_context(open_workspace()).database
+    if what == "items":
+        return export_items(database, checked_id(dataset), file_format)
+    user = checked_id(given["user"], "--user") if given else None
+    return export_ratings(database, checked_id(dataset), file_format, user)

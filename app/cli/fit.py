@@ -1,0 +1,50 @@
+from typing import TYPE_CHECKING
+
+from typer import Context
+
+from app.cli.grades import print_grades
+from app.cli.output import print_json, say
+from app.cli.parameters import AsJson, Dataset
+from app.cli.progress import progress_bar
+from app.cli.schema_options import DATASET_SETTINGS, command_with
+
+if TYPE_CHECKING:
+    from app.api.routes.models import ModelVersion
+
+FitCommand = command_with({DATASET_SETTINGS: ()})
+
+
+def fit(context: Context, dataset: Dataset, as_json: AsJson = False) -> None:
+    """Fit a dataset and publish its model. Settings given are kept."""
+    from app.api.routes.fits import FitState
+    from app.api.routes.models import list_models
+    from app.cli.own_fit import fit_now
+    from app.cli.validation import checked_id, validated
+    from app.cli.workspace import open_workspace
+    from app.dataset_settings import DatasetSettings
+    from app.store import datasets
+    from app.store.configure import configure
+
+    changes = validated(DatasetSettings, **context.meta[DATASET_SETTINGS])
+    with open_workspace() as workspace, progress_bar("Fitting") as report:
+        with workspace.database.read() as connection:
+            datasets.get(connection, checked_id(dataset))  # or a mistyped name would be created
+        configure(workspace.database, dataset, changes)
+        finished = fit_now(workspace, dataset, report)
+        listed = list_models(dataset=dataset, database=workspace.database)
+    if as_json:
+        print_json(FitState.of(finished))
+    else:
+        versions = listed.models
+        _print_model(next((v for v in versions if v.version == finished.model_version), versions[0]))
+        if listed.pinned:
+            say("It is not served, because another version is pinned.")
+
+
+def _print_model(model: "ModelVersion") -> None:
+    size = f"{model.users:,} users, {model.items:,} items, {model.ratings:,} ratings"
+    method = f", {model.method} at rank {model.rank}" if model.method else ""
+    say(f"Model {model.version}: {size}{method}, in {sum(model.seconds.values()):.1f} s.")
+    if model.quality:
+        say(f"On {model.quality.held_out:,} held-out ratings:")
+        print_grades(model.quality)

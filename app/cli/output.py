@@ -1,0 +1,67 @@
+"""What commands print. Ids and titles stay text: never Rich markup, never a terminal escape."""
+
+import json
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+import typer
+
+# Controls, line breaks, undecodable bytes, and the marks that reorder the text around them.
+_UNSAFE_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}
+_UNSAFE_DIRECTIONS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
+_UNBOUNDED_WIDTH = 100_000
+
+
+class Figure(str):
+    """A cell that is aligned to the right and never wrapped."""
+
+
+def figure(value: float | None, spec: str = ".2f") -> Figure | None:
+    return None if value is None else Figure(format(value, spec))
+
+
+def printable(text: str) -> str:
+    return "".join(ascii(character)[1:-1] if _unsafe(character) else character for character in text)
+
+
+def say(line: str) -> None:
+    typer.echo(printable(line))
+
+
+def print_json(answer: object) -> None:
+    """ASCII only, so that it too is safe on a terminal."""
+    from pydantic_core import to_jsonable_python
+
+    typer.echo(json.dumps(to_jsonable_python(answer, inf_nan_mode="null"), indent=2))
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[str | None]]) -> None:
+    """Columns with nothing in them are left out. In a pipe, each row stays on one line."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    columns = [column for column in zip(headers, *rows, strict=True) if any(column[1:])]
+    if not columns:
+        say("Nothing matches.")
+        return
+    for header, *cells in columns:
+        figures = any(isinstance(cell, Figure) for cell in cells)
+        widest = max(len(cell or "") for cell in cells) if figures else None
+        title = Text(printable(header))
+        table.add_column(title, justify="right" if figures else "left", min_width=widest, overflow="fold")
+    for row in zip(*(column[1:] for column in columns), strict=True):
+        table.add_row(*(Text(printable(cell or "")) for cell in row))
+    console = Console()
+    if not console.is_terminal:
+        console.width = _UNBOUNDED_WIDTH
+    console.print(table)
+
+
+def _unsafe(character: str) -> bool:
+    return (
+        unicodedata.category(character) in _UNSAFE_CATEGORIES
+        or unicodedata.bidirectional(character) in _UNSAFE_DIRECTIONS
+    )

@@ -1,0 +1,73 @@
+"""The database that a command works on: the user's own, or one that is thrown away."""
+
+import logging
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from app.api.access.callers import Backend
+from app.cli.setup import open_database, read_settings
+from app.cli.validation import checked_id
+from app.errors import RankwiseError, Unavailable
+from app.serving.snapshot import Snapshots
+from app.settings import Settings
+from app.store import datasets
+from app.store.database import Database
+
+# Whoever runs a command holds the database itself, so no key is asked for.
+OPERATOR = Backend("admin")
+
+
+@dataclass(frozen=True)
+class Workspace:
+    settings: Settings
+    database: Database
+
+
+@contextmanager
+def open_workspace(**overrides: object) -> Iterator[Workspace]:
+    """The log is for servers: a command reports for itself, unless RANKWISE_LOG_LEVEL asks for more."""
+    log = logging.getLogger("app")
+    level, settings = log.level, read_settings(**overrides)
+    if "log_level" not in settings.model_fields_set:
+        log.setLevel(logging.CRITICAL)
+    try:
+        with open_database(settings) as database:
+            yield Workspace(settings, database)
+    except (RankwiseError, OSError, MemoryError):
+        raise
+    except Exception as error:
+        log.exception("The command failed")
+        reason = f"{type(error).__name__}: {error}".splitlines()[0]
+        raise RankwiseError("internal_error", f"{reason}. RANKWISE_LOG_LEVEL=debug shows more.") from error
+    finally:
+        log.setLevel(level)
+
+
+@contextmanager
+def throwaway_workspace(**overrides: object) -> Iterator[Workspace]:
+    with TemporaryDirectory(prefix="rankwise-") as folder:
+        url, cache = f"sqlite:///{folder}/rankwise.db", Path(folder) / "cache"
+        with open_workspace(database_url=url, cache_dir=cache, **overrides) as workspace:
+            yield workspace
+
+
+@contextmanager
+def fitted_reader(name: str) -> Iterator[Snapshots]:
+    """Refuses a dataset with no model: with no worker running, the API's fallbacks would last for ever."""
+    checked_id(name)
+    with open_workspace() as workspace:
+        with workspace.database.read() as connection:
+            dataset = datasets.get(connection, name)
+        if dataset.model_id is None:
+            steps = f"`rankwise fit {shlex.quote(name)}`"
+            if not dataset.rating_count:
+                steps = f"`rankwise import {shlex.quote(name)} FILE`, then {steps}"
+            raise Unavailable("no_model_yet", f"The dataset {name!r} has no model yet. Run {steps}.")
+        settings = workspace.settings
+        reader = Snapshots(workspace.database, settings.cache_dir, int(settings.model_memory_mb * 2**20))
+        yield reader
+        reader.forget_unserved()
