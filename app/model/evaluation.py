@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from app.model.holdout import Holdout
 from app.model.imputation.biases import predict_by_biases
-from app.model.imputation.imputer import Imputer
+from app.model.imputation.calibration import calibrate
+from app.model.imputation.imputer import Forecast, Imputer
 from app.model.index import ABSENT
 
 
@@ -23,9 +24,8 @@ def held_pairs(holdout: Holdout) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """The user and item of each held rating. An item with no training rating is ABSENT, as it would be."""
     held = holdout.held
     seen = holdout.train.column_counts()[held.columns] > 0
-    return np.repeat(np.arange(held.height, dtype=np.int32), held.counts), np.where(
-        seen, held.columns, ABSENT
-    )
+    users = np.repeat(np.arange(held.height, dtype=np.int32), held.counts)
+    return users, np.where(seen, held.columns, ABSENT)
 
 
 def cold_share(holdout: Holdout) -> float:
@@ -34,7 +34,12 @@ def cold_share(holdout: Holdout) -> float:
 
 
 def grade_ratings(
-    holdout: Holdout, imputer: Imputer, tastes: NDArray[np.float32], scale: tuple[float, float] | None
+    holdout: Holdout,
+    imputer: Imputer,
+    tastes: NDArray[np.float32],
+    scale: tuple[float, float] | None,
+    *,
+    calibrated_here: bool = False,
 ) -> tuple[RatingErrors, RatingErrors]:
     """The errors of the model and of the bias baseline, clipped as answers are."""
     (users, items), truth = held_pairs(holdout), holdout.held.values
@@ -45,8 +50,20 @@ def grade_ratings(
         return RatingErrors(float(np.sqrt(np.mean(misses**2))), float(np.mean(np.abs(misses))), coverage)
 
     forecast, coverage = imputer.forecast(tastes, users, items), None
+    if calibrated_here:
+        forecast = _calibrated_crosswise(*imputer.moments(tastes, users, items), truth)
     if forecast.low is not None and forecast.high is not None:
         low, high = (np.clip(end, *bounds).astype(np.float32) for end in (forecast.low, forecast.high))
         coverage = float(np.mean((low <= truth) & (truth <= high)))
     baseline = predict_by_biases(holdout.train, users, holdout.held.columns)
     return errors(forecast.rating, coverage), errors(baseline)
+
+
+def _calibrated_crosswise(
+    ratings: NDArray[np.float64], spreads: NDArray[np.float64], truth: NDArray[np.float32]
+) -> Forecast:
+    """An interval always fits the ratings that set it, so each half gets the other half's."""
+    misses, odd = (truth - ratings) / spreads, np.arange(len(truth)) % 2 == 1
+    of_even, of_odd = calibrate(misses[~odd]), calibrate(misses[odd])
+    low, high = np.where(odd, of_even.low, of_odd.low), np.where(odd, of_even.high, of_odd.high)
+    return Forecast(ratings, ratings + low * spreads, ratings + high * spreads)

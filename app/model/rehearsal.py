@@ -48,7 +48,7 @@ def rehearse(holdout: Holdout, options: FitOptions, begin_stage: Callable[[str],
         begin_stage("trial_ratings")
         trial = try_imputers(holdout, pattern, options.imputer)
         tastes = trial.imputer.fold_in(holdout.train)
-        errors, baseline = grade_ratings(holdout, trial.imputer, tastes, options.scale)
+        errors, baseline = grade_ratings(holdout, trial.imputer, tastes, options.scale, calibrated_here=True)
         chance = partial(trial.imputer.chance, tastes, threshold=threshold)
     begin_stage("trial_lists")
     lists = tune_affinity(holdout, pattern, threshold, chance)
