@@ -37,6 +37,13 @@ def leading_eigenpairs(apply: Callable[[Rows], Rows], size: int, count: int, see
     return values, vectors
 
 
+def rough_eigenpairs(apply: Callable[[Rows], Rows], size: int, count: int, seed: int) -> Eigenpairs:
+    """The Ritz pairs of a basis about twice `count` long: the first are accurate, the last are mixes."""
+    return _converge(
+        apply, count, np.empty((0, size), np.float32), 0.0, np.random.default_rng(seed), rough=True
+    )
+
+
 def _with_copies(
     apply: Callable[[Rows], Rows], count: int, locked: Rows, norm: float, random: np.random.Generator
 ) -> Eigenpairs:
@@ -61,7 +68,13 @@ def _may_hide_copies(found: NDArray[np.float64], smallest: float, norm: float) -
 
 
 def _converge(
-    apply: Callable[[Rows], Rows], count: int, locked: Rows, norm: float, random: np.random.Generator
+    apply: Callable[[Rows], Rows],
+    count: int,
+    locked: Rows,
+    norm: float,
+    random: np.random.Generator,
+    *,
+    rough: bool = False,
 ) -> Eigenpairs:
     """The leading pairs orthogonal to `locked`. `norm` is the operator's, if known."""
     held, size = locked.shape
@@ -94,7 +107,7 @@ def _converge(
         last = mixes[:count, first - held :]
         squared_residuals = np.sum(last @ _inner_products(remainder) * last, axis=1)
         allowed = TOLERANCE * values[:count] + ROUNDING * max(norm, values[0]) / 100
-        if used == size or np.all(squared_residuals <= allowed**2):
+        if rough or used == size or np.all(squared_residuals <= allowed**2):
             return values[:count], mixes[:count].astype(np.float32) @ basis[held:used]
         if full:
             keep = 2 * count + 2 * BLOCK

@@ -28,4 +28,4 @@ def fit_pattern(ratings: SparseRows) -> Pattern:
     values = item_scales[ratings.columns]
     values *= np.repeat(user_scales, ratings.counts)
     scaled = ratings.with_values(values)
-    return Pattern(scaled, item_scales, truncated_svd(scaled, RANK))
+    return Pattern(scaled, item_scales, truncated_svd(scaled, RANK, rough=True))

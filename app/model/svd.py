@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.model.blocks import single_threaded_blas
-from app.model.lanczos import leading_eigenpairs
+from app.model.lanczos import leading_eigenpairs, rough_eigenpairs
 from app.model.linear_map import LinearMap
 from app.model.sparse import SparseRows
 
@@ -29,8 +29,8 @@ class Svd:
     right: NDArray[np.float32]
 
 
-def truncated_svd(matrix: SparseRows | LinearMap, rank: int, *, seed: int = 0) -> Svd:
-    """The leading min(`rank`, height, width) singular triplets."""
+def truncated_svd(matrix: SparseRows | LinearMap, rank: int, *, seed: int = 0, rough: bool = False) -> Svd:
+    """The leading min(`rank`, height, width) singular triplets. `rough` does not wait for the last ones."""
     if rank < 1:
         raise ValueError("rank must be at least 1")
     if isinstance(matrix, SparseRows):
@@ -43,9 +43,9 @@ def truncated_svd(matrix: SparseRows | LinearMap, rank: int, *, seed: int = 0) -
         if height * width <= MAX_DENSE_CELLS:
             svd = _dense_svd(matrix, rank)
         elif height >= width:
-            svd = _lanczos_svd(matrix, rank, seed)
+            svd = _lanczos_svd(matrix, rank, seed, rough)
         else:
-            flipped = _lanczos_svd(matrix.transposed(), rank, seed)
+            flipped = _lanczos_svd(matrix.transposed(), rank, seed, rough)
             svd = Svd(flipped.right, flipped.values, flipped.left)
     _normalise(svd)
     return svd
@@ -65,8 +65,8 @@ def _dense_svd(matrix: LinearMap, rank: int) -> Svd:
     )
 
 
-def _lanczos_svd(tall: LinearMap, rank: int, seed: int) -> Svd:
-    _, vectors = leading_eigenpairs(
+def _lanczos_svd(tall: LinearMap, rank: int, seed: int, rough: bool) -> Svd:
+    _, vectors = (rough_eigenpairs if rough else leading_eigenpairs)(
         lambda rows: np.ascontiguousarray(tall.gram_times(rows.T).T), tall.sparse.width, rank, seed
     )
     right = np.ascontiguousarray(vectors.T)
