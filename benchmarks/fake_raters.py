@@ -8,7 +8,6 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from app.model.imputation.choice import ImputerOptions, finish_imputer
@@ -17,9 +16,8 @@ from app.model.popularity import measure_popularity
 from app.model.sparse import SparseRows
 from app.model.suspects.ranking import rank_suspects
 from app.model.suspects.report import Suspects
-from app.transfer.files.options import ReadOptions
-from app.transfer.files.ratings import open_ratings
 from benchmarks.attacks import DIRECTIONS, MODELS, Attack, inject
+from benchmarks.files import read_ratings
 
 REQUIRED_CAUGHT = 0.9
 ATTACKS = [Attack(model, direction) for model, direction in product(MODELS, DIRECTIONS)]
@@ -34,13 +32,6 @@ VARIANTS = [
     (0.05, 0.01, 0.2),
     (0.01, 0.01, 0.2),
 ]
-
-
-def read_ratings(path: Path) -> SparseRows:
-    with open_ratings(path, ReadOptions(), events=False, scale=None) as file:
-        frame = pl.concat(file.frames()).unique(["user", "item"], keep="last")
-    users, items = (frame[name].rank("dense").to_numpy() - 1 for name in ("user", "item"))
-    return SparseRows.from_entries(users, items, frame["rating"], (users.max() + 1, items.max() + 1))
 
 
 def suspects_of(ratings: SparseRows) -> Suspects:

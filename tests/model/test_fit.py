@@ -5,10 +5,10 @@ import pytest
 
 from app.model.fit import fit
 from app.model.holdout import Holdout, hold_out
-from app.model.index import Index
 from app.model.rehearsal import rehearse
 from app.model.sparse import SparseRows
-from app.model.table import FitOptions, Table
+from app.model.table import FitOptions
+from benchmarks.files import table_of
 
 
 def planted(users=500, items=200, seed=0):
@@ -18,10 +18,6 @@ def planted(users=500, items=200, seed=0):
     rows, columns = np.nonzero(random.random(liking.shape) < 0.6 / (1 + np.exp(2 - 2 * liking)))
     values = 3 + liking[rows, columns] + random.normal(0, 0.3, len(rows))
     return SparseRows.from_entries(rows, columns, values, liking.shape)
-
-
-def table_of(ratings):
-    return Table(*(Index.of(np.arange(n, dtype=np.int32)) for n in (ratings.height, ratings.width)), ratings)
 
 
 def test_a_fit_beats_its_baselines_on_planted_structure():
