@@ -59,9 +59,11 @@ def lookup(
         return fetch_tuples(connection, statement, (entries, dataset_id))
     unnest, arrays = _unnest(connection, table, by)
     match = "".join(f" AND {column} = wanted.{column}" for column in by)
+    # The subquery hides the id. For a dataset newer than its statistics, the planner would expect no
+    # rows, and scan the whole dataset for each entry by any index that starts with `dataset_id`.
     statement = (
         f"SELECT wanted.n - 1, {fetched} FROM {unnest} WITH ORDINALITY AS wanted ({', '.join(by)}, n),"
-        f" LATERAL (SELECT * FROM {table.name} WHERE dataset_id = %s{match} OFFSET 0) AS found"
+        f" LATERAL (SELECT * FROM {table.name} WHERE dataset_id = (SELECT %s){match} OFFSET 0) AS found"
     )
     return fetch_tuples(connection, statement, (*arrays, dataset_id))
 

@@ -28,6 +28,14 @@ class RatingBatch:
 
 
 @dataclass(frozen=True)
+class KeyedBatch:
+    users: keys.Assigned
+    items: keys.Assigned
+    ratings: NDArray[np.float64]
+    timestamps: NDArray[np.int64]
+
+
+@dataclass(frozen=True)
 class Merged:
     accepted: int
     superseded: int
@@ -45,11 +53,17 @@ def post(connection: Connection, dataset: Dataset, batch: RatingBatch) -> Merged
 
 def merge(connection: Connection, dataset: Dataset, batch: RatingBatch, *, overwrite: bool = False) -> Merged:
     """Merge into a locked dataset. With `overwrite`, undated ratings replace dated ones."""
-    table = dataset.feedback_table
-    identity = table.primary_key.columns.keys()[1:]
     raters = keys.assign(connection, schema.users, dataset, batch.users)
     rated = keys.assign(connection, schema.items, dataset, batch.items)
-    rows = np.empty(len(batch.users), _ROW)
+    keyed = KeyedBatch(raters, rated, batch.ratings, batch.timestamps)
+    return merge_keyed(connection, dataset, keyed, overwrite=overwrite)
+
+
+def merge_keyed(connection: Connection, dataset: Dataset, batch: KeyedBatch, *, overwrite: bool) -> Merged:
+    """The keys must have been assigned in this transaction."""
+    table, raters, rated = dataset.feedback_table, batch.users, batch.items
+    identity = table.primary_key.columns.keys()[1:]
+    rows = np.empty(len(batch.ratings), _ROW)
     rows["user_key"], rows["item_key"] = raters.keys, rated.keys
     rows["timestamp"], rows["rating"] = batch.timestamps, batch.ratings
     rows = _last_of_each(rows, identity)
@@ -81,12 +95,16 @@ def merge(connection: Connection, dataset: Dataset, batch: RatingBatch, *, overw
             rating_count=dataset.rating_count + len(rows) - len(stored),
         )
     accepted = len(rows) - int(lost.sum())
-    return Merged(accepted, len(batch.users) - accepted)
+    return Merged(accepted, len(batch.ratings) - accepted)
 
 
 def _last_of_each(rows: NDArray[np.void], identity: list[str]) -> NDArray[np.void]:
     """The winner among rows of one identity, in key order. The sort is stable, so arrival breaks ties."""
-    rows = rows[np.lexsort((rows["timestamp"], rows["item_key"], rows["user_key"]))]
+    pairs = rows["user_key"].astype(np.int64) << 32 | rows["item_key"]
+    order = np.argsort(pairs)
+    if np.diff(pairs[order]).all():  # No pair repeats, as is usual, so the slower sort is not needed.
+        return rows.take(order)
+    rows = rows.take(np.lexsort((rows["timestamp"], pairs)))
     differs = np.any([rows[name][:-1] != rows[name][1:] for name in identity], axis=0)
     return rows.compress(np.append(differs, True))
 

@@ -22,16 +22,16 @@ def merge_staged(
 ) -> Import:
     assert job.dataset_id is not None
     dataset_id = job.dataset_id
+    merge_chunk = (
+        item_chunks.merge_chunk if job.kind == "items" else rating_chunks.ChunkMerger(overwrite=job.overwrite)
+    )
     while job.status == "merging":
         with database.write_step() as connection:
             dataset = datasets.get_by_id(connection, dataset_id, lock=True)
             job = imports.get(connection, job.dataset_name, job.id)
             if chunk := chunks.first_from(connection, import_chunks, job.id, 0):
                 position, data = chunk
-                if job.kind == "items":
-                    merged = item_chunks.merge_chunk(connection, dataset, data)
-                else:
-                    merged = rating_chunks.merge_chunk(connection, dataset, data, overwrite=job.overwrite)
+                merged = merge_chunk(connection, dataset, data)
                 chunks.remove(connection, import_chunks, job.id, position)
                 accepted, superseded = job.accepted + merged.accepted, job.superseded + merged.superseded
                 imports.touch(connection, job, accepted=accepted, superseded=superseded)

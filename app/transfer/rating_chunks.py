@@ -6,14 +6,17 @@ from pathlib import Path
 import polars as pl
 
 from app.dataset_settings import DatasetSettings
+from app.store import keys, schema
 from app.store.database import Connection
 from app.store.datasets import Dataset
-from app.store.merge import Merged, RatingBatch, merge
+from app.store.merge import KeyedBatch, Merged, merge_keyed
 from app.timestamps import UNDATED
 from app.transfer.files.options import ReadOptions
 from app.transfer.files.ratings import open_ratings
 from app.transfer.grouping import sorted_chunks, spill_by_user
 from app.transfer.prepared import Prepared, Progress
+
+MAX_REMEMBERED_ITEMS = 500_000
 
 
 def prepare(
@@ -29,11 +32,40 @@ def prepare(
     return Prepared(report, report.values.count, chunks)
 
 
-def merge_chunk(connection: Connection, dataset: Dataset, data: bytes, *, overwrite: bool) -> Merged:
-    rows = pl.read_ipc(data)
-    times = rows["timestamp"].fill_null(UNDATED).to_numpy()
-    batch = RatingBatch(rows["user"].to_list(), rows["item"].to_list(), rows["rating"].to_numpy(), times)
-    return merge(connection, dataset, batch, overwrite=overwrite)
+class ChunkMerger:
+    """Every chunk names much the same items, so their keys are remembered until something is erased."""
+
+    def __init__(self, *, overwrite: bool) -> None:
+        self._overwrite = overwrite
+        self._item_keys: dict[str, int] = {}
+        self._erasure_revision = 0
+
+    def __call__(self, connection: Connection, dataset: Dataset, data: bytes) -> Merged:
+        if dataset.erasure_revision != self._erasure_revision or len(self._item_keys) > MAX_REMEMBERED_ITEMS:
+            self._item_keys, self._erasure_revision = {}, dataset.erasure_revision
+        rows = pl.read_ipc(data)
+        batch = KeyedBatch(
+            _assign(connection, dataset, rows["user"], {}),
+            _assign(connection, dataset, rows["item"], self._item_keys),
+            rows["rating"].to_numpy(),
+            rows["timestamp"].fill_null(UNDATED).to_numpy(),
+        )
+        return merge_keyed(connection, dataset, batch, overwrite=self._overwrite)
+
+
+def _assign(
+    connection: Connection, dataset: Dataset, names: pl.Series, known: dict[str, int]
+) -> keys.Assigned:
+    """Adds to `known`."""
+    distinct = names.unique(maintain_order=True)
+    listed = distinct.to_list()
+    unknown = [name for name in listed if name not in known]
+    assigned = keys.assign(
+        connection, schema.users if names.name == "user" else schema.items, dataset, unknown
+    )
+    known.update(zip(unknown, assigned.keys.tolist(), strict=True))
+    found = names.replace_strict(distinct, pl.Series([known[name] for name in listed], dtype=pl.Int32))
+    return keys.Assigned(found.to_numpy(), assigned.added)
 
 
 def _counted(frames: Iterator[pl.DataFrame], progress: Progress) -> Iterator[pl.DataFrame]:

@@ -70,9 +70,9 @@ def test_a_worker_finishes_an_import_whose_process_died(service, database, monke
             raise MemoryError
         return merge(*arguments, **options)
 
-    lives, merge, rows = iter([1, 2]), rating_chunks.merge, two_camps()
+    lives, merge, rows = iter([1, 2]), rating_chunks.merge_keyed, two_camps()
     with monkeypatch.context() as patch:
-        patch.setattr(rating_chunks, "merge", merge_twice_then_die)
+        patch.setattr(rating_chunks, "merge_keyed", merge_twice_then_die)
         service.upload(as_csv(rows), status=500)
     assert 0 < service.get()["ratings"] < len(rows)
     assert service.configure(status=409, scale=[0, 9])["code"] == "import_running"
