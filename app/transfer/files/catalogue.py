@@ -24,6 +24,7 @@ from app.transfer.files.timestamps import TimestampReader
 # In the form that `store.items.write` takes.
 Change = dict[str, Any]
 
+_TOTALS = ("total", "totals", "grand total", "sum")
 _YEARS_1_TO_9999 = range(-62_135_596_800 * SECOND, 253_402_300_800 * SECOND)
 
 
@@ -38,13 +39,13 @@ class CatalogueFile:
         self._timestamps = TimestampReader(options.date_order)
         self._errors: list[RowError] = []
         self._rejected = 0
+        self._last_item: str | None = None
         self.rejected_items: set[str] = set()
         self.first_nameless_row: RowError | None = None
         """The first bad row of which even the item is in doubt."""
 
     def changes(self) -> Iterator[Change]:
         """Good rows in file order, with only the fields that the file has columns for."""
-        usable = False
         for block in self._blocks:
             for row in self._rows(block).iter_rows(named=True):
                 try:
@@ -52,9 +53,9 @@ class CatalogueFile:
                 except ValueError as error:
                     self._reject(row, str(error))
                 else:
-                    usable = True
+                    self._last_item = change["item"]
                     yield change
-        if not usable:
+        if self._last_item is None:
             cause = nothing_usable(self._errors[0]) if self._errors else "The file has no items."
             raise Invalid("no_usable_rows", cause)
 
@@ -86,8 +87,19 @@ class CatalogueFile:
     def _change(self, row: dict[str, Any]) -> Change:
         if row["fault"] or row["bad_id"] is not None:
             raise ValueError(row["fault"] or self._id_rules[row["bad_id"]][1].format_map(row))
-        layout, cells = self._layout, row["cells"]
-        text = {name: cells[found[0]] for name, found in layout.fields.items()}
+        layout, cells, absent = self._layout, row["cells"], set(row.get("absent", ()))
+        if (
+            row["item"] == self._last_item
+        ):  # Shops list a product's variants in rows that omit what they share.
+            absent |= {at for at, text in enumerate(cells) if not text}
+        text = {name: cells[found[0]] for name, found in layout.fields.items() if set(found) - absent}
+        # An export, which always has metadata, may well hold an untitled item of that name.
+        if (
+            text.get("title") == ""
+            and "metadata" not in text
+            and row["item"].casefold().rstrip(":") in _TOTALS
+        ):
+            raise ValueError("the row seems to be a spreadsheet's total, not an item")
         change: Change = {"item": row["item"]}
         if "title" in text:
             change["title"] = read_title(text["title"])
@@ -103,8 +115,8 @@ class CatalogueFile:
             change["available_until"] = until
         if "metadata" in text:
             change["metadata"] = read_metadata(text["metadata"])
-        if layout.others:
-            change["metadata_patch"] = {key: cells[at] or None for key, at in layout.others.items()}
+        if patch := {key: cells[at] or None for key, at in layout.others.items() if at not in absent}:
+            change["metadata_patch"] = patch
         check_metadata((change.get("metadata") or {}) | change.get("metadata_patch", {}))
         return change
 
@@ -123,5 +135,5 @@ class CatalogueFile:
 @contextmanager
 def open_catalogue(path: Path, options: CatalogueOptions) -> Iterator[CatalogueFile]:
     """Raises `Invalid` or `TooLarge` for a file that is unreadable, ambiguous or has no usable row."""
-    with open_table(path, options) as table:
+    with open_table(path, options, note_absent=True) as table:
         yield CatalogueFile(table, options)

@@ -38,4 +38,4 @@ def _score(sample: list[str], delimiter: str) -> tuple[int, ...]:
 def _width(line: str, delimiter: str) -> int:
     if delimiter == "::":
         return line.count(delimiter) + 1
-    return len(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
+    return len(next(csv.reader([line.replace("\r", "")], delimiter=delimiter, skipinitialspace=True)))

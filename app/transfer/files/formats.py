@@ -18,14 +18,17 @@ from app.transfer.files.jsonl import decode_blocks, find_keys
 from app.transfer.files.options import FileOptions
 from app.transfer.files.parquet import read_parquet
 from app.transfer.files.table import Table
-from app.transfer.files.text import detect_encoding, read_blocks
+from app.transfer.files.text import open_text, read_blocks
 from app.transfer.files.xlsx import read_xlsx
 
 _GZIP, _PARQUET, _ZIP = b"\x1f\x8b", b"PAR1", b"PK\x03\x04"
+_MAX_EXPANSION = 100
+_ANY_GZIP_MAY_HOLD = 2**26
 
 
 @contextmanager
-def open_table(path: Path, options: FileOptions) -> Iterator[Table]:
+def open_table(path: Path, options: FileOptions, *, note_absent: bool = False) -> Iterator[Table]:
+    """With `note_absent`, rows of JSON Lines list in `absent` the columns whose keys they leave out."""
     with ExitStack() as stack:
         if _starts_with(path, _GZIP):
             path = _gunzip(path, Path(stack.enter_context(TemporaryDirectory())) / "unpacked")
@@ -36,8 +39,8 @@ def open_table(path: Path, options: FileOptions) -> Iterator[Table]:
         elif _starts_with(path, _ZIP):
             yield read_xlsx(path, options.sheet)
         else:
-            text = stack.enter_context(path.open(encoding=options.encoding or detect_encoding(path)))
-            yield _read_text(text, options.delimiter)
+            text = stack.enter_context(open_text(path, options.encoding))
+            yield _read_text(text, options.delimiter, note_absent=note_absent)
 
 
 def _starts_with(path: Path, magic: bytes) -> bool:
@@ -46,17 +49,23 @@ def _starts_with(path: Path, magic: bytes) -> bool:
 
 
 def _gunzip(packed: Path, unpacked: Path) -> Path:
-    """Stops as soon as it is past the size limit."""
+    """Stops as soon as it is past the size limit, or has grown more than a table plausibly would."""
+    plausible = max(_ANY_GZIP_MAY_HOLD, _MAX_EXPANSION * packed.stat().st_size)
     try:
         with gzip.open(packed) as source, unpacked.open("wb") as target:
             while target.tell() <= MAX_FILE_BYTES and (chunk := source.read(2**20)):
                 target.write(chunk)
+                if target.tell() > plausible:
+                    detail = (
+                        f"The gzip file unpacks to over {_MAX_EXPANSION} times its size. Send it unpacked."
+                    )
+                    raise TooLarge("file_too_large", detail)
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise Invalid("damaged_file", "The gzip file is cut off or damaged. Send it again.") from error
     return unpacked
 
 
-def _read_text(text: TextIO, delimiter: str | None) -> Table:
+def _read_text(text: TextIO, delimiter: str | None, *, note_absent: bool) -> Table:
     blocks = read_blocks(text)
     first = next(blocks, [""])
     blocks = chain([first], blocks)
@@ -66,6 +75,7 @@ def _read_text(text: TextIO, delimiter: str | None) -> Table:
     if delimiter is None and re.match(r'\s*\{\s*"', opening):
         names = find_keys(blocks)
         text.seek(0)
-        return Table("jsonl", decode_blocks(read_blocks(text), names), names, text.encoding.lower())
+        rows = decode_blocks(read_blocks(text), names, note_absent=note_absent)
+        return Table("jsonl", rows, names, text.encoding.lower())
     delimiter = delimiter or find_delimiter(first)
     return Table("csv", split_blocks(blocks, delimiter), encoding=text.encoding.lower(), delimiter=delimiter)

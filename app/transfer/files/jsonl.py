@@ -28,7 +28,9 @@ def find_keys(blocks: Iterator[list[str]]) -> list[str]:
     return list(keys)
 
 
-def decode_blocks(blocks: Iterator[list[str]], names: list[str]) -> Iterator[pl.DataFrame]:
+def decode_blocks(
+    blocks: Iterator[list[str]], names: list[str], *, note_absent: bool
+) -> Iterator[pl.DataFrame]:
     first_line = 1
     for lines in blocks:
         decoded = [_decode(line) for line in lines]
@@ -36,6 +38,9 @@ def decode_blocks(blocks: Iterator[list[str]], names: list[str]) -> Iterator[pl.
         columns = [[_as_text(record.get(name)) for record in records] for name in names or [""]]
         broken = pl.Series([record is None for record in decoded])
         rows = as_rows(pl.DataFrame([pl.Series(column, dtype=pl.String) for column in columns]), first_line)
+        if note_absent:
+            absent = [[at for at, name in enumerate(names) if name not in record] for record in records]
+            rows = rows.with_columns(absent=pl.Series(absent, dtype=pl.List(pl.Int16)))
         yield rows.with_columns(fault=pl.when(broken).then(pl.lit("the line is not one JSON object")))
         first_line += len(lines)
 

@@ -45,7 +45,7 @@ def _names_a_catalogue(head: Head) -> bool:
 
 
 def _shaped_like_a_catalogue(head: Head) -> bool:
-    titled = mostly(lambda cell: " " in cell, head.column(1)) and not _repeats(head.column(0))
+    titled = mostly(_has_words, head.column(1)) and not _repeats(head.column(0))
     tagged = any("|" in cell for cell in head.column(2)) and not mostly(is_value, head.column(2))
     return is_movielens(head.sample) or (titled and tagged)
 
@@ -57,13 +57,18 @@ def _holds_ratings(head: Head) -> bool:
         return all(matches(role, head.names) for role in ("user", "rating")) and _repeats(head.column(ids[0]))
     if best_matches(PATTERNS["tags"], head.names):
         return False
-    worded = mostly(lambda cell: " " in cell, head.column(1))
-    numeric = mostly(is_number, head.column(1)) or (mostly(is_number, head.column(2)) and not worded)
-    return numeric or 2 * len(set(head.column(0))) <= len(head.sample)
+    # The first row may be a header of unfamiliar names.
+    first, second, third = (head.column(at)[1:] or head.column(at) for at in range(3))
+    numeric = mostly(is_number, second) or (mostly(is_number, third) and not mostly(_has_words, second))
+    return numeric or 2 * len(set(first)) <= len(first)
 
 
 def _describes_items(names: list[str]) -> bool:
     return any(best_matches(patterns[:2], names) for field, patterns in PATTERNS.items() if field != "item")
+
+
+def _has_words(cell: str) -> bool:
+    return " " in cell
 
 
 def _repeats(cells: list[str]) -> bool:

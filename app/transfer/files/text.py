@@ -12,13 +12,20 @@ BLOCK_CHARACTERS = 2**21
 MAX_LINE_CHARACTERS = 2**24
 
 _SAMPLE_BYTES = 2**20
-# Among all code pages, a few accented ids are too little to go by.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+# One single-byte code page only: a few accented ids are too little to tell it from another, even Cyrillic.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp932", "cp949", "gb18030")
 
 
-def detect_encoding(path: Path) -> str:
+def open_text(path: Path, encoding: str | None) -> TextIO:
+    """Where rows end in a bare line feed, a carriage return is part of a cell and is kept."""
     with path.open("rb") as file:
         head = file.read(_SAMPLE_BYTES)
+    first_line, line_feed, _ = head.partition(b"\n")
+    newline = "\n" if line_feed and b"\r" not in first_line else None
+    return path.open(encoding=encoding or _detect_encoding(head), newline=newline)
+
+
+def _detect_encoding(head: bytes) -> str:
     found = chardet.detect(head, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)
     if found["encoding"] is None:
         raise Invalid(

@@ -132,3 +132,8 @@ def test_several_sheets_need_a_choice(read, refusal):
     content = workbook(old=[["a", "x", 1]], new=[["b", "y", 2]])
     assert "`sheet`" in refusal(content)
     assert read(content, sheet="new").ratings == read(content, sheet=2).ratings == [("b", "y", 2)]
+
+
+def test_a_gzip_bomb_is_refused_long_before_the_size_limit(refusal, monkeypatch):
+    monkeypatch.setattr("app.transfer.files.formats._ANY_GZIP_MAY_HOLD", 1000)
+    assert "100 times its size" in refusal(gzip.compress(b"a,x,1\n" * 100_000))

@@ -1,0 +1,145 @@
+import io
+
+import polars as pl
+import pytest
+
+from app.errors import Invalid
+from app.transfer.files.catalogue import open_catalogue
+from app.transfer.files.options import CatalogueOptions
+
+FLAGS = "|0|1|0|0|0|1" + "|0" * 13
+MOVIELENS = f"1|Café (1995)|01-Jan-1995||http://films.test/1{FLAGS}\n2|B, The (1990)|||{FLAGS}\n"
+FILMS = [
+    {"item": "01", "title": "Long Night, The (1995)", "tags": ["Drama", "War", "Film-Noir"]},
+    {"item": "02", "title": "Noon (2001)", "tags": []},
+]
+FILMS_CSV = """movieId,title,genres
+01,"Long Night, The (1995)",Drama|War|Film-Noir
+02,Noon (2001),(no genres listed)
+"""
+FILMS_DAT = "01::Long Night, The (1995)::Drama|War|Film-Noir\n02::Noon (2001)::\n"
+
+
+@pytest.fixture
+def catalogue(tmp_path):
+    def read(content, **options):
+        path = tmp_path / "upload"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        with open_catalogue(path, CatalogueOptions(**options)) as file:
+            return list(file.changes()), file.report()
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        FILMS_CSV,
+        FILMS_DAT,
+        "Our films\n\n" + FILMS_CSV.replace("\n", "\r\n"),
+        "Product Name;Category;Tags;SKU\nLong Night, The (1995);Drama;War, Film-Noir;01\nNoon (2001);;;02\n",
+        pl.DataFrame(FILMS).write_ndjson(),
+    ],
+)
+def test_published_and_ordinary_catalogues_need_no_options(catalogue, content):
+    assert catalogue(content)[0] == FILMS
+
+
+def test_movielens_genre_flags_become_tags(catalogue):
+    first, _ = catalogue(MOVIELENS.encode("cp1252"))[0]
+    assert (first["title"], first["tags"]) == ("Café (1995)", ["Action", "Comedy"])
+    assert first["metadata_patch"]["release_date"] == "01-Jan-1995"
+
+
+def test_parquet_lists_and_structs_are_tags_and_metadata(catalogue):
+    item = {"item": "a", "tags": ["x,y", "z"], "metadata": {"price": 1.5}}
+    pl.DataFrame([item]).write_parquet(file := io.BytesIO())
+    assert catalogue(file.getvalue())[0] == [item]
+
+
+@pytest.mark.parametrize(
+    "cell", ["a|b|c", "a;b;c", '"a, b, c"', '"[""a"",""b"",""c""]"', "\"['a', 'b', 'c']\""]
+)
+def test_tags_are_split_however_they_are_listed(catalogue, cell):
+    assert catalogue(f"id,tags\n1,{cell}\n2,{cell}\n")[0][0] == {"item": "1", "tags": ["a", "b", "c"]}
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "reason"),
+    [
+        ("title", "x" * 1001, "title is over"),
+        ("tags", "|".join(map(str, range(101))), "over 100 tags"),
+        ("tags", "x" * 257, "the tag"),
+        ("hidden", "maybe", "not true or false"),
+        ("available_until", "soon", "not a date"),
+        ("metadata", "[1]", "not a JSON object"),
+        ("notes", "x" * 17_000, "metadata may be up to"),
+        ("title", "a,b", "3 cells"),
+    ],
+    ids=lambda value: value[:16],
+)
+def test_a_row_past_a_limit_is_named_by_line(catalogue, column, cell, reason):
+    changes, report = catalogue(f"id,{column}\n1,\n2,{cell}\n")
+    assert [change["item"] for change in changes] == ["1"]
+    assert [error.line for error in report.errors] == [3]
+    assert reason in report.errors[0].reason
+
+
+def test_unfamiliar_names_are_never_stored_as_an_item(catalogue):
+    content = "Nummer;Bezeichnung\n1;Tee\n2;Kaffee\n"
+    with pytest.raises(Invalid, match="item_column"):
+        catalogue(content)
+    changes, _ = catalogue(content, item_column="Nummer", title_column="Bezeichnung")
+    assert changes == [{"item": "1", "title": "Tee"}, {"item": "2", "title": "Kaffee"}]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "userId,movieId,rating\n1,2,3\n",
+        "user,item\na,x\n",
+        "1::20::4::978300760\n",
+        ",Korean,Pizza\nAnn,9,2\n",
+    ],
+)
+def test_ratings_are_not_taken_for_a_catalogue(catalogue, content):
+    with pytest.raises(Invalid, match="Send it to /import,"):
+        catalogue(content)
+
+
+@pytest.mark.parametrize("events", [False, True])
+@pytest.mark.parametrize("content", [FILMS_CSV, FILMS_DAT, MOVIELENS, "id,name,price\n1,Tea,3\n2,Jam,4\n"])
+def test_a_catalogue_is_not_taken_for_ratings(refusal, content, events):
+    assert "/import/items" in refusal(content, events=events)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "titles"),
+    [
+        ("shift_jis", ["千と千尋の神隠し", "東京物語", "ラーメン"]),
+        ("gbk", ["北京烤鸭", "霸王别姬", "红楼梦"]),
+        ("cp949", ["비빔밥", "기생충", "불고기"]),
+        ("cp1252", ["à la carte", "Núñez"]),
+    ],
+)
+def test_windows_code_pages_are_recognised(catalogue, encoding, titles):
+    content = "id,title\n" + "".join(f"{number},{title}\n" for number, title in enumerate(titles))
+    assert [change["title"] for change in catalogue(content.encode(encoding))[0]] == titles
+
+
+def test_a_key_left_out_of_a_json_line_is_not_cleared(catalogue):
+    changes, _ = catalogue('{"id": 1, "title": null, "size": "L"}\n{"id": 2, "hidden": true}\n')
+    assert changes == [
+        {"item": "1", "title": "", "metadata_patch": {"size": "L"}},
+        {"item": "2", "hidden": True},
+    ]
+
+
+def test_a_row_of_totals_is_not_an_item(catalogue):
+    changes, report = catalogue("id,title,stock\n1,Tea,3\n2,Jam,4\nTotal,,7\n")
+    assert (len(changes), [error.line for error in report.errors]) == (2, [4])
+
+
+def test_the_rows_of_a_products_variants_do_not_blank_it(catalogue):
+    changes, _ = catalogue("Handle,Title,Tags,Size\ntee,Tee,cotton,S\ntee,,,M\n")
+    assert changes[1] == {"item": "tee", "metadata_patch": {"Size": "M"}}
