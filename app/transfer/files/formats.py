@@ -50,12 +50,11 @@ def _starts_with(path: Path, magic: bytes) -> bool:
 
 def _gunzip(packed: Path, unpacked: Path) -> Path:
     """Stops as soon as it is past the size limit, or has grown more than a table plausibly would."""
-    plausible = max(_ANY_GZIP_MAY_HOLD, _MAX_EXPANSION * packed.stat().st_size)
     try:
-        with gzip.open(packed) as source, unpacked.open("wb") as target:
+        with packed.open("rb") as raw, gzip.open(raw) as source, unpacked.open("wb") as target:
             while target.tell() <= MAX_FILE_BYTES and (chunk := source.read(2**20)):
                 target.write(chunk)
-                if target.tell() > plausible:
+                if target.tell() > max(_ANY_GZIP_MAY_HOLD, _MAX_EXPANSION * raw.tell()):
                     detail = (
                         f"The gzip file unpacks to over {_MAX_EXPANSION} times its size. Send it unpacked."
                     )
