@@ -18,6 +18,10 @@ class TooLarge(RankwiseError):
     """The input is past a stated limit."""
 
 
+class WrongType(RankwiseError):
+    """The input is labelled as something that is not taken here."""
+
+
 class NotFound(RankwiseError):
     """The thing named does not exist."""
 

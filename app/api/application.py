@@ -3,21 +3,27 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from importlib.metadata import version
 
 from fastapi import FastAPI
 from fastapi.concurrency import run_in_threadpool
 from fastapi.middleware.cors import CORSMiddleware
 
-from app.api import problems
+from app.api import dashboard, problems
 from app.api.access.gate import Gate
+from app.api.batcher import Batcher
+from app.api.express import Express
 from app.api.observation import Observation
+from app.api.point_reads import PointReads
 from app.api.routes import ROUTES
-from app.api.routing import RawPath
+from app.api.routing import RawPath, StrictRoute
 from app.errors import Unavailable
-from app.serving.snapshot import Snapshots
+from app.serving.snapshots import Snapshots
 from app.settings import Settings
 from app.store.database import Database
+from app.store.heads import read_heads
+from app.store.posting import store_posts
 
 FORGET_SECONDS = 1.0
 
@@ -33,11 +39,17 @@ def create_app(settings: Settings, database: Database) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.database = database
-    app.state.snapshots = Snapshots(database, settings.cache_dir, int(settings.model_memory_mb * 2**20))
+    app.state.reader = Snapshots(database, settings.cache_dir, int(settings.model_memory_mb * 2**20))
+    app.state.heads = PointReads(database, read_heads)
+    app.state.poster = Batcher(partial(store_posts, database))
     app.state.gate = Gate(settings, database)
     for routes in ROUTES:
         app.include_router(routes.router)
+    dashboard.install(app)
     problems.install(app)
+    app.add_middleware(
+        Express, routes=[r for module in ROUTES for r in module.router.routes if isinstance(r, StrictRoute)]
+    )
     if settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,
@@ -59,7 +71,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
         while True:
             await asyncio.sleep(FORGET_SECONDS)
             with suppress(Unavailable):
-                await run_in_threadpool(app.state.snapshots.forget_unserved)
+                await run_in_threadpool(app.state.reader.forget_unserved)
 
     task = asyncio.create_task(forget_forever())
     yield

@@ -5,8 +5,10 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from app.api.access.callers import Caller
-from app.serving.snapshot import Snapshots
+from app.api.batcher import Batcher
+from app.serving.snapshots import Snapshots
 from app.store.database import Database
+from app.store.posting import Post, Written
 
 
 # Async, because FastAPI would send a plain function through its thread pool.
@@ -16,8 +18,13 @@ async def _database(request: Request) -> Database:
 
 
 async def _snapshots(request: Request) -> Snapshots:
-    snapshots: Snapshots = request.app.state.snapshots
+    snapshots: Snapshots = request.app.state.reader
     return snapshots
+
+
+async def _poster(request: Request) -> Batcher[Post, Written]:
+    poster: Batcher[Post, Written] = request.app.state.poster
+    return poster
 
 
 async def _caller(request: Request) -> Caller:
@@ -28,3 +35,4 @@ async def _caller(request: Request) -> Caller:
 Who = Annotated[Caller, Depends(_caller)]
 Db = Annotated[Database, Depends(_database)]
 Reader = Annotated[Snapshots, Depends(_snapshots)]
+Poster = Annotated[Batcher[Post, Written], Depends(_poster)]

@@ -1,6 +1,7 @@
 """Cursors carry their own state, so they work on any replica and across refits."""
 
 import base64
+import operator
 import zlib
 from collections.abc import Sequence
 
@@ -29,12 +30,14 @@ def position(cursor: str | None, size: int) -> list[int] | None:
 
 def having_shown(*pages: NDArray[np.int32]) -> str | None:
     """For a ranked list, whose order a refit may change: all that was shown, to a depth of MAX_BATCH."""
-    keys = np.concatenate(pages)
-    return _encode(np.diff(np.sort(keys), prepend=0).tolist()) if len(keys) < MAX_BATCH else None
+    keys = sorted(key for page in pages for key in page.tolist())
+    return _encode(list(map(operator.sub, keys, [0, *keys]))) if len(keys) < MAX_BATCH else None
 
 
 def shown(cursor: str | None) -> NDArray[np.int32]:
-    keys = np.cumsum(_decode(cursor)) if cursor is not None else np.empty(0, np.int32)
+    if cursor is None:
+        return np.empty(0, np.int32)
+    keys = np.cumsum(_decode(cursor))
     if ((keys < 0) | (keys >= 2**31)).any():
         raise _refusal()
     return keys.astype(np.int32)
@@ -43,7 +46,10 @@ def shown(cursor: str | None) -> NDArray[np.int32]:
 def _encode(numbers: Sequence[int]) -> str:
     # Byte planes, since the high bytes are nearly all zero and then compress to nothing.
     planes = np.array(numbers, "<i8").view(np.uint8).reshape(-1, _WIDTH).T
-    return base64.urlsafe_b64encode(zlib.compress(planes.tobytes())).decode().rstrip("=")
+    deflater = zlib.compressobj(wbits=9, memLevel=2)  # the default buffers take longer to clear than to use
+    return (
+        base64.urlsafe_b64encode(deflater.compress(planes.tobytes()) + deflater.flush()).decode().rstrip("=")
+    )
 
 
 def _decode(cursor: str) -> NDArray[np.int64]:

@@ -1,18 +1,30 @@
 """The field types that routes share."""
 
-import re
 from datetime import datetime
 from typing import Annotated, Any
 from urllib.parse import unquote
 
 from fastapi import Path
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    PlainValidator,
+    TypeAdapter,
+    WithJsonSchema,
+)
+from pydantic_core import CoreSchema, core_schema
 
 from app import timestamps
-from app.limits import CONTROL_CHARACTERS, MAX_BATCH, MAX_CLOCK_SKEW_SECONDS, MAX_ID_LENGTH, RESERVED_IDS
+from app.limits import CONTROL_CHARACTERS, MAX_BATCH, MAX_CLOCK_SKEW_SECONDS, MAX_ID_LENGTH
 from app.timestamps import SECOND
 
-_CONTROL = re.compile(CONTROL_CHARACTERS)
+_ID_RULE = (
+    f"an id is a whole number, or 1 to {MAX_ID_LENGTH} characters with no control character and not . or .."
+)
 _FIRST_SECOND, _LAST_SECOND = -62_135_510_400, 253_402_214_400  # a day inside the years 1 to 9999
 
 
@@ -20,20 +32,25 @@ class Schema(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
 
-def _id(value: Any) -> str:
-    if type(value) is int:
-        value = str(value)
-    if not isinstance(value, str):
-        raise ValueError("an id is a string or a whole number")
-    if value in RESERVED_IDS or len(value) > MAX_ID_LENGTH or _CONTROL.search(value):
-        raise ValueError(
-            f"an id has 1 to {MAX_ID_LENGTH} characters, no control characters, and is not . or .."
-        )
-    return value
+def _id_schema(*_: object) -> CoreSchema:
+    """Checked wholly inside pydantic's core, since one request may hold 20,000 ids."""
+    plain = CONTROL_CHARACTERS.replace("[", "[^", 1)
+    no_dot = plain.replace("]", ".]")
+    pattern = rf"^(\.?{no_dot}|\.\.{plain}){plain}*$"  # neither . nor ..
+    return core_schema.union_schema(
+        [
+            core_schema.str_schema(strict=True, max_length=MAX_ID_LENGTH, pattern=pattern),
+            core_schema.no_info_after_validator_function(str, core_schema.int_schema(strict=True)),
+        ],
+        mode="left_to_right",
+        custom_error_type="invalid_id",
+        custom_error_message=_ID_RULE,
+        serialization=core_schema.simple_ser_schema("str"),
+    )
 
 
 def _path_id(segment: str) -> str:
-    return _id(unquote(segment, errors="strict"))
+    return _ID.validate_python(unquote(segment, errors="strict"))
 
 
 def _moment(value: Any) -> int:
@@ -63,7 +80,8 @@ def one_or_many(schema: Any) -> BeforeValidator:
     return BeforeValidator(_listed, json_schema_input_type=schema | list[schema])
 
 
-Id = Annotated[str, PlainValidator(_id, json_schema_input_type=str | int)]
+Id = Annotated[str, GetPydanticSchema(_id_schema), WithJsonSchema({"type": ["string", "integer"]})]
+_ID: TypeAdapter[str] = TypeAdapter(Id)
 Ids = Annotated[list[Id], Field(max_length=MAX_BATCH, fail_fast=True)]
 PathId = Annotated[str, Path(description="Percent-encoded."), AfterValidator(_path_id)]
 Moment = Annotated[int, PlainValidator(_moment, json_schema_input_type=datetime | float)]

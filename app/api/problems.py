@@ -22,12 +22,14 @@ from app.errors import (
     TooLarge,
     Unauthorized,
     Unavailable,
+    WrongType,
 )
 
 MEDIA_TYPE = "application/problem+json"
 _STATUSES = {
     Invalid: 422,
     TooLarge: 413,
+    WrongType: 415,
     NotFound: 404,
     Conflict: 409,
     Unavailable: 503,
@@ -52,11 +54,24 @@ def problem(status: int, code: str, detail: str, headers: Mapping[str, str] | No
     return Response(document.model_dump_json(), status, headers or _HEADERS.get(status), MEDIA_TYPE)
 
 
+def refusal(error: Exception) -> Response:
+    if not isinstance(error, RankwiseError):
+        return problem(400, "body_cut_off", "The request ended early. Nothing was stored.")
+    status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
+    return problem(status, error.code, error.detail)
+
+
+def malformed(errors: Sequence[Any], within: tuple[str, ...] = ()) -> Invalid:
+    return Invalid(
+        "invalid_request", _describe([{**error, "loc": (*within, *error["loc"])} for error in errors])
+    )
+
+
 def install(app: FastAPI) -> None:
     @app.exception_handler(RankwiseError)
-    async def refused(_: Request, error: RankwiseError) -> Response:
-        status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
-        return problem(status, error.code, error.detail)
+    @app.exception_handler(ClientDisconnect)
+    async def refused(_: Request, error: Exception) -> Response:
+        return refusal(error)
 
     @app.exception_handler(OSError)
     async def out_of_space(_: Request, error: OSError) -> Response:
@@ -66,18 +81,14 @@ def install(app: FastAPI) -> None:
         return problem(503, "disk_full", "The server's temporary folder is full. Nothing was stored.")
 
     @app.exception_handler(RequestValidationError)
-    async def malformed(_: Request, error: RequestValidationError) -> Response:
-        return problem(422, "invalid_request", _describe(error.errors()))
+    async def invalid(_: Request, error: RequestValidationError) -> Response:
+        return refusal(malformed(error.errors()))
 
     @app.exception_handler(HTTPException)
     async def unrouted(request: Request, error: HTTPException) -> Response:
         code = {404: "route_not_found", 405: "method_not_allowed"}.get(error.status_code, "bad_request")
         detail = f"{error.detail}: {request.method} {request.scope['path']}. The routes are listed at /docs."
         return problem(error.status_code, code, detail, error.headers)
-
-    @app.exception_handler(ClientDisconnect)
-    async def cut_off(_: Request, __: ClientDisconnect) -> Response:
-        return problem(400, "body_cut_off", "The request ended early. Nothing was stored.")
 
 
 def _describe(errors: Sequence[Any]) -> str:

@@ -12,7 +12,7 @@ from app.api.access.callers import Backend
 from app.cli.setup import open_database, read_settings
 from app.cli.validation import checked_id
 from app.errors import RankwiseError, Unavailable
-from app.serving.snapshot import Snapshots
+from app.serving.snapshots import Snapshots
 from app.settings import Settings
 from app.store import datasets
 from app.store.database import Database

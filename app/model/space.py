@@ -73,6 +73,16 @@ def nearest(
 
 
 @kernel
+def _surely_below(vector: Vector[np.float32], direction: Vector[np.float32], cosine: float) -> bool:
+    """Rules most rows out in float32, at twice the speed."""
+    dot = square = np.float32(0)
+    for column in range(len(direction)):
+        dot += vector[column] * direction[column]
+        square += vector[column] * vector[column]
+    return bool(1e-30 < square < 1e30 and dot < (cosine - 1e-4) * np.sqrt(square))
+
+
+@kernel
 def _top_cosines(
     vectors: Matrix[np.float32],
     direction: Vector[np.float64],
@@ -81,9 +91,11 @@ def _top_cosines(
     cosines: OutVector[np.float32],
 ) -> int:
     """Sums are float64, so that no unit overflows and parallel vectors tie once rounded to float32."""
-    found, limit = 0, len(rows)
+    found, limit, rough_direction = 0, len(rows), direction.astype(np.float32)
     for row in range(len(vectors)):
         if not eligible[row]:
+            continue
+        if found == limit and _surely_below(vectors[row], rough_direction, cosines[limit - 1]):
             continue
         dot = square = 0.0
         for column in range(len(direction)):

@@ -31,6 +31,12 @@ class SparseRows:
         _group(columns, rows, values, by_column.starts[:-1].copy(), by_column.columns, by_column.values)
         return by_column.transposed()
 
+    @staticmethod
+    def empty(height: int, width: int) -> "SparseRows":
+        return SparseRows(
+            np.zeros(height + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32), width
+        )
+
     @property
     def height(self) -> int:
         return len(self.starts) - 1
@@ -38,7 +44,7 @@ class SparseRows:
     @property
     def counts(self) -> NDArray[np.int64]:
         """Entries in each row."""
-        return np.diff(self.starts)
+        return self.starts[1:] - self.starts[:-1]
 
     def column_counts(self) -> NDArray[np.int64]:
         return _tally(self.columns, self.width)
@@ -69,6 +75,10 @@ class SparseRows:
         entries = np.repeat(self.starts[rows] - starts[:-1], counts) + np.arange(starts[-1])
         return SparseRows(starts, self.columns[entries], self.values[entries], self.width)
 
+    def holds(self, rows: NDArray[np.int32], columns: NDArray[np.int32]) -> NDArray[np.bool_]:
+        """Whether each cell has an entry. A cell outside the table has none."""
+        return _holds(self.starts, self.columns, rows, columns)
+
     def to_dense(self) -> NDArray[np.float32]:
         dense = np.zeros((self.height, self.width), np.float32)
         dense[np.repeat(np.arange(self.height), self.counts), self.columns] = self.values
@@ -78,7 +88,10 @@ class SparseRows:
 def checked_indices(indices: ArrayLike, stop: int, *, lowest: int = 0) -> NDArray[np.int32]:
     """Indices fit for a kernel, which would not notice one out of bounds."""
     indices = np.asarray(indices)
-    if indices.size and not lowest <= indices.min() <= indices.max() < stop:
+    narrow = indices.dtype == np.int32 and indices.ndim == 1 and indices.flags.c_contiguous
+    if indices.size and not (
+        _within(indices, lowest, stop) if narrow else lowest <= indices.min() <= indices.max() < stop
+    ):
         raise IndexError(f"indices must be at least {lowest} and below {stop}")
     return np.ascontiguousarray(indices, np.int32)
 
@@ -92,6 +105,28 @@ def _starts(counts: NDArray[np.int64]) -> NDArray[np.int64]:
 def _allocate(counts: NDArray[np.int64], width: int) -> SparseRows:
     starts = _starts(counts)
     return SparseRows(starts, np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32), width)
+
+
+@kernel
+def _within(indices: Vector[np.int32], lowest: int, stop: int) -> bool:
+    """On a request's few indices, numpy's own reductions cost ten times as much."""
+    return bool(lowest <= indices.min() and indices.max() < stop)
+
+
+@kernel
+def _holds(
+    starts: Vector[np.int64], stored: Vector[np.int32], rows: Vector[np.int32], columns: Vector[np.int32]
+) -> NDArray[np.bool_]:
+    held = np.zeros(len(rows), np.bool_)
+    for cell in range(min(len(rows), len(columns))):
+        if 0 <= rows[cell] < len(starts) - 1:
+            low, high = starts[rows[cell]], starts[rows[cell] + 1]
+            stop = high
+            while low < high:
+                middle = (low + high) // 2
+                low, high = (middle + 1, high) if stored[middle] < columns[cell] else (low, middle)
+            held[cell] = low < stop and stored[low] == columns[cell]
+    return held
 
 
 @kernel

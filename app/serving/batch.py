@@ -16,7 +16,8 @@ from app.serving import ranking
 from app.serving.ranking import ListQuery
 from app.serving.ranks import Axis, neighbor_rank
 from app.serving.scoring import RankBy
-from app.serving.snapshot import Snapshot, Snapshots
+from app.serving.snapshot import Snapshot
+from app.serving.snapshots import Snapshots
 from app.store import users
 from app.store.datasets import Dataset
 

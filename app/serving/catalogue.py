@@ -49,6 +49,10 @@ class Catalogue:
             for key, shown in zip(keys.tolist(), known.tolist(), strict=True)
         ]
 
+    def clear(self, mask: NDArray[np.bool_], keys: NDArray[np.int32]) -> None:
+        """Set False at these keys, passing over any that are newer than this catalogue."""
+        mask[keys[keys < len(self)]] = False
+
     def mask(self, keys: NDArray[np.int32]) -> NDArray[np.bool_]:
         """True at these keys. Unknown keys, and those newer than this catalogue, are passed over."""
         mask = np.zeros(len(self) + 1, bool)

@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from app.model.index import ABSENT
 from app.model.sparse import SparseRows
 from app.serving.snapshot import Snapshot
-from app.store import ratings, users
+from app.store import ratings
 from app.store.keys import UNKNOWN
 from app.store.merge import checked_ratings
 
 Basis = Literal["model", "fold_in", "mean", "popular"]
+
+_NO_ENTRIES = np.empty(0, ratings.ENTRY)
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class SentRating:
     rating: float | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Histories:
     """The ratings of some users, who are known here by their positions."""
 
@@ -54,13 +56,17 @@ class Histories:
         self, snapshot: Snapshot, positions: NDArray[np.int32], items: NDArray[np.int32]
     ) -> list[float | None]:
         """The rating given for each position and item key. The model's own copy is rounded."""
-        given = {(user, item): rating for user, item, rating in self.entries.tolist()}
-        observed = [given.get(pair) for pair in zip(positions.tolist(), items.tolist(), strict=True)]
-        asked = np.flatnonzero(self.model_rows[positions] != ABSENT)
-        for pair, rating in ratings.of_pairs(
-            snapshot.connection, snapshot.dataset, self.keys[positions[asked]], items[asked]
-        ):
-            observed[asked[pair]] = rating
+        observed: list[float | None] = [None] * len(items)
+        if len(self.entries):
+            given = {(user, item): rating for user, item, rating in self.entries.tolist()}
+            observed = [given.get(pair) for pair in zip(positions.tolist(), items.tolist(), strict=True)]
+        if snapshot.served:
+            table = snapshot.served.model.table
+            (held,) = table.ratings.holds(self.model_rows[positions], table.items.rows(items)).nonzero()
+            if len(held):
+                pairs = self.keys[positions[held]], items[held]
+                for pair, rating in ratings.of_pairs(snapshot.connection, snapshot.dataset, *pairs):
+                    observed[held[pair]] = rating
         return observed
 
     def bases(self, fallback: Basis) -> list[Basis]:
@@ -75,21 +81,24 @@ def read_histories(
 
     With `exact`, `entries` holds everyone's ratings.
     """
-    states = users.find(snapshot.connection, snapshot.dataset, names)
-    model_rows = np.full(len(names), ABSENT, np.int32)
-    if served := snapshot.served:
-        unchanged = states.revisions <= served.revision
-        model_rows[unchanged] = served.model.table.users.rows(states.keys[unchanged])
+    states = snapshot.find_users(names)
+    served, width = snapshot.served, len(snapshot.shelf.items)
+    model_rows = (
+        served.model.table.users.rows(states.keys) if served else np.full(len(names), ABSENT, np.int32)
+    )
+    model_rows[states.revisions > (served.revision if served else 0)] = ABSENT
     if sent:
         model_rows[-1] = ABSENT
-    stale = np.flatnonzero(((model_rows == ABSENT) | exact) & (states.keys != UNKNOWN))
+    (stale,) = (((model_rows == ABSENT) | exact) & (states.keys != UNKNOWN)).nonzero()
+    if not sent and not len(stale):
+        return Histories(states.keys, model_rows, _NO_ENTRIES, SparseRows.empty(len(names), width))
     entries = ratings.of_users(snapshot.connection, snapshot.dataset, states.keys[stale])
     entries["user"] = stale[entries["user"]]
     if sent:
         entries = _with_sent(snapshot, entries, len(names) - 1, sent)
     columns = snapshot.shelf.items.rows(entries["item"])
     usable = (columns != ABSENT) & (served is not None)
-    shape = (len(names), len(snapshot.shelf.items))
+    shape = (len(names), width)
     fresh = SparseRows.from_entries(
         entries["user"][usable], columns[usable], entries["rating"][usable], shape
     )

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import repeat
 
 import numpy as np
@@ -14,7 +13,7 @@ from app.serving.histories import Basis, Histories, SentRating, read_histories
 from app.serving.snapshot import Snapshot
 
 
-@dataclass(frozen=True)
+@dataclass
 class Prediction:
     user: str | None
     """Null for a guest."""
@@ -34,8 +33,12 @@ class Forecaster:
     """Forecasts for some users. Items are rows of the shelf, or ABSENT."""
 
     def __init__(self, snapshot: Snapshot, histories: Histories) -> None:
-        self._snapshot, self._histories = snapshot, histories
+        self._snapshot = snapshot
         self._model = snapshot.served.model.ratings if snapshot.served else None
+        if self._model:
+            self._tastes = self._model.tastes.take(histories.model_rows, axis=0)
+            if len(stale := (histories.model_rows == ABSENT).nonzero()[0]):
+                self._tastes[stale] = self._model.imputer.fold_in(histories.fresh.take(stale))
 
     def forecast(self, positions: NDArray[np.int32], items: NDArray[np.int32]) -> Forecast:
         """Unclipped, so that items above the top of the scale still have an order."""
@@ -44,24 +47,20 @@ class Forecaster:
         popularity = self._snapshot.shelf.popularity
         return Forecast(np.append(popularity.shrunk_means, popularity.mean)[items], None, None)
 
-    def chance(self, positions: NDArray[np.int32], items: NDArray[np.int32]) -> NDArray[np.float64]:
+    def ratings_and_chances(
+        self, positions: NDArray[np.int32], items: NDArray[np.int32]
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Unclipped ratings, and the chances of liking."""
         threshold = self._snapshot.shelf.popularity.like_threshold
         if not self._model or threshold is None:
-            return np.ones(len(items))
-        return self._model.imputer.chance(self._tastes, positions, items, threshold)
+            return self.forecast(positions, items).rating, np.ones(len(items))
+        ratings, spreads = self._model.imputer.moments(self._tastes, positions, items)
+        return ratings, self._model.imputer.chance_from(ratings, spreads, threshold)
 
     def clip(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         observed = (self._model.lowest, self._model.highest) if self._model else (-np.inf, np.inf)
         low, high = self._snapshot.dataset.settings.scale or observed
-        return values.clip(low, high)
-
-    @cached_property
-    def _tastes(self) -> NDArray[np.float32]:
-        assert self._model
-        tastes = self._model.tastes[self._histories.model_rows]
-        if len(stale := np.flatnonzero(self._histories.model_rows == ABSENT)):
-            tastes[stale] = self._model.imputer.fold_in(self._histories.fresh.take(stale))
-        return tastes
+        return np.minimum(np.maximum(values, low), high)
 
 
 def predict(
@@ -73,7 +72,8 @@ def predict(
         return []
     position_of = {name: position for position, name in enumerate(dict.fromkeys(users))}
     histories = read_histories(snapshot, list(position_of), sent)
-    positions = np.array([position_of[name] for name in users], np.int32)
+    places = [position_of[name] for name in users]
+    positions = np.array(places, np.int32)
     keys, forecaster = snapshot.catalogue.keys(items), Forecaster(snapshot, histories)
     rows = snapshot.shelf.items.rows(keys)
     forecast = forecaster.forecast(positions, rows)
@@ -82,7 +82,10 @@ def predict(
         for values in (forecast.rating, forecast.low, forecast.high)
     )
     titles = snapshot.catalogue.titles_shown(keys)
-    bases = np.where(rows == ABSENT, "mean", np.array(histories.bases("mean"))[positions]).tolist()
+    of_user = histories.bases("mean")
+    bases: list[Basis] = [
+        "mean" if row == ABSENT else of_user[n] for n, row in zip(places, rows.tolist(), strict=True)
+    ]
     observed = histories.observed(snapshot, positions, keys)
     return list(map(Prediction, users, items, titles, ratings, lows, highs, observed, bases))
 

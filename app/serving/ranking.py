@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.model.index import ABSENT
+from app.model.lists.leaders import eligible_leaders
 from app.serving.catalogue import NO_KEYS
 from app.serving.explanations import Reason, explain
 from app.serving.filters import ItemFilter
@@ -15,11 +16,11 @@ from app.serving.scoring import Audience, Chart, Keys, RankBy, Scores, Strategy
 from app.serving.shelf import Shelf
 from app.serving.snapshot import Snapshot
 
-# How many items to score, beyond four for each one asked, before seeing who else could still win.
-FIRST_ROUND = 100
+# How many items to score, beyond two for each one asked, before seeing who else could still win.
+FIRST_ROUND = 30
 
 
-@dataclass(frozen=True)
+@dataclass
 class ListQuery:
     users: Sequence[str | None] = (None,)
     """None is a guest."""
@@ -59,7 +60,7 @@ class ListedItem:
     members: list[MemberRating] | None = None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Ranking:
     items: list[ListedItem]
     keys: Keys
@@ -70,15 +71,14 @@ class Ranking:
 def rank(snapshot: Snapshot, query: ListQuery) -> Ranking:
     if query.rank_by in ("rating", "top_rated"):
         snapshot.require_ratings()
-    catalogue, rated = snapshot.catalogue, not snapshot.dataset.settings.events
+    catalogue = snapshot.catalogue
     histories = read_histories(snapshot, query.users, query.sent, exact=query.strategy is not None)
     audience = Audience(snapshot, histories, query.rank_by, query.strategy)
-    own = [] if query.include_rated else [histories.rated_keys(snapshot, n) for n in range(len(query.users))]
-    eligible = query.only.eligible(catalogue) & ~catalogue.mask(np.concatenate([query.shown, *own]))
-    candidates = np.flatnonzero(eligible).astype(np.int32)
-    keys, scores = _best(candidates, audience, snapshot.shelf, query.limit)
-
-    ratings = audience.member_ratings(keys) if rated else None
+    eligible = query.only.eligible(catalogue)
+    catalogue.clear(eligible, query.shown)
+    for member in () if query.include_rated else range(len(query.users)):
+        catalogue.clear(eligible, histories.rated_keys(snapshot, member))
+    keys, scores, ratings = _best(eligible, audience, snapshot.shelf, query.limit)
     predicted = [None] * len(keys) if ratings is None else audience.combine(ratings).tolist()
     listed = [
         ListedItem(catalogue.names[key], catalogue.titles[key], score, rating)
@@ -89,29 +89,27 @@ def rank(snapshot: Snapshot, query: ListQuery) -> Ranking:
             entry.affinity, entry.because, entry.remainder = why.affinity, why.because, why.remainder
     if query.strategy:
         _add_members(snapshot, query, histories, keys, ratings, listed)
-    return Ranking(listed, keys, _basis(query, histories, audience), more=len(candidates) > len(keys))
-
-
-def _best(keys: Keys, audience: Audience, shelf: Shelf, limit: int) -> tuple[Keys, Scores]:
-    """Exactly the top `limit` by score, then by predicted rating, then by row, which is name order."""
-    scoring = audience.scoring()
-    ceilings = scoring.ceilings[keys]
-    first = keys[ceilings >= _nth_largest(ceilings, 4 * limit + FIRST_ROUND)]
-    scores = scoring.score(first)
-    contenders = keys[ceilings >= _nth_largest(scores, limit)]
-    keys, scores = (
-        (first, scores) if len(contenders) <= len(first) else (contenders, scoring.score(contenders))
+    return Ranking(
+        listed, keys, _basis(query, histories, audience), more=int(np.count_nonzero(eligible)) > len(keys)
     )
-    top = scores >= _nth_largest(scores, limit)
-    keys, scores = keys[top], scores[top]
-    order = np.lexsort((keys, shelf.rows[keys].astype(np.uint32), -audience.tie_breaks(keys), -scores))[
-        :limit
-    ]
-    return keys[order], scores[order]
 
 
-def _nth_largest(values: NDArray[np.floating], n: int) -> np.floating:
-    return np.partition(values, -n)[-n] if len(values) >= n else np.float64(-np.inf)
+def _best(
+    eligible: NDArray[np.bool_], audience: Audience, shelf: Shelf, limit: int
+) -> tuple[Keys, Scores, Scores | None]:
+    """Exactly the top `limit`: keys, scores and ratings per member. The last tie-break is name order."""
+
+    def in_order(keys: Keys) -> tuple[Keys, Scores, Scores | None]:
+        scores, tie_breaks, ratings = audience.assess(keys)
+        order = np.lexsort((keys, shelf.rows[keys].view(np.uint32), -tie_breaks, -scores))[:limit]
+        return keys[order], scores[order], None if ratings is None else ratings[:, order]
+
+    ceilings, count = audience.ceilings, 2 * limit + FIRST_ROUND
+    first = eligible_leaders(ceilings, eligible, count)
+    keys, scores, ratings = in_order(first)
+    if len(first) < count or ceilings[first[-1]] < scores[-1]:
+        return keys, scores, ratings
+    return in_order((eligible & (ceilings >= scores[-1])).nonzero()[0].astype(np.int32))
 
 
 def _add_members(

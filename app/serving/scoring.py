@@ -1,8 +1,6 @@
 """The score that a list is sorted by, for one user or for a group."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -24,14 +22,6 @@ Scores = NDArray[np.float64]
 _APPEALS = {"similar_users": appeal.by_similar_users, "similar_items": appeal.by_similar_items}
 
 
-@dataclass(frozen=True)
-class Scoring:
-    """`ceilings`, by item key, are cheap and never below the scores, so few items need scoring."""
-
-    ceilings: NDArray[np.floating]
-    score: Callable[[Keys], Scores]
-
-
 class Audience:
     """The users whom a list is for. Per-member arrays have the shape (members, items)."""
 
@@ -46,78 +36,63 @@ class Audience:
             strategy,
         )
         self._size = len(histories.keys)
-        self.forecaster = Forecaster(snapshot, histories)
+        self._forecaster = Forecaster(snapshot, histories)
+        self._appeals: list[Appeal] = []
+        self.ceilings = self._ceilings()
+        """By item key: cheap, and never below the score, so that few items need to be assessed."""
 
-    @cached_property
+    @property
     def appeals(self) -> list[Appeal]:
-        appeal_of = _APPEALS.get(self._rank_by, appeal.by_affinity)
-        appeals = [appeal_of(self._snapshot, self._histories, member) for member in range(self._size)]
-        # In a group, a long history must not outvote a short one.
-        return [_scaled_to_one(each) for each in appeals] if self._strategy else appeals
+        if not self._appeals:
+            appeal_of = _APPEALS.get(self._rank_by, appeal.by_affinity)
+            appeals = [appeal_of(self._snapshot, self._histories, member) for member in range(self._size)]
+            # In a group, a long history must not outvote a short one.
+            self._appeals = [_scaled_to_one(each) for each in appeals] if self._strategy else appeals
+        return self._appeals
 
-    def scoring(self) -> Scoring:
-        shelf, popularity = self._snapshot.shelf, self._snapshot.shelf.popularity
-        if self._rank_by == "relevance":
-            return self._by_relevance()
-        if self._rank_by == "rating":
-            return Scoring(
-                np.full(len(shelf.rows), np.inf), lambda keys: self.combine(self.member_ratings(keys))
-            )
-        if self._rank_by == "popular":
-            scores = shelf.by_key(popularity.support)
-        elif self._rank_by == "top_rated":
-            assured = popularity.assured_means()
-            scores = shelf.by_key(assured, missing=assured.min(initial=popularity.mean))
-        else:
-            scores = self.combine(self._affinities())
-        return Scoring(scores.astype(np.float64), lambda keys: scores[keys].astype(np.float64))
-
-    def forecasts(self, keys: Keys) -> Scores:
-        """Per member, unclipped."""
-        return self.forecaster.forecast(*self._pairs(self._snapshot.shelf.rows[keys])).rating.reshape(
-            self._size, -1
-        )
-
-    def member_ratings(self, keys: Keys) -> Scores:
-        """Per member. In a group, a member's own rating counts where they gave one."""
-        ratings = self.forecaster.clip(self.forecasts(keys))
+    def assess(self, keys: Keys) -> tuple[Scores, Scores, Scores | None]:
+        """Scores, tie-breaks, and ratings per member. In a group, a member's own rating comes first."""
+        shelf, served = self._snapshot.shelf, self._snapshot.served
+        rows, members = shelf.rows[keys], np.arange(self._size, dtype=np.int32)
+        pairs = members.repeat(len(rows)), np.concatenate([rows] * self._size)
+        forecasts, chances = (a.reshape(self._size, -1) for a in self._forecaster.ratings_and_chances(*pairs))
+        ratings = self._forecaster.clip(forecasts)
         if self._strategy:
-            own = self._histories.entries
-            places = np.full(len(self._snapshot.catalogue) + 1, -1)
-            places[keys] = np.arange(len(keys))
-            place = places[np.minimum(own["item"], len(places) - 1)]
-            ratings[own["user"][place >= 0], place[place >= 0]] = own["rating"][place >= 0]
-        return ratings
-
-    def tie_breaks(self, keys: Keys) -> Scores:
+            self._put_own(ratings, keys)
+        if self._rank_by == "relevance":
+            power = served.model.affinity.chance_power if served else 0.0
+            scores = self.combine(relevance(self._affinities.take(keys, axis=1), chances, power))
+        else:
+            scores = self.combine(ratings) if self._rank_by == "rating" else self.ceilings[keys]
         if self._snapshot.dataset.settings.events:
-            return self._snapshot.shelf.by_key(self._snapshot.shelf.popularity.support)[keys].astype(
-                np.float64
-            )
-        means: Scores = (self.member_ratings(keys) if self._strategy else self.forecasts(keys)).mean(axis=0)
-        return means
+            return scores, np.append(shelf.popularity.support, 0.0)[rows], None
+        return scores, ratings.mean(axis=0) if self._strategy else forecasts[0], ratings
 
     def combine(self, per_member: NDArray[Any]) -> NDArray[Any]:
-        if self._size == 1:
-            return np.asarray(per_member[0])
-        combine = np.min if self._strategy == "least_misery" else np.mean
-        return np.asarray(combine(per_member.astype(np.float64), axis=0))
+        """Members are added one by one, so that a score is rounded just as its ceiling is."""
+        if self._strategy == "least_misery":
+            return np.asarray(per_member.min(axis=0))
+        return np.asarray(per_member[0] if self._size == 1 else sum(per_member) / self._size)
 
-    def _by_relevance(self) -> Scoring:
-        affinities, served = self._affinities(), self._snapshot.served
-        power = served.model.affinity.chance_power if served else 0.0
+    def _ceilings(self) -> NDArray[np.float32]:
+        shelf, popularity = self._snapshot.shelf, self._snapshot.shelf.popularity
+        if self._rank_by == "rating":
+            return np.full(len(shelf.rows), np.inf, np.float32)
+        if self._rank_by == "popular":
+            return shelf.by_key(popularity.support).astype(np.float32)
+        if self._rank_by == "top_rated":
+            assured = popularity.assured_means()
+            return shelf.by_key(assured, missing=assured.min(initial=popularity.mean)).astype(np.float32)
+        self._affinities = np.array([shelf.spread(each.affinity) for each in self.appeals])
+        return self.combine(
+            np.maximum(self._affinities, 0) if self._rank_by == "relevance" else self._affinities
+        )
 
-        def score(keys: Keys) -> Scores:
-            chances = self.forecaster.chance(*self._pairs(self._snapshot.shelf.rows[keys]))
-            return self.combine(relevance(affinities[:, keys], chances.reshape(self._size, -1), power))
-
-        return Scoring(self.combine(np.maximum(affinities, 0)), score)
-
-    def _affinities(self) -> NDArray[np.float32]:
-        return np.array([self._snapshot.shelf.spread(each.affinity) for each in self.appeals])
-
-    def _pairs(self, rows: Keys) -> tuple[Keys, Keys]:
-        return np.arange(self._size, dtype=np.int32).repeat(len(rows)), np.tile(rows, self._size)
+    def _put_own(self, ratings: Scores, keys: Keys) -> None:
+        own, places = self._histories.entries, np.full(len(self._snapshot.catalogue) + 1, -1)
+        places[keys] = np.arange(len(keys))
+        place = places[np.minimum(own["item"], len(places) - 1)]
+        ratings[own["user"][place >= 0], place[place >= 0]] = own["rating"][place >= 0]
 
 
 def _scaled_to_one(each: Appeal) -> Appeal:

@@ -23,10 +23,15 @@ class Shelf:
         self.catalogue, self.items, self.popularity = catalogue, items, popularity
         self.rows = items.rows(np.arange(len(catalogue), dtype=np.int32))
         """The model's row of each key, or ABSENT."""
+        self._places = self.rows.astype(np.intp)  # or numpy would convert them for every request
         self._cold = np.flatnonzero(self.rows == ABSENT)
 
     def by_key(self, by_row: NDArray[Any], missing: float = 0) -> NDArray[Any]:
-        return np.append(by_row, np.array(missing, by_row.dtype))[self.rows]
+        by_key = (
+            by_row.take(self._places, mode="clip") if len(by_row) else np.empty(len(self.rows), by_row.dtype)
+        )
+        by_key[self._cold] = missing
+        return by_key
 
     def spread(self, by_row: NDArray[np.float32]) -> NDArray[np.float32]:
         """`by_key`, with tagged newcomers given their blend."""

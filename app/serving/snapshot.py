@@ -1,35 +1,44 @@
 """What one request reads from: the dataset's row, with the model and catalogue that the row names."""
 
-import logging
-import threading
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+
+import numpy as np
 
 from app.errors import Conflict, Unavailable
-from app.serving import model_cache
 from app.serving.catalogue import Catalogue
 from app.serving.model_cache import Served
 from app.serving.shelf import Shelf
-from app.serving.stand_in import StandIn, read_stand_in
-from app.store import datasets, models
-from app.store.database import Connection, Database
+from app.store import users
+from app.store.database import Connection
 from app.store.datasets import Dataset
-
-log = logging.getLogger(__name__)
-
-BYTES_PER_ITEM = 300  # about what a catalogue entry takes, with its name and title
+from app.store.heads import Head
+from app.store.users import UserStates
 
 
-@dataclass(frozen=True)
+class NeedsDatabase(Exception):
+    """A prepared snapshot was asked for more than its one query brought."""
+
+
+@dataclass(slots=True)
 class Snapshot:
-    connection: Connection
     dataset: Dataset
     shelf: Shelf
     served: Served | None
     """None before the first model."""
+    source: Connection | Head
+
+    @property
+    def connection(self) -> Connection:
+        if isinstance(self.source, Head):
+            raise NeedsDatabase
+        return self.source
+
+    def find_users(self, names: Sequence[str | None]) -> UserStates:
+        if isinstance(head := self.source, Head) and list(names) == [head.user]:
+            return UserStates(np.array([head.user_key], np.int32), np.array([head.user_revision]))
+        return users.find(self.connection, self.dataset, names)
 
     @property
     def catalogue(self) -> Catalogue:
@@ -53,99 +62,11 @@ class Snapshot:
             raise Conflict("events_have_no_ratings", detail)
 
 
-@dataclass(frozen=True)
-class _Loaded:
-    shelf: Shelf
-    source: Served | StandIn
+@dataclass(slots=True)
+class Prepared:
+    """Stands in for `Snapshots` in a request that must not wait for the database."""
 
-    def has_model_of(self, dataset: Dataset) -> bool:
-        if isinstance(self.source, Served):
-            return self.source.id == dataset.model_id
-        return dataset.model_id is None and self.source.revision == dataset.revision
+    snapshot: Snapshot
 
-    def is_current(self, dataset: Dataset) -> bool:
-        return self.has_model_of(dataset) and self.shelf.catalogue.revision >= dataset.catalogue_revision
-
-
-@dataclass
-class _Slot:
-    lock: threading.Lock = field(default_factory=threading.Lock)
-    catalogue: Catalogue = field(default_factory=Catalogue)
-    loaded: _Loaded | None = None
-    used_at: float = 0
-
-    @property
-    def size(self) -> int:
-        source = loaded.source if (loaded := self.loaded) else None
-        return BYTES_PER_ITEM * len(self.catalogue) + (source.size if isinstance(source, Served) else 0)
-
-
-class Snapshots:
-    """One process's memory of its datasets. Every request checks it against SQL, so none is stale."""
-
-    def __init__(self, database: Database, cache_dir: Path, memory_budget: int) -> None:
-        self._database, self._cache_dir, self._memory_budget = database, cache_dir, memory_budget
-        self._slots: dict[int, _Slot] = {}
-
-    @contextmanager
-    def open(self, name: str) -> Iterator[Snapshot]:
-        with self._database.read() as connection:
-            dataset = datasets.get(connection, name)
-            slot = self._slots.get(dataset.id) or self._slots.setdefault(dataset.id, _Slot())
-            loaded, slot.used_at = slot.loaded, time.monotonic()
-            while not loaded or not loaded.is_current(dataset):
-                with slot.lock:
-                    # The row is read again, since a newer model may have been loaded while this waited.
-                    dataset = datasets.get_by_id(connection, dataset.id)
-                    loaded = slot.loaded = self._load(connection, dataset, slot)
-                self._keep_to_budget(slot)
-            served = loaded.source if isinstance(loaded.source, Served) else None
-            yield Snapshot(connection, dataset, loaded.shelf, served)
-
-    def forget_unserved(self) -> None:
-        """Let go of deleted datasets and replaced models, in memory and on disk."""
-        with self._database.read() as connection:
-            served = models.served_ids(connection)
-        for dataset_id, slot in list(self._slots.items()):
-            source = loaded.source if (loaded := slot.loaded) else None
-            if dataset_id not in served:
-                self._slots.pop(dataset_id, None)
-            elif isinstance(source, Served) and source.id != served[dataset_id]:
-                slot.loaded = None
-        model_cache.prune(self._cache_dir, set(served.values()))
-
-    def loaded_bytes(self) -> int:
-        return sum(slot.size for slot in list(self._slots.values()))
-
-    def _keep_to_budget(self, needed: _Slot) -> None:
-        """Let go of the datasets least recently asked for."""
-        excess = self.loaded_bytes() - self._memory_budget
-        for dataset_id, slot in sorted(self._slots.copy().items(), key=lambda entry: entry[1].used_at):
-            if excess > 0 and slot is not needed:
-                excess -= slot.size
-                self._slots.pop(dataset_id, None)
-
-    def _load(self, connection: Connection, dataset: Dataset, slot: _Slot) -> _Loaded | None:
-        """None if the model that the row names has just been dropped, or is damaged."""
-        loaded = slot.loaded
-        if loaded and loaded.is_current(dataset):
-            return loaded
-        source = loaded.source if loaded and loaded.has_model_of(dataset) else self._read(connection, dataset)
-        if source is None:
-            return None
-        if slot.catalogue.revision < dataset.catalogue_revision:
-            slot.catalogue = slot.catalogue.brought_up_to(connection, dataset)
-        if isinstance(source, Served):
-            return _Loaded(Shelf(slot.catalogue, source.model.table.items, source.model.popularity), source)
-        return _Loaded(Shelf(slot.catalogue, source.items, source.popularity), source)
-
-    def _read(self, connection: Connection, dataset: Dataset) -> Served | StandIn | None:
-        if dataset.model_id is None:
-            return read_stand_in(connection, dataset)
-        record = models.served(connection, dataset)
-        if record and (served := model_cache.open_model(connection, record, self._cache_dir)):
-            return served
-        log.warning("The model of %r is damaged, or was dropped while it was read", dataset.name)
-        with self._database.write() as writer:
-            models.condemn(writer, datasets.get_by_id(writer, dataset.id, lock=True), dataset.model_id)
-        return None
+    def open(self, _: str) -> AbstractContextManager[Snapshot]:
+        return nullcontext(self.snapshot)

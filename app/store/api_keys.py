@@ -2,13 +2,15 @@
 
 import hashlib
 import secrets
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Literal
 
-from sqlalchemy import Connection, bindparam, delete, insert, select
+from sqlalchemy import Connection, delete, insert, select
 
 from app import timestamps
 from app.errors import NotFound
+from app.store.database import Database
 from app.store.schema import api_keys
 
 Scope = Literal["read", "write", "admin"]
@@ -25,8 +27,8 @@ class ApiKey:
     created_at: int
 
 
-_ALL = select(*api_keys.c["id", "label", "scope", "dataset_name", "created_at"])
-_BY_DIGEST = _ALL.where(api_keys.c.digest == bindparam("digest"))
+_FIELDS = ("id", "label", "scope", "dataset_name", "created_at")
+_ALL = select(*api_keys.c[_FIELDS])
 
 
 def create(
@@ -39,9 +41,14 @@ def create(
     return record, secret
 
 
-def find(connection: Connection, secret: str) -> ApiKey | None:
-    row = connection.execute(_BY_DIGEST, {"digest": _digest(secret)}).first()
-    return ApiKey(*row) if row else None
+def find_all(database: Database, given: Sequence[str]) -> list[ApiKey | None]:
+    statement = (
+        f"SELECT {', '.join(_FIELDS)} FROM api_keys WHERE digest = {'?' if database.is_sqlite else '%s'}"
+    )
+    found = {
+        secret: ApiKey(*row) for secret in set(given) for row in database.glance(statement, [_digest(secret)])
+    }
+    return [found.get(secret) for secret in given]
 
 
 def exists(connection: Connection, key_id: str) -> bool:

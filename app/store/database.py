@@ -2,15 +2,17 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import URL, create_engine, event, exc, make_url
 from sqlalchemy import Connection as Connection
 
 from app.errors import Invalid, Unavailable
 from app.store import sqlite
+from app.store.bulk import fetch_tuples
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +31,7 @@ class Database:
             parsed, isolation_level="AUTOCOMMIT", pool_size=10, max_overflow=40, hide_parameters=True
         )
         self._lock = sqlite.WriteLock(str(parsed.database)) if self.is_sqlite else None
+        self._glancer = sqlite.Glancer(str(parsed.database)) if self.is_sqlite else None
         if self.is_sqlite:
             event.listen(self._engine, "connect", sqlite.configure)
 
@@ -65,10 +68,19 @@ class Database:
         if self.is_sqlite:
             time.sleep(3 * sqlite.POLL_SECONDS)
 
+    def glance(self, statement: str, parameters: Sequence[object]) -> list[Any]:
+        """One read, in the driver's own SQL. On SQLite it skips the pool, which costs more than the read."""
+        if self._glancer:
+            return self._glancer.fetch(statement, parameters)
+        with self.read() as connection:
+            return fetch_tuples(connection, statement, tuple(parameters))
+
     def sole_writer(self) -> AbstractContextManager[None]:
         return self._lock.held() if self._lock else nullcontext()
 
     def close(self) -> None:
+        if self._glancer:
+            self._glancer.close()
         self._engine.dispose()
 
 

@@ -16,8 +16,10 @@ from app.limits import MAX_DATASETS
 from app.store.schema import datasets, events, ratings
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Dataset:
+    """The columns of the table, in order. Not frozen, since that triples the cost of every request's copy."""
+
     id: int
     name: str
     settings: DatasetSettings
@@ -59,7 +61,7 @@ _UPDATE = update(datasets).where(datasets.c.id == bindparam("dataset_id"))
 
 def find(connection: Connection, name: str, *, lock: bool = False) -> Dataset | None:
     row = connection.execute(_LOCK_BY_NAME if lock else _BY_NAME, {"name": name}).first()
-    return _dataset(row) if row else None
+    return from_row(row) if row else None
 
 
 def get(connection: Connection, name: str, *, lock: bool = False) -> Dataset:
@@ -72,7 +74,7 @@ def get_by_id(connection: Connection, dataset_id: int, *, lock: bool = False) ->
     """For work during which the name may pass to a new dataset."""
     query = select(datasets).where(datasets.c.id == dataset_id, datasets.c.name.is_not(None))
     if row := connection.execute(query.with_for_update(key_share=True) if lock else query).first():
-        return _dataset(row)
+        return from_row(row)
     raise NotFound("dataset_not_found", "The dataset was deleted meanwhile.")
 
 
@@ -102,7 +104,7 @@ def page(connection: Connection, after_id: int, limit: int, only: str | None = N
     named = datasets.c.name.is_not(None) if only is None else datasets.c.name == only
     later = named & (datasets.c.id > literal(after_id, BigInteger))
     query = select(datasets).where(later).order_by(datasets.c.id).limit(limit)
-    return [_dataset(row) for row in connection.execute(query)]
+    return [from_row(row) for row in connection.execute(query)]
 
 
 def set_columns(connection: Connection, dataset: Dataset, **columns: object) -> None:
@@ -122,6 +124,6 @@ def delete(connection: Connection, dataset: Dataset) -> None:
 _parse_settings = lru_cache(maxsize=1024)(DatasetSettings.model_validate_json)
 
 
-def _dataset(row: Sequence[Any]) -> Dataset:
+def from_row(row: Sequence[Any]) -> Dataset:
     identifier, name, settings, *others = row
     return Dataset(identifier, name, _parse_settings(settings), *others)

@@ -29,7 +29,7 @@ def merge_user(connection: Connection, dataset: Dataset, source: str, target: st
         return Merged(0, 0)
     values, times = np.array([row.rating for row in rows]), np.array([row.timestamp for row in rows])
     batch = RatingBatch([target] * len(rows), [row.item for row in rows], values, times)
-    return merge.merge(connection, datasets.get_by_id(connection, dataset.id), batch)
+    return Merged.of(merge.merge(connection, datasets.get_by_id(connection, dataset.id), batch))
 
 
 def erase_item(database: Database, name: str, item: str, *, purge: bool) -> None:

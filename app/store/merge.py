@@ -1,7 +1,8 @@
 """Writes ratings, by one rule for requests and files: the later timestamp wins, then the later arrival."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,33 +41,32 @@ class Merged:
     accepted: int
     superseded: int
 
-
-def post(connection: Connection, dataset: Dataset, batch: RatingBatch) -> Merged:
-    """Check a request's ratings, stamp the undated ones, and merge them."""
-    ratings = checked_ratings(dataset, batch.ratings)
-    undated = batch.timestamps == UNDATED
-    # Stamps rise strictly within a dataset, so no replica's slow clock reorders or collapses writes.
-    stamps = max(timestamps.now(), dataset.changed_at) + np.cumsum(undated)
-    stamped = replace(batch, ratings=ratings, timestamps=np.where(undated, stamps, batch.timestamps))
-    return merge(connection, replace(dataset, changed_at=int(stamps[-1])), stamped)
+    @classmethod
+    def of(cls, won: NDArray[np.bool_]) -> Self:
+        return cls(int(won.sum()), int((~won).sum()))
 
 
-def merge(connection: Connection, dataset: Dataset, batch: RatingBatch, *, overwrite: bool = False) -> Merged:
-    """Merge into a locked dataset. With `overwrite`, undated ratings replace dated ones."""
+def merge(
+    connection: Connection, dataset: Dataset, batch: RatingBatch, *, overwrite: bool = False
+) -> NDArray[np.bool_]:
+    """Merge into a locked dataset, and tell which ratings won. `overwrite` lets undated ones win."""
     raters = keys.assign(connection, schema.users, dataset, batch.users)
     rated = keys.assign(connection, schema.items, dataset, batch.items)
     keyed = KeyedBatch(raters, rated, batch.ratings, batch.timestamps)
     return merge_keyed(connection, dataset, keyed, overwrite=overwrite)
 
 
-def merge_keyed(connection: Connection, dataset: Dataset, batch: KeyedBatch, *, overwrite: bool) -> Merged:
+def merge_keyed(
+    connection: Connection, dataset: Dataset, batch: KeyedBatch, *, overwrite: bool
+) -> NDArray[np.bool_]:
     """The keys must have been assigned in this transaction."""
     table, raters, rated = dataset.feedback_table, batch.users, batch.items
     identity = table.primary_key.columns.keys()[1:]
     rows = np.empty(len(batch.ratings), _ROW)
     rows["user_key"], rows["item_key"] = raters.keys, rated.keys
     rows["timestamp"], rows["rating"] = batch.timestamps, batch.ratings
-    rows = _last_of_each(rows, identity)
+    winners = _last_of_each(rows, identity)
+    rows = rows.take(winners)
 
     known = (rows["user_key"] < dataset.next_user_key) & (rows["item_key"] < dataset.next_item_key)
     by = {name: rows[name][known] for name in identity}
@@ -94,19 +94,21 @@ def merge_keyed(connection: Connection, dataset: Dataset, batch: KeyedBatch, *, 
             change_count=dataset.change_count + len(changes),
             rating_count=dataset.rating_count + len(rows) - len(stored),
         )
-    accepted = len(rows) - int(lost.sum())
-    return Merged(accepted, len(batch.ratings) - accepted)
+    won = np.zeros(len(batch.ratings), bool)
+    won[np.delete(winners, positions[lost])] = True
+    return won
 
 
-def _last_of_each(rows: NDArray[np.void], identity: list[str]) -> NDArray[np.void]:
-    """The winner among rows of one identity, in key order. The sort is stable, so arrival breaks ties."""
+def _last_of_each(rows: NDArray[np.void], identity: list[str]) -> NDArray[np.intp]:
+    """The winners among rows of one identity, in key order. The sort is stable, so arrival breaks ties."""
     pairs = rows["user_key"].astype(np.int64) << 32 | rows["item_key"]
     order = np.argsort(pairs)
     if np.diff(pairs[order]).all():  # No pair repeats, as is usual, so the slower sort is not needed.
-        return rows.take(order)
-    rows = rows.take(np.lexsort((rows["timestamp"], pairs)))
+        return order
+    order = np.lexsort((rows["timestamp"], pairs))
+    rows = rows.take(order)
     differs = np.any([rows[name][:-1] != rows[name][1:] for name in identity], axis=0)
-    return rows.compress(np.append(differs, True))
+    return order.compress(np.append(differs, True))
 
 
 def checked_ratings(dataset: Dataset, ratings: NDArray[np.float64]) -> NDArray[np.float64]:

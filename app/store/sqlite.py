@@ -2,8 +2,9 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -47,3 +48,25 @@ class WriteLock:
             raise busy from error
         finally:
             self._threads.release()
+
+
+class Glancer:
+    """One connection, kept open for point reads."""
+
+    def __init__(self, database_file: str) -> None:
+        self._file, self._lock = database_file, threading.Lock()
+        self._connection: sqlite3.Connection | None = None
+
+    def fetch(self, statement: str, parameters: Sequence[Any]) -> list[Any]:
+        try:
+            with self._lock:
+                self._connection = self._connection or sqlite3.connect(self._file, check_same_thread=False)
+                return self._connection.execute(statement, parameters).fetchall()
+        except sqlite3.OperationalError as error:
+            raise Unavailable("database_unavailable", f"The database failed: {error}. Try again.") from error
+
+    def close(self) -> None:
+        with self._lock:
+            if self._connection:
+                self._connection.close()
+            self._connection = None

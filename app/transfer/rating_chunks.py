@@ -50,7 +50,7 @@ class ChunkMerger:
             rows["rating"].to_numpy(),
             rows["timestamp"].fill_null(UNDATED).to_numpy(),
         )
-        return merge_keyed(connection, dataset, batch, overwrite=self._overwrite)
+        return Merged.of(merge_keyed(connection, dataset, batch, overwrite=self._overwrite))
 
 
 def _assign(

@@ -80,7 +80,7 @@ def test_a_model_is_served_even_if_it_cannot_be_cached(database, tmp_path):
 
 def test_loaded_models_keep_to_the_memory_budget(database, tmp_path):
     with running_service(database, tmp_path, model_memory_mb=0.001) as service:
-        snapshots, sizes = service.http.app.state.snapshots, set()
+        snapshots, sizes = service.http.app.state.reader, set()
         tenants = [service.other(name) for name in "abc"]
         for tenant in tenants:
             tenant.load(LUNCH)

@@ -2,7 +2,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
+import numpy as np
 import pytest
+
+from app.store.merge import RatingBatch
+from app.store.posting import Post, store_posts
+from app.timestamps import UNDATED
 
 
 def test_the_first_write_creates_the_dataset_and_says_so(service):
@@ -66,7 +71,21 @@ def test_a_refused_first_write_creates_no_dataset(service):
 
 
 def test_ids_are_text_and_any_of_them_works_in_a_path(service):
-    names = ["007", "7", "x/ratings/y", "50%", "%2F", "Zoë ?#&+", " padded ", '"{a,b}\\', "NULL", "😀" * 256]
+    names = [
+        "007",
+        "7",
+        "x/ratings/y",
+        "50%",
+        "%2F",
+        "Zoë ?#&+",
+        " padded ",
+        '"{a,b}\\',
+        "NULL",
+        "😀" * 256,
+        "...",
+        ".a",
+        "..a",
+    ]
     service.rate(*[(name, name, position) for position, name in enumerate(names)])
     service.rate((7, 8, 1))
     service.delete("/users/7/ratings/8")
@@ -116,3 +135,19 @@ def test_events_add_up_but_a_retry_counts_once(service):
     assert service.rate(("a", "x", 0), status=422)["code"] == "weight_not_positive"
     service.delete("/users/a/ratings/x")
     assert service.get()["ratings"] == 0
+
+
+def test_posts_that_share_a_commit_succeed_and_fail_alone(service, database):
+    def post(*ratings, timestamp=UNDATED):
+        times = np.full(len(ratings), timestamp)
+        return Post(
+            "shop", RatingBatch(["a"] * len(ratings), list("xyz")[: len(ratings)], np.array(ratings), times)
+        )
+
+    service.configure(scale=[1, 5])
+    first, bad, later, old = store_posts(
+        database, [post(1.0, 1), post(2.0, 2, 9), post(3.0), post(4.0, timestamp=0)]
+    )
+    assert bad.code == "rating_out_of_scale"
+    assert [(done.accepted, done.superseded) for done in (first, later, old)] == [(1, 1), (1, 0), (0, 1)]
+    assert service.stored("a") == {"x": 3, "y": 1}

@@ -33,5 +33,5 @@ def test_schemathesis_finds_nothing(processes, service):
         *("--exclude-operation-id", "delete_dataset", "--suppress-health-check", "all", "--no-color"),
     ]
     run = subprocess.run(command, cwd=processes.folder, capture_output=True, text=True, timeout=400)
-    assert run.returncode == 0, run.stdout[-8000:] + run.stderr[-2000:]
+    assert run.returncode == 0, "\n".join(line[:300] for line in (run.stdout + run.stderr).splitlines())
     assert service.get()["ratings"] > len(LUNCH), "no generated write reached the dataset"

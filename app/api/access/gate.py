@@ -10,6 +10,7 @@ from app.api.access import loopback, tokens
 from app.api.access.callers import Backend, Caller, Visitor
 from app.api.access.permissions import Permission, authorize
 from app.api.access.throttle import Throttle
+from app.api.point_reads import PointReads
 from app.settings import Settings
 from app.store import api_keys
 from app.store.database import Database
@@ -21,6 +22,7 @@ class Gate:
     def __init__(self, settings: Settings, database: Database) -> None:
         self._admin_key = settings.api_key.get_secret_value().encode() if settings.api_key else None
         self._database = database
+        self._keys = PointReads(database, api_keys.find_all)
         self._throttle = Throttle(settings.token_requests_per_second)
 
     async def admit(self, request: Request, permission: Permission) -> Caller | None:
@@ -44,19 +46,16 @@ class Gate:
                 return ADMIN
         elif hmac.compare_digest(credential.encode("latin-1"), self._admin_key):
             return ADMIN
-        # The signature is left out, since it has several spellings.
-        token = credential.rpartition(".")[0]
-        self._throttle.check(token)
-        caller = await run_in_threadpool(self._look_up, credential) if credential else None
-        if caller is None:
+        if credential.startswith(api_keys.PREFIX) and (key := await self._keys.read(credential)):
+            return Backend(key.scope, key.dataset_name, key.id)
+        if credential.count(".") != 2:
             raise tokens.unknown_credential()
-        if isinstance(caller, Visitor):
-            self._throttle.book(token)
-        return caller
+        token = credential.rpartition(".")[0]  # without the signature, which has several spellings
+        self._throttle.check(token)
+        visitor = await run_in_threadpool(self._verify, credential)
+        self._throttle.book(token)
+        return visitor
 
-    def _look_up(self, credential: str) -> Caller | None:
+    def _verify(self, token: str) -> Visitor:
         with self._database.read() as connection:
-            if not credential.startswith(api_keys.PREFIX):
-                return tokens.verify(connection, credential)
-            key = api_keys.find(connection, credential)
-        return Backend(key.scope, key.dataset_name, key.id) if key else None
+            return tokens.verify(connection, token)

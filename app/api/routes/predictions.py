@@ -1,7 +1,8 @@
 from typing import Annotated, Self
 
 from fastapi import Query
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, model_validator, with_config
+from typing_extensions import TypedDict
 
 from app.api import cursors, routing
 from app.api.access import visitors
@@ -19,9 +20,10 @@ class PredictionQuery(Paged):
     item: Ids = Field(default=[], description="Repeat it for several items.")
 
 
-class Pair(Schema):
-    user: Id = Field(examples=["E"])
-    item: Id = Field(examples=["Korean"])
+@with_config(extra="forbid")
+class Pair(TypedDict):  # cheaper than a model, ten thousand times over
+    user: Id
+    item: Id
 
 
 class PredictionRequest(Schema):
@@ -66,12 +68,12 @@ def predict_for_user(
 @router.post("/predictions")
 def predict_pairs(dataset: PathId, body: PredictionRequest, reader: Reader, caller: Who) -> Predictions:
     """Imputed ratings, in the order asked."""
-    visitors.check_users(caller, (pair.user for pair in body.pairs or ()))
+    visitors.check_users(caller, (pair["user"] for pair in body.pairs or ()))
     with reader.open(dataset) as snapshot:
         if body.items is not None:
             found = predict(snapshot, [None] * len(body.items), body.items, as_sent(body.ratings))
         else:
             pairs = body.pairs or []
-            found = predict(snapshot, [pair.user for pair in pairs], [pair.item for pair in pairs])
+            found = predict(snapshot, [pair["user"] for pair in pairs], [pair["item"] for pair in pairs])
     count_answers(prediction.basis for prediction in found)
     return Predictions(predictions=found, model_version=snapshot.model_version)

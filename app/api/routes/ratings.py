@@ -1,22 +1,28 @@
 from datetime import datetime
+from functools import partial
 from typing import Annotated
 
 import numpy as np
 from fastapi import Body, Query
+from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
 from app.api import cursors, routing
 from app.api.access import tokens, visitors
 from app.api.access.callers import Visitor
-from app.api.context import Db, Reader, Who
+from app.api.context import Db, Poster, Reader, Who
 from app.api.fields import Id, Paged, PastMoment, PathId, Schema, one_or_many
 from app.dataset_settings import Number
 from app.limits import MAX_BATCH
-from app.store import datasets, deletion, keys, merge, ratings, schema
+from app.serving.snapshots import Snapshots
+from app.store import datasets, deletion, keys, ratings, schema
 from app.store.merge import RatingBatch
+from app.store.posting import Post, Written
 from app.timestamps import UNDATED, to_datetime
 
 router = routing.router("Ratings")
+
+SHARED_ROWS = 100
 
 
 class NewRating(Schema):
@@ -33,13 +39,6 @@ NewRatings = Annotated[
 ]
 
 
-class Written(Schema):
-    accepted: int
-    superseded: int
-    """Ratings sent that lost to a later one of the same user and item."""
-    dataset_created: bool
-
-
 class UserRating(Schema):
     item: str
     rating: float
@@ -52,8 +51,8 @@ class UserRatings(Schema):
 
 
 @router.post("/ratings")
-def write_ratings(
-    dataset: PathId, body: Annotated[NewRatings, Body()], database: Db, reader: Reader, caller: Who
+async def write_ratings(
+    dataset: PathId, body: Annotated[NewRatings, Body()], poster: Poster, reader: Reader, caller: Who
 ) -> Written:
     """Store one rating or a list, all or nothing. The later timestamp wins, then the later arrival."""
     batch = RatingBatch(
@@ -62,15 +61,14 @@ def write_ratings(
         ratings=np.array([new.rating for new in body], np.float64),
         timestamps=np.array([UNDATED if new.timestamp is None else new.timestamp for new in body]),
     )
+    check = None
     if isinstance(caller, Visitor):
-        with reader.open(dataset) as snapshot:
-            visitors.check_ratings(caller, snapshot, batch)
-    with database.write() as connection:
-        found, created = datasets.lock_or_create(connection, dataset)
-        if isinstance(caller, Visitor):
-            tokens.check_still_valid(connection, found, caller)
-        merged = merge.post(connection, found, batch)
-    return Written(accepted=merged.accepted, superseded=merged.superseded, dataset_created=created)
+        await run_in_threadpool(_check_visitor, reader, caller, batch)
+        check = partial(tokens.check_still_valid, visitor=caller)
+    # A long list gains nothing from company, and would keep it waiting.
+    return await poster.submit(
+        Post(dataset, batch, check), queue=(dataset, len(body) > SHARED_ROWS and id(body))
+    )
 
 
 @router.get("/users/{user}/ratings")
@@ -96,3 +94,8 @@ def delete_rating(dataset: PathId, user: PathId, item: PathId, database: Db) -> 
     """Delete a rating, or all of a user's events on an item."""
     with database.write() as connection:
         deletion.delete_rating(connection, datasets.get(connection, dataset, lock=True), user, item)
+
+
+def _check_visitor(reader: Snapshots, visitor: Visitor, batch: RatingBatch) -> None:
+    with reader.open(visitor.dataset) as snapshot:
+        visitors.check_ratings(visitor, snapshot, batch)

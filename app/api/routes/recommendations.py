@@ -101,14 +101,18 @@ def list_top_rated(
         return _page(snapshot, caller, options, ListQuery(rank_by="top_rated"))
 
 
-def _personal(options: ListOptions, defaults: ListQuery) -> ListQuery:
-    chosen = options.model_dump(include={"rank_by", "include_rated", "explain"}, exclude_none=True)
-    return replace(defaults, **chosen)
+def _personal(options: ListOptions, query: ListQuery) -> ListQuery:
+    query.rank_by, query.explain = options.rank_by or query.rank_by, options.explain
+    query.include_rated = query.include_rated if options.include_rated is None else options.include_rated
+    return query
 
 
 def _page(snapshot: Snapshot, caller: Caller, options: Filtered, query: ListQuery) -> ItemList:
-    shown = cursors.shown(options.cursor)
-    query = replace(query, only=options.item_filter, limit=options.page_size, shown=shown)
+    query.only, query.limit, query.shown = (
+        options.item_filter,
+        options.page_size,
+        cursors.shown(options.cursor),
+    )
     visitors.check_list(caller, query)
     ranking = rank(snapshot, query)
     if query.rank_by not in get_args(Chart):
@@ -117,5 +121,5 @@ def _page(snapshot: Snapshot, caller: Caller, options: Filtered, query: ListQuer
         items=ranking.items,
         basis=ranking.basis,
         model_version=snapshot.model_version,
-        next_cursor=cursors.having_shown(shown, ranking.keys) if ranking.more else None,
+        next_cursor=cursors.having_shown(query.shown, ranking.keys) if ranking.more else None,
     )

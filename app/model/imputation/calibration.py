@@ -4,11 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, logit, ndtri
+from scipy.special import logit, ndtri
+
+from app.model.kernels import Vector, kernel
 
 COVERAGE = 0.8
 _UPPER = (1 + COVERAGE) / 2
 _NORMAL_UPPER = float(ndtri(_UPPER))
+_STEEPNESS = float(logit(_UPPER)) / _NORMAL_UPPER
 # Keeps the chance defined where every held-out rating was predicted exactly.
 MIN_WIDTH = 1e-6
 
@@ -27,12 +30,28 @@ class Calibration:
     ) -> NDArray[np.float64]:
         """The chance that a rating, before it is rounded to a `step`, beats its prediction by `margins`.
         On each side of the median, errors are taken as logistic, with this interval's end."""
-        gaps = self.middle * spreads - margins
-        widths = np.where(gaps > 0, self.middle - self.low, self.high - self.middle)
-        variances = (np.maximum(widths, MIN_WIDTH) / _NORMAL_UPPER * spreads) ** 2
+        return _chances(margins, spreads, step, self.low, self.middle, self.high)
+
+
+@kernel
+def _chances(
+    margins: Vector[np.float64],
+    spreads: Vector[np.float64],
+    step: float,
+    low: float,
+    middle: float,
+    high: float,
+) -> NDArray[np.float64]:
+    chances = np.empty(min(len(margins), len(spreads)))
+    for pair in range(len(chances)):
+        gap = middle * spreads[pair] - margins[pair]
+        variance = (
+            max(middle - low if gap > 0 else high - middle, MIN_WIDTH) / _NORMAL_UPPER * spreads[pair]
+        ) ** 2
         # Sheppard's correction: the interval includes the rounding, which the cut already allows for.
-        unrounded = np.sqrt(np.maximum(variances - step**2 / 12, variances / 4))
-        return np.asarray(expit(gaps / unrounded * (logit(_UPPER) / _NORMAL_UPPER)))
+        unrounded = np.sqrt(max(variance - step**2 / 12, variance / 4))
+        chances[pair] = 1 / (1 + np.exp(-gap / unrounded * _STEEPNESS))
+    return chances
 
 
 NORMAL = Calibration(-_NORMAL_UPPER, 0.0, _NORMAL_UPPER)

@@ -59,7 +59,11 @@ class Imputer:
         threshold: float,
     ) -> NDArray[np.float64]:
         """The probability of a rating of at least `threshold`."""
-        ratings, spreads = self.moments(tastes, users, items)
+        return self.chance_from(*self.moments(tastes, users, items), threshold)
+
+    def chance_from(
+        self, ratings: NDArray[np.float64], spreads: NDArray[np.float64], threshold: float
+    ) -> NDArray[np.float64]:
         cut, step = self.scale.cut(threshold)
         return (self.calibration or NORMAL).chance_above(cut - ratings, spreads, step)
 

@@ -28,9 +28,9 @@ class Scale:
     def cut(self, threshold: float) -> tuple[float, float]:
         """Where reaching `threshold` begins, and the step between the levels there. Four stars or more
         is anything that rounds to them: from 3.5, with a step of 1."""
-        above = int(np.searchsorted(self.levels, np.float32(threshold)))
+        above = int(self.levels.searchsorted(np.float32(threshold)))
         if self.discrete and 0 < above < len(self.levels):
-            lower, upper = map(float, self.levels[above - 1 : above + 1])
+            lower, upper = self.levels[above - 1 : above + 1].tolist()
             return (lower + upper) / 2, upper - lower
         # Everyone reaches the lowest level, though half of what is predicted there falls below it.
         return threshold if above else -np.inf, 0.0

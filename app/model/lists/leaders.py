@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.model.blocks import even_blocks, map_blocks
-from app.model.kernels import Matrix, OutMatrix, OutVector, kernel
+from app.model.kernels import Matrix, OutMatrix, OutVector, Vector, kernel
 
 
 def leaders(scores: NDArray[np.float32], count: int) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
@@ -43,3 +43,16 @@ def _lead(
             if scores[row, column] > floor:
                 admit(own_columns, own_best, column, scores[row, column])
                 floor = own_best[-1]
+
+
+@kernel
+def eligible_leaders(scores: Vector[np.float32], eligible: Vector[np.bool_], count: int) -> NDArray[np.int32]:
+    """The places of the `count` highest eligible scores above −∞, best first."""
+    places, best = np.zeros(count, np.int32), np.full(count, -np.inf, np.float32)
+    floor, found = best[-1], 0
+    for place in range(min(len(scores), len(eligible))):
+        if scores[place] > floor and eligible[place]:
+            found = min(found + 1, count)
+            admit(places[:found], best[:found], place, scores[place])
+            floor = best[-1]
+    return places[:found]
