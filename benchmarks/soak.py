@@ -1,0 +1,84 @@
+"""Two API replicas and two workers under a mixed load, while one of each is killed again and again.
+
+    python -m benchmarks.soak [--database-url URL] [--minutes 10] [--kills 100]
+
+The other replica and worker live throughout, so that their memory can be watched. Needs the `dev` extra.
+"""
+
+import argparse
+import statistics
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tests.load import Load
+from tests.processes import Processes, free_port
+from tests.service import two_camps
+
+ITEMS = 200
+# The last quarter's resident memory may exceed the second quarter's by this share.
+FLAT = 0.1
+
+
+def resident_megabytes(pid: int) -> float:
+    return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)])) / 1024
+
+
+def soak(processes: Processes, seconds: float, kills: int) -> bool:
+    port = free_port()
+    steady_api, steady = processes.serve("api")
+    frail_api, frail = processes.serve("api", port=port)
+    steady_worker, frail_worker = processes.start("worker"), processes.start("worker")
+    steady.prefix = frail.prefix = f"/v1/datasets/soak-{int(time.time())}"
+    for start in range(0, len(rows := two_camps(users=500, items=ITEMS)), 10_000):
+        steady.rate(*rows[start : start + 10_000])
+    steady.post("/fits", wait=True)
+
+    memory: dict[str, list[float]] = {"API": [], "worker": []}
+    began = time.monotonic()
+    with Load([steady, frail], clients=4, items=ITEMS, pause=0.02) as load:
+        for kill in range(kills):
+            time.sleep(max(0.5, began + seconds * (kill + 1) / kills - time.monotonic()))
+            memory["API"].append(resident_megabytes(steady_api.pid))
+            memory["worker"].append(resident_megabytes(steady_worker.pid))
+            victim = frail_worker if kill % 2 else frail_api
+            victim.kill()
+            victim.wait()
+            if kill % 2:
+                frail_worker = processes.start("worker")
+            else:
+                frail_api, _ = processes.serve("api", port=port)
+
+    lost, last = load.lost_writes(steady), steady.post("/fits", wait=True)
+    print(f"{time.monotonic() - began:.0f} s, {kills} kills, {last['model_version']} models published")
+    print(f"outcomes: {dict(load.counts)}")
+    print(
+        f"lost writes: {len(lost)}; stale reads and unexpected answers: {len(load.faults)} {load.faults[:3]}"
+    )
+    flat = True
+    for name, samples in memory.items():
+        quarters = [statistics.median(samples[n * kills // 4 : (n + 1) * kills // 4]) for n in range(4)]
+        print(f"{name} memory by quarter, MB: {', '.join(f'{value:.0f}' for value in quarters)}")
+        flat &= quarters[3] <= (1 + FLAT) * quarters[1]
+    steady.delete()
+    return flat and not lost and not load.faults and last["status"] == "succeeded"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--database-url", help="default: a temporary SQLite file")
+    parser.add_argument("--minutes", type=float, default=10)
+    parser.add_argument("--kills", type=int, default=100)
+    options = parser.parse_args()
+    with TemporaryDirectory() as folder:
+        url = options.database_url or f"sqlite:///{folder}/rankwise.db"
+        with closing(Processes(url, Path(folder))) as processes:
+            processes.environment |= {"RANKWISE_LOG_LEVEL": "warning", "RANKWISE_LEASE_SECONDS": "5"}
+            return 0 if soak(processes, 60 * options.minutes, max(options.kills, 4)) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

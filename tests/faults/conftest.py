@@ -1,0 +1,70 @@
+import os
+import shutil
+import subprocess
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.processes import Processes, free_port
+
+
+class Cluster:
+    """A PostgreSQL server of the test's own, which it may stop or starve of disk."""
+
+    def __init__(self, folder):
+        self.data, self.port = folder / "data", free_port()
+        self.url = f"postgresql://rankwise@127.0.0.1:{self.port}/postgres"
+        self.data.mkdir()
+        if os.geteuid() == 0:
+            shutil.chown(self.data, "postgres")
+        self.run(
+            "initdb", "-D", self.data, "-U", "rankwise", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"
+        )
+        self.start()
+
+    @staticmethod
+    def run(program, *arguments, check=True):
+        programs = os.environ.get("RANKWISE_TEST_POSTGRESQL_PROGRAMS")
+        if not programs:
+            pytest.skip("RANKWISE_TEST_POSTGRESQL_PROGRAMS is not set")
+        owner = "postgres" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
+        command = [Path(programs) / program, *arguments]
+        subprocess.run(command, user=owner, cwd="/", check=check, stdout=subprocess.DEVNULL)
+
+    def start(self):
+        options = f"-h 127.0.0.1 -p {self.port} -k {self.data}"
+        self.run("pg_ctl", "start", "-D", self.data, "-w", "-l", os.devnull, "-o", options)
+
+    def crash(self):
+        self.run("pg_ctl", "stop", "-D", self.data, "-m", "immediate", check=False)
+
+
+@pytest.fixture
+def folder():
+    """Unlike `tmp_path`, one that the `postgres` account can enter."""
+    with tempfile.TemporaryDirectory() as name:
+        Path(name).chmod(0o777)
+        yield Path(name)
+
+
+@pytest.fixture
+def small_disk(folder):
+    mount = ["mount", "-t", "tmpfs", "-o", "size=96m", "tmpfs", folder]
+    if not shutil.which("mount") or subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("mounting a small disk needs root")
+    yield folder
+    subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+@pytest.fixture
+def cluster(folder):
+    cluster = Cluster(folder)
+    yield cluster
+    cluster.crash()
+
+
+@pytest.fixture
+def processes_on(tmp_path):
+    return lambda url: closing(Processes(url, tmp_path))

@@ -1,0 +1,106 @@
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import httpx2
+import numpy as np
+
+from tests.load import Load
+from tests.processes import eventually
+from tests.service import two_camps
+
+
+def large_csv(users=3000):
+    """Enough that a fit, or a merge, lasts long enough to be interrupted."""
+    random = np.random.default_rng(0)
+    rows = (
+        f"u{u},i{i},{1 + (u + i) % 5}\n" for u in range(users) for i in random.choice(600, 50, replace=False)
+    )
+    return ("user,item,rating\n" + "".join(rows)).encode()
+
+
+def test_killing_an_api_under_writes_loses_none_that_was_acknowledged(processes, service):
+    service.load(two_camps())
+    victim, client = processes.serve("api")
+    with Load([client, service]) as load:
+        load.wait_for("writes", 40)
+        victim.kill()
+        load.wait_for("unreachable", 5)
+        load.wait_for("writes", 10)
+    assert load.faults == []
+    assert load.lost_writes(service) == []
+
+
+def test_the_fit_of_a_killed_or_frozen_worker_is_taken_over(processes, service, database):
+    def interrupt(worker, signal_number):
+        job = service.post("/fits", status=202)
+        eventually(lambda: service.get(f"/fits/{job['id']}")["status"] == "running")
+        with database.sole_writer():  # frozen while writing, a process would hold all of SQLite
+            worker.send_signal(signal_number)
+        assert service.get(f"/fits/{job['id']}")["status"] == "running"
+        return job["id"]
+
+    def version_from(fit_id):
+        return eventually(lambda: service.get(f"/fits/{fit_id}")["model_version"])
+
+    service.upload(large_csv())
+    orphan = interrupt(processes.start("worker"), signal.SIGKILL)
+    assert service.get("/users/u0/recommendations")["basis"] == "popular"
+    sleeper = processes.start("worker")
+    assert version_from(orphan) == 1
+
+    frozen = interrupt(sleeper, signal.SIGSTOP)
+    heir = processes.start("worker")
+    assert version_from(frozen) == 2
+    heir.terminate()
+    assert heir.wait(60) == 0
+    sleeper.send_signal(signal.SIGCONT)
+    # Once the sleeper has done a later fit, it is past the one that it lost.
+    assert service.post("/fits", wait=True)["model_version"] == 3
+    assert [model["version"] for model in service.get("/models")["models"]] == [3, 2, 1]
+
+
+def test_an_import_whose_api_was_killed_is_finished_by_a_worker(processes, service):
+    def upload():
+        with suppress(httpx2.TransportError):
+            client.upload(large_csv(users=6000))
+
+    service.configure()
+    victim, client = processes.serve("api")
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(upload)
+        eventually(lambda: service.get()["ratings"], pause=0.005)
+        victim.kill()
+    assert service.get("/imports")["imports"][0]["status"] == "merging"
+    processes.start("worker")
+    eventually(lambda: service.get("/imports")["imports"][0]["status"] == "succeeded")
+    assert service.get()["ratings"] == service.get("/imports")["imports"][0]["accepted"] == 300_000
+
+
+def test_sigterm_lets_a_request_finish_and_leaves_no_child(processes, service):
+    def slow_body():
+        yield b"user,item,rating\na,x,1\n"
+        begun.set()
+        stopping.wait(60)
+        yield b"b,x,2\n"
+
+    def refuses_connections():
+        try:
+            client.http.get("/healthz", headers={"connection": "close"})
+        except httpx2.TransportError:
+            return True
+
+    begun, stopping = threading.Event(), threading.Event()
+    server, client = processes.serve()
+    with ThreadPoolExecutor(1) as pool:
+        upload = pool.submit(client.upload, slow_body())
+        begun.wait(60)
+        client.http.get("/readyz")
+        server.terminate()
+        eventually(refuses_connections)
+        stopping.set()
+        assert upload.result()["accepted"] == 2
+    assert server.wait(60) == 0
+    assert not processes.group(server)
+    assert service.stored("b") == {"x": 2}
