@@ -24,6 +24,7 @@ from sqlalchemy import make_url
 from app.store import datasets, merge, sqlite
 from app.store.database import Database
 from app.store.migrate import migrate
+from app.store.posting import Post, store_posts
 from app.timestamps import SECOND, UNDATED
 from app.transfer.files.options import ReadOptions
 from app.transfer.importing import ImportRules, import_ratings
@@ -121,8 +122,7 @@ def time_writes(database: Database, running: Future[Cost]) -> list[float]:
     while not running.done():
         batch = merge.RatingBatch([f"live-{len(seconds)}"], ["1"], np.array([4.0]), np.array([UNDATED]))
         started = time.perf_counter()
-        with database.write() as connection:
-            merge.post(connection, datasets.lock_or_create(connection, DATASET)[0], batch)
+        store_posts(database, [Post(DATASET, batch)])
         seconds.append(time.perf_counter() - started)
         time.sleep(SECONDS_BETWEEN_WRITES)
     return seconds

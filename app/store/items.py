@@ -17,6 +17,7 @@ from app.store.schema import items
 
 ITEMS_PER_BLOCK = 5_000
 _FIELDS = ("title", "tags", "metadata", "hidden", "available_until")
+_STORED = (*_FIELDS, "delisted")
 
 
 @dataclass(frozen=True)
@@ -65,20 +66,25 @@ def write(
     """Apply changes in order to a locked dataset; returns their keys. Fields left out keep their values.
 
     A change's `metadata_patch` sets single keys of the metadata, and removes those that it gives as None.
+    Its `relist` shows the item again if it was hidden by `delist`, and not by hand.
     """
     assigned = keys.assign(connection, items, dataset, [change["item"] for change in changes])
     distinct = np.unique(assigned.keys)
-    found = bulk.lookup(connection, items, dataset.id, {"key": distinct}, _FIELDS)
-    before = {int(distinct[position]): dict(zip(_FIELDS, row, strict=True)) for position, *row in found}
+    found = bulk.lookup(connection, items, dataset.id, {"key": distinct}, _STORED)
+    before = {int(distinct[position]): dict(zip(_STORED, row, strict=True)) for position, *row in found}
     after = dict(before)
     for key, change in zip(assigned.keys.tolist(), changes, strict=True):
-        after[key] = after[key] | {name: _stored(change[name]) for name in _FIELDS if name in change}
+        if "hidden" in change:
+            after[key] = after[key] | {"delisted": False}
+        elif change.get("relist") and after[key]["delisted"]:
+            after[key] = after[key] | {"hidden": False, "delisted": False}
+        after[key] = after[key] | {name: _stored(change[name]) for name in _STORED if name in change}
         if patch := change.get("metadata_patch"):
             after[key]["metadata"] = _patched(after[key]["metadata"], patch)
     changed = [key for key in after if after[key] != before[key]]
-    columns: dict[str, bulk.Values] = {name: [after[key][name] for key in changed] for name in _FIELDS}
+    columns: dict[str, bulk.Values] = {name: [after[key][name] for key in changed] for name in _STORED}
     columns |= {"key": changed, "revision": [dataset.next_catalogue_revision] * len(changed)}
-    bulk.upsert(connection, items, dataset.id, columns, update=[*_FIELDS, "revision"])
+    bulk.upsert(connection, items, dataset.id, columns, update=[*_STORED, "revision"])
     if changed or assigned.added:
         datasets.set_columns(
             connection,
@@ -90,10 +96,14 @@ def write(
     return assigned.keys
 
 
-def hide(connection: Connection, dataset: Dataset, names: Sequence[str]) -> None:
-    """Hide those of the items that still exist."""
-    found = bulk.lookup(connection, items, dataset.id, {"name": names}, ["name"])
-    write(connection, dataset, [{"item": name, "hidden": True} for _, name in found])
+def delist(connection: Connection, dataset: Dataset, names: Sequence[str]) -> None:
+    """Hide those of the items that are still shown, until a feed lists them again."""
+    found = bulk.lookup(connection, items, dataset.id, {"name": names}, ["name", "hidden"])
+    write(
+        connection,
+        dataset,
+        [{"item": name, "hidden": True, "delisted": True} for _, name, hidden in found if not hidden],
+    )
 
 
 def _stored(value: Any) -> Any:

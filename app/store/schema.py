@@ -96,6 +96,7 @@ items = _axis(
     Column("tags", Text),
     Column("metadata", Text),
     Column("hidden", Boolean, nullable=False, server_default=false()),
+    Column("delisted", Boolean, nullable=False, server_default=false()),  # hidden by a feed that lacked it
     Column("available_until", BigInteger),
 )
 

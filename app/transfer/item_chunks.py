@@ -40,8 +40,7 @@ def prepare(
     listed: set[str] = set()
     spilled: list[tuple[int, Path]] = []
     rows = 0
-    # An item that one feed lacked comes back with the next that lists it.
-    defaults: Change = {"hidden": False} if hide_missing else {}
+    defaults: Change = {"relist": True} if hide_missing else {}
     with open_catalogue(path, options) as file:
         remaining = file.changes()
         while changes := [defaults | change for change in islice(remaining, ITEMS_PER_CHUNK)]:
@@ -59,7 +58,7 @@ def prepare(
 def merge_chunk(connection: Connection, dataset: Dataset, data: bytes) -> Merged:
     chunk = _Chunk(**orjson.loads(data))
     if chunk.missing:
-        items.hide(connection, dataset, chunk.missing)
+        items.delist(connection, dataset, chunk.missing)
     else:
         items.write(connection, dataset, chunk.changes)
     return Merged(len(chunk.changes) - chunk.repeats, chunk.repeats)

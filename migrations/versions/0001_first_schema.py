@@ -67,6 +67,7 @@ def upgrade() -> None:
         sa.Column("tags", sa.Text(), nullable=True),
         sa.Column("metadata", sa.Text(), nullable=True),
         sa.Column("hidden", sa.Boolean(), server_default=sa.false(), nullable=False),
+        sa.Column("delisted", sa.Boolean(), server_default=sa.false(), nullable=False),
         sa.Column("available_until", sa.BigInteger(), nullable=True),
         sa.PrimaryKeyConstraint("dataset_id", "key", name=op.f("pk_items")),
         sqlite_with_rowid=False,

@@ -63,6 +63,15 @@ def test_missing_items_are_hidden_until_a_feed_lists_them_again(service):
     assert shown(service) == {"a", "b"}
 
 
+def test_a_feed_never_shows_an_item_hidden_by_hand(service):
+    service.upload("id\na\nb\nc\n", ROUTE)
+    service.post("/items", {"item": "a", "hidden": True})
+    service.upload("id\nc\n", ROUTE, hide_missing=True)
+    service.post("/items", {"item": "b", "hidden": True})
+    service.upload("id\na\nb\nc\n", ROUTE, hide_missing=True)
+    assert shown(service) == {"c"}
+
+
 def test_a_bad_row_never_hides_its_item(service):
     service.upload("id\na\nb\nc\n", ROUTE)
     service.upload("id,hidden\na,no\nb,perhaps\n", ROUTE, hide_missing=True)
@@ -78,7 +87,7 @@ def test_a_worker_finishes_a_feed_whose_process_died(service, database, monkeypa
 
     service.upload("id\nold\nerased\n", ROUTE)
     with monkeypatch.context() as patch:
-        patch.setattr(items, "hide", die)
+        patch.setattr(items, "delist", die)
         service.upload("id\na\nb\nc\n", ROUTE, hide_missing=True, status=500)
     service.delete("/items/erased")
     merging.resume_abandoned(database, lease_seconds=-1)
