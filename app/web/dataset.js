@@ -1,0 +1,69 @@
+// One dataset: its routes, and its latest state.
+
+import { call, path, send } from "./api.js";
+import { href } from "./route.js";
+
+export const isFitting = (state) => ["queued", "running"].includes(state.last_fit?.status);
+
+export const expectsModel = (state) =>
+  isFitting(state) || (state.ratings > 0 && !state.up_to_date && !state.pinned && !state.last_fit?.error);
+
+export class Dataset {
+  state = null;
+  #watchers = [];
+  #asked = 0;
+  #answered = 0;
+
+  constructor(name) {
+    this.name = name;
+    this.url = path`/datasets/${name}`;
+  }
+
+  get events() {
+    return this.state.feedback === "events";
+  }
+
+  href = (route) => href({ dataset: this.name, ...route });
+  call = (method, url, options) => call(method, this.url + url, options);
+  get = (url, query) => this.call("GET", url, { query });
+  post = (url, json) => this.call("POST", url, { json });
+
+  /** A write, after which the state is read again. */
+  async change(method, url, json) {
+    await this.call(method, url, { json });
+    await this.refresh();
+  }
+
+  async refresh() {
+    const turn = ++this.#asked;
+    const state = await this.get("");
+    if (turn < this.#answered) return;
+    this.#answered = turn;
+    this.state = state;
+    for (const watcher of this.#watchers) watcher();
+  }
+
+  /** Calls `listener` whenever the part of the state that `select` picks has changed. */
+  watch(select, listener) {
+    let seen = JSON.stringify(select(this.state));
+    this.#watchers.push(() => {
+      const before = seen;
+      seen = JSON.stringify(select(this.state));
+      if (seen !== before) listener();
+    });
+  }
+
+  /** The start of the export, which is the only route that names users. The rest is not downloaded. */
+  async firstRatings(count) {
+    const response = await send("GET", `${this.url}/export`, { query: { format: "jsonl" } });
+    const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+    let lines = [""];
+    while (lines.length <= count) {
+      const { done, value } = await reader.read();
+      if (done) break;
+      lines = lines.concat((lines.pop() + value).split("\n"));
+    }
+    await reader.cancel();
+    return lines.slice(0, -1).slice(0, count).map((line) => JSON.parse(line));
+  }
+}

@@ -1,0 +1,22 @@
+// Figures as people read them. A missing figure is a dash.
+
+const LOCALE = "en";
+const orDash = (format) => (value, ...options) => (value == null ? "–" : format(value, ...options));
+
+export const number = orDash((value) => value.toLocaleString(LOCALE, { maximumFractionDigits: 2 }));
+export const compact = orDash((value) => value.toLocaleString(LOCALE, { notation: "compact" }));
+export const fixed = orDash((value, digits = 1) => value.toFixed(digits));
+export const percent = orDash((share, digits = 1) => `${(100 * share).toFixed(digits)}%`);
+export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+export function bytes(size) {
+  const power = Math.min(Math.floor(Math.log10(size || 1) / 3), 3);
+  return `${Number((size / 1000 ** power).toPrecision(3))} ${["B", "kB", "MB", "GB"][power]}`;
+}
+
+export function ago(moment) {
+  const seconds = (Date.now() - new Date(moment)) / 1000;
+  const units = Object.entries({ day: 86400, hour: 3600, minute: 60 });
+  const [unit, length] = units.find(([, length]) => seconds >= length) ?? [];
+  return unit ? `${counted(Math.floor(seconds / length), unit)} ago` : "just now";
+}

@@ -1,0 +1,70 @@
+// The models kept, how good each is, and which is served.
+
+import { html } from "../dom.js";
+import { ago, bytes, fixed, number, percent } from "../format.js";
+import { actionButton } from "../parts/actions.js";
+import { badge, card, empty, stats, table } from "../parts/blocks.js";
+import { live } from "../parts/live.js";
+import { suspectsCard } from "./suspects.js";
+
+const HEADINGS = ["Model", "Fitted", "Rating error", "List quality", "Ratings", "Size", "Fit time"];
+
+export function modelsTab(dataset) {
+  const quality = live(async () => grades(dataset.state.model));
+  const history = live(async () => versions(dataset, await dataset.get("/models")));
+  dataset.watch((state) => state.model_version, quality.reload);
+  dataset.watch((state) => [state.model_version, state.pinned, state.last_fit?.model_version], history.reload);
+
+  async function refit() {
+    await dataset.change("POST", "/fits");
+    return "A fit is queued.";
+  }
+  return [
+    card("How good is the model?", "Graded on data that it was not shown, beside the simplest alternatives.", quality),
+    card("History", "A rollback keeps serving that model, whatever is fitted later, until you release it.",
+      history, html("div", actionButton("Fit now", refit))),
+    !dataset.events && suspectsCard(dataset),
+  ];
+}
+
+function grades(model) {
+  if (!model) return empty("No model yet", "One is fitted soon after the first ratings arrive.");
+  const { ratings, bias_baseline: averages, lists, popularity_baseline: popular } = model.quality ?? {};
+  if (!ratings && !lists) return empty("Too small to grade", "There is too little data to set some aside for a test.");
+  return stats(...[
+    ratings && ["Rating error (RMSE)", fixed(ratings.rmse, 3), `Lower is better. Plain averages: ${fixed(averages?.rmse, 3)}`],
+    lists && ["List quality (nDCG)", fixed(lists.ndcg, 3), `Higher is better. Most popular: ${fixed(popular?.ndcg, 3)}`],
+    lists && ["Liked items in the top ten", percent(lists.recall), `Most popular: ${percent(popular?.recall)}`],
+    lists && ["Catalogue shown", percent(lists.coverage), `Most popular: ${percent(popular?.coverage)}`],
+  ].filter(Boolean));
+}
+
+function versions(dataset, { models, pinned }) {
+  if (!models.length) return empty("No models yet");
+  const servedVersion = models.find((model) => model.served)?.version;
+
+  async function pin(version) {
+    await dataset.change("PUT", "/models/pin", { version });
+    return `Model ${version} is served until you release it.`;
+  }
+  async function release() {
+    await dataset.change("DELETE", "/models/pin");
+    return "The newest model is served again.";
+  }
+  function serving({ version, served }) {
+    if (served) return pinned ? [badge("Pinned", "warn"), actionButton("Release", release)] : badge("Served", "good");
+    return actionButton(version < servedVersion ? "Roll back" : "Serve", () => pin(version));
+  }
+
+  return table("Models", HEADINGS, models.map((model) => [
+    html("span.beside", model.version, serving(model)),
+    ago(model.created_at),
+    beside(model.quality?.ratings?.rmse, model.quality?.bias_baseline?.rmse),
+    beside(model.quality?.lists?.ndcg, model.quality?.popularity_baseline?.ndcg),
+    number(model.ratings),
+    bytes(model.bytes),
+    `${fixed(Object.values(model.seconds).reduce((sum, part) => sum + part, 0))} s`,
+  ]));
+}
+
+const beside = (own, baseline) => [fixed(own, 3), baseline != null && html("span.hint", ` vs ${fixed(baseline, 3)}`)];

@@ -1,0 +1,38 @@
+// A dataset's model and fit, in a line.
+
+import { isFitting } from "../dataset.js";
+import { html } from "../dom.js";
+import { ago, counted } from "../format.js";
+import { badge } from "./blocks.js";
+
+/** In the order in which a fit runs them. */
+const STAGES = {
+  load: "Reading the ratings",
+  trial_pattern: "Trying settings",
+  trial_ratings: "Trying settings for ratings",
+  trial_lists: "Trying settings for lists",
+  pattern: "Learning who picks what",
+  ratings: "Learning ratings",
+  lists: "Learning lists",
+  svd: "Finding neighbours",
+  precision: "Measuring each rank",
+  suspects: "Looking for fake raters",
+};
+
+export const modelAge = ({ model }) => (model ? `Model ${model.version}, fitted ${ago(model.created_at)}` : "No model yet");
+
+export function fitStatus(state) {
+  if (isFitting(state)) return progress(state.last_fit);
+  if (state.last_fit?.status === "failed") return badge("Last fit failed", "bad");
+  if (state.pinned) return badge("Pinned", "warn");
+  if (state.up_to_date) return badge("Up to date", "good");
+  if (!state.ratings) return badge("Empty");
+  return badge(state.unfitted_ratings ? `${counted(state.unfitted_ratings, "change")} to fit` : "Fit due");
+}
+
+function progress({ status, stage }) {
+  const stages = Object.keys(STAGES);
+  const text = status === "queued" ? "Waiting for a worker" : (STAGES[stage] ?? "Fitting");
+  const bar = html("progress", { max: stages.length + 1, value: stages.indexOf(stage) + 1 });
+  return html("label.fitting", bar, `${text}…`);
+}
