@@ -42,7 +42,9 @@ def by_likes(snapshot: Snapshot) -> Appeal:
 
 def by_affinity(snapshot: Snapshot, histories: Histories, position: int) -> Appeal:
     items, values = histories.known(snapshot, position)
-    if not len(items):
+    usual = snapshot.shelf.popularity
+    # Someone who has hated all they tried wants anything but more of the same.
+    if not len(items) or (usual.like_threshold is not None and values.max() < usual.mean - usual.deviation):
         return by_likes(snapshot)
     affinity = snapshot.require_model().model.affinity
     return Appeal(affinity.of_user(items, values), items, partial(affinity.shares, items, values))

@@ -1,5 +1,6 @@
 """Cosine neighbours of users and of items."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -26,6 +27,8 @@ class NeighborQuery:
     """The keys on earlier pages."""
     rank: int | None = None
     min_support: int | None = None
+    floor: int = 1
+    """The least support of an item, whatever was asked for."""
 
 
 @dataclass(frozen=True)
@@ -83,8 +86,13 @@ def item_neighbors(snapshot: Snapshot, item: str, query: NeighborQuery, only: It
     index, support = model.table.items, model.popularity.support
     rank = neighbor_rank(model, snapshot.dataset.settings, "items", query.rank)
     allowed = only.eligible(catalogue)[index.keys]
+    # In a reduced space, a hit lies close to any obscure item whose few raters also saw the hit.
+    own = int(support[row]) if (row := snapshot.shelf.rows[key]) != ABSENT else 0
+    wanted = max(TRUSTED_SUPPORT, math.isqrt(4 * own))
     full_list = len(support) if only.candidates is not None else FULL_LIST
-    min_support = query.min_support or default_min_support(support[allowed], full_list)
+    min_support = max(
+        query.min_support or default_min_support(support[allowed], wanted, full_list), query.floor
+    )
     eligible = allowed & (support >= min_support) & ~catalogue.mask(np.append(query.shown, key))[index.keys]
     rows, cosines = nearest(
         model.space.item_vectors, _item_vector(snapshot, key), rank, eligible, query.limit
@@ -94,10 +102,14 @@ def item_neighbors(snapshot: Snapshot, item: str, query: NeighborQuery, only: It
     return Neighbors(found, index.keys[rows], rank, _loss(model, "items", rank), min_support)
 
 
-def default_min_support(support: NDArray[np.int64], full_list: int = FULL_LIST) -> int:
-    """Items with one shared rater all tie at cosine 1. Ask for more, as long as a full list remains."""
+def default_min_support(
+    support: NDArray[np.int64], wanted: int = TRUSTED_SUPPORT, full_list: int = FULL_LIST
+) -> int:
+    """Items with one shared rater all tie at cosine 1. Ask for `wanted`, as long as a full list remains."""
     needed = min(full_list + 1, len(support))
-    return next(s for s in range(TRUSTED_SUPPORT, 0, -1) if np.count_nonzero(support >= s) >= needed)
+    if np.count_nonzero(support >= wanted) >= needed:
+        return wanted
+    return int(np.partition(support, -needed)[-needed])
 
 
 def _item_vector(snapshot: Snapshot, key: int) -> NDArray[np.float32]:

@@ -139,8 +139,8 @@ def _basis(query: ListQuery, histories: Histories, audience: Audience) -> Basis:
     """The most personal basis among the members."""
     if query.rank_by in ("popular", "top_rated"):
         return "popular"
-    bases = histories.bases("mean")
-    if query.rank_by != "rating":
+    bases = histories.bases("mean" if query.rank_by == "rating" else "popular")
+    if query.rank_by in ("similar_users", "similar_items"):
         bases = [
             basis if len(a.sources) else "popular" for basis, a in zip(bases, audience.appeals, strict=True)
         ]

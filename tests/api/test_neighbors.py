@@ -96,3 +96,10 @@ def test_only_an_id_never_seen_is_a_404_and_no_model_is_a_503(service):
     service.fit()
     assert service.get("/users/Pizza/neighbors", status=404)["code"] == "user_not_found"
     assert service.get("/items/A/neighbors", status=404)["code"] == "item_not_found"
+
+
+def test_a_much_rated_item_asks_more_support_of_its_neighbours(service):
+    service.load(two_camps(users=200) + [(f"u{n}", "obscure", 5) for n in range(0, 12, 2)])
+    assert "obscure" not in ids(service.get("/items/i0/neighbors", limit=100))
+    assert "obscure" in ids(service.get("/items/i0/neighbors", limit=100, min_support=5))
+    assert service.get("/items/obscure/neighbors")["min_support"] == 5

@@ -198,3 +198,10 @@ def test_the_shares_of_a_short_history_are_all_of_the_affinity(shop):
         complete = [entry for entry in answer["items"] if len(entry["because"]) == 2]
         assert "newcomer" in [entry["item"] for entry in complete]
         assert [entry["remainder"] for entry in complete] == pytest.approx([0] * len(complete), abs=1e-5)
+
+
+def test_a_user_who_hated_all_they_tried_is_not_shown_more_of_the_same(shop):
+    shop.rate(*[("new", f"i{n}", 1) for n in (1, 3, 5, 7)])
+    answer = shop.get("/users/new/recommendations", explain=True, limit=5)
+    assert (answer["basis"], {camp(item) for item in listed(answer)}) == ("fold_in", {0})
+    assert not any(entry["because"] for entry in answer["items"])

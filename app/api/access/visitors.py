@@ -53,9 +53,7 @@ def restrict_neighbors(caller: Caller, snapshot: Snapshot, query: NeighborQuery)
     if not isinstance(caller, Visitor):
         return query
     _check_page(query.limit - 1)
-    return replace(
-        query, min_support=max(query.min_support or 0, default_min_support(snapshot.shelf.popularity.support))
-    )
+    return replace(query, floor=default_min_support(snapshot.shelf.popularity.support))
 
 
 def _check_page(limit: int) -> None:

@@ -20,7 +20,7 @@ class NeighborOptions(Paged):
         default=None,
         ge=1,
         lt=2**31,
-        description="Ratings that a neighbour needs. The default is 5, or less where few have as many.",
+        description="Ratings that a neighbour needs: by default 5, more beside a hit, fewer in a small table.",
     )
 
 
