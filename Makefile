@@ -7,7 +7,7 @@ run: setup  ## Serve on http://127.0.0.1:8000, with SQLite
 	$(BIN)/rankwise serve
 
 test: setup  ## PostgreSQL is tested too if RANKWISE_TEST_POSTGRESQL_URL is set
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check .
@@ -24,4 +24,4 @@ setup: .venv/installed
 
 lock:  ## Pin the newest versions that pyproject.toml allows; needs uv
 	uv pip compile --quiet --upgrade --universal --python-version 3.11 --no-header --no-annotate \
-		--all-extras --output-file constraints.txt pyproject.toml
+		--extra dev --output-file constraints.txt pyproject.toml

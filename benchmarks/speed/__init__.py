@@ -1,0 +1,1 @@
+"""Rankwise beside its peers, in one run. See `python -m benchmarks.speed --help`."""

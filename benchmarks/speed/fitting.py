@@ -1,0 +1,55 @@
+"""Fits in memory, with no SQL on either side."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from app.model.cross_validation import split_into_folds
+from app.model.fit import fit
+from app.model.imputation.training import fit_bayesian
+from app.model.pattern import fit_pattern
+from app.model.sparse import SparseRows
+from app.model.table import FitOptions
+from benchmarks.files import table_of
+from benchmarks.speed import peers
+from benchmarks.speed.measure import report, timed
+from benchmarks.svd import peer_values
+
+RMSE_PEERS = {"cmfrec": (peers.cmfrec, 4), "myfm": (peers.myfm, 50), "svd++": (peers.svdpp, 50)}
+
+
+def whole_fit(ratings: SparseRows) -> None:
+    ours, matrix = timed(lambda: fit(table_of(ratings), FitOptions()))[0], peers.as_scipy(ratings)
+    theirs = [timed(peers.cmfrec(ratings))[0], timed(lambda: peers.fit_implicit(matrix))[0]]
+    with threadpool_limits(1):  # its fastest setting in benchmarks.svd
+        theirs.append(timed(lambda: peer_values(matrix))[0])
+    parts = " + ".join(f"{seconds:.1f}" for seconds in theirs)
+    report("Whole fit", f"{ours:.1f} s", f"cmfrec + implicit + svds, {parts} s", sum(theirs) / ours, 4)
+
+
+def race_to_rmse(ratings: SparseRows, names: Sequence[str]) -> None:
+    """Ours is not stopped on passing the peer: it runs one whole cold fit of the ratings model."""
+    split = next(split_into_folds(ratings, 5, seed=0))
+    train, users, items = split.train, peers.rows_of(split.held), split.held.columns
+
+    def rmse(predicted: np.ndarray) -> float:
+        clipped = np.clip(
+            np.nan_to_num(predicted, nan=train.values.mean()), train.values.min(), train.values.max()
+        )
+        return float(np.sqrt(np.mean((clipped - split.held.values) ** 2)))
+
+    def fit_ours() -> peers.Predict:
+        model = fit_bayesian(train, fit_pattern(train), None)[0]
+        tastes = model.fold_in(train)
+        return lambda users, items: model.predict(tastes, users, items)[0]
+
+    seconds, predict = timed(fit_ours)
+    error = rmse(predict(users, items))
+    for name in names:
+        prepare, target = RMSE_PEERS[name]
+        their_seconds, predict = timed(prepare(train))
+        their_error = rmse(predict(users, items))
+        ratio = their_seconds / seconds if error <= their_error else 0
+        theirs = f"{name}, {their_error:.4f} in {their_seconds:.1f} s"
+        report("Time to RMSE", f"{error:.4f} in {seconds:.2f} s", theirs, ratio, target)
