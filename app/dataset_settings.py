@@ -2,21 +2,20 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from app.limits import MAX_MAGNITUDE, MAX_RANK
+from app.strict import Schema
 
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
 Rank = Annotated[int, Field(strict=True, ge=1, le=MAX_RANK)]
 
 
-class DatasetSettings(BaseModel):
+class DatasetSettings(Schema):
     """Fields left out keep their values; null returns an automatic setting to automatic."""
 
     model_config = ConfigDict(
-        extra="forbid",
         frozen=True,
-        use_attribute_docstrings=True,
         json_schema_extra={"examples": [{"scale": [1, 5]}]},
     )
 

@@ -36,11 +36,13 @@ def create_app(settings: Settings, database: Database) -> FastAPI:
         lifespan=_lifespan,
         redirect_slashes=False,
         redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.database = database
     app.state.reader = Snapshots(database, settings.cache_dir, int(settings.model_memory_mb * 2**20))
     app.state.heads = PointReads(database, read_heads)
+    app.state.loader = Batcher(app.state.reader.load)
     app.state.poster = Batcher(partial(store_posts, database))
     app.state.gate = Gate(settings, database)
     for routes in ROUTES:

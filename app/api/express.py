@@ -7,6 +7,7 @@ loop, from one query made beforehand; if it turns out to need more SQL, it runs 
 
 import inspect
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, get_args, get_origin, get_type_hints
 
 import orjson
@@ -28,6 +29,7 @@ ROUTES = (
     "write_ratings",
     "predict_pairs",
     "recommend",
+    "list_user_neighbors",
     "list_popular",
     "list_top_rated",
     "check_alive",
@@ -100,13 +102,18 @@ class _Lane:
                 ) from None
         if self._is_async:
             return _json(await self.route.endpoint(**arguments))
-        if self._is_quick(request, arguments):
-            head = await state.heads.read((arguments["dataset"], arguments.get("user")))
-            if head and (prepared := state.reader.prepared(head, QUICK_ITEMS)):
-                try:
-                    return _json(self.route.endpoint(**arguments | {"reader": prepared}))
-                except NeedsDatabase:
-                    pass
+        head = await state.heads.read((arguments["dataset"], arguments.get("user")))
+        prepared = state.reader.prepared(head) if head else None
+        if head and not prepared:
+            # Waiting here takes no thread, so one tenant's slow model cannot use up the pool.
+            await state.loader.submit(head.dataset.name, queue=head.dataset.id)
+        elif (
+            prepared
+            and len(prepared.snapshot.catalogue) <= QUICK_ITEMS
+            and self._is_quick(request, arguments)
+        ):
+            with suppress(NeedsDatabase):
+                return _json(self.route.endpoint(**arguments | {"reader": prepared}))
         return await run_in_threadpool(lambda: _json(self.route.endpoint(**arguments)))
 
     def _parameters(self, request: Request) -> dict[str, Any]:

@@ -7,9 +7,7 @@ from urllib.parse import unquote
 from fastapi import Path
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     GetPydanticSchema,
     PlainValidator,
@@ -20,16 +18,13 @@ from pydantic_core import CoreSchema, core_schema
 
 from app import timestamps
 from app.limits import CONTROL_CHARACTERS, MAX_BATCH, MAX_CLOCK_SKEW_SECONDS, MAX_ID_LENGTH
+from app.strict import Schema
 from app.timestamps import SECOND
 
 _ID_RULE = (
     f"an id is a whole number, or 1 to {MAX_ID_LENGTH} characters with no control character and not . or .."
 )
 _FIRST_SECOND, _LAST_SECOND = -62_135_510_400, 253_402_214_400  # a day inside the years 1 to 9999
-
-
-class Schema(BaseModel):
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
 
 def _id_schema(*_: object) -> CoreSchema:

@@ -4,19 +4,20 @@ from typing import Annotated
 
 from pydantic import Field
 
-from app.api.fields import Id, Ids, Paged, Schema
+from app.api.fields import Id, Ids, Paged
 from app.dataset_settings import Number
 from app.limits import MAX_BATCH, MAX_TAGS
 from app.serving.filters import ItemFilter
 from app.serving.histories import SentRating
+from app.strict import Schema
 
 Tags = Annotated[list[Id], Field(max_length=MAX_TAGS)]
 
 
 class Filtered(Paged):
-    tag: Tags = Field(default=[], description="Only items with all of these tags.")
-    without_tag: Tags = Field(default=[], description="Only items with none of these tags.")
-    exclude: Ids = Field(default=[], description="Items to leave out.")
+    tag: Tags = Field(default_factory=list, description="Only items with all of these tags.")
+    without_tag: Tags = Field(default_factory=list, description="Only items with none of these tags.")
+    exclude: Ids = Field(default_factory=list, description="Items to leave out.")
     candidates: Ids | None = Field(
         default=None, description="Only these items; all of them, unless `limit` is set."
     )

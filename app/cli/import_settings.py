@@ -47,5 +47,6 @@ def _settings(database: Database, name: str) -> DatasetSettings:
 def _delete_if_empty(database: Database, name: str) -> None:
     with database.write() as connection:
         dataset = datasets.get(connection, name, lock=True)
-        if not (dataset.item_count or imports.merging(connection, dataset)):
+        imports.refuse_while_merging(connection, dataset)
+        if not dataset.item_count:
             datasets.delete(connection, dataset)

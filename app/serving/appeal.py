@@ -1,4 +1,7 @@
-"""How strongly each item appeals to one user, as a sum over that user's own items."""
+"""How strongly each item appeals to one user, as a sum over that user's own items.
+
+Of those, only the ones with at least `floor` ratings count.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -40,8 +43,8 @@ def by_likes(snapshot: Snapshot) -> Appeal:
     return Appeal((likes / max(likes.max(initial=0), 1)).astype(np.float32))
 
 
-def by_affinity(snapshot: Snapshot, histories: Histories, position: int) -> Appeal:
-    items, values = histories.known(snapshot, position)
+def by_affinity(snapshot: Snapshot, histories: Histories, position: int, floor: int) -> Appeal:
+    items, values = histories.known(snapshot, position, floor)
     usual = snapshot.shelf.popularity
     # Someone who has hated all they tried wants anything but more of the same.
     if not len(items) or (usual.like_threshold is not None and values.max() < usual.mean - usual.deviation):
@@ -50,9 +53,9 @@ def by_affinity(snapshot: Snapshot, histories: Histories, position: int) -> Appe
     return Appeal(affinity.of_user(items, values), items, partial(affinity.shares, items, values))
 
 
-def by_similar_items(snapshot: Snapshot, histories: Histories, position: int) -> Appeal:
+def by_similar_items(snapshot: Snapshot, histories: Histories, position: int, floor: int) -> Appeal:
     """The mean cosine to the items that the user liked, discounted where few have rated the item."""
-    items, values = histories.known(snapshot, position)
+    items, values = histories.known(snapshot, position, floor)
     sources = items[liked(values, snapshot.shelf.popularity.like_threshold)]
     if not len(sources):
         return by_likes(snapshot)
@@ -65,9 +68,9 @@ def by_similar_items(snapshot: Snapshot, histories: Histories, position: int) ->
     return Appeal(affinity, sources, lambda targets: weights[targets, None] * (vectors[targets] @ pulls.T))
 
 
-def by_similar_users(snapshot: Snapshot, histories: Histories, position: int) -> Appeal:
+def by_similar_users(snapshot: Snapshot, histories: Histories, position: int, floor: int) -> Appeal:
     """The share of the nearest users who liked the item, each weighted by their cosine."""
-    items, values = histories.known(snapshot, position)
+    items, values = histories.known(snapshot, position, floor)
     if not len(items):
         return by_likes(snapshot)
     model, found = (

@@ -39,13 +39,19 @@ class Histories:
     fresh: SparseRows
     """The same with a row for every user, over the items that the model knows."""
 
-    def known(self, snapshot: Snapshot, position: int) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+    def known(
+        self, snapshot: Snapshot, position: int, min_support: int = 1
+    ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
         """One user's items, as rows of the model, and their ratings."""
         table, row = self.fresh, position
         if snapshot.served and self.model_rows[position] != ABSENT:
             table, row = snapshot.served.model.table.ratings, self.model_rows[position]
         span = slice(table.starts[row], table.starts[row + 1])
-        return table.columns[span], table.values[span]
+        items, values = table.columns[span], table.values[span]
+        if min_support > 1:
+            common = snapshot.shelf.popularity.support[items] >= min_support
+            return items[common], values[common]
+        return items, values
 
     def rated_keys(self, snapshot: Snapshot, position: int) -> NDArray[np.int32]:
         if self.model_rows[position] != ABSENT:

@@ -28,7 +28,7 @@ class NeighborQuery:
     rank: int | None = None
     min_support: int | None = None
     floor: int = 1
-    """The least support of an item, whatever was asked for."""
+    """The least support of an item and of its neighbours, whatever was asked for."""
 
 
 @dataclass(frozen=True)
@@ -88,14 +88,15 @@ def item_neighbors(snapshot: Snapshot, item: str, query: NeighborQuery, only: It
     allowed = only.eligible(catalogue)[index.keys]
     # In a reduced space, a hit lies close to any obscure item whose few raters also saw the hit.
     own = int(support[row]) if (row := snapshot.shelf.rows[key]) != ABSENT else 0
-    wanted = max(TRUSTED_SUPPORT, math.isqrt(4 * own))
     full_list = len(support) if only.candidates is not None else FULL_LIST
+    beside_hit = default_min_support(support[allowed], math.isqrt(4 * own), len(query.shown) + query.limit)
+    usual = default_min_support(support[allowed], TRUSTED_SUPPORT, full_list)
     min_support = max(
-        query.min_support or default_min_support(support[allowed], wanted, full_list), query.floor
+        query.min_support or (beside_hit if beside_hit > TRUSTED_SUPPORT else usual), query.floor
     )
     eligible = allowed & (support >= min_support) & ~catalogue.mask(np.append(query.shown, key))[index.keys]
     rows, cosines = nearest(
-        model.space.item_vectors, _item_vector(snapshot, key), rank, eligible, query.limit
+        model.space.item_vectors, _item_vector(snapshot, key, query.floor), rank, eligible, query.limit
     )
     columns = zip(index.keys[rows].tolist(), cosines.tolist(), support[rows].tolist(), strict=True)
     found = [Neighbor(catalogue.names[k], cosine, count, catalogue.titles[k]) for k, cosine, count in columns]
@@ -112,19 +113,22 @@ def default_min_support(
     return int(np.partition(support, -needed)[-needed])
 
 
-def _item_vector(snapshot: Snapshot, key: int) -> NDArray[np.float32]:
-    """From the model, else from the item's first ratings if they are enough, else from its tags."""
+def _item_vector(snapshot: Snapshot, key: int, floor: int) -> NDArray[np.float32]:
+    """Zero if it would rest on fewer than `floor` raters.
+
+    From the model, else from the item's first ratings if they are enough, else from its tags.
+    """
     served = snapshot.require_model()
     space, keys_asked = served.model.space, np.array([key], np.int32)
     vector: NDArray[np.float32] = snapshot.shelf.blend(keys_asked, space.item_vectors.__getitem__)[0].astype(
         np.float32
     )
-    if snapshot.shelf.rows[key] != ABSENT:
-        return vector
+    if (row := snapshot.shelf.rows[key]) != ABSENT:
+        return vector if served.model.popularity.support[row] >= floor else np.zeros_like(vector)
     entries = ratings.of_item_since(snapshot.connection, snapshot.dataset, key, served.revision)
     rows = served.model.table.users.rows(entries["user"])
     values = served.model.design_values(entries["rating"].astype(np.float32))
-    if vector.any() and np.count_nonzero(rows != ABSENT) < TRUSTED_SUPPORT:
+    if np.count_nonzero(rows != ABSENT) < (TRUSTED_SUPPORT if vector.any() else floor):
         return vector
     return space.project_item(rows[rows != ABSENT], values[rows != ABSENT])
 

@@ -12,7 +12,7 @@ from app.serving.catalogue import NO_KEYS
 from app.serving.explanations import Reason, explain
 from app.serving.filters import ItemFilter
 from app.serving.histories import Basis, Histories, SentRating, read_histories
-from app.serving.scoring import Audience, Chart, Keys, RankBy, Scores, Strategy
+from app.serving.scoring import CHARTS, Audience, Chart, Keys, RankBy, Scores, Strategy
 from app.serving.shelf import Shelf
 from app.serving.snapshot import Snapshot
 
@@ -32,6 +32,8 @@ class ListQuery:
     only: ItemFilter = field(default_factory=ItemFilter)
     include_rated: bool = False
     explain: bool = False
+    floor: int = 1
+    """The ratings that one of a user's items needs, to steer the list."""
     limit: int = 10
     shown: Keys = field(default_factory=lambda: NO_KEYS)
     """The keys on earlier pages."""
@@ -73,7 +75,7 @@ def rank(snapshot: Snapshot, query: ListQuery) -> Ranking:
         snapshot.require_ratings()
     catalogue = snapshot.catalogue
     histories = read_histories(snapshot, query.users, query.sent, exact=query.strategy is not None)
-    audience = Audience(snapshot, histories, query.rank_by, query.strategy)
+    audience = Audience(snapshot, histories, query.rank_by, query.strategy, query.floor)
     eligible = query.only.eligible(catalogue)
     catalogue.clear(eligible, query.shown)
     for member in () if query.include_rated else range(len(query.users)):
@@ -137,7 +139,7 @@ def _add_members(
 
 def _basis(query: ListQuery, histories: Histories, audience: Audience) -> Basis:
     """The most personal basis among the members."""
-    if query.rank_by in ("popular", "top_rated"):
+    if query.rank_by in CHARTS:
         return "popular"
     bases = histories.bases("mean" if query.rank_by == "rating" else "popular")
     if query.rank_by in ("similar_users", "similar_items"):

@@ -1,7 +1,7 @@
 """The score that a list is sorted by, for one user or for a group."""
 
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from app.serving.snapshot import Snapshot
 
 RankBy = Literal["relevance", "rating", "similar_users", "similar_items"]
 Chart = Literal["popular", "top_rated"]
+CHARTS = get_args(Chart)
 Strategy = Literal["average", "least_misery"]
 Keys = NDArray[np.int32]
 Scores = NDArray[np.float64]
@@ -26,7 +27,12 @@ class Audience:
     """The users whom a list is for. Per-member arrays have the shape (members, items)."""
 
     def __init__(
-        self, snapshot: Snapshot, histories: Histories, rank_by: RankBy | Chart, strategy: Strategy | None
+        self,
+        snapshot: Snapshot,
+        histories: Histories,
+        rank_by: RankBy | Chart,
+        strategy: Strategy | None,
+        floor: int,
     ) -> None:
         """`strategy` is None unless they are a group."""
         self._snapshot, self._histories, self._rank_by, self._strategy = (
@@ -35,7 +41,7 @@ class Audience:
             rank_by,
             strategy,
         )
-        self._size = len(histories.keys)
+        self._size, self._floor = len(histories.keys), floor
         self._forecaster = Forecaster(snapshot, histories)
         self._appeals: list[Appeal] = []
         self.ceilings = self._ceilings()
@@ -45,7 +51,10 @@ class Audience:
     def appeals(self) -> list[Appeal]:
         if not self._appeals:
             appeal_of = _APPEALS.get(self._rank_by, appeal.by_affinity)
-            appeals = [appeal_of(self._snapshot, self._histories, member) for member in range(self._size)]
+            appeals = [
+                appeal_of(self._snapshot, self._histories, member, self._floor)
+                for member in range(self._size)
+            ]
             # In a group, a long history must not outvote a short one.
             self._appeals = [_scaled_to_one(each) for each in appeals] if self._strategy else appeals
         return self._appeals

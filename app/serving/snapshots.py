@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -36,7 +36,8 @@ class _Loaded:
     def has_model_of(self, dataset: Dataset) -> bool:
         if isinstance(self.source, Served):
             return self.source.id == dataset.model_id
-        return dataset.model_id is None and self.source.revision == dataset.revision
+        recent = self.source.revision == dataset.revision or time.monotonic() < self.source.good_until
+        return dataset.model_id is None and recent
 
     def is_current(self, dataset: Dataset) -> bool:
         return self.has_model_of(dataset) and self.shelf.catalogue.revision >= dataset.catalogue_revision
@@ -76,14 +77,18 @@ class Snapshots:
                 self._keep_to_budget(slot)
             yield Snapshot(dataset, loaded.shelf, loaded.served, connection)
 
-    def prepared(self, head: Head, max_items: int) -> Prepared | None:
-        """None if something would have to be loaded, or the catalogue is larger than `max_items`."""
+    def prepared(self, head: Head) -> Prepared | None:
+        """None if something would have to be loaded first."""
         slot = self._slots.get(head.dataset.id)
         if not slot or not (loaded := slot.loaded) or not loaded.is_current(head.dataset):
             return None
         slot.used_at = time.monotonic()
-        snapshot = Snapshot(head.dataset, loaded.shelf, loaded.served, head)
-        return Prepared(snapshot) if len(loaded.shelf.rows) <= max_items else None
+        return Prepared(Snapshot(head.dataset, loaded.shelf, loaded.served, head))
+
+    def load(self, names: Sequence[str]) -> list[None]:
+        """Bring into memory the one dataset that all these requests are waiting for."""
+        with self.open(names[0]):
+            return [None] * len(names)
 
     def forget_unserved(self) -> None:
         """Let go of deleted datasets and replaced models, in memory and on disk."""

@@ -1,5 +1,6 @@
 """What answers before the first model: item averages over a bounded sample of the ratings."""
 
+import time
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,12 +11,16 @@ from app.store import ratings
 from app.store.database import Connection
 from app.store.datasets import Dataset
 
+LARGE_SAMPLE, KEPT_SECONDS = 5000, 10
+
 
 @dataclass(frozen=True)
 class StandIn:
     revision: int
     items: Index
     popularity: Popularity
+    good_until: float
+    """A large sample is slow to read and barely moved by a write, so it is kept a while."""
 
 
 def read_stand_in(connection: Connection, dataset: Dataset) -> StandIn:
@@ -29,4 +34,6 @@ def read_stand_in(connection: Connection, dataset: Dataset) -> StandIn:
     popularity = measure_popularity(rows, values, len(items), None if settings.events else threshold)
     if not len(values) and settings.scale:
         popularity = replace(popularity, mean=sum(settings.scale) / 2)
-    return StandIn(dataset.revision, items, popularity)
+    return StandIn(
+        dataset.revision, items, popularity, time.monotonic() + KEPT_SECONDS * (len(values) > LARGE_SAMPLE)
+    )

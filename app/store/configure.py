@@ -4,7 +4,7 @@ from sqlalchemy import Connection, select
 
 from app.dataset_settings import DatasetSettings
 from app.errors import Conflict, Invalid
-from app.store import datasets, imports, models, users
+from app.store import datasets, fits, imports, models, users
 from app.store.database import Database
 from app.store.datasets import Dataset
 
@@ -21,8 +21,8 @@ def configure(database: Database, name: str, changes: DatasetSettings) -> bool:
         if new == old:
             return created
         _check_together(new)
-        if (new.feedback, new.scale) != (old.feedback, old.scale) and imports.merging(connection, dataset):
-            raise Conflict("import_running", "Wait for the running import before changing feedback or scale.")
+        if (new.feedback, new.scale) != (old.feedback, old.scale):
+            imports.refuse_while_merging(connection, dataset)
         since = scanned.revision if scanned and scanned.id == dataset.id else 0
         _check_scale(connection, dataset, changes.scale, since)
         if new.feedback != old.feedback:
@@ -30,6 +30,7 @@ def configure(database: Database, name: str, changes: DatasetSettings) -> bool:
                 detail = f"The dataset holds {old.feedback}. Keep {new.feedback} in a dataset of their own."
                 raise Conflict("feedback_conflict", detail)
             models.withdraw(connection, dataset)
+            fits.cancel(connection, dataset, "The dataset's feedback was changed during the fit.")
         datasets.advance(connection, dataset, settings=new.model_dump_json())
     return created
 

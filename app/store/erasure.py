@@ -1,35 +1,48 @@
 """Erases users and items. The row stays behind, nameless, so that its key is never used again."""
 
+from typing import Any
+
 import numpy as np
 from sqlalchemy import Connection, Select, exists, select, update
 
 from app.errors import Conflict, Invalid, NotFound
-from app.store import datasets, keys, merge, ratings, schema, users
+from app.store import datasets, imports, keys, merge, ratings, schema, users
 from app.store.database import Database
 from app.store.datasets import Dataset
 from app.store.deletion import delete_where
 from app.store.merge import Merged, RatingBatch
+from app.timestamps import UNDATED
 
 USERS_PER_STEP = 10_000
 
 
 def erase_user(connection: Connection, dataset: Dataset, user: str) -> None:
-    _remove_user(connection, dataset, keys.get(connection, schema.users, dataset, user))
-    _require_purge(connection, dataset.id)
+    removed = _remove_user(connection, dataset, keys.get(connection, schema.users, dataset, user))
+    if removed.revision != users.NEVER_RATED:
+        _require_purge(connection, dataset.id)
 
 
 def merge_user(connection: Connection, dataset: Dataset, source: str, target: str) -> Merged:
-    """Move a user's ratings to another, under the usual rule, and remove the first."""
+    """Move a user's ratings, and any exclusion, to another under the usual rule, and remove the first."""
     if source == target:
         raise Invalid("merge_into_self", "Name two different users.")
     key = keys.get(connection, schema.users, dataset, source)
     rows = ratings.newest_first(connection, dataset, key, after=None, limit=None)
-    _remove_user(connection, dataset, key)
+    removed = _remove_user(connection, dataset, key)
     if not rows:
         return Merged(0, 0)
     values, times = np.array([row.rating for row in rows]), np.array([row.timestamp for row in rows])
+    if dataset.settings.events:  # two users' undated totals add up
+        own = ratings.newest_first(
+            connection, dataset, keys.find(connection, schema.users, dataset, target), None, None
+        )
+        totals = {row.item_key: row.rating for row in own if row.timestamp == UNDATED}
+        values += [totals.get(row.item_key, 0) * (row.timestamp == UNDATED) for row in rows]
     batch = RatingBatch([target] * len(rows), [row.item for row in rows], values, times)
-    return Merged.of(merge.merge(connection, datasets.get_by_id(connection, dataset.id), batch))
+    won = merge.merge(connection, datasets.get_by_id(connection, dataset.id), batch)
+    if removed.excluded:
+        users.set_excluded(connection, datasets.get_by_id(connection, dataset.id), target, True)
+    return Merged.of(won)
 
 
 def erase_item(database: Database, name: str, item: str, *, purge: bool) -> None:
@@ -62,6 +75,7 @@ def _delete_ratings_of(
     connection: Connection, dataset_id: int, item_key: int, raters: Select[int], *, purge: bool
 ) -> None:
     dataset = datasets.get_by_id(connection, dataset_id, lock=True)
+    imports.refuse_while_merging(connection, dataset)
     table = dataset.feedback_table
     rated = table.c.user_key.in_(raters) & (table.c.item_key == item_key)
     if not purge and connection.scalar(select(exists().where(table.c.dataset_id == dataset.id, rated))):
@@ -72,11 +86,15 @@ def _delete_ratings_of(
     delete_where(connection, dataset, rated)
 
 
-def _remove_user(connection: Connection, dataset: Dataset, key: int) -> None:
+def _remove_user(connection: Connection, dataset: Dataset, key: int) -> Any:
+    """Returns the user's row as it was."""
+    imports.refuse_while_merging(connection, dataset)
+    row = (schema.users.c.dataset_id == dataset.id) & (schema.users.c.key == key)
+    before = connection.execute(select(schema.users).where(row)).one()
     delete_where(connection, dataset, dataset.feedback_table.c.user_key == key)
-    row = update(schema.users).where(schema.users.c.dataset_id == dataset.id, schema.users.c.key == key)
-    connection.execute(row.values(name=None, excluded=False))
+    connection.execute(update(schema.users).where(row).values(name=None, excluded=False))
     datasets.set_columns(connection, dataset, user_count=dataset.user_count - 1)
+    return before
 
 
 def _require_purge(connection: Connection, dataset_id: int) -> None:

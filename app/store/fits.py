@@ -15,11 +15,12 @@ from app.timestamps import SECOND
 
 Status = Literal["queued", "running", "succeeded", "failed"]
 
-MAX_ATTEMPTS = 3
+MAX_DEATHS = 3
 FITS_KEPT = 100
 # After a fit, a dataset rests this many times as long, so constant writes keep a worker a fifth busy.
 REST_FACTOR = 4
 MIN_REST = SECOND
+RETRY_REST = 60 * SECOND
 _RELEASED = 0
 
 # Spelled as the partial index is, with no parameters, so that both planners use it.
@@ -34,6 +35,7 @@ class Fit:
     stage: str | None
     revision: int | None
     attempt: int
+    deaths: int
     lease_expires_at: int | None
     model_version: int | None
     error: str | None
@@ -96,13 +98,20 @@ def claim(connection: Connection, dataset_id: int, seconds: float) -> Lease | No
     if dataset_id not in due(connection):
         return None
     fit = _find(connection, dataset, fits.c.status == "running") or request(connection, dataset)
-    if fit.attempt >= MAX_ATTEMPTS and fit.lease_expires_at != _RELEASED:
-        error = f"The worker died {MAX_ATTEMPTS} times during this fit. It may need more memory."
+    deaths = fit.deaths + (fit.lease_expires_at not in (None, _RELEASED))
+    if deaths >= MAX_DEATHS:
+        error = f"The worker died {MAX_DEATHS} times during this fit. It may need more memory."
         finish(connection, Lease(fit, dataset), error=error)
         return None
     models.drop_drafts(connection, dataset)
     now = database_time(connection)
-    started = {"status": "running", "stage": None, "started_at": now, "revision": dataset.revision}
+    started = {
+        "status": "running",
+        "deaths": deaths,
+        "stage": None,
+        "started_at": now,
+        "revision": dataset.revision,
+    }
     _set(connection, fit, attempt=fit.attempt + 1, lease_expires_at=now + int(seconds * SECOND), **started)
     return Lease(get(connection, dataset, fit.id), dataset)
 
@@ -124,9 +133,29 @@ def finish(
     models.drop_drafts(connection, dataset)
     rest = max(MIN_REST, REST_FACTOR * (now - (fit.started_at or now)))
     datasets.set_columns(connection, dataset, attempted_revision=fit.revision, rest_until=now + rest)
+    if error and purge_pending(connection, dataset):  # an erasure is owed, so keep trying
+        datasets.set_columns(
+            connection, dataset, attempted_revision=0, rest_until=now + max(rest, RETRY_REST)
+        )
     own = fits.c.dataset_id == dataset.id
     kept = select(fits.c.id).where(own).order_by(fits.c.created_at.desc()).limit(FITS_KEPT)
     connection.execute(delete(fits).where(own, fits.c.id.not_in(kept)))
+
+
+def cancel(connection: Connection, dataset: Dataset, reason: str) -> None:
+    """Fail the running fit, if any, so that its worker cannot publish."""
+    if fit := _find(connection, dataset, fits.c.status == "running"):
+        _set(
+            connection, fit, status="failed", stage=None, finished_at=database_time(connection), error=reason
+        )
+
+
+def purge_pending(connection: Connection, dataset: Dataset) -> bool:
+    """Whether a running fit or a published model is older than the last erasure."""
+    older = fits.c.revision < dataset.erasure_revision
+    return bool(_find(connection, dataset, fits.c.status == "running", older)) or any(
+        record.revision < dataset.erasure_revision for record in models.published(connection, dataset)
+    )
 
 
 def release(connection: Connection, lease: Lease) -> None:

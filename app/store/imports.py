@@ -7,7 +7,7 @@ from typing import Any, Literal
 import orjson
 from sqlalchemy import ColumnElement, Connection, insert, select, update
 
-from app.errors import NotFound
+from app.errors import Conflict, NotFound
 from app.store.clock import database_time
 from app.store.datasets import Dataset
 from app.store.schema import imports
@@ -49,12 +49,23 @@ def get(connection: Connection, dataset_name: str, import_id: str) -> Import:
     raise NotFound("import_not_found", f"Dataset {dataset_name!r} has no import {import_id!r}.")
 
 
-def recent(connection: Connection, dataset_name: str, limit: int) -> list[Import]:
-    return _select(connection, imports.c.dataset_name == dataset_name, limit=limit)
+def recent(connection: Connection, dataset_name: str, limit: int, before: int | None = None) -> list[Import]:
+    earlier = [] if before is None else [imports.c.created_at < before]
+    return _select(connection, imports.c.dataset_name == dataset_name, *earlier, limit=limit)
 
 
-def merging(connection: Connection, dataset: Dataset) -> bool:
-    return bool(_select(connection, imports.c.status == "merging", imports.c.dataset_id == dataset.id))
+def refuse_while_merging(connection: Connection, dataset: Dataset) -> None:
+    """The rest of a file was checked against the present settings, and would bring back what is erased."""
+    if _select(connection, imports.c.status == "merging", imports.c.dataset_id == dataset.id):
+        raise Conflict(
+            "import_running", "A file is being merged into the dataset. Try again when it is done."
+        )
+
+
+def disown(connection: Connection, dataset_name: str) -> None:
+    """Leave a deleted dataset's imports to the sweep, so that none passes to the name's next owner."""
+    own = update(imports).where(imports.c.dataset_name == dataset_name)
+    connection.execute(own.values(dataset_name="", status="failed", touched_at=0))
 
 
 def untouched(connection: Connection, status: Status, microseconds: int) -> list[Import]:
@@ -66,7 +77,9 @@ def touch(connection: Connection, job: Import, **columns: object) -> None:
     """Record progress, provided that the import has not been given up meanwhile."""
     unchanged = update(imports).where(imports.c.id == job.id, imports.c.status == job.status)
     if not connection.execute(unchanged.values(touched_at=database_time(connection), **columns)).rowcount:
-        raise NotFound("import_not_found", "The import stalled and was given up. Send the file again.")
+        raise NotFound(
+            "import_not_found", "The import stalled, or its dataset was deleted. Send the file again."
+        )
 
 
 def _select(

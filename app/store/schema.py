@@ -129,6 +129,7 @@ fits = Table(
     Column("stage", Text),
     Column("revision", BigInteger),
     _counter("attempt"),  # the fencing token: only the latest attempt may publish
+    _counter("deaths"),
     Column("lease_expires_at", BigInteger),
     Column("model_version", BigInteger),
     Column("error", Text),

@@ -18,7 +18,7 @@ def sweep(database: Database) -> None:
         dropped = (models.c.status == "dropped") | models.c.dataset_id.in_(deleted)
         dead_models = connection.scalars(select(models.c.id).where(dropped)).all()
         expired = imports.c.touched_at < database_time(connection) - IMPORTS_KEPT_FOR
-        forgotten = (expired & (imports.c.status != "merging")) | imports.c.dataset_id.in_(deleted)
+        forgotten = expired & (imports.c.status != "merging")
         dead_imports = connection.scalars(select(imports.c.id).where(forgotten)).all()
     for model_id in dead_models:
         _remove_owner(database, models, model_chunks, model_id)

@@ -12,6 +12,8 @@ from app.store.datasets import Dataset
 from app.store.keys import UNKNOWN, assign, get
 from app.store.schema import users
 
+NEVER_RATED = 0  # the revision of a user who has only been given a token
+
 
 @dataclass(frozen=True)
 class UserStates:
@@ -65,6 +67,10 @@ def changed_since(dataset: Dataset, revision: int) -> Select[int]:
 def ensure(connection: Connection, dataset: Dataset, name: str) -> int:
     """The key of a user of a locked dataset, who is created if new."""
     assigned = assign(connection, users, dataset, [name])
+    if assigned.added:
+        bulk.upsert(
+            connection, users, dataset.id, {"key": assigned.keys, "revision": [NEVER_RATED]}, ["revision"]
+        )
     counters = {"next_user_key": dataset.next_user_key, "user_count": dataset.user_count}
     datasets.set_columns(connection, dataset, **{name: n + assigned.added for name, n in counters.items()})
     return int(assigned.keys[0])

@@ -34,7 +34,7 @@ def export_ratings(database: Database, name: str, file_format: Format, user: str
     dated = pl.when(pl.col("timestamp") != UNDATED).then("timestamp").cast(_DATE)
     frames = (
         pl.DataFrame(rows, _STORED, orient="row").with_columns(dated)
-        for rows in ratings.named_blocks(database, dataset, user_key)
+        for rows in _unless_deleted(database, dataset, ratings.named_blocks(database, dataset, user_key))
     )
     return write_table(frames, pl.Schema({**_STORED, "timestamp": _DATE}), file_format)
 
@@ -48,7 +48,9 @@ def export_items(database: Database, name: str, file_format: Format) -> Iterator
         columns[0] = columns[0].str.json_decode(pl.List(pl.String))
     frames = (
         pl.DataFrame(rows, _ITEM, orient="row").with_columns(columns)
-        for rows in items.named_blocks(database, dataset, _ITEM.names()[1:])
+        for rows in _unless_deleted(
+            database, dataset, items.named_blocks(database, dataset, _ITEM.names()[1:])
+        )
     )
     return write_table(
         frames, _ITEM.to_frame().with_columns(columns).schema, file_format, ["tags", "metadata"]
@@ -61,3 +63,10 @@ def export_table(
     """Each block has the values of each column."""
     types = pl.Schema({name: pl.Float32 if kind is np.float32 else kind for name, kind in columns.items()})
     return write_table((pl.DataFrame(block, types) for block in blocks), types, file_format)
+
+
+def _unless_deleted(database: Database, dataset: datasets.Dataset, blocks: Iterable[Any]) -> Iterator[Any]:
+    """Fail at the end if the rows were being swept away, so that part of a dataset cannot pass for all."""
+    yield from blocks
+    with database.read() as connection:
+        datasets.get_by_id(connection, dataset.id)

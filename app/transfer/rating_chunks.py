@@ -33,16 +33,15 @@ def prepare(
 
 
 class ChunkMerger:
-    """Every chunk names much the same items, so their keys are remembered until something is erased."""
+    """Every chunk names much the same items, so their keys are remembered."""
 
     def __init__(self, *, overwrite: bool) -> None:
         self._overwrite = overwrite
         self._item_keys: dict[str, int] = {}
-        self._erasure_revision = 0
 
     def __call__(self, connection: Connection, dataset: Dataset, data: bytes) -> Merged:
-        if dataset.erasure_revision != self._erasure_revision or len(self._item_keys) > MAX_REMEMBERED_ITEMS:
-            self._item_keys, self._erasure_revision = {}, dataset.erasure_revision
+        if len(self._item_keys) > MAX_REMEMBERED_ITEMS:
+            self._item_keys.clear()
         rows = pl.read_ipc(data)
         batch = KeyedBatch(
             _assign(connection, dataset, rows["user"], {}),

@@ -104,6 +104,7 @@ def upgrade() -> None:
         sa.Column("stage", sa.Text(), nullable=True),
         sa.Column("revision", sa.BigInteger(), nullable=True),
         sa.Column("attempt", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("deaths", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("lease_expires_at", sa.BigInteger(), nullable=True),
         sa.Column("model_version", sa.BigInteger(), nullable=True),
         sa.Column("error", sa.Text(), nullable=True),

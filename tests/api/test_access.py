@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import select
 
 from app.store import schema
-from tests.service import LUNCH, running_service, two_camps
+from tests.service import LUNCH, listed, running_service, two_camps
 
 PAGE = "https://shop.example"
 
@@ -147,7 +147,13 @@ def test_a_token_rates_existing_items_for_its_user_at_the_servers_time(shop):
     shop.post("/items", {"item": "Secret", "hidden": True, "title": "Not out yet"})
     headers, rating = token_for(shop, "new"), {"user": "new", "item": "Pizza", "rating": 9}
     for change in ({"user": "A"}, {"item": "Soup"}, {"item": "Secret"}, {"timestamp": 5}, {"rating": 1e9}):
-        shop.call("POST", "/ratings", status=403, headers=headers, json=[rating, rating | change])
+        shop.call(
+            "POST",
+            "/ratings",
+            status=403,
+            headers=headers,
+            json=[rating | {"item": "Korean"}, rating | change],
+        )
     assert shop.stored("new") == {}
     shop.call("POST", "/ratings", headers=headers, json=rating)
     assert shop.call("GET", "/users/new/recommendations", headers=headers)["basis"] == "fold_in"
@@ -167,10 +173,8 @@ def test_a_token_learns_nothing_of_other_users(shop):
             ("/recommendations", {"limit": 5000}),
         ):
             shop.call("POST", path, status=403, headers=headers, json=body)
-        for query in ("min_support=1", "candidates=private1"):
-            assert "private" not in str(
-                shop.call("GET", f"/items/private0/neighbors?{query}", headers=headers)
-            )
+        for query in ("min_support=1&limit=100", "candidates=private1"):
+            assert "private" not in str(shop.call("GET", f"/items/i1/neighbors?{query}", headers=headers))
         shop.call(
             "POST", "/predictions", headers=headers, json={"items": ["i1"], "ratings": [{"item": "i3"}]}
         )
@@ -229,3 +233,20 @@ def test_only_listed_origins_pass_cors(shop):
         assert {reply.headers.get("access-control-allow-origin") for reply in (preflight, refusal)} == {
             allowed
         }
+
+
+def test_a_rare_item_does_not_lead_a_token_to_its_raters_history(shop):
+    shop.load(two_camps() + [("victim", item, 5) for item in ("rare", "private", "i3", "i8")])
+    guest, cart = token_for(shop), {"ratings": [{"item": "rare"}]}
+    assert "private" in listed(shop.post("/recommendations", cart))
+    for rank_by in ("relevance", "similar_items"):
+        shown = shop.call("POST", "/recommendations", headers=guest, json=cart | {"rank_by": rank_by})
+        assert "private" not in listed(shown)
+    assert shop.call("GET", "/items/rare/neighbors", headers=guest)["neighbors"] == []
+
+
+def test_a_token_cannot_pile_up_events_in_one_request(shop):
+    shop.load(two_camps(), feedback="events")
+    shop.call(
+        "POST", "/ratings", status=403, headers=token_for(shop, "v"), json=[{"user": "v", "item": "i1"}] * 2
+    )

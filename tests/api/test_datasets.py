@@ -1,7 +1,11 @@
+import pytest
 from sqlalchemy import func, select
 
-from app.store import schema
+from app.errors import NotFound
+from app.store import fits, schema
 from app.store.sweep import sweep
+from app.transfer.exporting import export_ratings
+from app.worker.fitting import run_fit
 from tests.service import LUNCH
 
 
@@ -89,3 +93,32 @@ def test_the_number_of_datasets_is_limited(service, monkeypatch):
     assert service.other("second").configure(status=409)["code"] == "too_many_datasets"
     service.delete()
     service.other("second").configure()
+
+
+def test_a_deleted_datasets_imports_do_not_pass_to_its_successor(service):
+    service.upload("user,item,rating\na,x,1\n")
+    service.upload("user,item,rating\na,x,secret\n", status=422)
+    service.delete()
+    service.configure()
+    assert service.get("/imports")["imports"] == []
+
+
+def test_a_fit_of_the_old_feedback_is_not_published(service, database):
+    service.configure(feedback="events")
+    service.rate(("a", "x", 60))
+    with database.write() as connection:
+        lease = fits.claim(connection, fits.due(connection)[0], 60)
+    service.delete("/users/a/ratings/x")
+    service.configure(feedback="ratings")
+    service.rate(("a", "x", 3))
+    run_fit(database, lease, 60)
+    assert service.get()["model_version"] is None
+
+
+def test_an_export_fails_if_its_dataset_is_deleted_meanwhile(service, database):
+    service.rate(*LUNCH)
+    stream = export_ratings(database, "shop", "csv", None)
+    service.delete()
+    sweep(database)
+    with pytest.raises(NotFound):
+        list(stream)

@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 
@@ -100,6 +102,7 @@ def test_only_an_id_never_seen_is_a_404_and_no_model_is_a_503(service):
 
 def test_a_much_rated_item_asks_more_support_of_its_neighbours(service):
     service.load(two_camps(users=200) + [(f"u{n}", "obscure", 5) for n in range(0, 12, 2)])
-    assert "obscure" not in ids(service.get("/items/i0/neighbors", limit=100))
-    assert "obscure" in ids(service.get("/items/i0/neighbors", limit=100, min_support=5))
+    top = service.get("/items/i0/neighbors")
+    assert top["min_support"] == math.isqrt(4 * len([row for row in two_camps(users=200) if row[1] == "i0"]))
+    assert len(ids(service.get("/items/i0/neighbors", limit=100))) == 40
     assert service.get("/items/obscure/neighbors")["min_support"] == 5

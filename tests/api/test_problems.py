@@ -63,3 +63,15 @@ def test_the_homogeneous_solver_checks_its_matrix(service):
     assert answer["residual"] == pytest.approx(0, abs=1e-12)
     for matrix in ([], [[]], [[1, 2], [3]], [[1] * 1001], [[1]] * 1001):
         service.post("/homogeneous", {"matrix": matrix}, status=422)
+
+
+def test_a_flood_of_unknown_fields_is_one_error(service):
+    flood = dict.fromkeys(map(str, range(50_000)))
+    for method, path, body in (
+        ("PUT", "", flood),
+        ("POST", "/ratings", [flood]),
+        ("POST", "/predictions", {"pairs": [flood]}),
+    ):
+        assert service.call(method, path, json=body, status=422)["detail"].endswith(
+            "more fields than this takes"
+        )

@@ -76,6 +76,8 @@ def test_a_worker_finishes_an_import_whose_process_died(service, database, monke
         service.upload(as_csv(rows), status=500)
     assert 0 < service.get()["ratings"] < len(rows)
     assert service.configure(status=409, scale=[0, 9])["code"] == "import_running"
+    merged_user = next(user for user, _, _ in rows if service.stored(user))
+    assert service.delete(f"/users/{merged_user}", status=409)["code"] == "import_running"
     merging.resume_abandoned(database, lease_seconds=-1)
     with database.read() as connection:
         (job,) = imports.recent(connection, "shop", 10)

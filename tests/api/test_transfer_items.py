@@ -89,9 +89,9 @@ def test_a_worker_finishes_a_feed_whose_process_died(service, database, monkeypa
     with monkeypatch.context() as patch:
         patch.setattr(items, "delist", die)
         service.upload("id\na\nb\nc\n", ROUTE, hide_missing=True, status=500)
-    service.delete("/items/erased")
+    assert service.delete("/items/erased", status=409)["code"] == "import_running"
     merging.resume_abandoned(database, lease_seconds=-1)
-    assert shown(service) == {"a", "b", "c"} == stored(service).keys() - {"old"}
+    assert shown(service) == {"a", "b", "c"} == stored(service).keys() - {"old", "erased"}
     assert service.get("/imports")["imports"][0]["accepted"] == 3
 
 

@@ -5,6 +5,7 @@ from sqlalchemy import select
 from app.store import fits, schema
 from app.store.sweep import sweep
 from app.worker.fitting import run_fit
+from app.worker.loop import fit_next
 from benchmarks.attacks import Attack, inject
 from benchmarks.generated import generate_ratings
 from tests.processes import eventually
@@ -124,3 +125,42 @@ def test_suspects_are_named_with_their_target_and_leave_the_list_once_excluded(s
     ]
     assert everyone[:8] == others
     assert len(set(everyone)) == len(everyone) == ratings.height - 2
+
+
+def test_a_merge_adds_up_undated_events_and_carries_an_exclusion(service):
+    service.configure(feedback="events")
+    service.upload("user,item,weight\naccount,song,40\nguest,song,2\n")
+    service.call("PUT", "/excluded-users/guest", status=204)
+    service.post("/users/account/merge", {"from": "guest"})
+    assert service.stored("account") == {"song": 42}
+    assert service.get("/excluded-users")["users"] == ["account"]
+
+
+def test_erasing_a_user_who_never_rated_leaves_the_models_alone(service):
+    service.load(LUNCH)
+    for user in ("idle", "busy"):
+        service.post("/tokens", {"user": user})
+    service.delete("/users/idle")
+    assert not service.get()["purge_pending"]
+    service.rate(("busy", "Pizza", 1))
+    service.fit()
+    service.delete("/users/busy/ratings/Pizza")
+    service.delete("/users/busy")
+    assert service.get()["purge_pending"]
+
+
+def test_a_purge_is_pending_from_the_first_fit_on_and_is_tried_again_after_a_failure(
+    service, database, monkeypatch
+):
+    monkeypatch.setattr(fits, "RETRY_REST", 0)
+    service.rate(*LUNCH)
+    with database.write() as connection:
+        first = fits.claim(connection, fits.due(connection)[0], 60)
+    service.delete("/users/A")
+    assert service.get()["purge_pending"]
+    run_fit(database, first, 60)
+    with monkeypatch.context() as patch:
+        patch.setattr("app.worker.fitting.pack", lambda _: 1 / 0)
+        service.fit(expect="failed")
+    eventually(lambda: fit_next(database, 60), seconds=30)
+    assert not service.get()["purge_pending"]

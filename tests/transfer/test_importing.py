@@ -1,7 +1,7 @@
 import pytest
 
-from app.store import datasets, erasure
-from app.transfer.exporting import export_ratings
+from app.errors import Conflict
+from app.store import erasure
 from app.transfer.files.options import ReadOptions
 from app.transfer.importing import ImportRules, import_ratings
 
@@ -21,12 +21,10 @@ def test_progress_counts_the_rows_of_each_stage(run):
     assert list(dict.fromkeys(calls)) == [("reading", 3, None), *steps]
 
 
-def test_an_item_erased_between_chunks_starts_afresh(run, database):
-    def erase_midway(stage, done, _total):
-        if (stage, done) == ("merging", 2):
+def test_no_item_is_erased_between_chunks(run, database):
+    def erase_midway(stage, done, total):
+        if stage == "merging" and 0 < done < total:
             erasure.erase_item(database, "shop", "x", purge=True)
 
-    run(erase_midway)
-    assert b"".join(export_ratings(database, "shop", "csv", None)).splitlines()[1:] == [b'"c","x",3.0,']
-    with database.read() as connection:
-        assert datasets.get(connection, "shop").item_count == 1
+    with pytest.raises(Conflict, match="being merged"):
+        run(erase_midway)

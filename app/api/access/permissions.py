@@ -17,6 +17,7 @@ class Permission:
     """Whether a key for one dataset is refused."""
 
 
+_SCOPES = get_args(Scope)
 _ROUTES = {
     Permission(None): "check_alive check_ready",
     Permission("read", tokens="any"): (
@@ -51,7 +52,7 @@ def authorize(caller: Caller, permission: Permission, dataset: str | None, user:
             )
         if permission.tokens == "user" and (caller.user is None or user not in (None, caller.user)):
             raise other_user()
-    elif get_args(Scope).index(caller.scope) < get_args(Scope).index(permission.scope):
+    elif _SCOPES.index(caller.scope) < _SCOPES.index(permission.scope):
         raise Forbidden("scope_too_narrow", f"This needs a key with the {permission.scope} scope.")
 
 

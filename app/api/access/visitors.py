@@ -8,7 +8,7 @@ import numpy as np
 from app.api.access.callers import Caller, Visitor
 from app.api.access.permissions import other_user
 from app.errors import Forbidden
-from app.limits import MAX_TOKEN_PAGE
+from app.limits import MAX_TOKEN_PAGE, MAX_TOKEN_RATINGS
 from app.serving.neighbors import NeighborQuery, default_min_support
 from app.serving.ranking import ListQuery
 from app.serving.snapshot import Snapshot
@@ -26,6 +26,10 @@ def check_users(caller: Caller, users: Iterable[str | None]) -> None:
 
 def check_ratings(visitor: Visitor, snapshot: Snapshot, batch: RatingBatch) -> None:
     check_users(visitor, batch.users)
+    if len(set(batch.items)) < len(batch.items) or len(batch.items) > MAX_TOKEN_RATINGS:
+        raise Forbidden(
+            "batch_not_allowed", f"A token may rate up to {MAX_TOKEN_RATINGS} items at a time, each once."
+        )
     if (batch.timestamps != UNDATED).any():
         raise Forbidden("timestamp_not_allowed", "A token rates at the server's time. Leave `timestamp` out.")
     if not np.append(snapshot.catalogue.available(), False)[snapshot.catalogue.keys(batch.items)].all():
@@ -38,7 +42,7 @@ def check_ratings(visitor: Visitor, snapshot: Snapshot, batch: RatingBatch) -> N
         raise Forbidden("rating_not_allowed", detail)
 
 
-def check_list(caller: Caller, query: ListQuery) -> None:
+def restrict_list(caller: Caller, snapshot: Snapshot, query: ListQuery) -> None:
     if isinstance(caller, Visitor):
         if query.strategy or query.rank_by == "similar_users":
             raise Forbidden(
@@ -46,14 +50,19 @@ def check_list(caller: Caller, query: ListQuery) -> None:
             )
         check_users(caller, query.users)
         _check_page(query.limit)
+        query.floor = _floor(snapshot)
 
 
 def restrict_neighbors(caller: Caller, snapshot: Snapshot, query: NeighborQuery) -> NeighborQuery:
-    """The neighbours of an item with one rater are that rater's other items, so support has a floor."""
     if not isinstance(caller, Visitor):
         return query
     _check_page(query.limit - 1)
-    return replace(query, floor=default_min_support(snapshot.shelf.popularity.support))
+    return replace(query, floor=_floor(snapshot))
+
+
+def _floor(snapshot: Snapshot) -> int:
+    """An item with one rater points straight at that rater's other items, so such items must not steer."""
+    return default_min_support(snapshot.shelf.popularity.support)
 
 
 def _check_page(limit: int) -> None:

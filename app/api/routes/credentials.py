@@ -8,10 +8,11 @@ from pydantic import Field
 from app.api import routing
 from app.api.access import tokens
 from app.api.context import Db, Who
-from app.api.fields import Id, PathId, Schema
+from app.api.fields import Id, PathId
 from app.limits import MAX_TOKEN_SECONDS
 from app.store import api_keys, datasets, users
 from app.store.api_keys import ApiKey, Scope
+from app.strict import Schema
 from app.timestamps import to_datetime
 
 router = routing.router("Keys and tokens", prefix="")

@@ -6,14 +6,15 @@ from pydantic import ConfigDict
 
 from app.api import cursors, routing
 from app.api.context import Db, Who
-from app.api.fields import Paged, PathId, Schema
+from app.api.fields import Paged, PathId
 from app.api.routes.fits import FitState
 from app.api.routes.models import ModelVersion
 from app.dataset_settings import DatasetSettings
-from app.store import datasets, fits, models
+from app.store import datasets, fits, imports, models
 from app.store.configure import configure
 from app.store.database import Connection
 from app.store.datasets import Dataset
+from app.strict import Schema
 from app.timestamps import to_datetime
 
 router = routing.router("Datasets", prefix="/v1/datasets")
@@ -83,11 +84,11 @@ def delete_dataset(dataset: PathId, database: Db) -> None:
     """Delete the dataset with its ratings and models."""
     with database.write() as connection:
         datasets.delete(connection, datasets.get(connection, dataset, lock=True))
+        imports.disown(connection, dataset)
 
 
 def _state(connection: Connection, dataset: Dataset) -> DatasetState:
-    records, fit = models.published(connection, dataset), fits.latest(connection, dataset)
-    record = next((record for record in records if record.id == dataset.model_id), None)
+    record, fit = models.served(connection, dataset), fits.latest(connection, dataset)
     return DatasetState(
         **dict(dataset.settings),
         name=dataset.name,
@@ -100,6 +101,6 @@ def _state(connection: Connection, dataset: Dataset) -> DatasetState:
         pinned=dataset.pinned,
         unfitted_ratings=models.unfitted_ratings(dataset, record),
         up_to_date=record is not None and record.revision == dataset.revision,
-        purge_pending=any(kept.revision < dataset.erasure_revision for kept in records),
+        purge_pending=fits.purge_pending(connection, dataset),
         last_fit=FitState.of(fit) if fit else None,
     )

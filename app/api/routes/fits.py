@@ -10,10 +10,11 @@ from pydantic import Field
 
 from app.api import routing
 from app.api.context import Db
-from app.api.fields import PathId, Schema
+from app.api.fields import PathId
 from app.store import datasets, fits
 from app.store.database import Database
 from app.store.fits import Fit, Status
+from app.strict import Schema
 from app.timestamps import to_datetime
 
 router = routing.router("Fits")

@@ -6,9 +6,9 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from app.api import routing
 from app.api.context import Db
-from app.api.fields import Schema
 from app.api.metrics import exposition
 from app.store.clock import database_time
+from app.strict import Schema
 
 router = routing.router("Health", prefix="")
 

@@ -7,13 +7,14 @@ from pydantic import ConfigDict, Field, field_validator
 
 from app.api import cursors, routing
 from app.api.context import Db, Reader
-from app.api.fields import Id, Moment, PathId, Schema, one_or_many
+from app.api.fields import Id, Moment, PathId, one_or_many
 from app.api.list_options import Filtered, Tags
 from app.errors import Invalid
 from app.limits import MAX_BATCH, MAX_TITLE_LENGTH
 from app.metadata import METADATA_RULE, metadata_fits
 from app.store import datasets, erasure, items, keys, schema
 from app.store.items import StoredItem
+from app.strict import Schema
 from app.timestamps import to_datetime
 
 router = routing.router("Catalogue")

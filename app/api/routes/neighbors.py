@@ -6,10 +6,11 @@ from pydantic import Field
 from app.api import cursors, routing
 from app.api.access import visitors
 from app.api.context import Reader, Who
-from app.api.fields import Paged, PathId, Schema
+from app.api.fields import Paged, PathId
 from app.api.list_options import Filtered
 from app.serving.neighbors import Neighbor, NeighborQuery, Neighbors, item_neighbors, user_neighbors
 from app.serving.snapshot import Snapshot
+from app.strict import Schema
 
 router = routing.router("Neighbours")
 
@@ -20,7 +21,7 @@ class NeighborOptions(Paged):
         default=None,
         ge=1,
         lt=2**31,
-        description="Ratings that a neighbour needs: by default 5, more beside a hit, fewer in a small table.",
+        description="Ratings that a neighbour needs: 5, or more beside a hit and fewer in a small table.",
     )
 
 

@@ -5,9 +5,10 @@ from pydantic import Field, PositiveInt, field_validator
 
 from app.api import routing
 from app.api.context import Reader
-from app.api.fields import PathId, Schema
+from app.api.fields import PathId
 from app.limits import MAX_BATCH
 from app.serving.ranks import Axis, PrecisionReport, precision_report
+from app.strict import Schema
 
 router = routing.router("Precision")
 

@@ -1,23 +1,24 @@
 from typing import Annotated, Self
 
 from fastapi import Query
-from pydantic import ConfigDict, Field, model_validator, with_config
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator, with_config
 from typing_extensions import TypedDict
 
 from app.api import cursors, routing
 from app.api.access import visitors
 from app.api.context import Reader, Who
-from app.api.fields import Id, Ids, Paged, PathId, Schema
+from app.api.fields import Id, Ids, Paged, PathId
 from app.api.list_options import GuestRatings, as_sent
 from app.api.metrics import count_answers
 from app.limits import MAX_BATCH
 from app.serving.predictions import Prediction, predict, unrated_items
+from app.strict import Schema, few_fields
 
 router = routing.router("Predictions")
 
 
 class PredictionQuery(Paged):
-    item: Ids = Field(default=[], description="Repeat it for several items.")
+    item: Ids = Field(default_factory=list, description="Repeat it for several items.")
 
 
 @with_config(extra="forbid")
@@ -31,9 +32,13 @@ class PredictionRequest(Schema):
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"pairs": [{"user": "E", "item": "Korean"}]}]})
 
-    pairs: list[Pair] | None = Field(default=None, max_length=MAX_BATCH, fail_fast=True)
+    pairs: list[Annotated[Pair, BeforeValidator(few_fields)]] | None = Field(
+        default=None, max_length=MAX_BATCH, fail_fast=True
+    )
     items: Ids | None = None
-    ratings: GuestRatings = Field(default=[], description="Used for this request alone, and not stored.")
+    ratings: GuestRatings = Field(
+        default_factory=list, description="Used for this request alone, and not stored."
+    )
 
     @model_validator(mode="after")
     def _pairs_or_guest(self) -> Self:

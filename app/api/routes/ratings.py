@@ -11,13 +11,14 @@ from app.api import cursors, routing
 from app.api.access import tokens, visitors
 from app.api.access.callers import Visitor
 from app.api.context import Db, Poster, Reader, Who
-from app.api.fields import Id, Paged, PastMoment, PathId, Schema, one_or_many
+from app.api.fields import Id, Paged, PastMoment, PathId, one_or_many
 from app.dataset_settings import Number
 from app.limits import MAX_BATCH
 from app.serving.snapshots import Snapshots
 from app.store import datasets, deletion, keys, ratings, schema
 from app.store.merge import RatingBatch
 from app.store.posting import Post, Written
+from app.strict import Schema
 from app.timestamps import UNDATED, to_datetime
 
 router = routing.router("Ratings")

@@ -1,5 +1,5 @@
 from dataclasses import replace
-from typing import Annotated, Self, get_args
+from typing import Annotated, Self
 
 from fastapi import Query
 from pydantic import ConfigDict, Field, model_validator
@@ -8,14 +8,15 @@ from app.api import cursors, routing
 from app.api.access import visitors
 from app.api.access.callers import Caller
 from app.api.context import Reader, Who
-from app.api.fields import Id, PathId, Schema
+from app.api.fields import Id, PathId
 from app.api.list_options import Filtered, GuestRatings, as_sent
 from app.api.metrics import count_answers
 from app.limits import MAX_GROUP, MAX_GROUP_CELLS
 from app.serving.histories import Basis
 from app.serving.ranking import ListedItem, ListQuery, rank
-from app.serving.scoring import Chart, RankBy, Strategy
+from app.serving.scoring import CHARTS, RankBy, Strategy
 from app.serving.snapshot import Snapshot
+from app.strict import Schema
 
 router = routing.router("Recommendations")
 
@@ -42,7 +43,9 @@ class ListRequest(ListOptions):
     """One user, to whose ratings any `ratings` are added."""
     users: list[Id] | None = Field(default=None, min_length=1, max_length=MAX_GROUP)
     """A group. With `ratings`, a guest joins it."""
-    ratings: GuestRatings = Field(default=[], description="A guest's ratings or a cart. Nothing is stored.")
+    ratings: GuestRatings = Field(
+        default_factory=list, description="A guest's ratings or a cart. Nothing is stored."
+    )
     strategy: Strategy = "average"
     """How a group's scores combine: their mean, or the unhappiest member's."""
 
@@ -113,9 +116,9 @@ def _page(snapshot: Snapshot, caller: Caller, options: Filtered, query: ListQuer
         options.page_size,
         cursors.shown(options.cursor),
     )
-    visitors.check_list(caller, query)
+    visitors.restrict_list(caller, snapshot, query)
     ranking = rank(snapshot, query)
-    if query.rank_by not in get_args(Chart):
+    if query.rank_by not in CHARTS:
         count_answers([ranking.basis])
     return ItemList(
         items=ranking.items,

@@ -10,15 +10,16 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
-from app.api import routing
+from app.api import cursors, routing
 from app.api.context import Db, Reader
-from app.api.fields import Id, PathId, Schema
+from app.api.fields import Id, Paged, PathId
 from app.limits import MAX_BATCH, MAX_FILE_BYTES, MAX_RANK
 from app.serving import batch
 from app.serving.ranks import Axis
 from app.serving.scoring import RankBy
 from app.store import imports
 from app.store.imports import Import, Kind, Status
+from app.strict import Schema
 from app.timestamps import to_datetime
 from app.transfer import exporting, importing
 from app.transfer.files.options import CatalogueOptions, ReadOptions
@@ -28,7 +29,6 @@ from app.transfer.importing import ImportRules
 
 router = routing.router("Import and export")
 
-IMPORTS_LISTED = 100
 MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl", "parquet": "application/vnd.apache.parquet"}
 _FILE = {"schema": {"type": "string", "format": "binary"}}
 _DOWNLOAD: dict[str, Any] = {
@@ -84,6 +84,7 @@ class ImportOutcome(Schema):
 
 class ImportOutcomes(Schema):
     imports: list[ImportOutcome]
+    next_cursor: str | None
 
 
 def _file_body(example: str) -> dict[str, Any]:
@@ -113,11 +114,13 @@ async def import_items(
 
 
 @router.get("/imports")
-def list_imports(dataset: PathId, database: Db) -> ImportOutcomes:
-    """The latest imports, newest first. An import carries on even if its client stops waiting."""
+def list_imports(dataset: PathId, query: Annotated[Paged, Query()], database: Db) -> ImportOutcomes:
+    """The last 30 days' imports, newest first. An import carries on even if its client stops waiting."""
+    (before,), size = cursors.position(query.cursor, 1) or [2**63 - 1], query.page_size
     with database.read() as connection:
-        jobs = imports.recent(connection, dataset, IMPORTS_LISTED)
-    return ImportOutcomes(imports=[ImportOutcome.of(job) for job in jobs])
+        jobs = imports.recent(connection, dataset, size + 1, before)
+    next_cursor = cursors.after(jobs[-2].created_at) if len(jobs) > size else None
+    return ImportOutcomes(imports=[ImportOutcome.of(job) for job in jobs[:size]], next_cursor=next_cursor)
 
 
 @router.get("/export", **_DOWNLOAD)

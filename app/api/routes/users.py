@@ -5,10 +5,11 @@ from pydantic import Field
 
 from app.api import cursors, routing
 from app.api.context import Db, Reader
-from app.api.fields import Id, Paged, PathId, Schema
+from app.api.fields import Id, Paged, PathId
 from app.serving.suspects import Suspect, likely_fakes
 from app.store import datasets, erasure, users
 from app.store.merge import Merged
+from app.strict import Schema
 
 router = routing.router("Users")
 
