@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from app.model.holdout import hold_out
-from app.model.imputation.choice import finish_imputer
+from app.model.imputation.choice import ImputerOptions, finish_imputer
 from app.model.imputation.imputer import Imputer
 from app.model.lists.affinity import Affinity
+from app.model.lists.choice import ListChoice
 from app.model.lists.tuning import fit_affinity
-from app.model.pattern import fit_pattern
+from app.model.pattern import Pattern, fit_pattern
 from app.model.popularity import Popularity, measure_popularity
 from app.model.precision import Precision, measure_precision
 from app.model.rehearsal import Rehearsal, rehearse
@@ -20,6 +22,8 @@ from app.model.sparse import SparseRows
 from app.model.suspects.ranking import rank_suspects
 from app.model.suspects.report import Suspects
 from app.model.table import FitOptions, Table
+
+Impute = Callable[[SparseRows, Pattern, ImputerOptions], Imputer]
 
 
 @dataclass(frozen=True)
@@ -49,41 +53,48 @@ def fit(
     table: Table, options: FitOptions, begin_stage: Callable[[str], None] = lambda _: None
 ) -> tuple[Model, Rehearsal | None]:
     """There is no rehearsal on a table too small to hold ratings out of."""
-    ratings = table.ratings
-    holdout = hold_out(ratings)
+    holdout = hold_out(table.ratings)
     rehearsal = rehearse(holdout, options, begin_stage) if holdout else None
     del holdout
+    trial, lists = (rehearsal.ratings, rehearsal.lists.choice) if rehearsal else (None, None)
+    impute = None if options.events else partial(finish_imputer, trial=trial)
+    return finish(table, options, impute, lists, None, begin_stage), rehearsal
+
+
+def finish(
+    table: Table,
+    options: FitOptions,
+    impute: Impute | None,
+    lists: ListChoice | None,
+    precision: Precision | None,
+    begin_stage: Callable[[str], None],
+) -> Model:
+    """Fit on all the ratings, once the choices are made. `precision` is measured unless it is given."""
+    ratings = table.ratings
     threshold = options.threshold_for(ratings.values)
-    rating_model, affinity = _finish(ratings, options, threshold, rehearsal, begin_stage)
+    begin_stage("pattern")
+    pattern, rating_model = fit_pattern(ratings), None
+    if impute:
+        begin_stage("ratings")
+        rating_model = _rating_model(ratings, impute(ratings, pattern, options.imputer))
+    begin_stage("lists")
+    affinity = fit_affinity(ratings, pattern, threshold, lists)
+    del pattern  # It is as large as the space that comes next.
     begin_stage("svd")
     design = ratings.with_values(_design_values(ratings.values, events=options.events))
     space = fit_space(design, options.max_rank)
-    begin_stage("precision")
-    precision = measure_precision(design, space)
+    if precision is None:
+        begin_stage("precision")
+        precision = measure_precision(design, space)
     popularity = measure_popularity(ratings.columns, ratings.values, ratings.width, threshold)
     begin_stage("suspects")
     suspects = None if options.events else rank_suspects(ratings, popularity)
-    return Model(table, popularity, space, precision, affinity, rating_model, suspects), rehearsal
+    return Model(table, popularity, space, precision, affinity, rating_model, suspects)
 
 
-def _finish(
-    ratings: SparseRows,
-    options: FitOptions,
-    threshold: float | None,
-    rehearsal: Rehearsal | None,
-    begin_stage: Callable[[str], None],
-) -> tuple[RatingModel | None, Affinity]:
-    begin_stage("pattern")
-    pattern, rating_model = fit_pattern(ratings), None
-    if not options.events:
-        begin_stage("ratings")
-        imputer = finish_imputer(ratings, pattern, options.imputer, rehearsal.ratings if rehearsal else None)
-        lowest, highest = (float(str(end)) for end in (ratings.values.min(), ratings.values.max()))
-        rating_model = RatingModel(imputer, imputer.fold_in(ratings), lowest, highest)
-    begin_stage("lists")
-    return rating_model, fit_affinity(
-        ratings, pattern, threshold, rehearsal.lists.choice if rehearsal else None
-    )
+def _rating_model(ratings: SparseRows, imputer: Imputer) -> RatingModel:
+    lowest, highest = (float(str(end)) for end in (ratings.values.min(), ratings.values.max()))
+    return RatingModel(imputer, imputer.fold_in(ratings), lowest, highest)
 
 
 def _design_values(ratings: NDArray[np.float32], *, events: bool) -> NDArray[np.float32]:

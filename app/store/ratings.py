@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import orjson
+from numpy.typing import ArrayLike, NDArray
 from sqlalchemy import BigInteger, Connection, Select, and_, literal, or_, select
 
 from app.store import bulk, schema, users
@@ -15,6 +16,10 @@ from app.store.datasets import Dataset
 Entries = NDArray[np.void]
 ENTRY = np.dtype([("user", "i4"), ("item", "i4"), ("rating", "f8")])
 ROWS_PER_BLOCK = 100_000
+
+_SENT = np.dtype([("item", ">i4"), ("rating", ">f8")])
+# SQLite prints a float slowly and with digits missing, so ratings travel as whole numbers of this fraction.
+_STEPS_PER_UNIT = 10_000.0
 
 
 @dataclass(frozen=True)
@@ -78,12 +83,22 @@ def of_item_since(connection: Connection, dataset: Dataset, item_key: int, revis
     return _entries(dataset, [tuple(row) for row in connection.execute(query)])
 
 
+def of_many_users(connection: Connection, dataset: Dataset, user_keys: NDArray[np.int32]) -> Entries:
+    """`of_users` for distinct, ascending keys. Each user comes as one row, since rows are what costs."""
+    read = _read_as_text if connection.dialect.name == "sqlite" else _read_as_bytes
+    entries = read(connection, dataset, user_keys)
+    return of_users(connection, dataset, user_keys) if entries is None else _summed(dataset, entries)
+
+
 def of_block(connection: Connection, dataset: Dataset, block: range) -> Entries:
-    statement = (
-        f"SELECT user_key, item_key, rating FROM {dataset.feedback_table.name}"
-        f" WHERE dataset_id = {dataset.id:d} AND user_key >= {block.start:d} AND user_key < {block.stop:d}"
-    )
-    return _entries(dataset, bulk.fetch_tuples(connection, statement))
+    entries = of_many_users(connection, dataset, np.arange(block.start, block.stop, dtype=np.int32))
+    entries["user"] += block.start
+    return entries
+
+
+def raters_since(connection: Connection, dataset: Dataset, revision: int) -> NDArray[np.int32]:
+    """The keys of the users whose ratings changed after `revision`."""
+    return np.fromiter(connection.scalars(users.changed_since(dataset, revision)), np.int32)
 
 
 def user_blocks(dataset: Dataset) -> list[range]:
@@ -102,9 +117,49 @@ def _named(dataset: Dataset, *leading: Any) -> Select[*tuple[Any, ...]]:
     )
 
 
+def _read_as_bytes(connection: Connection, dataset: Dataset, user_keys: NDArray[np.int32]) -> Entries:
+    """PostgreSQL. The id is in a subquery for the reason given in `bulk.lookup`."""
+    statement = (
+        "SELECT (SELECT coalesce(string_agg(int4send(item_key) || float8send(rating), ''), '')"
+        f" FROM {dataset.feedback_table.name} WHERE dataset_id = (SELECT %s) AND user_key = wanted.key)"
+        " FROM unnest(%s::integer[]) WITH ORDINALITY AS wanted (key, n) ORDER BY wanted.n"
+    )
+    runs = [run for (run,) in bulk.fetch_tuples(connection, statement, (dataset.id, user_keys.tolist()))]
+    sent, counts = np.frombuffer(b"".join(runs), _SENT), [len(run) // _SENT.itemsize for run in runs]
+    return _from_runs(np.arange(len(runs)), counts, sent["item"], sent["rating"])
+
+
+def _read_as_text(connection: Connection, dataset: Dataset, user_keys: NDArray[np.int32]) -> Entries | None:
+    """SQLite. None if some rating is not a whole number of steps."""
+    steps = f"CAST(round(rating * {_STEPS_PER_UNIT}) AS INTEGER)"
+    statement = (
+        "SELECT user_key, count(*), group_concat(item_key),"
+        f" group_concat(CASE WHEN {steps} / {_STEPS_PER_UNIT} = rating THEN {steps} END)"
+        f" FROM {dataset.feedback_table.name}"
+        " WHERE dataset_id = ? AND user_key IN (SELECT value FROM json_each(?)) GROUP BY user_key"
+    )
+    rows = bulk.fetch_tuples(connection, statement, (dataset.id, orjson.dumps(user_keys.tolist()).decode()))
+    if not rows:
+        return np.empty(0, ENTRY)
+    raters, counts, *texts = zip(*rows, strict=True)
+    items, ratings = (np.fromstring(",".join(filter(None, runs)), np.int64, sep=",") for runs in texts)
+    if len(ratings) < len(items):
+        return None
+    return _from_runs(user_keys.searchsorted(raters), counts, items, ratings / _STEPS_PER_UNIT)
+
+
+def _from_runs(raters: ArrayLike, counts: Sequence[int], items: NDArray[Any], ratings: ArrayLike) -> Entries:
+    entries = np.empty(len(items), ENTRY)
+    entries["user"], entries["item"], entries["rating"] = np.repeat(raters, counts), items, ratings
+    return entries
+
+
 def _entries(dataset: Dataset, rows: list[Any]) -> Entries:
+    return _summed(dataset, np.fromiter(rows, ENTRY, len(rows)))
+
+
+def _summed(dataset: Dataset, entries: Entries) -> Entries:
     """One entry for each user and item: the rating, or the sum of the events."""
-    entries = np.fromiter(rows, ENTRY, len(rows))
     if not dataset.settings.events:
         return entries
     pairs = entries["user"].astype(np.int64) << 32 | entries["item"]

@@ -9,12 +9,16 @@ from app.errors import NotFound, Unavailable
 from app.model.fit import Model, fit
 from app.model.imputation.choice import ImputerOptions
 from app.model.packing import pack
-from app.model.rehearsal import Rehearsal
+from app.model.refit import refit
 from app.model.table import FitOptions
 from app.store import datasets, fits, models
 from app.store.database import Database
+from app.store.datasets import Dataset
 from app.store.fits import Lease, LeaseLost
+from app.worker import findings
+from app.worker.findings import Findings
 from app.worker.load import load_table
+from app.worker.previous import find_previous
 from app.worker.progress import Progress
 
 log = logging.getLogger(__name__)
@@ -53,17 +57,31 @@ def _fit_or_fail(database: Database, lease: Lease, progress: Progress) -> None:
 
 
 def _write_draft(database: Database, lease: Lease, progress: Progress) -> str | None:
-    dataset = lease.dataset
-    progress.begin("load")
-    table = load_table(database, dataset)
-    if table is None:
+    fitted = _fit(database, lease.dataset, progress)
+    if fitted is None:
         return None
-    model, rehearsal = fit(table, fit_options(dataset.settings), progress.begin)
+    model, found = fitted
     progress.begin("publish")
     packed, model_id = pack(model), uuid.uuid4().hex
-    summary = {**_summary(model, rehearsal), "bytes": packed.layout["bytes"], "seconds": progress.seconds}
-    models.write_draft(database, dataset, model_id, packed.layout, summary, packed.chunks())
+    summary = {**_summary(model), **found, "bytes": packed.layout["bytes"], "seconds": progress.seconds}
+    models.write_draft(database, lease.dataset, model_id, packed.layout, summary, packed.chunks())
     return model_id
+
+
+def _fit(database: Database, dataset: Dataset, progress: Progress) -> tuple[Model, Findings] | None:
+    """A refit if the previous model allows one, and otherwise a cold fit. None if there are no ratings."""
+    progress.begin("load")
+    options, previous = fit_options(dataset.settings), find_previous(database, dataset)
+    table = load_table(database, dataset, previous)
+    if table is None:
+        return None
+    carried = findings.carry_over(previous, dataset, table, options) if previous else None
+    del previous  # A fit has no memory to spare for a second model.
+    if carried:
+        inheritance, found = carried
+        return refit(table, options, inheritance, progress.begin), found
+    model, rehearsal = fit(table, options, progress.begin)
+    return model, findings.of_rehearsal(rehearsal, dataset, table)
 
 
 def fit_options(settings: DatasetSettings) -> FitOptions:
@@ -71,7 +89,7 @@ def fit_options(settings: DatasetSettings) -> FitOptions:
     return FitOptions(settings.events, settings.scale, settings.like_threshold, settings.max_rank, imputer)
 
 
-def _summary(model: Model, rehearsal: Rehearsal | None) -> dict[str, object]:
+def _summary(model: Model) -> dict[str, object]:
     return {
         "users": len(model.table.users),
         "items": len(model.table.items),
@@ -80,6 +98,4 @@ def _summary(model: Model, rehearsal: Rehearsal | None) -> dict[str, object]:
         "method": model.ratings.imputer.method if model.ratings else None,
         "rank": model.ratings.imputer.rank if model.ratings else None,
         "like_threshold": model.popularity.like_threshold,
-        "quality": rehearsal.quality if rehearsal else None,
-        "chosen": rehearsal.chosen if rehearsal else None,
     }

@@ -5,10 +5,11 @@ from pydantic import Field
 
 from app.api import routing
 from app.api.context import Db
-from app.api.fields import PathId, Schema
+from app.api.fields import PathId
 from app.model.rehearsal import Quality
 from app.store import datasets, models
 from app.store.models import ModelRecord
+from app.strict import Schema
 from app.timestamps import to_datetime
 
 router = routing.router("Models")
@@ -29,6 +30,9 @@ class ModelVersion(Schema):
     """This version's choices, fitted without a held-out sample and graded on it. Null on tiny tables."""
     chosen: dict[str, Any] | None
     """The automatic choices made on the held-out ratings."""
+    carried_from: int | None = None
+    """The version at which `quality`, `chosen`, the intervals' calibration and the precision report were
+    measured, if few ratings had changed and this one took them over. Null if they are its own."""
     bytes: int
     seconds: dict[str, float] = Field(examples=[{"load": 0.06, "svd": 0.2}])
     """The time that each stage of the fit took."""
@@ -39,7 +43,8 @@ class ModelVersion(Schema):
             "served": record.id == served_id,
             "created_at": to_datetime(record.created_at),
         }
-        return cls(version=record.version, **state, **record.summary)
+        shown = {name: value for name, value in record.summary.items() if name in cls.model_fields}
+        return cls(version=record.version, **state, **shown)
 
 
 class ModelVersions(Schema):

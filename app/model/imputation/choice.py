@@ -66,16 +66,28 @@ def finish_imputer(
     ratings: SparseRows, pattern: Pattern, options: ImputerOptions, trial: Trial | None
 ) -> Imputer:
     """The trial's choice, fitted on all the ratings. With no trial, `auto` takes classic."""
+    if trial:
+        return resume_imputer(ratings, pattern, options, trial.imputer, trial.posterior)
     scale = observed_scale(ratings.values)
-    if trial is None:
-        if options.method == "bayesian":
-            return Imputer(fit_bayesian(ratings, pattern, options.rank)[0], scale, NORMAL)
-        return Imputer(fit_classic(ratings, options.rank, options.fill), scale, None)
-    tried, calibration = trial.imputer.model, trial.imputer.calibration
+    if options.method == "bayesian":
+        return Imputer(fit_bayesian(ratings, pattern, options.rank)[0], scale, NORMAL)
+    return Imputer(fit_classic(ratings, options.rank, options.fill), scale, None)
+
+
+def resume_imputer(
+    ratings: SparseRows,
+    pattern: Pattern,
+    options: ImputerOptions,
+    earlier: Imputer,
+    start: Posterior | None,
+    sweeps: int | None = None,
+) -> Imputer:
+    """Fit with all that `earlier` learnt from held-out ratings: method, rank, leaning weight, calibration."""
+    scale, tried = observed_scale(ratings.values), earlier.model
     if isinstance(tried, Classic):
-        return Imputer(fit_classic(ratings, tried.rank, options.fill), scale, calibration)
-    model, _ = fit_bayesian(ratings, pattern, tried.rank, trial.posterior)
-    return Imputer(replace(model, leaning_weight=tried.leaning_weight), scale, calibration)
+        return Imputer(fit_classic(ratings, tried.rank, options.fill), scale, earlier.calibration)
+    model, _ = fit_bayesian(ratings, pattern, tried.rank, start, sweeps)
+    return Imputer(replace(model, leaning_weight=tried.leaning_weight), scale, earlier.calibration)
 
 
 def _bayesian_trial(holdout: Holdout, pattern: Pattern, rank: int | None) -> Trial:

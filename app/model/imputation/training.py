@@ -39,7 +39,11 @@ MIN_NOISE = 1e-3
 
 
 def fit_bayesian(
-    ratings: SparseRows, pattern: Pattern, rank: int | None, start: Posterior | None = None
+    ratings: SparseRows,
+    pattern: Pattern,
+    rank: int | None,
+    start: Posterior | None = None,
+    sweeps: int | None = None,
 ) -> tuple[Bayesian, Posterior]:
     """The model, and the posterior that a fit of the same shape and rank can `start` from."""
     effort = DENSE if len(ratings.values) >= DENSE_FROM * (ratings.height + ratings.width) else SPARSE
@@ -55,7 +59,7 @@ def fit_bayesian(
         by_item = by_user.transposed()
         user_priors = PriorRegression(row_features(by_user, item_places), USER_RIDGE)
         item_priors = PriorRegression(row_features(by_item, user_places), ITEM_RIDGE)
-        sweeps = effort.warm_sweeps if start else effort.cold_sweeps
+        sweeps = sweeps or (effort.warm_sweeps if start else effort.cold_sweeps)
         for sweep in range(sweeps):
             momentum = MOMENTUM if (start or sweep > 0) and sweep < sweeps - 1 else 0
             items, noise = _updated(items, by_item, users.side, item_priors, noise, momentum)

@@ -1,0 +1,44 @@
+"""The newest model of a dataset, which can save the next fit much of its work."""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.model.fit import Model
+from app.model.packing import intact, unpack
+from app.store import models
+from app.store.database import Database
+from app.store.datasets import Dataset
+from app.store.models import ModelRecord
+
+log = logging.getLogger(__name__)
+
+# A cold fit of fewer ratings is quick anyway, and depends on nothing but the ratings.
+MIN_RATINGS = 200_000
+
+
+@dataclass(frozen=True)
+class Previous:
+    record: ModelRecord
+    model: Model
+
+
+def find_previous(database: Database, dataset: Dataset) -> Previous | None:
+    """Whichever version is pinned. None if it is small, damaged, or older than an erasure."""
+    with database.read() as connection:
+        record = next(iter(models.published(connection, dataset)), None)
+        if (
+            not record
+            or record.summary["ratings"] < MIN_RATINGS
+            or record.revision < dataset.erasure_revision
+        ):
+            return None
+        data = np.frombuffer(b"".join(models.read_chunks(connection, record.id)), np.uint8)
+    try:
+        if intact(record.layout, data):
+            return Previous(record, unpack(Model, record.layout, data))
+    except (LookupError, StopIteration, TypeError, ValueError):
+        log.debug("The layout does not describe a model", exc_info=True)
+    log.warning("Version %d of %r cannot be read, so this fit starts cold", record.version, dataset.name)
+    return None
