@@ -60,7 +60,7 @@ def to_fit(connection: Connection, axis: Table, dataset: Dataset) -> NDArray[np.
     named: list[tuple[str, int]] = []
     for start in range(0, _next_key(axis, dataset), _KEYS_PER_QUERY):
         within = axis.c.key.between(start, start + _KEYS_PER_QUERY - 1)
-        named += [(name, key) for name, key in connection.execute(query.where(within))]
+        named += [(name, key) for name, key in connection.execute(query.where(within)).all()]
     return np.array([key for _, key in sorted(named)], np.int32)
 
 

@@ -98,7 +98,7 @@ def of_block(connection: Connection, dataset: Dataset, block: range) -> Entries:
 
 def raters_since(connection: Connection, dataset: Dataset, revision: int) -> NDArray[np.int32]:
     """The keys of the users whose ratings changed after `revision`."""
-    return np.fromiter(connection.scalars(users.changed_since(dataset, revision)), np.int32)
+    return np.array(connection.scalars(users.changed_since(dataset, revision)).all(), np.int32)
 
 
 def user_blocks(dataset: Dataset) -> list[range]:

@@ -1,6 +1,6 @@
 """Reads a dataset's ratings into the table that a fit works on."""
 
-from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,9 +9,12 @@ from app.model.index import ABSENT, Index
 from app.model.sparse import SparseRows
 from app.model.table import Table
 from app.store import keys, ratings, schema
-from app.store.database import Connection, Database
+from app.store.database import Database
 from app.store.datasets import Dataset
 from app.worker.previous import Previous
+
+# A read spends its time in the database, outside the interpreter's lock.
+READERS = 2
 
 _Cells = tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.float32]]
 
@@ -27,13 +30,14 @@ def load_table(database: Database, dataset: Dataset, previous: Previous | None =
     with database.read() as connection:
         users = Index.of(keys.to_fit(connection, schema.users, dataset))
         items = Index.of(keys.to_fit(connection, schema.items, dataset))
-        unread, parts = np.ones(len(users), bool), []
-        if previous:
-            earlier = previous.model.table
+    unread, parts = np.ones(len(users), bool), []
+    if previous:
+        with database.read() as connection:
             changed = ratings.raters_since(connection, dataset, previous.record.revision)
-            unread = (earlier.users.rows(users.keys) == ABSENT) | np.isin(users.keys, changed)
-            parts.append(_copied(earlier, users.keys[~unread], users, items))
-        parts.extend(_read(connection, dataset, np.sort(users.keys[unread]), users, items))
+        earlier = previous.model.table
+        unread = (earlier.users.rows(users.keys) == ABSENT) | np.isin(users.keys, changed)
+        parts.append(_copied(earlier, users.keys[~unread], users, items))
+    parts += _read(database, dataset, np.sort(users.keys[unread]), users, items)
     if not any(len(part[0]) for part in parts):
         return None
     rows, columns, values = map(np.concatenate, zip(*parts, strict=True))
@@ -50,15 +54,21 @@ def _copied(earlier: Table, user_keys: NDArray[np.int32], users: Index, items: I
 
 
 def _read(
-    connection: Connection, dataset: Dataset, user_keys: NDArray[np.int32], users: Index, items: Index
-) -> Iterator[_Cells]:
+    database: Database, dataset: Dataset, user_keys: NDArray[np.int32], users: Index, items: Index
+) -> list[_Cells]:
     """`user_keys` ascend."""
-    for block in ratings.user_blocks(dataset):
-        first, stop = user_keys.searchsorted(np.array([block.start, block.stop], np.int32))
-        if len(wanted := user_keys[first:stop]):
+
+    def read_block(wanted: NDArray[np.int32]) -> _Cells:
+        with database.read() as connection:
             entries = ratings.of_many_users(connection, dataset, wanted)
-            rows, values = users.rows(wanted)[entries["user"]], entries["rating"].astype(np.float32)
-            yield _of_known_items(rows, items.rows(entries["item"]), values)
+        rows, values = users.rows(wanted)[entries["user"]], entries["rating"].astype(np.float32)
+        return _of_known_items(rows, items.rows(entries["item"]), values)
+
+    blocks = np.split(
+        user_keys, user_keys.searchsorted([block.stop for block in ratings.user_blocks(dataset)])
+    )
+    with ThreadPoolExecutor(READERS) as readers:
+        return list(readers.map(read_block, filter(len, blocks)))
 
 
 def _of_known_items(
