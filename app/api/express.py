@@ -117,6 +117,8 @@ class _Lane:
         return await run_in_threadpool(lambda: _json(self.route.endpoint(**arguments)))
 
     def _parameters(self, request: Request) -> dict[str, Any]:
+        if not request.scope["query_string"]:
+            return {}
         given = request.query_params
         return {name: given.getlist(name) if name in self._repeated else given[name] for name in given}
 

@@ -3,6 +3,7 @@
 import os
 from collections import Counter as Tally
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
@@ -19,7 +20,7 @@ from app.timestamps import SECOND
 _OWN = CollectorRegistry()
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10, 60)
 
-REQUEST_SECONDS = Histogram(
+_REQUEST_SECONDS = Histogram(
     "rankwise_request_seconds",
     "Time to answer.",
     ["method", "route", "status"],
@@ -32,11 +33,13 @@ _ANSWERS = Counter(
     ["basis"],
     registry=_OWN,
 )
+# Looking a label up costs more than counting does, and there are few of them.
+request_seconds_by, _answers_by = cache(_REQUEST_SECONDS.labels), cache(_ANSWERS.labels)
 
 
 def count_answers(bases: Iterable[str]) -> None:
     for basis, count in Tally(bases).items():
-        _ANSWERS.labels(basis).inc(count)
+        _answers_by(basis).inc(count)
 
 
 def exposition(database: Database) -> bytes:

@@ -12,12 +12,13 @@ from http import HTTPMethod
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app import logs
-from app.api.metrics import REQUEST_SECONDS
+from app.api.metrics import request_seconds_by
 from app.api.problems import problem
 
 log = logging.getLogger(__name__)
 
 ROUTE_LABEL = "rankwise.route"
+_METHODS = set(HTTPMethod)
 _HEADER = b"x-request-id"
 _USABLE_ID = re.compile(rb"[\w.-]{1,64}")
 
@@ -57,9 +58,9 @@ class Observation:
 
 
 def _record(scope: Scope, status: int, seconds: float) -> None:
-    method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
+    method = scope["method"] if scope["method"] in _METHODS else "other"
     route = scope.get(ROUTE_LABEL, "other")
-    REQUEST_SECONDS.labels(method, route, status).observe(seconds)
+    request_seconds_by(method, route, status).observe(seconds)
     level = logging.INFO if status >= 400 or method in ("PUT", "DELETE") else logging.DEBUG
     if log.isEnabledFor(level):
         fields = {"method": method, "route": route, "status": status, "seconds": round(seconds, 6)}

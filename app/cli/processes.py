@@ -1,6 +1,7 @@
 """The commands that run until stopped."""
 
 import atexit
+import gc
 import multiprocessing
 import os
 import signal
@@ -104,7 +105,11 @@ def build_api() -> object:
     settings = read_settings()
     database = Database(settings.database_url)
     atexit.register(database.close)
-    return create_app(settings, database)
+    app = create_app(settings, database)
+    # Or each large request would set off collections that walk all of numba's and FastAPI's objects.
+    gc.freeze()
+    gc.set_threshold(50_000)
+    return app
 
 
 def _exit_cleanly_on_signals() -> None:

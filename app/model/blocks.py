@@ -17,6 +17,7 @@ _Result = TypeVar("_Result")
 
 # Work is counted in steps of about a nanosecond. With less than this, waking a thread does not pay.
 MIN_BLOCK_WORK = 200_000
+_POOL_NAME = "blocks"
 
 
 def core_count() -> int:
@@ -31,6 +32,11 @@ def even_blocks(rows: int, work_per_row: int) -> list[int]:
     return [rows * block // count for block in range(count + 1)]
 
 
+def scan_blocks(rows: int) -> list[int]:
+    """Bounds for one request's scan. Other requests want the cores too, so only a long one is split."""
+    return even_blocks(rows, 2) if rows > MIN_BLOCK_WORK else [0, rows]
+
+
 def entry_blocks(starts: NDArray[np.int64]) -> list[int]:
     """Bounds of blocks of sparse rows with about equally many entries."""
     entries = int(starts[-1])
@@ -40,8 +46,11 @@ def entry_blocks(starts: NDArray[np.int64]) -> list[int]:
 
 
 def map_blocks(task: Callable[[int, int], _Result], bounds: list[int]) -> list[_Result]:
-    """`task(first, stop)` of each block, in block order. A task must not call `map_blocks` itself."""
+    """`task(first, stop)` of each block, in block order."""
     own, *others = pairwise(bounds)
+    # A pool thread that waited for the pool could wait for ever.
+    if not others or threading.current_thread().name.startswith(_POOL_NAME):
+        return [task(*block) for block in (own, *others)]
     pending = [_pool(os.getpid()).submit(task, *block) for block in others]
     return [task(*own), *(future.result() for future in pending)]
 
@@ -53,7 +62,7 @@ def _block_count(work: int) -> int:
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """One pool per process, since threads do not survive a fork."""
-    return ThreadPoolExecutor(core_count(), thread_name_prefix="blocks")
+    return ThreadPoolExecutor(core_count(), thread_name_prefix=_POOL_NAME)
 
 
 _blas_controller = cache(ThreadpoolController)

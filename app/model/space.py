@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from app.model.blocks import map_blocks, scan_blocks
 from app.model.kernels import Matrix, OutMatrix, OutVector, Vector, kernel
 from app.model.products import times, transposed_times
 from app.model.sparse import SparseRows
@@ -67,9 +68,16 @@ def nearest(
     direction = np.asarray(query[: max(rank, 0)], np.float64)
     length = np.sqrt(direction @ direction)
     limit = max(0, min(limit, len(vectors))) if length > 0 else 0
-    rows, cosines = np.empty(limit, np.int32), np.empty(limit, np.float32)
-    found = _top_cosines(vectors, direction / length, eligible, rows, cosines) if limit else 0
-    return rows[:found], cosines[:found]
+    unit = direction / (length or 1)
+
+    def search(first: int, stop: int) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+        rows, cosines = np.empty(limit, np.int32), np.empty(limit, np.float32)
+        found = _top_cosines(vectors[first:stop], unit, eligible[first:stop], rows, cosines) if limit else 0
+        return rows[:found] + first, cosines[:found]
+
+    rows, cosines = map(np.concatenate, zip(*map_blocks(search, scan_blocks(len(vectors))), strict=True))
+    best = np.argsort(-cosines, kind="stable")[:limit]
+    return rows[best], cosines[best]
 
 
 @kernel

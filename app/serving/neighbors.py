@@ -6,13 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.fit import Model
 from app.model.index import ABSENT
 from app.model.space import nearest
 from app.serving.catalogue import NO_KEYS
 from app.serving.filters import ItemFilter
 from app.serving.histories import Histories, read_histories
-from app.serving.ranks import Axis, neighbor_rank, rank_row
+from app.serving.ranks import neighbor_rank, precision_loss
 from app.serving.snapshot import Snapshot
 from app.store import keys, ratings, schema, users
 
@@ -31,7 +30,7 @@ class NeighborQuery:
     """The least support of an item and of its neighbours, whatever was asked for."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Neighbor:
     id: str
     similarity: float
@@ -76,7 +75,7 @@ def nearest_users(snapshot: Snapshot, histories: Histories, position: int, query
             break
         asked *= 4
     found = [Neighbor(str(names[n]), float(cosines[n]), int(support[rows[n]])) for n in kept]
-    return Neighbors(found, index.keys[rows[kept]], rank, _loss(model, "users", rank), min_support)
+    return Neighbors(found, index.keys[rows[kept]], rank, precision_loss(model, "users", rank), min_support)
 
 
 def item_neighbors(snapshot: Snapshot, item: str, query: NeighborQuery, only: ItemFilter) -> Neighbors:
@@ -85,29 +84,32 @@ def item_neighbors(snapshot: Snapshot, item: str, query: NeighborQuery, only: It
         raise keys.never_seen(schema.items, item)
     index, support = model.table.items, model.popularity.support
     rank = neighbor_rank(model, snapshot.dataset.settings, "items", query.rank)
-    allowed = only.eligible(catalogue)[index.keys]
+    offered = support * only.eligible(catalogue).take(index.keys)  # 0 where the item is filtered out
     # In a reduced space, a hit lies close to any obscure item whose few raters also saw the hit.
     own = int(support[row]) if (row := snapshot.shelf.rows[key]) != ABSENT else 0
-    full_list = len(support) if only.candidates is not None else FULL_LIST
-    beside_hit = default_min_support(support[allowed], math.isqrt(4 * own), len(query.shown) + query.limit)
-    usual = default_min_support(support[allowed], TRUSTED_SUPPORT, full_list)
+    wanted, page = math.isqrt(4 * own), len(query.shown) + query.limit
+    beside_hit = default_min_support(offered, wanted, page) if wanted > TRUSTED_SUPPORT else 0
+    usual = default_min_support(
+        offered, TRUSTED_SUPPORT, FULL_LIST if only.candidates is None else len(offered)
+    )
     min_support = max(
         query.min_support or (beside_hit if beside_hit > TRUSTED_SUPPORT else usual), query.floor
     )
-    eligible = allowed & (support >= min_support) & ~catalogue.mask(np.append(query.shown, key))[index.keys]
+    eligible, passed = offered >= min_support, index.rows(np.append(query.shown, key))
+    eligible[passed[passed != ABSENT]] = False
     rows, cosines = nearest(
         model.space.item_vectors, _item_vector(snapshot, key, query.floor), rank, eligible, query.limit
     )
     columns = zip(index.keys[rows].tolist(), cosines.tolist(), support[rows].tolist(), strict=True)
     found = [Neighbor(catalogue.names[k], cosine, count, catalogue.titles[k]) for k, cosine, count in columns]
-    return Neighbors(found, index.keys[rows], rank, _loss(model, "items", rank), min_support)
+    return Neighbors(found, index.keys[rows], rank, precision_loss(model, "items", rank), min_support)
 
 
 def default_min_support(
     support: NDArray[np.int64], wanted: int = TRUSTED_SUPPORT, full_list: int = FULL_LIST
 ) -> int:
     """Items with one shared rater all tie at cosine 1. Ask for `wanted`, as long as a full list remains."""
-    needed = min(full_list + 1, len(support))
+    needed = min(full_list + 1, int(np.count_nonzero(support)))
     if np.count_nonzero(support >= wanted) >= needed:
         return wanted
     return int(np.partition(support, -needed)[-needed])
@@ -120,18 +122,15 @@ def _item_vector(snapshot: Snapshot, key: int, floor: int) -> NDArray[np.float32
     """
     served = snapshot.require_model()
     space, keys_asked = served.model.space, np.array([key], np.int32)
+    if (row := snapshot.shelf.rows[key]) != ABSENT:
+        fitted: NDArray[np.float32] = space.item_vectors[row]
+        return fitted if served.model.popularity.support[row] >= floor else np.zeros_like(fitted)
     vector: NDArray[np.float32] = snapshot.shelf.blend(keys_asked, space.item_vectors.__getitem__)[0].astype(
         np.float32
     )
-    if (row := snapshot.shelf.rows[key]) != ABSENT:
-        return vector if served.model.popularity.support[row] >= floor else np.zeros_like(vector)
     entries = ratings.of_item_since(snapshot.connection, snapshot.dataset, key, served.revision)
     rows = served.model.table.users.rows(entries["user"])
     values = served.model.design_values(entries["rating"].astype(np.float32))
     if np.count_nonzero(rows != ABSENT) < (TRUSTED_SUPPORT if vector.any() else floor):
         return vector
     return space.project_item(rows[rows != ABSENT], values[rows != ABSENT])
-
-
-def _loss(model: Model, axis: Axis, rank: int) -> float | None:
-    return rank_row(model, axis, rank).precision_loss

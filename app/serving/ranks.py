@@ -68,6 +68,11 @@ def precision_report(
     )
 
 
+def precision_loss(model: Model, axis: Axis, rank: int) -> float | None:
+    precision = _sampled(model, axis).precision
+    return None if precision is None else 1 - float(precision[rank - 1])
+
+
 def rank_row(model: Model, axis: Axis, rank: int) -> RankRow:
     spectral, sampled = model.precision.spectral_precision(rank), _sampled(model, axis)
     if rank > len(model.space.values):
@@ -82,7 +87,7 @@ def rank_row(model: Model, axis: Axis, rank: int) -> RankRow:
         singular_value=float(model.space.values[rank - 1]),
         precision=precision,
         margin=margin,
-        precision_loss=None if precision is None else 1 - precision,
+        precision_loss=precision_loss(model, axis, rank),
         neighbor_recall=recall,
         frobenius_error=float(model.precision.frobenius_error[rank - 1]),
     )

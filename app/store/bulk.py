@@ -50,8 +50,14 @@ def lookup(
         return []
     fetched = ", ".join(f"found.{column}" for column in fetch)
     if connection.dialect.name == "sqlite":
-        entries = orjson.dumps(list(zip(*map(_as_list, by.values()), strict=True))).decode()
-        match = "".join(f" AND found.{c} = json_extract(wanted.value, '$[{n}]')" for n, c in enumerate(by))
+        if len(by) == 1:  # a flat list saves parsing each entry again
+            ((column, values),) = by.items()
+            entries, match = orjson.dumps(_as_list(values)).decode(), f" AND found.{column} = wanted.value"
+        else:
+            entries = orjson.dumps(list(zip(*map(_as_list, by.values()), strict=True))).decode()
+            match = "".join(
+                f" AND found.{c} = json_extract(wanted.value, '$[{n}]')" for n, c in enumerate(by)
+            )
         statement = (
             f"SELECT wanted.key, {fetched} FROM json_each(?) AS wanted"
             f" CROSS JOIN {table.name} AS found WHERE found.dataset_id = ?{match}"

@@ -54,3 +54,13 @@ def test_an_island_outside_the_rank_has_no_neighbours_and_is_nobodys(shape, unit
     for vectors in (space.user_vectors, space.item_vectors):
         assert len(neighbors_of(vectors, 0, 3)[0]) == 0
         assert sorted(neighbors_of(vectors, 2, 3, limit=1000)[0]) == list(range(3, len(vectors)))
+
+
+def test_a_search_split_over_cores_finds_the_same(monkeypatch):
+    vectors = np.random.default_rng(0).standard_normal((3000, 16)).astype(np.float32)
+    vectors[2500] = vectors[7]
+    eligible = np.arange(3000) % 3 > 0
+    whole = nearest(vectors, vectors[7], 16, eligible, 20)
+    monkeypatch.setattr("app.model.blocks.MIN_BLOCK_WORK", 100)
+    np.testing.assert_array_equal(nearest(vectors, vectors[7], 16, eligible, 20), whole)
+    assert whole[0][:2].tolist() == [7, 2500]

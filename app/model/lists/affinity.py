@@ -1,10 +1,12 @@
 """How strongly a user's items point to every item."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
+from app.model.blocks import map_blocks, scan_blocks
 from app.model.kernels import Matrix, OutVector, Vector, kernel
 from app.model.lists.enthusiasm import Yardstick, enthusiasm
 from app.model.lists.links import Links, follow_links
@@ -38,18 +40,13 @@ class Affinity:
         """Affinity (n_items,) of the user who gave `items` these `ratings`; all 0 if there are none."""
         if not len(items):
             return np.zeros(len(self.steps), np.float32)
-        return _affinity(
-            items,
-            self._item_weights(items, ratings),
-            self.directions,
-            self.steps,
-            self.gains,
-            self.links.targets,
-            self.links.strengths,
-            self.link_gain,
-            self.baseline,
-            self.target_scales,
+        weights, links = self._item_weights(items, ratings), self.links
+        taste, out = _gather(
+            items, weights, self.directions, self.steps, self.gains, links.targets, links.strengths
         )
+        by_item = self.directions, self.steps, self.baseline, self.target_scales
+        map_blocks(partial(_score, taste, self.link_gain, *by_item, out), scan_blocks(len(out)))
+        return out
 
     def shares(
         self, items: NDArray[np.int32], ratings: NDArray[np.float32], targets: NDArray[np.int32]
@@ -124,7 +121,7 @@ def _products(directions: Matrix[np.int16], taste: Vector[np.float32]) -> NDArra
 
 
 @kernel
-def _affinity(
+def _gather(
     items: Vector[np.int32],
     weights: Vector[np.float32],
     directions: Matrix[np.int16],
@@ -132,16 +129,32 @@ def _affinity(
     gains: Vector[np.float32],
     link_targets: Matrix[np.int32],
     link_strengths: Matrix[np.float32],
-    link_gain: float,
-    baseline: Vector[np.float32],
-    target_scales: Vector[np.float32],
-) -> NDArray[np.float32]:
-    taste, out = np.zeros(len(gains), np.float32), np.zeros(len(steps), np.float32)
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """The user's taste (r,), and the sum of their items' links (n_items,)."""
+    taste, linked = np.zeros(len(gains), np.float32), np.zeros(len(steps), np.float32)
     add_places(directions, steps, items, weights, taste)
     for k in range(len(taste)):
         taste[k] *= gains[k]
-    follow_links(link_targets, link_strengths, items, weights, out)
-    products = _products(directions, taste)
-    for j in range(len(out)):
-        out[j] = target_scales[j] * (products[j] * steps[j] + np.float32(link_gain) * out[j] + baseline[j])
-    return out
+    follow_links(link_targets, link_strengths, items, weights, linked)
+    return taste, linked
+
+
+@kernel
+def _score(
+    taste: Vector[np.float32],
+    link_gain: float,
+    directions: Matrix[np.int16],
+    steps: Vector[np.float32],
+    baseline: Vector[np.float32],
+    target_scales: Vector[np.float32],
+    out: OutVector[np.float32],
+    first: int,
+    stop: int,
+) -> None:
+    """Turn a block of `out` from summed links into affinities."""
+    products = _products(directions[first:stop], taste)
+    for place in range(stop - first):
+        j = np.uint64(first + place)
+        out[j] = target_scales[j] * (
+            products[place] * steps[j] + np.float32(link_gain) * out[j] + baseline[j]
+        )
