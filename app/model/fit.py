@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from app.model.blocks import single_threaded_blas
 from app.model.holdout import hold_out
 from app.model.imputation.choice import ImputerOptions, finish_imputer
 from app.model.imputation.imputer import Imputer
@@ -49,6 +50,7 @@ class Model:
         return _design_values(ratings, events=self.ratings is None)
 
 
+@single_threaded_blas()
 def fit(
     table: Table, options: FitOptions, begin_stage: Callable[[str], None] = lambda _: None
 ) -> tuple[Model, Rehearsal | None]:
@@ -61,6 +63,7 @@ def fit(
     return finish(table, options, impute, lists, None, begin_stage), rehearsal
 
 
+@single_threaded_blas()
 def finish(
     table: Table,
     options: FitOptions,
