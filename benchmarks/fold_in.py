@@ -59,9 +59,8 @@ def main() -> int:
         fitted += totals(everyone, theirs)
     ndcg_loss = 1 - folded[2] / fitted[2]
     rmse_loss = 0 if arguments.events else np.sqrt(folded[0] / fitted[0]) - 1
-    print(
-        f"NDCG@10 {folded[2] / folded[3]:.4f} folded in, {fitted[2] / fitted[3]:.4f} fitted: {-ndcg_loss:+.2%}"
-    )
+    gains = [each[2] / each[3] for each in (folded, fitted)]
+    print(f"NDCG@10 {gains[0]:.4f} folded in, {gains[1]:.4f} fitted: {-ndcg_loss:+.2%}")
     if not arguments.events:
         errors = [np.sqrt(each[0] / each[1]) for each in (folded, fitted)]
         print(f"RMSE    {errors[0]:.4f} folded in, {errors[1]:.4f} fitted: {rmse_loss:+.2%}")

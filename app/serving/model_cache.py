@@ -26,6 +26,7 @@ class Served:
     id: str
     version: int
     revision: int
+    carried_from: int | None
     size: int
     model: Model
 
@@ -40,7 +41,9 @@ def open_model(connection: Connection, record: ModelRecord, folder: Path) -> Ser
             return None
         data = _cached(data, path)
     model = unpack(Model, record.layout, data)
-    return Served(record.id, record.version, record.revision, len(data), model)
+    return Served(
+        record.id, record.version, record.revision, record.summary["carried_from"], len(data), model
+    )
 
 
 def prune(folder: Path, keep: set[str | None]) -> None:

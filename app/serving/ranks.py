@@ -33,6 +33,8 @@ class RankRow:
 @dataclass(frozen=True)
 class PrecisionReport:
     model_version: int
+    carried_from: int | None
+    """The earlier version, of nearly the same ratings, that these figures were measured on, if any."""
     axis: Axis
     target: float
     recommended_rank: int
@@ -57,6 +59,7 @@ def precision_report(
     asked = sorted({min(rank, _full_rank(model)) for rank in ranks}) or range(1, kept + 1)
     return PrecisionReport(
         model_version=served.version,
+        carried_from=served.carried_from,
         axis=axis,
         target=target,
         recommended_rank=smallest or kept,

@@ -61,7 +61,7 @@ def surprise_trainset(ratings: SparseRows) -> Any:
 
     reader = Reader(rating_scale=(float(ratings.values.min()), float(ratings.values.max())))
     rows = zip(rows_of(ratings).tolist(), ratings.columns.tolist(), ratings.values.tolist(), strict=True)
-    return Dataset(reader).construct_trainset((*row, None) for row in rows)
+    return Dataset(reader).construct_trainset([(*row, None) for row in rows])
 
 
 def svdpp(ratings: SparseRows) -> Callable[[], Predict]:

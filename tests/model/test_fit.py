@@ -55,3 +55,17 @@ def test_the_split_parts_the_ratings():
     assert len(holdout.held.values) == round(0.1 * len(ratings.values))
     assert np.array_equal(holdout.train.to_dense() + holdout.held.to_dense(), ratings.to_dense())
     assert hold_out(ratings.take([0, 1])) is None
+
+
+def test_a_newcomer_is_not_rated_by_a_trend_followed_far_past_the_data():
+    """Here heavy raters are harsher, and nobody has fewer than 30 ratings."""
+    random, counts = np.random.default_rng(0), np.linspace(30, 90, 300).astype(int)
+    columns = np.concatenate([random.choice(100, count, replace=False) for count in counts])
+    rows = np.repeat(np.arange(300), counts)
+    values = random.normal(10 - 2 * np.log(counts)[rows], 0.3)
+    imputer = fit(table_of(SparseRows.from_entries(rows, columns, values, (300, 100))), FitOptions())[
+        0
+    ].ratings.imputer
+    first = np.zeros(1, np.int32)
+    forecast = imputer.forecast(imputer.fold_in(SparseRows.empty(1, 100)), first, first)
+    assert values.mean() < forecast.rating[0] < 10 - 2 * np.log(30) + 0.5

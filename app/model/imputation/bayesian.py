@@ -25,12 +25,14 @@ class Bayesian:
     user_prior: Prior
     noise: float
     item_bearings: NDArray[np.float32]
+    least_count: int
+    """The fewest ratings of any fitted user. The prior's trend in the count is not followed below it."""
     leaning_weight: float = 0.0
 
     def fold_in(self, rows: SparseRows) -> NDArray[np.float32]:
         checked_indices(rows.columns, len(self.item_places))
         standardised = rows.with_values(self.scale.standardised(rows.values))
-        means = self.user_prior.means(row_features(rows, self.item_places))
+        means = self.user_prior.means(row_features(rows, self.item_places, self.least_count))
         users = solve(standardised, self.items, means, self.user_prior.precision, self.noise)
         noise = self.noise * relative_noise(users.errors, rows.counts, self.noise)
         leanings = user_leanings(standardised, users.means, self.items.means, self.item_bearings)

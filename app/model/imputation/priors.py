@@ -30,7 +30,7 @@ def place_rank(rows: int) -> int:
     return min(MAX_PLACE_RANK, rows // ROWS_PER_FEATURE)
 
 
-def row_features(rows: SparseRows, places: NDArray[np.float32]) -> NDArray[np.float32]:
+def row_features(rows: SparseRows, places: NDArray[np.float32], least_count: int = 1) -> NDArray[np.float32]:
     """(n, f): the `places` (width, f − 2) of a row's columns summed over √count, its log count, and 1."""
     counts = np.maximum(rows.counts, 1)
     features = np.ones((rows.height, places.shape[1] + 2), np.float32)
@@ -41,7 +41,7 @@ def row_features(rows: SparseRows, places: NDArray[np.float32]) -> NDArray[np.fl
         columns = rows.columns
     features[:, :-2] = times(SparseRows(rows.starts, columns, np.ones_like(rows.values), len(places)), places)
     features[:, :-2] /= np.sqrt(counts, dtype=np.float32)[:, None]
-    features[:, -2] = np.log(counts)
+    features[:, -2] = np.log(np.maximum(counts, least_count))
     return features
 
 

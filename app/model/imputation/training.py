@@ -66,7 +66,10 @@ def fit_bayesian(
             users, noise = _updated(users, by_user, items.side, user_priors, noise, momentum)
         user_prior = user_priors.fit(users.side.means, users.covariance)
         served_items = _with_unseen(items.side, item_priors.fit(items.side.means, items.covariance))
-    model = Bayesian(rank, scale, served_items, item_places, user_prior, noise, item_bearings(pattern.svd))
+    least = int(ratings.counts.min(where=ratings.counts > 0, initial=max(ratings.width, 1)))
+    model = Bayesian(
+        rank, scale, served_items, item_places, user_prior, noise, item_bearings(pattern.svd), least
+    )
     return model, Posterior(users, items, noise)
 
 

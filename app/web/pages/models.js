@@ -36,6 +36,7 @@ function grades(model) {
     lists && ["List quality (nDCG)", fixed(lists.ndcg, 3), `Higher is better. Most popular: ${fixed(popular?.ndcg, 3)}`],
     lists && ["Liked items in the top ten", percent(lists.recall), `Most popular: ${percent(popular?.recall)}`],
     lists && ["Catalogue shown", percent(lists.coverage), `Most popular: ${percent(popular?.coverage)}`],
+    model.carried_from && ["Measured on", `Model ${model.carried_from}`, "Few ratings have changed since."],
   ].filter(Boolean));
 }
 

@@ -1,0 +1,88 @@
+"""Import, fit and serve ever larger tables on SQLite: `python -m benchmarks.scale [MILLIONS ...]`.
+
+Each million ratings brings 10,000 users and 1,000 items. Peak memory is read from /proc, so this needs Linux.
+"""
+
+import argparse
+import re
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+
+from benchmarks.speed.measure import timed
+from tests.processes import Processes
+
+USERS_PER_MILLION, ITEMS_PER_MILLION = 10_000, 1_000
+COMMUNITIES = 200
+DRAWS = 1.08  # for each rating wanted, since some draws repeat
+
+
+def generate_csv(millions: int) -> Iterator[bytes]:
+    """Half of a user's items are hits, and half are their community's favourites. Cheap at any size."""
+    random, items = np.random.default_rng(0), millions * ITEMS_PER_MILLION
+    traits, leanings = random.normal(0, 0.6, (items, 4)), random.normal(0, 0.6, (COMMUNITIES, 4))
+    offsets = random.integers(0, items, COMMUNITIES)
+    for part in range(millions):
+        activity = random.lognormal(0, 1, USERS_PER_MILLION)
+        users = np.repeat(
+            np.arange(USERS_PER_MILLION), 1 + (activity / activity.sum() * DRAWS * 1e6).astype(int)
+        )
+        community = random.integers(0, COMMUNITIES, USERS_PER_MILLION)[users]
+        places = (items * random.random(len(users)) ** 3).astype(int)
+        rated = np.where(random.random(len(users)) < 0.5, places, (places + offsets[community]) % items)
+        opinions = random.normal(3.4 + np.sum(traits[rated] * leanings[community], axis=1), 0.7)
+        columns = {
+            "user": users + part * USERS_PER_MILLION,
+            "item": rated,
+            "rating": opinions.round().clip(1, 5),
+        }
+        frame = pl.DataFrame(columns).cast(pl.Int32).unique(["user", "item"], maintain_order=True)
+        yield frame.write_csv(include_header=part == 0).encode()
+
+
+def peak_gigabytes(pid: int) -> float:
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024 / 1e9
+
+
+def measure(processes: Processes, millions: int) -> None:
+    path = processes.folder / "ratings.csv"
+    with path.open("wb") as file:
+        file.writelines(generate_csv(millions))
+    (api, client), worker = processes.serve("api"), processes.start("worker")
+    client.http.timeout = 3600
+    with path.open("rb") as file:
+        importing = timed(lambda: client.upload(iter(lambda: file.read(2**20), b"")))[0]
+    state = client.get()
+    print(f"{state['ratings']:,} ratings, {state['users']:,} users, {state['items']:,} items")
+    print(f"  import: {importing:.1f} s, API peak {peak_gigabytes(api.pid):.2f} GB", flush=True)
+    fitting, fit = timed(lambda: client.post("/fits", wait=True))
+    if fit["status"] != "succeeded":
+        raise SystemExit(f"the fit ended as {fit}")
+    print(f"  fit: {fitting:.1f} s, worker peak {peak_gigabytes(worker.pid):.2f} GB")
+    print(f"  stages: {client.get()['model']['seconds']}")
+    print(f"  first answer, with the model's loading: {timed(lambda: client.get('/precision'))[0]:.1f} s")
+    for route in ("recommendations", "neighbors"):
+        seconds = median(timed(lambda url=f"/users/{n}/{route}": client.get(url))[0] for n in range(20))
+        print(f"  {route}: {seconds * 1000:.1f} ms")
+    print(f"  API peak {peak_gigabytes(api.pid):.2f} GB", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("millions", type=int, nargs="*", default=[1, 10, 100])
+    for millions in parser.parse_args().millions:
+        with (
+            TemporaryDirectory() as folder,
+            closing(Processes(f"sqlite:///{folder}/rankwise.db", Path(folder))) as processes,
+        ):
+            processes.environment |= {"RANKWISE_LEASE_SECONDS": "20", "RANKWISE_LOG_LEVEL": "warning"}
+            measure(processes, millions)
+
+
+if __name__ == "__main__":
+    main()
