@@ -20,7 +20,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from app.api import problems
 from app.api.routing import StrictRoute
 from app.errors import RankwiseError
-from app.serving.snapshot import NeedsDatabase
+from app.serving.snapshot import NeedsDatabase, Prepared
 
 ROUTES = (
     "recommend_to_user",
@@ -39,6 +39,7 @@ QUICK_ITEMS = 50_000
 QUICK_PAGE = 100
 QUICK_QUERY_BYTES = 1000
 QUICK_OPTIONS = {"limit", "cursor", "item", "tag", "without_tag", "exclude", "rank", "min_support"}
+_PLACES = {"query": "query", "options": "query", "body": "body"}
 
 
 class Express:
@@ -67,14 +68,8 @@ class _Lane:
         hints = get_type_hints(route.endpoint, include_extras=True)
         self._context = [name for name in ("database", "reader", "poster") if name in hints]
         self._wants_caller = "caller" in hints
-        places = dict.fromkeys(route.param_convertors, "path") | {
-            "query": "query",
-            "options": "query",
-            "body": "body",
-        }
-        self._inputs = [
-            (n, place, TypeAdapter(hints[n]).validator) for n, place in places.items() if n in hints
-        ]
+        places = dict.fromkeys(route.param_convertors, "path") | _PLACES
+        self._inputs = [(n, at, TypeAdapter(hints[n]).validator) for n, at in places.items() if n in hints]
         self._query = next((name for name, place, _ in self._inputs if place == "query"), None)
         fields = get_args(hints[self._query])[0].model_fields if self._query else {}
         self._repeated = {name for name, field in fields.items() if _is_list(field.annotation)}
@@ -83,23 +78,9 @@ class _Lane:
     async def answer(self, request: Request) -> Response:
         caller, _, body = await self.route.screen(request)
         state = request.app.state
-        arguments: dict[str, Any] = {name: getattr(state, name) for name in self._context}
+        arguments = self._validated(request, body) | {name: getattr(state, name) for name in self._context}
         if self._wants_caller:
             arguments["caller"] = caller
-        for name, place, validator in self._inputs:
-            given = (
-                request.path_params[name]
-                if place == "path"
-                else body
-                if place == "body"
-                else self._parameters(request)
-            )
-            try:
-                arguments[name] = validator.validate_python(given)
-            except ValidationError as error:
-                raise problems.malformed(
-                    error.errors(), (place, name) if place == "path" else (place,)
-                ) from None
         if self._is_async:
             return _json(await self.route.endpoint(**arguments))
         head = await state.heads.read((arguments["dataset"], arguments.get("user")))
@@ -107,14 +88,22 @@ class _Lane:
         if head and not prepared:
             # Waiting here takes no thread, so one tenant's slow model cannot use up the pool.
             await state.loader.submit(head.dataset.name, queue=head.dataset.id)
-        elif (
-            prepared
-            and len(prepared.snapshot.catalogue) <= QUICK_ITEMS
-            and self._is_quick(request, arguments)
-        ):
+        elif prepared and self._is_quick(request, arguments, prepared):
             with suppress(NeedsDatabase):
                 return _json(self.route.endpoint(**arguments | {"reader": prepared}))
         return await run_in_threadpool(lambda: _json(self.route.endpoint(**arguments)))
+
+    def _validated(self, request: Request, body: Any) -> dict[str, Any]:
+        arguments, whole = {}, {"body": body, "query": self._parameters(request)}
+        for name, place, validator in self._inputs:
+            given = whole[place] if place in whole else request.path_params[name]
+            try:
+                arguments[name] = validator.validate_python(given)
+            except ValidationError as error:
+                raise problems.malformed(
+                    error.errors(), (place,) if place in whole else (place, name)
+                ) from None
+        return arguments
 
     def _parameters(self, request: Request) -> dict[str, Any]:
         if not request.scope["query_string"]:
@@ -122,9 +111,10 @@ class _Lane:
         given = request.query_params
         return {name: given.getlist(name) if name in self._repeated else given[name] for name in given}
 
-    def _is_quick(self, request: Request, arguments: dict[str, Any]) -> bool:
+    def _is_quick(self, request: Request, arguments: dict[str, Any], prepared: Prepared) -> bool:
         return (
             self._query is not None
+            and len(prepared.snapshot.catalogue) <= QUICK_ITEMS
             and len(request.scope["query_string"]) <= QUICK_QUERY_BYTES
             and arguments[self._query].model_fields_set <= QUICK_OPTIONS
             and arguments[self._query].page_size <= QUICK_PAGE

@@ -85,21 +85,12 @@ def item_neighbors(snapshot: Snapshot, item: str, query: NeighborQuery, only: It
     index, support = model.table.items, model.popularity.support
     rank = neighbor_rank(model, snapshot.dataset.settings, "items", query.rank)
     offered = support * only.eligible(catalogue).take(index.keys)  # 0 where the item is filtered out
-    # In a reduced space, a hit lies close to any obscure item whose few raters also saw the hit.
     own = int(support[row]) if (row := snapshot.shelf.rows[key]) != ABSENT else 0
-    wanted, page = math.isqrt(4 * own), len(query.shown) + query.limit
-    beside_hit = default_min_support(offered, wanted, page) if wanted > TRUSTED_SUPPORT else 0
-    usual = default_min_support(
-        offered, TRUSTED_SUPPORT, FULL_LIST if only.candidates is None else len(offered)
-    )
-    min_support = max(
-        query.min_support or (beside_hit if beside_hit > TRUSTED_SUPPORT else usual), query.floor
-    )
+    min_support = max(query.min_support or _support_beside(own, offered, query, only), query.floor)
     eligible, passed = offered >= min_support, index.rows(np.append(query.shown, key))
     eligible[passed[passed != ABSENT]] = False
-    rows, cosines = nearest(
-        model.space.item_vectors, _item_vector(snapshot, key, query.floor), rank, eligible, query.limit
-    )
+    vector = _item_vector(snapshot, key, query.floor)
+    rows, cosines = nearest(model.space.item_vectors, vector, rank, eligible, query.limit)
     columns = zip(index.keys[rows].tolist(), cosines.tolist(), support[rows].tolist(), strict=True)
     found = [Neighbor(catalogue.names[k], cosine, count, catalogue.titles[k]) for k, cosine, count in columns]
     return Neighbors(found, index.keys[rows], rank, precision_loss(model, "items", rank), min_support)
@@ -115,19 +106,27 @@ def default_min_support(
     return int(np.partition(support, -needed)[-needed])
 
 
+def _support_beside(own: int, offered: NDArray[np.int64], query: NeighborQuery, only: ItemFilter) -> int:
+    """In a reduced space, a hit lies close to any obscure item whose few raters also saw the hit. So an
+    item with `own` ratings asks for twice their root, as far as its page still fills."""
+    raised = default_min_support(offered, math.isqrt(4 * own), len(query.shown) + query.limit)
+    if raised > TRUSTED_SUPPORT:
+        return raised
+    return default_min_support(offered, full_list=FULL_LIST if only.candidates is None else len(offered))
+
+
 def _item_vector(snapshot: Snapshot, key: int, floor: int) -> NDArray[np.float32]:
     """Zero if it would rest on fewer than `floor` raters.
 
     From the model, else from the item's first ratings if they are enough, else from its tags.
     """
     served = snapshot.require_model()
-    space, keys_asked = served.model.space, np.array([key], np.int32)
+    space = served.model.space
     if (row := snapshot.shelf.rows[key]) != ABSENT:
         fitted: NDArray[np.float32] = space.item_vectors[row]
         return fitted if served.model.popularity.support[row] >= floor else np.zeros_like(fitted)
-    vector: NDArray[np.float32] = snapshot.shelf.blend(keys_asked, space.item_vectors.__getitem__)[0].astype(
-        np.float32
-    )
+    by_tags = snapshot.shelf.blend(np.array([key], np.int32), space.item_vectors.__getitem__)
+    vector: NDArray[np.float32] = by_tags[0].astype(np.float32)
     entries = ratings.of_item_since(snapshot.connection, snapshot.dataset, key, served.revision)
     rows = served.model.table.users.rows(entries["user"])
     values = served.model.design_values(entries["rating"].astype(np.float32))

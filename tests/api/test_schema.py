@@ -34,4 +34,4 @@ def test_schemathesis_finds_nothing(processes, service):
     ]
     run = subprocess.run(command, cwd=processes.folder, capture_output=True, text=True, timeout=400)
     assert run.returncode == 0, "\n".join(line[:300] for line in (run.stdout + run.stderr).splitlines())
-    assert service.get()["ratings"] > len(LUNCH), "no generated write reached the dataset"
+    assert not service.get()["up_to_date"], "no generated write reached the dataset"
