@@ -25,7 +25,7 @@ from app.store.database import Database
 from app.store.heads import read_heads
 from app.store.posting import store_posts
 
-FORGET_SECONDS = 1.0
+TIDY_SECONDS = 1.0
 
 
 def create_app(settings: Settings, database: Database) -> FastAPI:
@@ -69,12 +69,12 @@ def create_app(settings: Settings, database: Database) -> FastAPI:
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    async def forget_forever() -> None:
+    async def tidy_forever() -> None:
         while True:
-            await asyncio.sleep(FORGET_SECONDS)
+            await asyncio.sleep(TIDY_SECONDS)
             with suppress(Unavailable):
-                await run_in_threadpool(app.state.reader.forget_unserved)
+                await run_in_threadpool(app.state.reader.tidy)
 
-    task = asyncio.create_task(forget_forever())
+    task = asyncio.create_task(tidy_forever())
     yield
     task.cancel()

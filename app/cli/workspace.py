@@ -70,4 +70,4 @@ def fitted_reader(name: str) -> Iterator[Snapshots]:
         settings = workspace.settings
         reader = Snapshots(workspace.database, settings.cache_dir, int(settings.model_memory_mb * 2**20))
         yield reader
-        reader.forget_unserved()
+        reader.tidy()

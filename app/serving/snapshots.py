@@ -4,10 +4,11 @@ import logging
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from app.errors import NotFound
 from app.serving import model_cache
 from app.serving.catalogue import Catalogue
 from app.serving.model_cache import Served
@@ -22,6 +23,9 @@ from app.store.heads import Head
 log = logging.getLogger(__name__)
 
 BYTES_PER_ITEM = 300  # about what a catalogue entry takes, with its name and title
+# A model this large takes long enough to load that requests should not wait for its successor.
+LARGE_BYTES = 32 * 2**20
+IDLE_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,19 @@ class _Loaded:
     def is_current(self, dataset: Dataset) -> bool:
         return self.has_model_of(dataset) and self.shelf.catalogue.revision >= dataset.catalogue_revision
 
+    def will_do(self, dataset: Dataset) -> bool:
+        """An older model is never wrong, since changed users and erased names come from SQL."""
+        old = self.served
+        return self.is_current(dataset) or (
+            old is not None
+            and old.size >= LARGE_BYTES
+            and old.version < dataset.last_model_version
+            and dataset.model_id is not None
+            and not dataset.pinned
+            and (old.model.ratings is None) == dataset.settings.events
+            and self.shelf.catalogue.revision >= dataset.catalogue_revision
+        )
+
 
 @dataclass
 class _Slot:
@@ -57,7 +74,7 @@ class _Slot:
 
 
 class Snapshots:
-    """Every request checks what is loaded against SQL, so none is stale."""
+    """Every request checks what is loaded against SQL."""
 
     def __init__(self, database: Database, cache_dir: Path, memory_budget: int) -> None:
         self._database, self._cache_dir, self._memory_budget = database, cache_dir, memory_budget
@@ -69,18 +86,14 @@ class Snapshots:
             dataset = datasets.get(connection, name)
             slot = self._slots.get(dataset.id) or self._slots.setdefault(dataset.id, _Slot())
             loaded, slot.used_at = slot.loaded, time.monotonic()
-            while not loaded or not loaded.is_current(dataset):
-                with slot.lock:
-                    # The row is read again, since a newer model may have been loaded while this waited.
-                    dataset = datasets.get_by_id(connection, dataset.id)
-                    loaded = slot.loaded = self._load(connection, dataset, slot)
-                self._keep_to_budget(slot)
+            if not loaded or not loaded.will_do(dataset):
+                dataset, loaded = self._catch_up(connection, dataset.id, slot)
             yield Snapshot(dataset, loaded.shelf, loaded.served, connection)
 
     def prepared(self, head: Head) -> Prepared | None:
         """None if something would have to be loaded first."""
         slot = self._slots.get(head.dataset.id)
-        if not slot or not (loaded := slot.loaded) or not loaded.is_current(head.dataset):
+        if not slot or not (loaded := slot.loaded) or not loaded.will_do(head.dataset):
             return None
         slot.used_at = time.monotonic()
         return Prepared(Snapshot(head.dataset, loaded.shelf, loaded.served, head))
@@ -90,8 +103,14 @@ class Snapshots:
         with self.open(names[0]):
             return [None] * len(names)
 
-    def forget_unserved(self) -> None:
-        """Let go of deleted datasets and replaced models, in memory and on disk."""
+    def catch_up(self, dataset_id: int) -> None:
+        """Swap in the dataset's served model now, if this process holds another."""
+        if (slot := self._slots.get(dataset_id)) and slot.loaded:
+            with suppress(NotFound), self._database.read() as connection:
+                self._catch_up(connection, dataset_id, slot)
+
+    def tidy(self) -> None:
+        """Let go of deleted datasets and replaced models, in memory and on disk, or swap those in use."""
         with self._database.read() as connection:
             served = models.served_ids(connection)
         for dataset_id, slot in list(self._slots.items()):
@@ -99,11 +118,24 @@ class Snapshots:
             if dataset_id not in served:
                 self._slots.pop(dataset_id, None)
             elif model and model.id != served[dataset_id]:
-                slot.loaded = None
+                if model.size >= LARGE_BYTES and time.monotonic() - slot.used_at < IDLE_SECONDS:
+                    self.catch_up(dataset_id)
+                else:
+                    slot.loaded = None
         model_cache.prune(self._cache_dir, set(served.values()))
 
     def loaded_bytes(self) -> int:
         return sum(slot.size for slot in list(self._slots.values()))
+
+    def _catch_up(self, connection: Connection, dataset_id: int, slot: _Slot) -> tuple[Dataset, _Loaded]:
+        while True:
+            with slot.lock:
+                # The row is read again, since a newer model may have been loaded while this waited.
+                dataset = datasets.get_by_id(connection, dataset_id)
+                loaded = slot.loaded = self._load(connection, dataset, slot)
+            if loaded:
+                self._keep_to_budget(slot)
+                return dataset, loaded
 
     def _keep_to_budget(self, needed: _Slot) -> None:
         """Let go of the datasets least recently asked for."""

@@ -88,3 +88,21 @@ def test_loaded_models_keep_to_the_memory_budget(database, tmp_path):
             assert tenant.recommended("E", rank_by="rating") == ["Hamburger", "Korean"]
             sizes.add(snapshots.loaded_bytes())
     assert len(sizes) == 1
+
+
+def test_a_large_model_serves_until_its_successor_is_loaded(database, tmp_path, monkeypatch):
+    monkeypatch.setattr("app.serving.snapshots.LARGE_BYTES", 0)
+    monkeypatch.setattr("app.api.application.TIDY_SECONDS", 3600)
+    with running_service(database, tmp_path) as service:
+        service.load(LUNCH)
+        assert version(service) == 1
+        service.rate(("E", "Korean", 2))
+        service.delete("/users/B")
+        service.fit()
+        assert (version(service), service.recommended("E")) == (1, ["Hamburger"])
+        assert "B" not in [found["id"] for found in service.get("/users/A/neighbors")["neighbors"]]
+        service.http.app.state.reader.tidy()
+        assert version(service) == 2
+        service.fit()
+        service.call("PUT", "/models/pin", json={"version": 3})
+        assert version(service) == 3

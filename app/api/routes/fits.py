@@ -9,7 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
 from app.api import routing
-from app.api.context import Db
+from app.api.context import Db, Reader
 from app.api.fields import PathId
 from app.store import datasets, fits
 from app.store.database import Database
@@ -43,6 +43,7 @@ class FitState(Schema):
 async def request_fit(
     dataset: PathId,
     database: Db,
+    reader: Reader,
     request: Request,
     response: Response,
     wait: Annotated[bool, Query(description="Answer when the fit ends, or after ten minutes.")] = False,
@@ -53,7 +54,9 @@ async def request_fit(
     while not fit.finished_at and time.monotonic() < deadline and not await request.is_disconnected():
         await asyncio.sleep(POLL_SECONDS)
         fit = await run_in_threadpool(_look_up, database, dataset, fit.id)
-    if not fit.finished_at:
+    if fit.finished_at:
+        await run_in_threadpool(reader.catch_up, fit.dataset_id)
+    else:
         response.status_code = 202
         response.headers["Location"] = f"/v1/datasets/{quote(dataset, safe='')}/fits/{fit.id}"
     return FitState.of(fit)
