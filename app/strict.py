@@ -1,5 +1,6 @@
-"""The base of every schema that checks outside input."""
+"""The bases of schemas."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, model_validator
@@ -18,3 +19,10 @@ class Schema(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
     _few_fields = model_validator(mode="before")(staticmethod(few_fields))
+
+
+@dataclass
+class Answer:
+    """For the busiest routes, which cannot afford to validate what they send."""
+
+    __pydantic_config__ = ConfigDict(use_attribute_docstrings=True)

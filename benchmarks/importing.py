@@ -21,7 +21,7 @@ import polars as pl
 import psycopg
 from sqlalchemy import make_url
 
-from app.store import datasets, merge, sqlite
+from app.store import datasets, sqlite
 from app.store.database import Database
 from app.store.migrate import migrate
 from app.store.posting import Post, store_posts
@@ -37,9 +37,9 @@ REQUIRED_RATIO = 1 / 3
 ALLOWED_BYTES = 10**9
 
 UPSERT = (
-    "INSERT INTO ratings (dataset_id, user_key, item_key, timestamp, rating) {rows}"
+    "INSERT INTO ratings (dataset_id, user_key, item_key, timestamp, rating, revision) {rows}"
     " ON CONFLICT (dataset_id, user_key, item_key)"
-    " DO UPDATE SET timestamp = excluded.timestamp, rating = excluded.rating"
+    " DO UPDATE SET timestamp = excluded.timestamp, rating = excluded.rating, revision = excluded.revision"
 )
 
 
@@ -90,7 +90,7 @@ def execute_many(url: str, rows: pl.DataFrame, cost: Cost) -> None:
         sqlite.configure(connection, None)
         for batch in map(pl.DataFrame.rows, rows.iter_slices(ROWS_PER_BATCH)):
             with cost.counting():
-                connection.executemany(UPSERT.format(rows="VALUES (?, ?, ?, ?, ?)"), batch)
+                connection.executemany(UPSERT.format(rows="VALUES (?, ?, ?, ?, ?, 1)"), batch)
         with cost.counting():
             connection.commit()
         connection.executescript("DELETE FROM ratings; VACUUM")
@@ -101,10 +101,11 @@ def copy_and_upsert(url: str, rows: pl.DataFrame, cost: Cost) -> None:
     with psycopg.connect(url.replace("+psycopg", "", 1)) as connection:
         with cost.counting():
             connection.execute("CREATE TEMPORARY TABLE staged (LIKE ratings) ON COMMIT DROP")
+            connection.execute("ALTER TABLE staged DROP revision")
             with connection.cursor().copy("COPY staged FROM STDIN") as copy:
                 for text in texts:
                     copy.write(text)
-            connection.execute(UPSERT.format(rows="SELECT * FROM staged"))
+            connection.execute(UPSERT.format(rows="SELECT *, 1 FROM staged"))
             connection.commit()
         connection.execute("TRUNCATE ratings")
 
@@ -120,9 +121,9 @@ def time_writes(database: Database, running: Future[Cost]) -> list[float]:
     """Single ratings into the dataset that is being imported, as a request would write them."""
     seconds: list[float] = []
     while not running.done():
-        batch = merge.RatingBatch([f"live-{len(seconds)}"], ["1"], np.array([4.0]), np.array([UNDATED]))
+        post = Post([f"live-{len(seconds)}"], ["1"], [4.0], [UNDATED])
         started = time.perf_counter()
-        store_posts(database, [Post(DATASET, batch)])
+        store_posts(database, DATASET, [post])
         seconds.append(time.perf_counter() - started)
         time.sleep(SECONDS_BETWEEN_WRITES)
     return seconds

@@ -9,15 +9,15 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi.concurrency import run_in_threadpool
 from fastapi.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.api import dashboard, problems
 from app.api.access.gate import Gate
 from app.api.batcher import Batcher
 from app.api.express import Express
 from app.api.observation import Observation
-from app.api.point_reads import PointReads
 from app.api.routes import ROUTES
-from app.api.routing import RawPath, StrictRoute
+from app.api.routing import StrictRoute
 from app.errors import Unavailable
 from app.serving.snapshots import Snapshots
 from app.settings import Settings
@@ -28,8 +28,21 @@ from app.store.posting import store_posts
 TIDY_SECONDS = 1.0
 
 
-def create_app(settings: Settings, database: Database) -> FastAPI:
-    app = FastAPI(
+class Application(FastAPI):
+    express: Express
+    short_way: ASGIApp
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            # Route on the path as sent. Decoded first, the %2F in an id would lead to another handler.
+            scope["path"] = scope["raw_path"].decode("latin-1")
+            if self.express.takes(scope):
+                return await self.short_way(scope, receive, send)
+        return await super().__call__(scope, receive, send)
+
+
+def create_app(settings: Settings, database: Database) -> Application:
+    app = Application(
         title="Rankwise",
         summary="Imputed ratings, recommendations, neighbours, and what each rank costs.",
         version=version("rankwise"),
@@ -41,30 +54,34 @@ def create_app(settings: Settings, database: Database) -> FastAPI:
     )
     app.state.database = database
     app.state.reader = Snapshots(database, settings.cache_dir, int(settings.model_memory_mb * 2**20))
-    app.state.heads = PointReads(database, read_heads)
+    # SQLite answers in less time than a thread takes to wake, and its readers never wait for a lock.
+    app.state.heads = Batcher(partial(read_heads, database), blocks=not database.is_sqlite)
     app.state.loader = Batcher(app.state.reader.load)
-    app.state.poster = Batcher(partial(store_posts, database))
-    app.state.gate = Gate(settings, database)
+    app.state.poster = Batcher(lambda queue, posts: store_posts(database, queue[0], posts))
+    app.state.gate = Gate(settings, database, app.state.heads)
     for routes in ROUTES:
         app.include_router(routes.router)
     dashboard.install(app)
     problems.install(app)
-    app.add_middleware(
-        Express, routes=[r for module in ROUTES for r in module.router.routes if isinstance(r, StrictRoute)]
-    )
-    if settings.cors_origins:
-        app.add_middleware(
-            CORSMiddleware,
-            allow_origins=settings.cors_origins,
+    strict = [route for module in ROUTES for route in module.router.routes if isinstance(route, StrictRoute)]
+    app.express, around = Express(strict, app.state), partial(_with_middleware, origins=settings.cors_origins)
+    app.short_way = around(app.express)
+    app.add_middleware(around)
+    app.openapi()["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    app.openapi()["security"] = [{"key": []}, {}]
+    return app
+
+
+def _with_middleware(app: ASGIApp, origins: tuple[str, ...]) -> ASGIApp:
+    if origins:
+        app = CORSMiddleware(
+            app,
+            allow_origins=origins,
             allow_methods=["*"],
             allow_headers=["Authorization", "Content-Type", "X-Request-Id"],
             expose_headers=["Retry-After", "X-Request-Id"],
         )
-    app.add_middleware(Observation)
-    app.add_middleware(RawPath)
-    app.openapi()["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-    app.openapi()["security"] = [{"key": []}, {}]
-    return app
+    return Observation(app)
 
 
 @asynccontextmanager

@@ -6,36 +6,41 @@ from typing import Generic, TypeVar
 
 from fastapi.concurrency import run_in_threadpool
 
+Queue = TypeVar("Queue", bound=Hashable)
 Ask = TypeVar("Ask")
 Answer = TypeVar("Answer")
 
-MAX_BATCH = 500
+MAX_SHARERS = 500
+# Turns of the event loop, of a few microseconds when it is idle, for requests already on their way in.
+GATHERING_TURNS = 2
 
 
-class Batcher(Generic[Ask, Answer]):
-    """While one batch of a queue runs in a thread, the next gathers. None waits for company, and each
-    begins after all its requests arrived, so no answer is older than its request."""
+class Batcher(Generic[Queue, Ask, Answer]):
+    """While one batch of a queue runs, the next gathers. None waits for company, and each begins after
+    all its requests arrived, so no answer is older than its request."""
 
-    def __init__(self, answer_all: Callable[[list[Ask]], Sequence[Answer | Exception]]) -> None:
-        self._answer_all = answer_all
-        self._waiting: dict[Hashable, list[tuple[Ask, asyncio.Future[Answer]]]] = {}
-        self._tasks: dict[Hashable, asyncio.Task[None]] = {}
+    def __init__(
+        self, answer_all: Callable[[Queue, list[Ask]], Sequence[Answer | Exception]], *, blocks: bool = True
+    ) -> None:
+        """An `answer_all` that `blocks` runs in a thread."""
+        self._answer_all, self._blocks = answer_all, blocks
+        self._waiting: dict[Queue, list[tuple[Ask, asyncio.Future[Answer]]]] = {}
+        self._tasks: dict[Queue, asyncio.Task[None]] = {}
 
-    async def submit(self, ask: Ask, queue: Hashable = None) -> Answer:
-        future: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
-        self._waiting.setdefault(queue, []).append((ask, future))
+    def submit(self, queue: Queue, ask: Ask) -> asyncio.Future[Answer]:
+        future: asyncio.Future[Answer] = asyncio.Future()
         if queue not in self._tasks:
-            self._tasks[queue] = asyncio.create_task(self._drain(queue))
-        return await future
+            self._waiting[queue], self._tasks[queue] = [], asyncio.create_task(self._drain(queue))
+        self._waiting[queue].append((ask, future))
+        return future
 
-    async def _drain(self, queue: Hashable) -> None:
+    async def _drain(self, queue: Queue) -> None:
         waiting = self._waiting[queue]
-        while batch := waiting[:MAX_BATCH]:
-            del waiting[:MAX_BATCH]
-            try:
-                answers = await run_in_threadpool(self._answer_all, [ask for ask, _ in batch])
-            except Exception as error:
-                answers = [error] * len(batch)
+        for _ in range(GATHERING_TURNS):
+            await asyncio.sleep(0)
+        while batch := waiting[:MAX_SHARERS]:
+            del waiting[:MAX_SHARERS]
+            answers = await self._answers(queue, [ask for ask, _ in batch])
             for (_, future), answer in zip(batch, answers, strict=True):
                 if future.cancelled():
                     continue
@@ -44,3 +49,11 @@ class Batcher(Generic[Ask, Answer]):
                 else:
                     future.set_result(answer)
         del self._waiting[queue], self._tasks[queue]
+
+    async def _answers(self, queue: Queue, asks: list[Ask]) -> Sequence[Answer | Exception]:
+        try:
+            if self._blocks:
+                return await run_in_threadpool(self._answer_all, queue, asks)
+            return self._answer_all(queue, asks)
+        except Exception as error:
+            return [error] * len(asks)

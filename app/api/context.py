@@ -10,6 +10,9 @@ from app.serving.snapshots import Snapshots
 from app.store.database import Database
 from app.store.posting import Post, Written
 
+Posts = Batcher[tuple[str, int], Post, Written]
+"""A queue is a dataset's name and a lane."""
+
 
 # Async, because FastAPI would send a plain function through its thread pool.
 async def _database(request: Request) -> Database:
@@ -22,8 +25,8 @@ async def _snapshots(request: Request) -> Snapshots:
     return snapshots
 
 
-async def _poster(request: Request) -> Batcher[Post, Written]:
-    poster: Batcher[Post, Written] = request.app.state.poster
+async def _poster(request: Request) -> Posts:
+    poster: Posts = request.app.state.poster
     return poster
 
 
@@ -35,4 +38,4 @@ async def _caller(request: Request) -> Caller:
 Who = Annotated[Caller, Depends(_caller)]
 Db = Annotated[Database, Depends(_database)]
 Reader = Annotated[Snapshots, Depends(_snapshots)]
-Poster = Annotated[Batcher[Post, Written], Depends(_poster)]
+Poster = Annotated[Posts, Depends(_poster)]

@@ -3,15 +3,17 @@
 import base64
 import operator
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from app.errors import Invalid
 from app.limits import MAX_BATCH
+from app.serving.catalogue import NO_KEYS
 
-_WIDTH = 8
+_SHORT, _LONGEST = 200, 11 * MAX_BATCH
+_DEFLATED = "z"
 
 
 def after(*position: int) -> str:
@@ -28,40 +30,38 @@ def position(cursor: str | None, size: int) -> list[int] | None:
     return [int(number) for number in numbers]
 
 
-def having_shown(*pages: NDArray[np.int32]) -> str | None:
+def having_shown(earlier: NDArray[np.int32], page: NDArray[np.int32]) -> str | None:
     """For a ranked list, whose order a refit may change: all that was shown, to a depth of MAX_BATCH."""
-    keys = sorted(key for page in pages for key in page.tolist())
-    return _encode(list(map(operator.sub, keys, [0, *keys]))) if len(keys) < MAX_BATCH else None
+    keys = sorted(earlier.tolist() + page.tolist())
+    return _encode(map(operator.sub, keys, [0, *keys])) if len(keys) < MAX_BATCH else None
 
 
 def shown(cursor: str | None) -> NDArray[np.int32]:
     if cursor is None:
-        return np.empty(0, np.int32)
+        return NO_KEYS
     keys = np.cumsum(_decode(cursor))
     if ((keys < 0) | (keys >= 2**31)).any():
         raise _refusal()
     return keys.astype(np.int32)
 
 
-def _encode(numbers: Sequence[int]) -> str:
-    # Byte planes, since the high bytes are nearly all zero and then compress to nothing.
-    planes = np.array(numbers, "<i8").view(np.uint8).reshape(-1, _WIDTH).T
-    deflater = zlib.compressobj(wbits=9, memLevel=2)  # the default buffers take longer to clear than to use
-    return (
-        base64.urlsafe_b64encode(deflater.compress(planes.tobytes()) + deflater.flush()).decode().rstrip("=")
-    )
+def _encode(numbers: Iterable[int]) -> str:
+    text = ".".join(map(str, numbers))
+    if len(text) <= _SHORT:
+        return text
+    return _DEFLATED + base64.urlsafe_b64encode(zlib.compress(text.encode())).decode().rstrip("=")
 
 
 def _decode(cursor: str) -> NDArray[np.int64]:
-    inflater = zlib.decompressobj()
     try:
-        data = inflater.decompress(base64.urlsafe_b64decode(cursor + "=="), _WIDTH * MAX_BATCH)
-        numbers = np.frombuffer(data, np.uint8).reshape(_WIDTH, -1).T.copy().view("<i8").ravel()
-    except (ValueError, zlib.error):
+        if cursor.startswith(_DEFLATED):
+            inflater = zlib.decompressobj()
+            cursor = inflater.decompress(base64.urlsafe_b64decode(cursor[1:] + "=="), _LONGEST).decode()
+            if not inflater.eof:
+                raise _refusal()
+        return np.array([int(number) for number in cursor.split(".", MAX_BATCH)], np.int64)
+    except (ValueError, OverflowError, zlib.error):
         raise _refusal() from None
-    if not inflater.eof:
-        raise _refusal()
-    return numbers
 
 
 def _refusal() -> Invalid:

@@ -1,8 +1,7 @@
 """Prometheus metrics. Requests are counted by the processes on this port; the rest is read from SQL."""
 
 import os
-from collections import Counter as Tally
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
@@ -13,6 +12,7 @@ from prometheus_client.registry import Collector
 from app import timestamps
 from app.errors import Unavailable
 from app.limits import MAX_DATASETS
+from app.serving.histories import Basis
 from app.store import datasets, fits, models
 from app.store.database import Database
 from app.timestamps import SECOND
@@ -37,9 +37,9 @@ _ANSWERS = Counter(
 request_seconds_by, _answers_by = cache(_REQUEST_SECONDS.labels), cache(_ANSWERS.labels)
 
 
-def count_answers(bases: Iterable[str]) -> None:
-    for basis, count in Tally(bases).items():
-        _answers_by(basis).inc(count)
+def count_answers(bases: list[Basis]) -> None:
+    for basis in set(bases):
+        _answers_by(basis).inc(bases.count(basis))
 
 
 def exposition(database: Database) -> bytes:

@@ -4,8 +4,8 @@ Only the route's template is recorded: a path or a query would put users' ids in
 """
 
 import logging
+import random
 import re
-import secrets
 import time
 from http import HTTPMethod
 
@@ -32,7 +32,7 @@ class Observation:
             return await self.app(scope, receive, send)
         began, status = time.perf_counter(), 0
         given = dict(scope["headers"]).get(_HEADER, b"")
-        request_id = given if _USABLE_ID.fullmatch(given) else secrets.token_hex(8).encode()
+        request_id = given if given and _USABLE_ID.fullmatch(given) else b"%016x" % random.getrandbits(64)
         logs.request_id.set(request_id.decode())
 
         async def send_with_id(message: Message) -> None:

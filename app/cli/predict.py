@@ -30,7 +30,12 @@ def predict(
     print_table(
         ["Item", "Title", "Rating", "Low", "High", "Observed", "Basis"],
         (
-            [row.item, row.title, *map(figure, (row.rating, row.low, row.high, row.observed)), row.basis]
+            [
+                row["item"],
+                row["title"],
+                *map(figure, (row["rating"], row["low"], row["high"], row["observed"])),
+                row["basis"],
+            ]
             for row in answer.predictions
         ),
     )

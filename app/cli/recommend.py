@@ -72,7 +72,7 @@ def _guest_rating(text: str) -> dict[str, str | None]:
 
 
 def _print_list(answer: "ItemList") -> None:
-    members = (answer.items and answer.items[0].members) or []
+    members = answer.items[0].get("members", []) if answer.items else []
     print_table(
         [
             "Item",
@@ -84,7 +84,7 @@ def _print_list(answer: "ItemList") -> None:
         ],
         map(_row, answer.items),
     )
-    if any(member.observed is not None for entry in answer.items for member in entry.members or ()):
+    if any(member.observed is not None for entry in answer.items for member in entry.get("members", ())):
         say("* The member's own rating.")
     if len(members) > MEMBERS_SHOWN:
         say(f"All {len(members)} members count, and --json lists them all.")
@@ -93,14 +93,14 @@ def _print_list(answer: "ItemList") -> None:
 
 
 def _row(entry: "ListedItem") -> list[str | None]:
-    score = None if entry.score == entry.predicted_rating else entry.score
-    reasons = "; ".join(reason.title or reason.item for reason in (entry.because or [])[:REASONS_SHOWN])
+    score = None if entry["score"] == entry["predicted_rating"] else entry["score"]
+    reasons = "; ".join(reason.title or reason.item for reason in entry.get("because", [])[:REASONS_SHOWN])
     figures = [
         figure(score, ".3f"),
-        figure(entry.predicted_rating),
-        *map(_member, (entry.members or [])[:MEMBERS_SHOWN]),
+        figure(entry["predicted_rating"]),
+        *map(_member, entry.get("members", [])[:MEMBERS_SHOWN]),
     ]
-    return [entry.item, entry.title, *figures, reasons]
+    return [entry["item"], entry["title"], *figures, reasons]
 
 
 def _member(member: "MemberRating") -> Figure | None:

@@ -47,9 +47,11 @@ def entry_blocks(starts: NDArray[np.int64]) -> list[int]:
 
 def map_blocks(task: Callable[[int, int], _Result], bounds: list[int]) -> list[_Result]:
     """`task(first, stop)` of each block, in block order."""
+    if len(bounds) == 2:
+        return [task(*bounds)]
     own, *others = pairwise(bounds)
     # A pool thread that waited for the pool could wait for ever.
-    if not others or threading.current_thread().name.startswith(_POOL_NAME):
+    if threading.current_thread().name.startswith(_POOL_NAME):
         return [task(*block) for block in (own, *others)]
     pending = [_pool(os.getpid()).submit(task, *block) for block in others]
     return [task(*own), *(future.result() for future in pending)]

@@ -6,6 +6,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from app.model.kernels import Vector, kernel
+
 ABSENT = -1
 
 
@@ -27,7 +29,12 @@ class Index:
 
     def rows(self, keys: NDArray[np.int32]) -> NDArray[np.int32]:
         """The row of each key, or ABSENT. A key of -1 is absent too."""
-        return self.rows_by_key[np.minimum(keys, len(self.rows_by_key) - 1)]
+        return _look_up(self.rows_by_key, np.ascontiguousarray(keys, np.int32))
 
-    def row(self, key: int) -> int:
-        return int(self.rows_by_key[min(key, len(self.rows_by_key) - 1)])
+
+@kernel
+def _look_up(rows_by_key: Vector[np.int32], keys: Vector[np.int32]) -> NDArray[np.int32]:
+    rows, last = np.empty(len(keys), np.int32), np.uint32(len(rows_by_key) - 1)
+    for place in range(len(keys)):
+        rows[place] = rows_by_key[min(np.uint32(keys[place]), last)]
+    return rows

@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeVar, cast, get_args
 
 import numba
 import numpy as np
+from numpy.typing import NDArray
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 _Function = TypeVar("_Function", bound=Callable[..., object])
@@ -27,9 +28,26 @@ def kernel(function: _Function) -> _Function:
     return cast(_Function, compile_(function))
 
 
+def unchecked(compiled: _Function) -> _Function:
+    """A kernel without the check of its arguments' types, which for large tuples takes 15 µs."""
+    dispatcher: Any = compiled
+    return cast(_Function, dispatcher.get_overload(dispatcher.signatures[0]))
+
+
+def read_only(array: NDArray[_Scalar]) -> NDArray[_Scalar]:
+    """For a field of a named tuple, where a kernel does not take a writable array for a read-only one."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
 def _numba_type(annotation: Any) -> Any:
-    if annotation in (int, float):
-        return numba.int64 if annotation is int else numba.float64
+    if annotation in (int, float, np.float32):
+        return numba.from_dtype(np.dtype(np.int64 if annotation is int else annotation))
+    if hasattr(annotation, "_fields"):
+        return numba.types.BaseTuple.from_types(
+            list(map(_numba_type, annotation.__annotations__.values())), annotation
+        )
     array, dimensions, access = get_args(annotation)
     (scalar,) = get_args(get_args(array)[1])
     return numba.types.Array(numba.from_dtype(np.dtype(scalar)), dimensions, "C", readonly=access == "read")

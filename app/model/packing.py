@@ -1,4 +1,4 @@
-"""A tree of dataclasses as one run of array bytes and a JSON layout, so that it can be memory-mapped."""
+"""A tree of dataclasses and named tuples as array bytes and a JSON layout, which can be memory-mapped."""
 
 import zlib
 from collections.abc import Iterator
@@ -37,8 +37,8 @@ def pack(root: object) -> Packed:
     pieces: list[memoryview] = []
 
     def describe(value: Any, name: str) -> Any:
-        if is_dataclass(value):
-            described = {f.name: describe(getattr(value, f.name), f"{name}.{f.name}") for f in fields(value)}
+        if names := [f.name for f in fields(value)] if is_dataclass(value) else getattr(value, "_fields", ()):
+            described = {field: describe(getattr(value, field), f"{name}.{field}") for field in names}
             return {"class": type(value).__name__, "fields": described}
         if isinstance(value, np.ndarray | np.floating | float) and not np.isfinite(value).all():
             raise ValueError(f"{name} is not finite")
@@ -60,15 +60,14 @@ def intact(layout: dict[str, Any], data: NDArray[np.uint8]) -> bool:
 
 
 def unpack(root: type[Root], layout: dict[str, Any], data: NDArray[np.uint8]) -> Root:
-    """Arrays are views of `data`. Only classes that the type hints name are ever built."""
+    """Arrays are read-only views of `data`. Only classes that the type hints name are ever built."""
 
     def restore(node: Any, hint: Any) -> Any:
         if not isinstance(node, dict):
             return node
         if "dtype" in node:
-            return np.frombuffer(data, node["dtype"], prod(node["shape"]), node["offset"]).reshape(
-                node["shape"]
-            )
+            array = np.frombuffer(data.data.toreadonly(), node["dtype"], prod(node["shape"]), node["offset"])
+            return array.reshape(node["shape"])
         kind = next(option for option in get_args(hint) or [hint] if option.__name__ == node["class"])
         hints = get_type_hints(kind)
         return kind(**{name: restore(child, hints[name]) for name, child in node["fields"].items()})

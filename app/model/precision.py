@@ -33,8 +33,9 @@ class AxisPrecision:
         """The smallest rank whose precision reaches `target`, if any does."""
         if self.precision is None:
             return None
-        reaching = np.flatnonzero(self.precision >= target)
-        return int(reaching[0]) + 1 if len(reaching) else None
+        reaching = self.precision >= target
+        first = int(reaching.argmax())
+        return first + 1 if reaching[first] else None
 
 
 @dataclass(frozen=True)

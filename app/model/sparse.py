@@ -46,6 +46,11 @@ class SparseRows:
         """Entries in each row."""
         return self.starts[1:] - self.starts[:-1]
 
+    def row(self, row: int) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+        """Its columns and values."""
+        span = slice(self.starts.item(row), self.starts.item(row + 1))
+        return self.columns[span], self.values[span]
+
     def column_counts(self) -> NDArray[np.int64]:
         return _tally(self.columns, self.width)
 
@@ -70,14 +75,13 @@ class SparseRows:
     def take(self, rows: ArrayLike) -> "SparseRows":
         """The rows with these indices, in the order given."""
         rows = checked_indices(rows, self.height)
-        counts = self.starts[rows + 1] - self.starts[rows]
-        starts = _starts(counts)
-        entries = np.repeat(self.starts[rows] - starts[:-1], counts) + np.arange(starts[-1])
-        return SparseRows(starts, self.columns[entries], self.values[entries], self.width)
+        out = _allocate(self.starts[rows + 1] - self.starts[rows], self.width)
+        _copy_rows(self.starts, self.columns, self.values, rows, out.columns, out.values)
+        return out
 
-    def holds(self, rows: NDArray[np.int32], columns: NDArray[np.int32]) -> NDArray[np.bool_]:
-        """Whether each cell has an entry. A cell outside the table has none."""
-        return _holds(self.starts, self.columns, rows, columns)
+    def held(self, rows: NDArray[np.int32], columns: NDArray[np.int32]) -> list[tuple[int, float]]:
+        """The position and value of each of these cells that has an entry. One outside the table has none."""
+        return _held(self.starts, self.columns, self.values, rows, columns)
 
     def to_dense(self) -> NDArray[np.float32]:
         dense = np.zeros((self.height, self.width), np.float32)
@@ -96,14 +100,9 @@ def checked_indices(indices: ArrayLike, stop: int, *, lowest: int = 0) -> NDArra
     return np.ascontiguousarray(indices, np.int32)
 
 
-def _starts(counts: NDArray[np.int64]) -> NDArray[np.int64]:
+def _allocate(counts: NDArray[np.int64], width: int) -> SparseRows:
     starts = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=starts[1:])
-    return starts
-
-
-def _allocate(counts: NDArray[np.int64], width: int) -> SparseRows:
-    starts = _starts(counts)
     return SparseRows(starts, np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32), width)
 
 
@@ -114,10 +113,14 @@ def _within(indices: Vector[np.int32], lowest: int, stop: int) -> bool:
 
 
 @kernel
-def _holds(
-    starts: Vector[np.int64], stored: Vector[np.int32], rows: Vector[np.int32], columns: Vector[np.int32]
-) -> NDArray[np.bool_]:
-    held = np.zeros(len(rows), np.bool_)
+def _held(
+    starts: Vector[np.int64],
+    stored: Vector[np.int32],
+    values: Vector[np.float32],
+    rows: Vector[np.int32],
+    columns: Vector[np.int32],
+) -> list[tuple[int, float]]:
+    held = []
     for cell in range(min(len(rows), len(columns))):
         if 0 <= rows[cell] < len(starts) - 1:
             low, high = starts[rows[cell]], starts[rows[cell] + 1]
@@ -125,8 +128,25 @@ def _holds(
             while low < high:
                 middle = (low + high) // 2
                 low, high = (middle + 1, high) if stored[middle] < columns[cell] else (low, middle)
-            held[cell] = low < stop and stored[low] == columns[cell]
+            if low < stop and stored[low] == columns[cell]:
+                held.append((cell, float(values[low])))
     return held
+
+
+@kernel
+def _copy_rows(
+    starts: Vector[np.int64],
+    columns: Vector[np.int32],
+    values: Vector[np.float32],
+    rows: Vector[np.int32],
+    out_columns: OutVector[np.int32],
+    out_values: OutVector[np.float32],
+) -> None:
+    slot = 0
+    for row in rows:
+        for entry in range(starts[row], starts[row + 1]):
+            out_columns[slot], out_values[slot] = columns[entry], values[entry]
+            slot += 1
 
 
 @kernel

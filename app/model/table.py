@@ -18,6 +18,8 @@ class Table:
     users: Index
     items: Index
     ratings: SparseRows
+    rounded: bool = True
+    """Whether float32 has changed some rating, as it does 3.7 and not 3.5."""
 
 
 @dataclass(frozen=True)

@@ -26,9 +26,9 @@ def _no_shares(targets: NDArray[np.int32]) -> NDArray[np.float64]:
     return np.zeros((len(targets), 0))
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Appeal:
-    """Items are rows of the shelf. With no `sources`, the appeal is not personal."""
+    """Items are rows of the model. With no `sources`, the appeal is not personal."""
 
     affinity: NDArray[np.float32]
     sources: NDArray[np.int32] = field(default_factory=lambda: NO_KEYS)
@@ -43,14 +43,21 @@ def by_likes(snapshot: Snapshot) -> Appeal:
     return Appeal((likes / max(likes.max(initial=0), 1)).astype(np.float32))
 
 
-def by_affinity(snapshot: Snapshot, histories: Histories, position: int, floor: int) -> Appeal:
+def telling_ratings(
+    snapshot: Snapshot, histories: Histories, position: int, floor: int
+) -> tuple[NDArray[np.int32], NDArray[np.float32]] | None:
+    """None if there are none, or if the user has hated all they tried, and so wants no more of the same."""
     items, values = histories.known(snapshot, position, floor)
     usual = snapshot.shelf.popularity
-    # Someone who has hated all they tried wants anything but more of the same.
-    if not len(items) or (usual.like_threshold is not None and values.max() < usual.mean - usual.deviation):
+    hated_below = -np.inf if usual.like_threshold is None else usual.mean - usual.deviation
+    return (items, values) if len(items) and values.item(values.argmax()) >= hated_below else None
+
+
+def by_affinity(snapshot: Snapshot, histories: Histories, position: int, floor: int) -> Appeal:
+    if not (rated := telling_ratings(snapshot, histories, position, floor)):
         return by_likes(snapshot)
     affinity = snapshot.require_model().model.affinity
-    return Appeal(affinity.of_user(items, values), items, partial(affinity.shares, items, values))
+    return Appeal(affinity.of_user(*rated), rated[0], partial(affinity.shares, *rated))
 
 
 def by_similar_items(snapshot: Snapshot, histories: Histories, position: int, floor: int) -> Appeal:
@@ -73,10 +80,8 @@ def by_similar_users(snapshot: Snapshot, histories: Histories, position: int, fl
     items, values = histories.known(snapshot, position, floor)
     if not len(items):
         return by_likes(snapshot)
-    model, found = (
-        snapshot.require_model().model,
-        nearest_users(snapshot, histories, position, NeighborQuery(NEIGHBORS_ASKED)),
-    )
+    model = snapshot.require_model().model
+    found = nearest_users(snapshot, histories, position, NeighborQuery(NEIGHBORS_ASKED))
     rows = model.table.users.rows(found.keys[[neighbor.similarity > 0 for neighbor in found.neighbors]])
     if not len(rows):
         return by_likes(snapshot)

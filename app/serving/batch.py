@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from app.errors import NotFound
 from app.serving import ranking
 from app.serving.ranking import ListQuery
-from app.serving.ranks import Axis, neighbor_rank
+from app.serving.ranks import neighbor_rank
 from app.serving.scoring import RankBy
+from app.serving.served import Axis
 from app.serving.snapshot import Snapshot
 from app.serving.snapshots import Snapshots
 from app.store import users
@@ -83,15 +84,8 @@ def recommendations(snapshots: Snapshots, name: str, limit: int = 10, rank_by: R
 def _list(snapshot: Snapshot, user: str, query: ListQuery) -> Iterator[tuple[object, ...]]:
     found = ranking.rank(snapshot, replace(query, users=[user]))
     for position, entry in enumerate(found.items, 1):
-        yield (
-            user,
-            position,
-            entry.item,
-            entry.score,
-            entry.predicted_rating,
-            found.basis,
-            snapshot.model_version,
-        )
+        figures = entry["score"], entry["predicted_rating"]
+        yield user, position, entry["item"], *figures, found.basis, snapshot.model_version
 
 
 def _names(snapshot: Snapshot, axis: Axis, keys: NDArray[np.int32]) -> list[str | None]:

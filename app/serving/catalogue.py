@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
@@ -34,24 +35,20 @@ class Catalogue:
         return len(self.names)
 
     def keys(self, names: Iterable[str]) -> NDArray[np.int32]:
-        return np.array([self.key_of.get(name, UNKNOWN) for name in names], np.int32)
+        return np.fromiter(map(self.key_of.get, names, repeat(UNKNOWN)), np.int32)
 
     def available(self) -> NDArray[np.bool_]:
         """Which items may be shown now: not hidden, expired or erased."""
         return self.shown_until > timestamps.now()
 
+    def next_expiry(self) -> int:
+        """Until when `available` stays as it is now."""
+        return int(self.shown_until.min(where=self.available(), initial=_ALWAYS))
+
     def titles_shown(self, keys: NDArray[np.int32]) -> list[str | None]:
         """None for an item that is unknown or may not be shown."""
-        known = keys != UNKNOWN
-        known[known] = self.shown_until[keys[known]] > timestamps.now()
-        return [
-            self.titles[key] if shown else None
-            for key, shown in zip(keys.tolist(), known.tolist(), strict=True)
-        ]
-
-    def clear(self, mask: NDArray[np.bool_], keys: NDArray[np.int32]) -> None:
-        """Set False at these keys, passing over any that are newer than this catalogue."""
-        mask[keys[keys < len(self)]] = False
+        titles, until, now = self.titles, self.shown_until.data, timestamps.now()
+        return [titles[key] if key != UNKNOWN and until[key] > now else None for key in keys.tolist()]
 
     def mask(self, keys: NDArray[np.int32]) -> NDArray[np.bool_]:
         """True at these keys. Unknown keys, and those newer than this catalogue, are passed over."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,30 +21,26 @@ class Reason:
     share: float
 
 
-@dataclass(frozen=True)
-class Explanation:
+class Explanation(NamedTuple):
     affinity: float
     because: list[Reason]
     remainder: float
 
 
-def explain(shelf: Shelf, appeals: Sequence[Appeal], keys: NDArray[np.int32]) -> list[Explanation]:
+def explain(shelf: Shelf, appeals: Sequence[Appeal], places: NDArray[np.int32]) -> list[Explanation]:
     """For a group, the members' mean. Hidden items are never named, and count toward the remainder."""
     catalogue = shelf.catalogue
     sources = np.unique(np.concatenate([appeal.sources for appeal in appeals]))
     source_keys = shelf.items.keys[sources]
     nameable = catalogue.available()[source_keys]
-    affinities = np.array([shelf.spread(appeal.affinity)[keys] for appeal in appeals], np.float64).mean(
-        axis=0
-    )
+    affinities = np.mean([shelf.spread(appeal.affinity)[places] for appeal in appeals], axis=0, dtype=float)
     explanations = []
-    for start in range(0, len(keys), _TARGETS_PER_PASS):
-        targets = keys[start : start + _TARGETS_PER_PASS]
+    for start in range(0, len(places), _TARGETS_PER_PASS):
+        targets = places[start : start + _TARGETS_PER_PASS]
         shares = np.zeros((len(targets), len(sources)))
         for appeal in appeals:
-            shares[:, np.searchsorted(sources, appeal.sources)] += shelf.blend(targets, appeal.shares) / len(
-                appeals
-            )
+            own = np.searchsorted(sources, appeal.sources)
+            shares[:, own] += shelf.blend(targets, appeal.shares) / len(appeals)
         for parts, affinity in zip(shares * nameable, affinities[start:].tolist(), strict=False):
             largest = np.argsort(-parts, kind="stable")[:REASONS_NAMED]
             named = zip(source_keys[largest].tolist(), parts[largest].tolist(), strict=True)

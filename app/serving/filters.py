@@ -9,12 +9,16 @@ from numpy.typing import NDArray
 from app.serving.catalogue import NO_KEYS, Catalogue
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class ItemFilter:
     tags: Sequence[str] = ()
     without_tags: Sequence[str] = ()
     exclude: Sequence[str] = ()
     candidates: Sequence[str] | None = None
+
+    @property
+    def passes_all(self) -> bool:
+        return not (self.tags or self.without_tags or self.exclude) and self.candidates is None
 
     def eligible(self, catalogue: Catalogue, *, include_hidden: bool = False) -> NDArray[np.bool_]:
         """By item key."""

@@ -36,46 +36,55 @@ class Histories:
     """Each user's row in the model, or ABSENT if they are new, changed or unknown."""
     entries: ratings.Entries
     """The ratings of the ABSENT users, by item key."""
-    fresh: SparseRows
-    """The same with a row for every user, over the items that the model knows."""
+    fresh: SparseRows | None
+    """The same with a row for every user, over the items that the model knows. None if nobody is ABSENT."""
 
     def known(
         self, snapshot: Snapshot, position: int, min_support: int = 1
     ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
         """One user's items, as rows of the model, and their ratings."""
-        table, row = self.fresh, position
-        if snapshot.served and self.model_rows[position] != ABSENT:
-            table, row = snapshot.served.model.table.ratings, self.model_rows[position]
-        span = slice(table.starts[row], table.starts[row + 1])
-        items, values = table.columns[span], table.values[span]
+        if self.fresh and self.model_rows.item(position) == ABSENT:
+            items, values = self.fresh.row(position)
+        else:
+            items, values = snapshot.require_model().model.table.ratings.row(self.model_rows.item(position))
         if min_support > 1:
             common = snapshot.shelf.popularity.support[items] >= min_support
             return items[common], values[common]
         return items, values
 
-    def rated_keys(self, snapshot: Snapshot, position: int) -> NDArray[np.int32]:
-        if self.model_rows[position] != ABSENT:
-            return snapshot.shelf.items.keys[self.known(snapshot, position)[0]]
-        return self.entries["item"].compress(self.entries["user"] == position)
+    def rated_places(self, snapshot: Snapshot, position: int) -> NDArray[np.int32]:
+        if (row := self.model_rows.item(position)) != ABSENT:
+            return snapshot.require_model().model.table.ratings.row(row)[0]
+        return snapshot.shelf.places_of(self.entries["item"].compress(self.entries["user"] == position))
 
     def observed(
-        self, snapshot: Snapshot, positions: NDArray[np.int32], items: NDArray[np.int32]
+        self,
+        snapshot: Snapshot,
+        positions: NDArray[np.int32],
+        keys: NDArray[np.int32],
+        rows: NDArray[np.int32],
     ) -> list[float | None]:
-        """The rating given for each position and item key. The model's own copy is rounded."""
-        observed: list[float | None] = [None] * len(items)
+        """The rating given by each position to each item, named by both its key and its row."""
+        observed: list[float | None] = [None] * len(keys)
         if len(self.entries):
             given = {(user, item): rating for user, item, rating in self.entries.tolist()}
-            observed = [given.get(pair) for pair in zip(positions.tolist(), items.tolist(), strict=True)]
+            observed = list(map(given.get, zip(positions.tolist(), keys.tolist(), strict=True)))
         if snapshot.served:
             table = snapshot.served.model.table
-            (held,) = table.ratings.holds(self.model_rows[positions], table.items.rows(items)).nonzero()
-            if len(held):
-                pairs = self.keys[positions[held]], items[held]
-                for pair, rating in ratings.of_pairs(snapshot.connection, snapshot.dataset, *pairs):
-                    observed[held[pair]] = rating
+            held = table.ratings.held(self.model_rows.take(positions), rows)
+            if held and table.rounded:
+                pairs = [pair for pair, _ in held]
+                stored = ratings.of_pairs(
+                    snapshot.connection, snapshot.dataset, self.keys[positions[pairs]], keys[pairs]
+                )
+                held = [(pairs[n], rating) for n, rating in stored]
+            for pair, rating in held:
+                observed[pair] = rating
         return observed
 
     def bases(self, fallback: Basis) -> list[Basis]:
+        if not self.fresh:
+            return ["model"] * len(self.keys)
         folded = zip(self.model_rows.tolist(), self.fresh.counts.tolist(), strict=True)
         return ["model" if row != ABSENT else "fold_in" if count else fallback for row, count in folded]
 
@@ -87,28 +96,26 @@ def read_histories(
 
     With `exact`, `entries` holds everyone's ratings.
     """
-    states = snapshot.find_users(names)
-    served, width = snapshot.served, len(snapshot.shelf.items)
-    model_rows = (
-        served.model.table.users.rows(states.keys) if served else np.full(len(names), ABSENT, np.int32)
-    )
-    model_rows[states.revisions > (served.revision if served else 0)] = ABSENT
+    served = snapshot.served
+    keys, unchanged = snapshot.find_users(names)
+    model_rows = served.model.table.users.rows(unchanged) if served else np.full(len(names), ABSENT, np.int32)
     if sent:
         model_rows[-1] = ABSENT
-    (stale,) = (((model_rows == ABSENT) | exact) & (states.keys != UNKNOWN)).nonzero()
-    if not sent and not len(stale):
-        return Histories(states.keys, model_rows, _NO_ENTRIES, SparseRows.empty(len(names), width))
-    entries = ratings.of_users(snapshot.connection, snapshot.dataset, states.keys[stale])
-    entries["user"] = stale[entries["user"]]
+    if not exact and ABSENT not in model_rows.tolist():
+        return Histories(keys, model_rows, _NO_ENTRIES, None)
+
+    entries = _NO_ENTRIES
+    if len(stale := np.flatnonzero(((model_rows == ABSENT) | exact) & (keys != UNKNOWN))):
+        entries = ratings.of_users(snapshot.connection, snapshot.dataset, keys[stale])
+        entries["user"] = stale[entries["user"]]
     if sent:
         entries = _with_sent(snapshot, entries, len(names) - 1, sent)
-    columns = snapshot.shelf.items.rows(entries["item"])
+    columns, shape = snapshot.shelf.items.rows(entries["item"]), (len(names), len(snapshot.shelf.items))
     usable = (columns != ABSENT) & (served is not None)
-    shape = (len(names), width)
     fresh = SparseRows.from_entries(
         entries["user"][usable], columns[usable], entries["rating"][usable], shape
     )
-    return Histories(states.keys, model_rows, entries, fresh)
+    return Histories(keys, model_rows, entries, fresh)
 
 
 def _with_sent(
@@ -116,11 +123,9 @@ def _with_sent(
 ) -> ratings.Entries:
     settings, popularity = snapshot.dataset.settings, snapshot.shelf.popularity
     liking = popularity.mean if popularity.like_threshold is None else popularity.like_threshold
-    default = np.nan if settings.events else np.clip(liking, *settings.scale or (None, np.inf))
-    values = checked_ratings(
-        snapshot.dataset, np.array([default if s.rating is None else s.rating for s in sent])
-    )
-    last = dict(zip(snapshot.catalogue.keys(s.item for s in sent).tolist(), values.tolist(), strict=True))
+    default = None if settings.events else float(np.clip(liking, *settings.scale or (None, np.inf)))
+    values = checked_ratings(snapshot.dataset, [default if s.rating is None else s.rating for s in sent])
+    last = dict(zip(snapshot.catalogue.keys(s.item for s in sent).tolist(), values, strict=True))
     last.pop(UNKNOWN, None)
     replaced = (entries["user"] == position) & np.isin(entries["item"], list(last))
     added = np.array([(position, key, value) for key, value in last.items()], ratings.ENTRY)

@@ -4,7 +4,6 @@ import logging
 import time
 import uuid
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from app.model.fit import Model
 from app.model.packing import intact, unpack
+from app.serving.served import Served
 from app.store import models
 from app.store.database import Connection
 from app.store.models import ModelRecord
@@ -21,29 +21,27 @@ log = logging.getLogger(__name__)
 GRACE_SECONDS = 2.0
 
 
-@dataclass(frozen=True)
-class Served:
-    id: str
-    version: int
-    revision: int
-    carried_from: int | None
-    size: int
-    model: Model
-
-
 def open_model(connection: Connection, record: ModelRecord, folder: Path) -> Served | None:
-    """None if what SQL holds does not match its checksum."""
+    """None if it is damaged."""
     path = folder / f"{record.id}.model"
     data = _mapped(path)
     if data is None or not intact(record.layout, data):
-        data = _download(connection, record)
-        if not intact(record.layout, data):
+        if (data := download(connection, record)) is None:
             return None
         data = _cached(data, path)
     model = unpack(Model, record.layout, data)
     return Served(
         record.id, record.version, record.revision, record.summary["carried_from"], len(data), model
     )
+
+
+def download(connection: Connection, record: ModelRecord) -> NDArray[np.uint8] | None:
+    """None if what SQL holds does not match its checksum."""
+    data = bytearray()
+    for chunk in models.read_data(connection, record):
+        data += chunk
+    whole = np.frombuffer(data, np.uint8)
+    return whole if intact(record.layout, whole) else None
 
 
 def prune(folder: Path, keep: set[str | None]) -> None:
@@ -59,13 +57,6 @@ def _mapped(path: Path) -> NDArray[np.uint8] | None:
         return np.asarray(np.memmap(path, np.uint8, mode="r"))
     except (OSError, ValueError):
         return None
-
-
-def _download(connection: Connection, record: ModelRecord) -> NDArray[np.uint8]:
-    data = bytearray()
-    for chunk in models.read_chunks(connection, record.id):
-        data += chunk
-    return np.frombuffer(data, np.uint8)
 
 
 def _cached(data: NDArray[np.uint8], path: Path) -> NDArray[np.uint8]:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from app.model.fit import Model
 from app.model.index import ABSENT
-from app.model.space import nearest
+from app.model.kernels import Vector, kernel
 from app.serving.catalogue import NO_KEYS
 from app.serving.filters import ItemFilter
 from app.serving.histories import Histories, read_histories
@@ -19,7 +20,7 @@ TRUSTED_SUPPORT = 5
 FULL_LIST = 10
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class NeighborQuery:
     limit: int
     shown: NDArray[np.int32] = field(default_factory=lambda: NO_KEYS)
@@ -39,7 +40,7 @@ class Neighbor:
     title: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Neighbors:
     neighbors: list[Neighbor]
     keys: NDArray[np.int32]
@@ -57,18 +58,19 @@ def user_neighbors(snapshot: Snapshot, user: str, query: NeighborQuery) -> Neigh
 
 
 def nearest_users(snapshot: Snapshot, histories: Histories, position: int, query: NeighborQuery) -> Neighbors:
-    model = snapshot.require_model().model
-    index, support = model.table.users, model.table.ratings.counts
+    served = snapshot.require_model()
+    model, index, support = served.model, served.model.table.users, served.user_support
     items, values = histories.known(snapshot, position)
     vector = model.space.project_user(items, model.design_values(values))
     rank = neighbor_rank(model, snapshot.dataset.settings, "users", query.rank)
     min_support = query.min_support or default_min_support(support)
-    eligible = np.append(support >= min_support, False)  # ABSENT rows land on the extra entry
-    eligible[index.rows(np.append(query.shown, histories.keys[position]))] = False
+    eligible, passed = support >= min_support, index.rows(np.append(query.shown, histories.keys[position]))
+    eligible[passed[passed != ABSENT]] = False
+
     # Only SQL knows who has been erased or excluded since the fit, so ask for more until enough are left.
     asked = query.limit
     while True:
-        rows, cosines = nearest(model.space.user_vectors, vector, rank, eligible[:-1], asked)
+        rows, cosines = served.search("users", rank).nearest(vector, eligible, asked)
         names = users.names_of(snapshot.connection, snapshot.dataset, index.keys[rows])
         kept = [place for place, name in enumerate(names) if name][: query.limit]
         if len(kept) == query.limit or len(rows) < asked:
@@ -79,53 +81,76 @@ def nearest_users(snapshot: Snapshot, histories: Histories, position: int, query
 
 
 def item_neighbors(snapshot: Snapshot, item: str, query: NeighborQuery, only: ItemFilter) -> Neighbors:
-    model, catalogue = snapshot.require_model().model, snapshot.catalogue
+    served, catalogue = snapshot.require_model(), snapshot.catalogue
     if (key := catalogue.key_of.get(item)) is None:
         raise keys.never_seen(schema.items, item)
-    index, support = model.table.items, model.popularity.support
-    rank = neighbor_rank(model, snapshot.dataset.settings, "items", query.rank)
-    offered = support * only.eligible(catalogue).take(index.keys)  # 0 where the item is filtered out
-    own = int(support[row]) if (row := snapshot.shelf.rows[key]) != ABSENT else 0
-    min_support = max(query.min_support or _support_beside(own, offered, query, only), query.floor)
-    eligible, passed = offered >= min_support, index.rows(np.append(query.shown, key))
-    eligible[passed[passed != ABSENT]] = False
-    vector = _item_vector(snapshot, key, query.floor)
-    rows, cosines = nearest(model.space.item_vectors, vector, rank, eligible, query.limit)
-    columns = zip(index.keys[rows].tolist(), cosines.tolist(), support[rows].tolist(), strict=True)
-    found = [Neighbor(catalogue.names[k], cosine, count, catalogue.titles[k]) for k, cosine, count in columns]
-    return Neighbors(found, index.keys[rows], rank, precision_loss(model, "items", rank), min_support)
+    model, place = served.model, snapshot.shelf.places.rows_by_key.item(key)
+    support, rank = (
+        model.popularity.support,
+        neighbor_rank(model, snapshot.dataset.settings, "items", query.rank),
+    )
+    eligible, fitted = snapshot.shelf.eligible(only, NO_KEYS), place < len(support)
+    offered = eligible[: len(support)]
+    own = support.item(place) if fitted else 0
+    min_support = max(query.min_support or _support_beside(own, support, offered, query, only), query.floor)
+    offered &= support >= min_support
+    eligible[place] = False
+    if len(query.shown):
+        eligible[snapshot.shelf.places_of(query.shown)] = False
+
+    vector = (
+        _fitted_vector(model, place, query.floor) if fitted else _new_vector(snapshot, place, query.floor)
+    )
+    rows, cosines = served.search("items", rank).nearest(vector, offered, query.limit)
+    found = model.table.items.keys.take(rows)
+    columns = zip(found.tolist(), cosines.tolist(), support.take(rows).tolist(), strict=True)
+    named = [Neighbor(catalogue.names[k], cosine, count, catalogue.titles[k]) for k, cosine, count in columns]
+    return Neighbors(named, found, rank, precision_loss(model, "items", rank), min_support)
 
 
-def default_min_support(
-    support: NDArray[np.int64], wanted: int = TRUSTED_SUPPORT, full_list: int = FULL_LIST
-) -> int:
+def default_min_support(support: NDArray[np.int64]) -> int:
+    return _affordable(support, np.ones(len(support), bool), TRUSTED_SUPPORT, FULL_LIST)
+
+
+@kernel
+def _affordable(support: Vector[np.int64], offered: Vector[np.bool_], wanted: int, full_list: int) -> int:
     """Items with one shared rater all tie at cosine 1. Ask for `wanted`, as long as a full list remains."""
-    needed = min(full_list + 1, int(np.count_nonzero(support)))
-    if np.count_nonzero(support >= wanted) >= needed:
-        return wanted
-    return int(np.partition(support, -needed)[-needed])
+    tally = np.zeros(wanted + 1, np.int64)
+    for row in range(len(support)):
+        tally[min(support[row], wanted)] += offered[row]
+        if tally[wanted] > full_list:
+            return wanted
+    least, remaining = wanted, tally[wanted]
+    for level in range(wanted - 1, 0, -1):
+        if tally[level] and remaining <= full_list:
+            least, remaining = level, remaining + tally[level]
+    return least
 
 
-def _support_beside(own: int, offered: NDArray[np.int64], query: NeighborQuery, only: ItemFilter) -> int:
+def _support_beside(
+    own: int, support: NDArray[np.int64], offered: NDArray[np.bool_], query: NeighborQuery, only: ItemFilter
+) -> int:
     """In a reduced space, a hit lies close to any obscure item whose few raters also saw the hit. So an
     item with `own` ratings asks for twice their root, as far as its page still fills."""
-    raised = default_min_support(offered, math.isqrt(4 * own), len(query.shown) + query.limit)
+    raised = _affordable(support, offered, math.isqrt(4 * own), len(query.shown) + query.limit)
     if raised > TRUSTED_SUPPORT:
         return raised
-    return default_min_support(offered, full_list=FULL_LIST if only.candidates is None else len(offered))
+    return _affordable(
+        support, offered, TRUSTED_SUPPORT, FULL_LIST if only.candidates is None else len(offered)
+    )
 
 
-def _item_vector(snapshot: Snapshot, key: int, floor: int) -> NDArray[np.float32]:
-    """Zero if it would rest on fewer than `floor` raters.
+def _fitted_vector(model: Model, row: int, floor: int) -> NDArray[np.float32]:
+    """Zero if it rests on fewer than `floor` raters."""
+    vector: NDArray[np.float32] = model.space.item_vectors[row]
+    return vector if model.popularity.support.item(row) >= floor else np.zeros_like(vector)
 
-    From the model, else from the item's first ratings if they are enough, else from its tags.
-    """
-    served = snapshot.require_model()
-    space = served.model.space
-    if (row := snapshot.shelf.rows[key]) != ABSENT:
-        fitted: NDArray[np.float32] = space.item_vectors[row]
-        return fitted if served.model.popularity.support[row] >= floor else np.zeros_like(fitted)
-    by_tags = snapshot.shelf.blend(np.array([key], np.int32), space.item_vectors.__getitem__)
+
+def _new_vector(snapshot: Snapshot, place: int, floor: int) -> NDArray[np.float32]:
+    """From a newcomer's first ratings if they are enough, else from its tags."""
+    served, shelf = snapshot.require_model(), snapshot.shelf
+    space, key = served.model.space, shelf.places.keys.item(place)
+    by_tags = shelf.blend(np.array([place], np.int32), space.item_vectors.__getitem__)
     vector: NDArray[np.float32] = by_tags[0].astype(np.float32)
     entries = ratings.of_item_since(snapshot.connection, snapshot.dataset, key, served.revision)
     rows = served.model.table.users.rows(entries["user"])

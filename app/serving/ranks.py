@@ -1,15 +1,13 @@
 """What each rank costs, and which rank a request gets."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from app.dataset_settings import DatasetSettings
 from app.errors import Invalid
 from app.model.fit import Model
 from app.model.precision import AxisPrecision, johnson_lindenstrauss_dimension
+from app.serving.served import Axis
 from app.serving.snapshot import Snapshot
-
-Axis = Literal["users", "items"]
 
 
 @dataclass(frozen=True)

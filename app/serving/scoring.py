@@ -1,12 +1,17 @@
 """The score that a list is sorted by, for one user or for a group."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.lists.relevance import relevance
+from app.model.index import ABSENT, Index
+from app.model.leaders import best_first, eligible_leaders, marked
+from app.model.lists.relevance import highest_relevance, relevance
+from app.model.lists.search import most_relevant
 from app.serving import appeal
 from app.serving.appeal import Appeal
 from app.serving.histories import Histories
@@ -17,14 +22,36 @@ RankBy = Literal["relevance", "rating", "similar_users", "similar_items"]
 Chart = Literal["popular", "top_rated"]
 CHARTS = get_args(Chart)
 Strategy = Literal["average", "least_misery"]
-Keys = NDArray[np.int32]
-Scores = NDArray[np.float64]
+Places = NDArray[np.int32]
+Scores = NDArray[np.floating]
 
+# How many items to assess, beyond two for each one asked, before seeing who else could still win.
+FIRST_ROUND = 30
+# Up to this length, keeping a board of leaders costs less than sorting every item.
+SHORT_LIST = 300
 _APPEALS = {"similar_users": appeal.by_similar_users, "similar_items": appeal.by_similar_items}
 
 
+@dataclass(slots=True)
+class Assessed:
+    places: Places
+    scores: Scores
+    tie_breaks: NDArray[np.float64]
+    ratings: list[Scores] | None
+    """Each member's. Events have none."""
+
+    def top(self, limit: int) -> "Assessed":
+        """Best first. The last tie-break is the place, which for fitted items is name order."""
+        if limit <= SHORT_LIST:
+            order = best_first(self.scores.astype(np.float64), self.tie_breaks, self.places, limit)
+        else:
+            order = np.lexsort((self.places, -self.tie_breaks, -self.scores))[:limit]
+        ratings = self.ratings and [own[order] for own in self.ratings]
+        return Assessed(self.places[order], self.scores[order], self.tie_breaks[order], ratings)
+
+
 class Audience:
-    """The users whom a list is for. Per-member arrays have the shape (members, items)."""
+    """The users whom a list is for. Items are places on the shelf."""
 
     def __init__(
         self,
@@ -35,73 +62,106 @@ class Audience:
         floor: int,
     ) -> None:
         """`strategy` is None unless they are a group."""
-        self._snapshot, self._histories, self._rank_by, self._strategy = (
-            snapshot,
-            histories,
-            rank_by,
-            strategy,
-        )
-        self._size, self._floor = len(histories.keys), floor
+        self._snapshot, self._histories, self._members = snapshot, histories, range(len(histories.keys))
+        self._rank_by, self._strategy, self._floor = rank_by, strategy, floor
         self._forecaster = Forecaster(snapshot, histories)
         self._appeals: list[Appeal] = []
-        self.ceilings = self._ceilings()
-        """By item key: cheap, and never below the score, so that few items need to be assessed."""
 
-    @property
     def appeals(self) -> list[Appeal]:
         if not self._appeals:
             appeal_of = _APPEALS.get(self._rank_by, appeal.by_affinity)
-            appeals = [
-                appeal_of(self._snapshot, self._histories, member, self._floor)
-                for member in range(self._size)
-            ]
-            # In a group, a long history must not outvote a short one.
-            self._appeals = [_scaled_to_one(each) for each in appeals] if self._strategy else appeals
+            for member in self._members:
+                own = appeal_of(self._snapshot, self._histories, member, self._floor)
+                # In a group, a long history must not outvote a short one.
+                self._appeals.append(_scaled_to_one(own) if self._strategy else own)
         return self._appeals
 
-    def assess(self, keys: Keys) -> tuple[Scores, Scores, Scores | None]:
-        """Scores, tie-breaks, and ratings per member. In a group, a member's own rating comes first."""
-        shelf, served = self._snapshot.shelf, self._snapshot.served
-        rows, members = shelf.rows[keys], np.arange(self._size, dtype=np.int32)
-        pairs = members.repeat(len(rows)), np.concatenate([rows] * self._size)
-        forecasts, chances = (a.reshape(self._size, -1) for a in self._forecaster.ratings_and_chances(*pairs))
-        ratings = self._forecaster.clip(forecasts)
-        if self._strategy:
-            self._put_own(ratings, keys)
-        if self._rank_by == "relevance":
-            power = served.model.affinity.chance_power if served else 0.0
-            scores = self.combine(relevance(self._affinities.take(keys, axis=1), chances, power))
-        else:
-            scores = self.combine(ratings) if self._rank_by == "rating" else self.ceilings[keys]
-        if self._snapshot.dataset.settings.events:
-            return scores, np.append(shelf.popularity.support, 0.0)[rows], None
-        return scores, ratings.mean(axis=0) if self._strategy else forecasts[0], ratings
+    def best(self, eligible: NDArray[np.bool_], limit: int) -> Assessed:
+        """Exactly the top `limit`."""
+        if limit <= SHORT_LIST and (found := self._searched(eligible, limit)):
+            return found
+        ceilings, count = self._ceilings(), 2 * limit + FIRST_ROUND
+        if limit > SHORT_LIST:
+            return self._assess(marked(eligible, 0), ceilings).top(limit)
+        leaders = eligible_leaders(ceilings, eligible, count)
+        found = self._assess(leaders, ceilings).top(limit)
+        if len(leaders) < count or ceilings[leaders[-1]] < found.scores[-1]:
+            return found
+        return self._assess(marked(eligible & (ceilings >= found.scores[-1]), 0), ceilings).top(limit)
 
-    def combine(self, per_member: NDArray[Any]) -> NDArray[Any]:
+    def combine(self, per_member: list[NDArray[Any]]) -> NDArray[Any]:
         """Members are added one by one, so that a score is rounded just as its ceiling is."""
-        if self._strategy == "least_misery":
-            return np.asarray(per_member.min(axis=0))
-        return np.asarray(per_member[0] if self._size == 1 else sum(per_member) / self._size)
+        if len(per_member) == 1:
+            return per_member[0]
+        least = self._strategy == "least_misery"
+        combined: NDArray[Any] = reduce(np.minimum if least else np.add, per_member)
+        return combined if least else combined / len(per_member)
+
+    def _searched(self, eligible: NDArray[np.bool_], limit: int) -> Assessed | None:
+        """One user's most relevant items need no score for every item. None if a search cannot settle it."""
+        snapshot, served = self._snapshot, self._snapshot.served
+        if self._strategy or self._rank_by != "relevance" or not served or not served.liking:
+            return None
+        if not (rated := appeal.telling_ratings(snapshot, self._histories, 0, self._floor)):
+            return None
+        affinity, taste = served.model.affinity, self._forecaster.taste(0)
+        rows, scores, forecasts = most_relevant(affinity, served.liking, taste, *rated, eligible, limit)
+        if len(rows) < limit or not snapshot.shelf.outshines_newcomers(
+            scores.item(-1), partial(affinity.at, *rated)
+        ):
+            return None
+        return self._with_ratings(rows, scores, [forecasts])
 
     def _ceilings(self) -> NDArray[np.float32]:
+        """Cheap, and never below the score, so that few items need to be assessed."""
         shelf, popularity = self._snapshot.shelf, self._snapshot.shelf.popularity
         if self._rank_by == "rating":
             return np.full(len(shelf.rows), np.inf, np.float32)
         if self._rank_by == "popular":
-            return shelf.by_key(popularity.support).astype(np.float32)
+            return shelf.padded(popularity.support).astype(np.float32)
         if self._rank_by == "top_rated":
             assured = popularity.assured_means()
-            return shelf.by_key(assured, missing=assured.min(initial=popularity.mean)).astype(np.float32)
-        self._affinities = np.array([shelf.spread(each.affinity) for each in self.appeals])
-        return self.combine(
-            np.maximum(self._affinities, 0) if self._rank_by == "relevance" else self._affinities
-        )
+            return shelf.padded(assured, missing=assured.min(initial=popularity.mean)).astype(np.float32)
+        self._affinities = [shelf.spread(each.affinity) for each in self.appeals()]
+        if self._rank_by == "relevance":
+            return self.combine(list(map(highest_relevance, self._affinities)))
+        return self.combine(self._affinities)
 
-    def _put_own(self, ratings: Scores, keys: Keys) -> None:
-        own, places = self._histories.entries, np.full(len(self._snapshot.catalogue) + 1, -1)
-        places[keys] = np.arange(len(keys))
-        place = places[np.minimum(own["item"], len(places) - 1)]
-        ratings[own["user"][place >= 0], place[place >= 0]] = own["rating"][place >= 0]
+    def _assess(self, places: Places, ceilings: NDArray[np.float32]) -> Assessed:
+        served, rows = self._snapshot.served, self._snapshot.shelf.rows.take(places)
+        forecasts, chances = zip(
+            *(self._forecaster.ratings_and_chances(n, rows) for n in self._members), strict=True
+        )
+        assessed = self._with_ratings(places, ceilings.take(places), forecasts)
+        if self._rank_by == "relevance":
+            power, own = (
+                served.model.affinity.chance_power if served else 0.0,
+                zip(self._affinities, chances, strict=True),
+            )
+            assessed.scores = self.combine(
+                [relevance(each.take(places), chance, power) for each, chance in own]
+            )
+        elif self._rank_by == "rating" and assessed.ratings:
+            assessed.scores = self.combine(assessed.ratings)
+        return assessed
+
+    def _with_ratings(
+        self, places: Places, scores: Scores, forecasts: Sequence[NDArray[np.float64]]
+    ) -> Assessed:
+        """Ties go to the higher predicted rating or, for events, to the more popular item."""
+        shelf, (lowest, highest) = self._snapshot.shelf, self._forecaster.bounds
+        if self._snapshot.dataset.settings.events:
+            support = shelf.padded(shelf.popularity.support).take(places)
+            return Assessed(places, scores, support.astype(np.float64), None)
+        ratings: list[Scores] = [np.minimum(np.maximum(own, lowest), highest) for own in forecasts]
+        if not self._strategy:
+            return Assessed(places, scores, forecasts[0], ratings)
+        # In a group, a member's own rating comes first.
+        given = self._histories.entries
+        columns = Index.of(shelf.places.keys[places]).rows(given["item"])
+        table, listed = np.array(ratings), columns != ABSENT
+        table[given["user"][listed], columns[listed]] = given["rating"][listed]
+        return Assessed(places, scores, table.mean(axis=0), list(table))
 
 
 def _scaled_to_one(each: Appeal) -> Appeal:

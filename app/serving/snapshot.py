@@ -1,20 +1,21 @@
 """What one request reads from: the dataset's row, with the model and catalogue that the row names."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from app.errors import Conflict, Unavailable
 from app.serving.catalogue import Catalogue
-from app.serving.model_cache import Served
+from app.serving.served import Served
 from app.serving.shelf import Shelf
 from app.store import users
 from app.store.database import Connection
 from app.store.datasets import Dataset
 from app.store.heads import Head
-from app.store.users import UserStates
+from app.store.keys import UNKNOWN
 
 
 class NeedsDatabase(Exception):
@@ -35,10 +36,14 @@ class Snapshot:
             raise NeedsDatabase
         return self.source
 
-    def find_users(self, names: Sequence[str | None]) -> UserStates:
-        if isinstance(head := self.source, Head) and list(names) == [head.user]:
-            return UserStates(np.array([head.user_key], np.int32), np.array([head.user_revision]))
-        return users.find(self.connection, self.dataset, names)
+    def find_users(self, names: Sequence[str | None]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        """Each user's key, and the same but UNKNOWN for those who have changed since the model."""
+        revision = self.served.revision if self.served else 0
+        if isinstance(head := self.source, Head) and len(names) == 1 and names[0] == head.user:
+            key = np.array([head.user_key], np.int32)
+            return key, key if head.user_revision <= revision else np.array([UNKNOWN], np.int32)
+        keys, revisions = users.find(self.connection, self.dataset, names)
+        return keys, np.where(revisions <= revision, keys, UNKNOWN)
 
     @property
     def catalogue(self) -> Catalogue:
@@ -68,5 +73,11 @@ class Prepared:
 
     snapshot: Snapshot
 
-    def open(self, _: str) -> AbstractContextManager[Snapshot]:
-        return nullcontext(self.snapshot)
+    def open(self, _: str) -> Self:
+        return self
+
+    def __enter__(self) -> Snapshot:
+        return self.snapshot
+
+    def __exit__(self, *_: object) -> None:
+        pass

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +11,7 @@ from pathlib import Path
 from app.errors import NotFound
 from app.serving import model_cache
 from app.serving.catalogue import Catalogue
-from app.serving.model_cache import Served
+from app.serving.served import Served
 from app.serving.shelf import Shelf
 from app.serving.snapshot import Prepared, Snapshot
 from app.serving.stand_in import StandIn, read_stand_in
@@ -98,10 +98,10 @@ class Snapshots:
         slot.used_at = time.monotonic()
         return Prepared(Snapshot(head.dataset, loaded.shelf, loaded.served, head))
 
-    def load(self, names: Sequence[str]) -> list[None]:
-        """Bring into memory the one dataset that all these requests are waiting for."""
-        with self.open(names[0]):
-            return [None] * len(names)
+    def load(self, name: str, waiting: list[None]) -> list[None]:
+        """Bring into memory the dataset that these requests are waiting for."""
+        with self.open(name):
+            return waiting
 
     def catch_up(self, dataset_id: int) -> None:
         """Swap in the dataset's served model now, if this process holds another."""

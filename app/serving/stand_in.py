@@ -7,7 +7,7 @@ import numpy as np
 
 from app.model.index import Index
 from app.model.popularity import Popularity, default_like_threshold, measure_popularity
-from app.store import ratings
+from app.store import scans
 from app.store.database import Connection
 from app.store.datasets import Dataset
 
@@ -25,7 +25,8 @@ class StandIn:
 
 def read_stand_in(connection: Connection, dataset: Dataset) -> StandIn:
     settings = dataset.settings
-    entries = ratings.of_block(connection, dataset, next(iter(ratings.user_blocks(dataset)), range(0)))
+    entries = scans.read(connection, dataset, scans.user_blocks(dataset)[0])
+    entries = entries[entries["item"] < dataset.next_item_key]  # the catalogue may not have later ones
     items, values = Index.of(np.unique(entries["item"])), entries["rating"].astype(np.float32)
     threshold = settings.like_threshold
     if threshold is None and len(values):

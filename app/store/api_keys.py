@@ -2,15 +2,13 @@
 
 import hashlib
 import secrets
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Literal
 
 from sqlalchemy import Connection, delete, insert, select
 
 from app import timestamps
 from app.errors import NotFound
-from app.store.database import Database
 from app.store.schema import api_keys
 
 Scope = Literal["read", "write", "admin"]
@@ -27,8 +25,7 @@ class ApiKey:
     created_at: int
 
 
-_FIELDS = ("id", "label", "scope", "dataset_name", "created_at")
-_ALL = select(*api_keys.c[_FIELDS])
+_ALL = select(*(api_keys.c[field.name] for field in fields(ApiKey)))
 
 
 def create(
@@ -37,18 +34,8 @@ def create(
     """The record, and the key itself, which cannot be had again."""
     record = ApiKey(secrets.token_hex(8), label, scope, dataset_name, timestamps.now())
     secret = PREFIX + secrets.token_urlsafe()
-    connection.execute(insert(api_keys).values(digest=_digest(secret), **asdict(record)))
+    connection.execute(insert(api_keys).values(digest=digest(secret), **asdict(record)))
     return record, secret
-
-
-def find_all(database: Database, given: Sequence[str]) -> list[ApiKey | None]:
-    statement = (
-        f"SELECT {', '.join(_FIELDS)} FROM api_keys WHERE digest = {'?' if database.is_sqlite else '%s'}"
-    )
-    found = {
-        secret: ApiKey(*row) for secret in set(given) for row in database.glance(statement, [_digest(secret)])
-    }
-    return [found.get(secret) for secret in given]
 
 
 def exists(connection: Connection, key_id: str) -> bool:
@@ -64,5 +51,5 @@ def revoke(connection: Connection, key_id: str) -> None:
         raise NotFound("key_not_found", f"There is no key with the id {key_id!r}.")
 
 
-def _digest(secret: str) -> str:
+def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()

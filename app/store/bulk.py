@@ -1,6 +1,6 @@
 """Many rows of one dataset in one statement, in the form that each database runs fastest.
 
-Table and column names come from the schema; every value but the dataset's id is a bound parameter.
+Table and column names come from the schema; every value is a bound parameter.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,21 +22,27 @@ def upsert(
     table: Table,
     dataset_id: int,
     columns: Mapping[str, Values],
-    update: Sequence[str],
+    update: Sequence[str] = (),
+    **shared: int,
 ) -> None:
-    """Insert rows, or set the `update` columns of those that exist. No row may occur twice."""
+    """Insert rows, or set the `update` and `shared` columns of those that exist. No row may occur twice."""
     if not len(next(iter(columns.values()))):
         return
-    insert = f"INSERT INTO {table.name} (dataset_id, {', '.join(columns)})"
-    key = ", ".join(table.primary_key.columns.keys())
-    conflict = f"ON CONFLICT ({key}) DO UPDATE SET {', '.join(f'{c} = excluded.{c}' for c in update)}"
+    insert = f"INSERT INTO {table.name} ({', '.join(['dataset_id', *shared, *columns])})"
+    changes = ", ".join(f"{column} = excluded.{column}" for column in (*update, *shared))
+    conflict = f"ON CONFLICT ({', '.join(table.primary_key.columns.keys())}) DO UPDATE SET {changes}"
+    constants = (dataset_id, *shared.values())
     if connection.dialect.name == "sqlite":
-        row = f"({dataset_id:d}{', ?' * len(columns)})"
-        for count, parameters in _row_groups(columns):
-            connection.exec_driver_sql(f"{insert} VALUES {', '.join([row] * count)} {conflict}", parameters)
+        # Numbered parameters serve every row, and each plain one takes the next free number.
+        numbered = ", ".join(f"?{n + 1}" for n in range(len(constants)))
+        row = f"({numbered}{', ?' * len(columns)})"
+        for count, groups in _row_groups(columns):
+            statement = f"{insert} VALUES {', '.join([row] * count)} {conflict}"
+            connection.exec_driver_sql(statement, [(*constants, *group) for group in groups])
     else:
         unnest, arrays = _unnest(connection, table, columns)
-        connection.exec_driver_sql(f"{insert} SELECT %s, * FROM {unnest} {conflict}", (dataset_id, *arrays))
+        statement = f"{insert} SELECT {'%s, ' * len(constants)}* FROM {unnest} {conflict}"
+        connection.exec_driver_sql(statement, (*constants, *arrays))
 
 
 def lookup(
@@ -80,7 +86,7 @@ def fetch_tuples(connection: Connection, statement: str, parameters: tuple[Any, 
         return list(result.cursor.fetchall())
 
 
-def _row_groups(columns: Mapping[str, Values]) -> Iterator[tuple[int, list[tuple[Any, ...]]]]:
+def _row_groups(columns: Mapping[str, Values]) -> Iterator[tuple[int, list[list[Any]]]]:
     """Rows to a statement, and each statement's parameters: full groups, then the rest one by one."""
     width = len(columns)
     flat: list[Any] = [None] * width * len(next(iter(columns.values())))
@@ -89,7 +95,7 @@ def _row_groups(columns: Mapping[str, Values]) -> Iterator[tuple[int, list[tuple
     grouped = len(flat) - len(flat) % (width * _ROWS_PER_STATEMENT)
     for count, start, stop in ((_ROWS_PER_STATEMENT, 0, grouped), (1, grouped, len(flat))):
         if start < stop:
-            yield count, [tuple(flat[at : at + count * width]) for at in range(start, stop, count * width)]
+            yield count, [flat[at : at + count * width] for at in range(start, stop, count * width)]
 
 
 def _as_list(values: Values) -> Sequence[Any]:

@@ -28,7 +28,12 @@ class Database:
         self.is_sqlite = parsed.drivername == "sqlite"
         # Reads need no transaction, which saves PostgreSQL two round trips; write() begins its own.
         self._engine = create_engine(
-            parsed, isolation_level="AUTOCOMMIT", pool_size=10, max_overflow=40, hide_parameters=True
+            parsed,
+            isolation_level="AUTOCOMMIT",
+            pool_use_lifo=True,
+            pool_size=10,
+            max_overflow=40,
+            hide_parameters=True,
         )
         self._lock = sqlite.WriteLock(str(parsed.database)) if self.is_sqlite else None
         self._glancer = sqlite.Glancer(str(parsed.database)) if self.is_sqlite else None

@@ -23,7 +23,7 @@ def delete_where(connection: Connection, dataset: Dataset, *conditions: ColumnEl
     statement = delete(table).where(table.c.dataset_id == dataset.id, *conditions)
     raters = np.array(connection.scalars(statement.returning(table.c.user_key)).all(), np.int32)
     if len(raters):
-        users.mark_changed(connection, dataset, np.unique(raters))
+        users.mark_deletion(connection, dataset, np.unique(raters))
         datasets.advance(
             connection,
             dataset,

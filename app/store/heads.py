@@ -1,45 +1,48 @@
-"""The one query of a typical request: its dataset's row, and its user's key and revision."""
+"""The one query of a typical request: its API key, its dataset's row, and its user's key and revision."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
-from app.store import datasets, schema
+import orjson
+
+from app.store import api_keys, datasets, schema
+from app.store.api_keys import ApiKey
 from app.store.database import Database
 from app.store.datasets import Dataset
 from app.store.keys import UNKNOWN
+from app.store.users import find_sql
 
-_COLUMNS = ", ".join(f"d.{column.name}" for column in schema.datasets.columns)
-_SQLITE = (
-    f"SELECT 0, u.key, u.revision, {_COLUMNS} FROM datasets AS d"
-    " LEFT JOIN users AS u ON u.dataset_id = d.id AND u.name = ?2 WHERE d.name = ?1"
+_KEY_COLUMNS = [f"k.{field.name}" for field in fields(ApiKey)]
+_COLUMNS = ", ".join([*_KEY_COLUMNS, *(f"d.{column.name}" for column in schema.datasets.columns)])
+_JOINS = (
+    "FROM (SELECT 1) AS one LEFT JOIN api_keys AS k ON k.digest = ? LEFT JOIN datasets AS d ON d.name = ?"
 )
-_POSTGRESQL = (
-    f"SELECT asked.n - 1, u.key, u.revision, {_COLUMNS}"
-    " FROM unnest(%s::text[], %s::text[]) WITH ORDINALITY AS asked (dataset, name, n)"
-    " JOIN datasets AS d ON d.name = asked.dataset LEFT JOIN LATERAL"
-    " (SELECT key, revision FROM users WHERE dataset_id = d.id AND name = asked.name OFFSET 0) AS u ON true"
-)
+_SQLITE = f"SELECT ({find_sql('d.id', sqlite=True)}), {_COLUMNS} {_JOINS}"
+_POSTGRESQL = f"SELECT ({find_sql('d.id', sqlite=False)}), {_COLUMNS} {_JOINS}".replace("?", "%s")
 
 
 @dataclass(slots=True)
 class Head:
     dataset: Dataset
     user: str | None
-    user_key: int
-    user_revision: int
+    user_key: int = UNKNOWN
+    user_revision: int = 0
 
 
-def read_heads(database: Database, asked: Sequence[tuple[str, str | None]]) -> list[Head | None]:
-    """For each pair of a dataset's name and a user's. None if there is no such dataset."""
-    if database.is_sqlite:
-        rows = {place: row for place, pair in enumerate(asked) for row in database.glance(_SQLITE, pair)}
-    else:
-        rows = {
-            row[0]: row for row in database.glance(_POSTGRESQL, tuple(map(list, zip(*asked, strict=True))))
-        }
-    heads: list[Head | None] = [None] * len(asked)
-    for place, (_, key, revision, *columns) in rows.items():
-        heads[place] = Head(
-            datasets.from_row(columns), asked[place][1], UNKNOWN if key is None else key, revision or 0
-        )
-    return heads
+def read_heads(
+    database: Database, secret_and_dataset: tuple[str | None, str | None], users: Sequence[str | None]
+) -> list[tuple[ApiKey | None, Head | None]]:
+    """For each user of one dataset. The key or the head is None if there is no such key or dataset."""
+    secret, name = secret_and_dataset
+    parameters = orjson.dumps(users).decode(), secret and api_keys.digest(secret), name
+    ((found, *row),) = database.glance(_SQLITE if database.is_sqlite else _POSTGRESQL, parameters)
+    key_row, dataset_row = row[: len(_KEY_COLUMNS)], row[len(_KEY_COLUMNS) :]
+    key = None if key_row[0] is None else ApiKey(*key_row)
+    if dataset_row[0] is None:
+        return [(key, None)] * len(users)
+    dataset = datasets.from_row(dataset_row)
+    heads = [Head(dataset, user) for user in users]
+    numbers = map(int, found.split(",") if found else ())
+    for position, user_key, revision in zip(numbers, numbers, numbers, strict=True):
+        heads[position].user_key, heads[position].user_revision = user_key, revision
+    return [(key, head) for head in heads]

@@ -83,8 +83,8 @@ def write(
             after[key]["metadata"] = _patched(after[key]["metadata"], patch)
     changed = [key for key in after if after[key] != before[key]]
     columns: dict[str, bulk.Values] = {name: [after[key][name] for key in changed] for name in _STORED}
-    columns |= {"key": changed, "revision": [dataset.next_catalogue_revision] * len(changed)}
-    bulk.upsert(connection, items, dataset.id, columns, update=[*_STORED, "revision"])
+    revision = dataset.next_catalogue_revision
+    bulk.upsert(connection, items, dataset.id, columns | {"key": changed}, _STORED, revision=revision)
     if changed or assigned.added:
         datasets.set_columns(
             connection,

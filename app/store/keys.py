@@ -33,6 +33,12 @@ def get(connection: Connection, axis: Table, dataset: Dataset, name: str) -> int
     return key
 
 
+def names(connection: Connection, axis: Table, dataset: Dataset, keys: NDArray[np.int32]) -> list[str | None]:
+    """None for one that is erased."""
+    found = dict(bulk.lookup(connection, axis, dataset.id, {"key": keys}, ["name"]))
+    return [found.get(position) for position in range(len(keys))]
+
+
 def never_seen(axis: Table, name: str) -> NotFound:
     noun = axis.name.removesuffix("s")
     return NotFound(f"{noun}_not_found", f"The dataset has no {noun} {name!r}.")
@@ -47,19 +53,19 @@ def assign(connection: Connection, axis: Table, dataset: Dataset, names: Sequenc
     key_of = {distinct[position]: key for position, key in found}
     new = [name for name in distinct if name not in key_of]
     keys = np.arange(next_key, next_key + len(new))
-    revisions = np.full(len(new), revision)
-    bulk.upsert(connection, axis, dataset.id, {"key": keys, "name": new, "revision": revisions}, ["revision"])
+    bulk.upsert(connection, axis, dataset.id, {"key": keys, "name": new}, revision=revision)
     key_of.update(zip(new, keys.tolist(), strict=True))
     return Assigned(np.fromiter(map(key_of.__getitem__, names), np.int32, len(names)), len(new))
 
 
 def to_fit(connection: Connection, axis: Table, dataset: Dataset) -> NDArray[np.int32]:
-    """The keys that a fit may use, in name order, which does not depend on when each arrived."""
+    """The keys that `dataset` had given out and a fit may use. Name order does not depend on arrival."""
     usable = axis.c.name.is_not(None) & (~users.c.excluded if axis is users else true())
     query = select(axis.c.name, axis.c.key).where(axis.c.dataset_id == dataset.id, usable)
     named: list[tuple[str, int]] = []
-    for start in range(0, _next_key(axis, dataset), _KEYS_PER_QUERY):
-        within = axis.c.key.between(start, start + _KEYS_PER_QUERY - 1)
+    stop = _next_key(axis, dataset)
+    for start in range(0, stop, _KEYS_PER_QUERY):
+        within = axis.c.key.between(start, min(start + _KEYS_PER_QUERY, stop) - 1)
         named += [(name, key) for name, key in connection.execute(query.where(within)).all()]
     return np.array([key for _, key in sorted(named)], np.int32)
 

@@ -46,20 +46,18 @@ class Merged:
         return cls(int(won.sum()), int((~won).sum()))
 
 
-def merge(
-    connection: Connection, dataset: Dataset, batch: RatingBatch, *, overwrite: bool = False
-) -> NDArray[np.bool_]:
-    """Merge into a locked dataset, and tell which ratings won. `overwrite` lets undated ones win."""
+def merge(connection: Connection, dataset: Dataset, batch: RatingBatch) -> NDArray[np.bool_]:
+    """Merge into a locked dataset, and tell which ratings won."""
     raters = keys.assign(connection, schema.users, dataset, batch.users)
     rated = keys.assign(connection, schema.items, dataset, batch.items)
     keyed = KeyedBatch(raters, rated, batch.ratings, batch.timestamps)
-    return merge_keyed(connection, dataset, keyed, overwrite=overwrite)
+    return merge_keyed(connection, dataset, keyed, overwrite=False)
 
 
 def merge_keyed(
     connection: Connection, dataset: Dataset, batch: KeyedBatch, *, overwrite: bool
 ) -> NDArray[np.bool_]:
-    """The keys must have been assigned in this transaction."""
+    """The keys must have been assigned in this transaction. `overwrite` lets undated ratings win."""
     table, raters, rated = dataset.feedback_table, batch.users, batch.items
     identity = table.primary_key.columns.keys()[1:]
     rows = np.empty(len(batch.ratings), _ROW)
@@ -79,7 +77,9 @@ def merge_keyed(
 
     if len(changes):
         values = {name: changes[name] for name in _ROW.names or ()}
-        bulk.upsert(connection, table, dataset.id, values, update=["timestamp", "rating"])
+        bulk.upsert(
+            connection, table, dataset.id, values, ["timestamp", "rating"], revision=dataset.next_revision
+        )
         changed_users = np.unique(changes["user_key"])
         users.mark_changed(connection, dataset, changed_users[changed_users < dataset.next_user_key])
         datasets.advance(
@@ -111,19 +111,18 @@ def _last_of_each(rows: NDArray[np.void], identity: list[str]) -> NDArray[np.int
     return order.compress(np.append(differs, True))
 
 
-def checked_ratings(dataset: Dataset, ratings: NDArray[np.float64]) -> NDArray[np.float64]:
-    """NaN stands for no rating given."""
+def checked_ratings(dataset: Dataset, given: Sequence[float | None]) -> list[float]:
+    def refusal(bad: float | None, code: str, problem: str) -> Invalid:
+        return Invalid(code, f"Rating {given.index(bad) + 1} of {len(given)} {problem}. Nothing was stored.")
 
-    def refuse_any(bad: NDArray[np.bool_], code: str, problem: str) -> None:
-        if bad.any():
-            raise Invalid(code, f"Rating {bad.argmax() + 1} of {len(bad)} {problem}. Nothing was stored.")
-
-    if dataset.settings.events:
-        ratings = np.nan_to_num(ratings, nan=1.0)
-        refuse_any(ratings <= 0, "weight_not_positive", "must be positive, as the weight of an event")
-    refuse_any(np.isnan(ratings), "rating_missing", "has no `rating`, which only events may leave out")
-    if dataset.settings.scale:
-        low, high = dataset.settings.scale
-        outside = (ratings < low) | (ratings > high)
-        refuse_any(outside, "rating_out_of_scale", f"is outside the dataset's scale of {low:g} to {high:g}")
+    events, scale = dataset.settings.events, dataset.settings.scale
+    if not events and None in given:
+        raise refusal(None, "rating_missing", "has no `rating`, which only events may leave out")
+    ratings = [1.0 if rating is None else rating for rating in given]
+    for rating, original in zip(ratings, given, strict=True):
+        if events and rating <= 0:
+            raise refusal(original, "weight_not_positive", "must be positive, as the weight of an event")
+        if scale and not scale[0] <= rating <= scale[1]:
+            problem = f"is outside the dataset's scale of {scale[0]:g} to {scale[1]:g}"
+            raise refusal(original, "rating_out_of_scale", problem)
     return ratings

@@ -128,9 +128,9 @@ def served_ids(connection: Connection) -> dict[int, str | None]:
     return dict(connection.execute(live).all())
 
 
-def read_chunks(connection: Connection, model_id: str) -> Iterator[bytes]:
+def read_data(connection: Connection, record: ModelRecord) -> Iterator[bytes]:
     position = 0
-    while chunk := chunks.first_from(connection, model_chunks, model_id, position):
+    while chunk := chunks.first_from(connection, model_chunks, record.id, position):
         position = chunk[0] + 1
         yield chunk[1]
 

@@ -1,7 +1,7 @@
 """Stores the ratings of several requests in one transaction, so that they share the wait for the disk."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,15 +14,19 @@ from app.store.merge import RatingBatch, checked_ratings, merge
 from app.timestamps import UNDATED
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Post:
-    dataset: str
-    batch: RatingBatch
+    """One request's ratings, column by column. Most have one, for which lists cost less than arrays."""
+
+    users: list[str]
+    items: list[str]
+    ratings: Sequence[float | None]
+    timestamps: list[int]
     check: Callable[[Connection, Dataset], None] | None = None
     """Runs under the dataset's lock, and raises to refuse the post."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Written:
     accepted: int
     superseded: int
@@ -30,38 +34,43 @@ class Written:
     dataset_created: bool
 
 
-def store_posts(database: Database, posts: Sequence[Post]) -> list[Written | RankwiseError]:
+def store_posts(database: Database, name: str, posts: Sequence[Post]) -> list[Written | RankwiseError]:
     """Posts to one dataset, in order. Each is stored whole, or refused without harm to the rest."""
     outcomes: dict[int, Written | RankwiseError] = {}
     with database.write() as connection:
-        dataset, created = datasets.lock_or_create(connection, posts[0].dataset)
-        sound: dict[int, RatingBatch] = {}
+        dataset, created = datasets.lock_or_create(connection, name)
+        sound: dict[int, Post] = {}
+        ratings: list[float] = []
         for place, post in enumerate(posts):
             try:
                 if post.check:
                     post.check(connection, dataset)
-                sound[place] = replace(post.batch, ratings=checked_ratings(dataset, post.batch.ratings))
+                ratings += checked_ratings(dataset, post.ratings)
+                sound[place] = post
             except RankwiseError as refusal:
                 outcomes[place] = refusal
         if not sound:
             connection.rollback()  # nor is the dataset created
-        won, start = _merge_stamped(connection, dataset, list(sound.values())) if sound else [], 0
-        for place, batch in sound.items():
-            accepted = sum(won[start : start + len(batch.users)])
-            outcomes[place] = Written(accepted, len(batch.users) - accepted, created and start == 0)
-            start += len(batch.users)
+        won, start = _merge_stamped(connection, dataset, sound.values(), ratings) if sound else [], 0
+    for place, post in sound.items():
+        accepted = sum(won[start : start + len(post.users)])
+        outcomes[place] = Written(accepted, len(post.users) - accepted, created and start == 0)
+        start += len(post.users)
     return [outcomes[place] for place in range(len(posts))]
 
 
-def _merge_stamped(connection: Connection, dataset: Dataset, batches: list[RatingBatch]) -> list[bool]:
-    given = np.concatenate([batch.timestamps for batch in batches])
+def _merge_stamped(
+    connection: Connection, dataset: Dataset, posts: Collection[Post], ratings: list[float]
+) -> list[bool]:
+    given = np.array([timestamp for post in posts for timestamp in post.timestamps])
     # Stamps rise strictly within a dataset, so no replica's slow clock reorders or collapses writes.
     stamps = max(timestamps.now(), dataset.changed_at) + np.cumsum(given == UNDATED)
+    dataset.changed_at = int(stamps[-1])
     joined = RatingBatch(
-        [user for batch in batches for user in batch.users],
-        [item for batch in batches for item in batch.items],
-        np.concatenate([batch.ratings for batch in batches]),
+        [user for post in posts for user in post.users],
+        [item for post in posts for item in post.items],
+        np.array(ratings),
         np.where(given == UNDATED, stamps, given),
     )
-    won: list[bool] = merge(connection, replace(dataset, changed_at=int(stamps[-1])), joined).tolist()
+    won: list[bool] = merge(connection, dataset, joined).tolist()
     return won

@@ -88,7 +88,11 @@ def _axis(name: str, *columns: Column[Any]) -> Table:
     )
 
 
-users = _axis("users", Column("excluded", Boolean, nullable=False, server_default=false()))
+users = _axis(
+    "users",
+    Column("excluded", Boolean, nullable=False, server_default=false()),
+    _counter("deletion_revision"),  # when one of their ratings was last deleted
+)
 
 items = _axis(
     "items",
@@ -111,6 +115,7 @@ def _feedback(name: str, *, one_per_timestamp: bool) -> Table:
         Column("item_key", Integer, primary_key=True),
         Column("timestamp", BigInteger, primary_key=one_per_timestamp, nullable=False),
         Column("rating", Double, nullable=False),
+        Column("revision", BigInteger, nullable=False),  # lets a refit read only what has changed
         sqlite_with_rowid=False,
     )
 

@@ -12,6 +12,7 @@ from app.errors import Unavailable
 
 WAIT_SECONDS = 30
 POLL_SECONDS = 0.001
+CACHE_KIB = 8 * 1024
 
 
 def configure(connection: sqlite3.Connection, _record: object) -> None:
@@ -19,6 +20,7 @@ def configure(connection: sqlite3.Connection, _record: object) -> None:
         f"""
         PRAGMA busy_timeout = {WAIT_SECONDS * 1000};
         PRAGMA synchronous = FULL;
+        PRAGMA cache_size = -{CACHE_KIB};
         PRAGMA foreign_keys = ON;
         PRAGMA journal_size_limit = {64 * 2**20};
         """
@@ -60,7 +62,9 @@ class Glancer:
     def fetch(self, statement: str, parameters: Sequence[Any]) -> list[Any]:
         try:
             with self._lock:
-                self._connection = self._connection or sqlite3.connect(self._file, check_same_thread=False)
+                if not self._connection:
+                    self._connection = sqlite3.connect(self._file, check_same_thread=False)
+                    configure(self._connection, None)
                 return self._connection.execute(statement, parameters).fetchall()
         except sqlite3.OperationalError as error:
             raise Unavailable("database_unavailable", f"The database failed: {error}. Try again.") from error

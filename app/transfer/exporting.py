@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from app.store import datasets, items, keys, ratings, schema
+from app.store import datasets, items, keys, scans, schema
 from app.store.database import Database
 from app.timestamps import UNDATED
 from app.transfer.files.writer import Format as Format
 from app.transfer.files.writer import write_table
 
-_STORED = pl.Schema({"user": pl.String, "item": pl.String, "rating": pl.Float64, "timestamp": pl.Int64})
+_DATE = pl.Datetime("us", "UTC")
+_RATING = pl.Schema({"user": pl.String(), "item": pl.String(), "rating": pl.Float64(), "timestamp": _DATE})
 _ITEM = pl.Schema(
     {
         "item": pl.String,
@@ -23,20 +25,39 @@ _ITEM = pl.Schema(
         "metadata": pl.String,
     }
 )
-_DATE = pl.Datetime("us", "UTC")
 
 
 def export_ratings(database: Database, name: str, file_format: Format, user: str | None) -> Iterator[bytes]:
     """Raises NotFound at once, before the first byte is asked for."""
     with database.read() as connection:
         dataset = datasets.get(connection, name)
-        user_key = None if user is None else keys.find(connection, schema.users, dataset, user)
-    dated = pl.when(pl.col("timestamp") != UNDATED).then("timestamp").cast(_DATE)
-    frames = (
-        pl.DataFrame(rows, _STORED, orient="row").with_columns(dated)
-        for rows in _unless_deleted(database, dataset, ratings.named_blocks(database, dataset, user_key))
-    )
-    return write_table(frames, pl.Schema({**_STORED, "timestamp": _DATE}), file_format)
+        own = (
+            None if user is None else np.array([keys.find(connection, schema.users, dataset, user)], np.int32)
+        )
+    frames = _rating_frames(database, dataset, scans.user_blocks(dataset) if own is None else [own])
+    return write_table(_unless_deleted(database, dataset, frames), _RATING, file_format)
+
+
+def _rating_frames(
+    database: Database, dataset: datasets.Dataset, blocks: list[NDArray[np.int32]]
+) -> Iterator[pl.DataFrame]:
+    """No connection is held between blocks. Blocks have much the same items, so their names are kept."""
+    item_keys, item_names = pl.Series(dtype=pl.Int32), pl.Series(dtype=pl.String)
+    for user_keys in blocks:
+        with database.read() as connection:
+            entries = scans.read_dated(connection, dataset, user_keys)
+            rows = pl.DataFrame({name: entries[name] for name in _RATING})
+            new = rows["item"].unique()
+            new = new.filter(~new.is_in(item_keys.implode()))
+            new_names = keys.names(connection, schema.items, dataset, new.to_numpy())
+            user_names = keys.names(connection, schema.users, dataset, user_keys)
+        item_keys.extend(new)
+        item_names.extend(pl.Series(new_names, dtype=pl.String))
+        yield rows.with_columns(
+            user=pl.Series(user_names, dtype=pl.String).gather(user_keys.searchsorted(entries["user"])),
+            item=pl.col("item").replace_strict(item_keys, item_names),
+            timestamp=pl.when(pl.col("timestamp") != UNDATED).then("timestamp").cast(_DATE),
+        ).drop_nulls(["user", "item"])  # erased meanwhile
 
 
 def export_items(database: Database, name: str, file_format: Format) -> Iterator[bytes]:

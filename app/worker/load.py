@@ -1,22 +1,22 @@
 """Reads a dataset's ratings into the table that a fit works on."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from app.model.index import ABSENT, Index
+from app.model.rearranging import overlaid, stacked
 from app.model.sparse import SparseRows
 from app.model.table import Table
-from app.store import keys, ratings, schema
+from app.store import keys, scans, schema, users
 from app.store.database import Database
 from app.store.datasets import Dataset
 from app.worker.previous import Previous
 
 # A read spends its time in the database, outside the interpreter's lock.
 READERS = 2
-
-_Cells = tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.float32]]
 
 
 def load_table(database: Database, dataset: Dataset, previous: Previous | None = None) -> Table | None:
@@ -28,60 +28,60 @@ def load_table(database: Database, dataset: Dataset, previous: Previous | None =
     A `previous` model only saves reading: the table is the same without one.
     """
     with database.read() as connection:
-        users = Index.of(keys.to_fit(connection, schema.users, dataset))
+        raters = Index.of(keys.to_fit(connection, schema.users, dataset))
         items = Index.of(keys.to_fit(connection, schema.items, dataset))
-    unread, parts = np.ones(len(users), bool), []
-    if previous:
-        with database.read() as connection:
-            changed = ratings.raters_since(connection, dataset, previous.record.revision)
-        earlier = previous.model.table
-        unread = (earlier.users.rows(users.keys) == ABSENT) | np.isin(users.keys, changed)
-        parts.append(_copied(earlier, users.keys[~unread], users, items))
-    parts += _read(database, dataset, np.sort(users.keys[unread]), users, items)
-    if not any(len(part[0]) for part in parts):
+    reader = _BlockReader(database, dataset, items, previous)
+    blocks = [block[raters.rows(block) != ABSENT] for block in scans.user_blocks(dataset)]
+    with ThreadPoolExecutor(READERS) as threads:
+        by_key = stacked(list(threads.map(reader.read, blocks)))
+    if not len(by_key.values):
         return None
-    rows, columns, values = map(np.concatenate, zip(*parts, strict=True))
-    parts.clear()
-    users, rows = _without_gaps(users, rows)
-    items, columns = _without_gaps(items, columns)
-    return Table(users, items, SparseRows.from_entries(rows, columns, values, (len(users), len(items))))
-
-
-def _copied(earlier: Table, user_keys: NDArray[np.int32], users: Index, items: Index) -> _Cells:
-    kept = earlier.ratings.take(earlier.users.rows(user_keys))
-    rows = np.repeat(users.rows(user_keys), kept.counts)
-    return _of_known_items(rows, items.rows(earlier.items.keys)[kept.columns], kept.values)
-
-
-def _read(
-    database: Database, dataset: Dataset, user_keys: NDArray[np.int32], users: Index, items: Index
-) -> list[_Cells]:
-    """`user_keys` ascend."""
-
-    def read_block(wanted: NDArray[np.int32]) -> _Cells:
-        with database.read() as connection:
-            entries = ratings.of_many_users(connection, dataset, wanted)
-        rows, values = users.rows(wanted)[entries["user"]], entries["rating"].astype(np.float32)
-        return _of_known_items(rows, items.rows(entries["item"]), values)
-
-    blocks = np.split(
-        user_keys, user_keys.searchsorted([block.stop for block in ratings.user_blocks(dataset)])
+    rows = Index.of(np.concatenate(blocks)).rows(raters.keys)
+    rated = by_key.counts[rows] > 0
+    return _without_unrated(
+        Table(Index.of(raters.keys[rated]), items, by_key.take(rows[rated]), reader.rounded)
     )
-    with ThreadPoolExecutor(READERS) as readers:
-        return list(readers.map(read_block, filter(len, blocks)))
 
 
-def _of_known_items(
-    rows: NDArray[np.int32], columns: NDArray[np.int32], values: NDArray[np.float32]
-) -> _Cells:
-    known = columns != ABSENT
-    return rows[known], columns[known], values[known]
+class _BlockReader:
+    """Takes a user's row from the previous model, and lays their later ratings over it. Only a user who
+    is new, or has lost a rating, is read whole."""
+
+    def __init__(self, database: Database, dataset: Dataset, items: Index, previous: Previous | None) -> None:
+        self._database, self._dataset, self._items, self._previous = database, dataset, items, previous
+        self.rounded = bool(previous and previous.model.table.rounded)
+        if previous:
+            with database.read() as connection:
+                changed, thinned = users.changes(connection, dataset, previous.record.revision)
+            self._changed, self._thinned = Index.of(changed), Index.of(changed[thinned])
+            self._columns = items.rows(previous.model.table.items.keys)
+
+    def read(self, user_keys: NDArray[np.int32]) -> SparseRows:
+        if not self._previous:
+            return self._from_sql(user_keys, (user_keys, 0))
+        earlier = self._previous.model.table
+        rows = np.where(self._thinned.rows(user_keys) == ABSENT, earlier.users.rows(user_keys), ABSENT)
+        patched = (rows != ABSENT) & (self._changed.rows(user_keys) != ABSENT)
+        scanned = (user_keys[rows == ABSENT], 0), (user_keys[patched], self._previous.record.revision)
+        return overlaid(earlier.ratings, rows, self._columns, self._from_sql(user_keys, *scanned))
+
+    def _from_sql(
+        self, user_keys: NDArray[np.int32], *keys_since: tuple[NDArray[np.int32], int]
+    ) -> SparseRows:
+        with self._database.read() as connection:
+            entries = np.concatenate([scans.read(connection, self._dataset, *each) for each in keys_since])
+        if np.any(entries["rating"].astype(np.float32) != entries["rating"]):
+            self.rounded = True
+        columns = self._items.rows(entries["item"])
+        known = columns != ABSENT
+        positions, shape = user_keys.searchsorted(entries["user"][known]), (len(user_keys), len(self._items))
+        return SparseRows.from_entries(positions, columns[known], entries["rating"][known], shape)
 
 
-def _without_gaps(index: Index, rows: np.ndarray) -> tuple[Index, np.ndarray]:
-    """Leave out the users or items that have no rating."""
-    rated = np.zeros(len(index), bool)
-    rated[rows] = True
+def _without_unrated(table: Table) -> Table:
+    rated = table.ratings.column_counts() > 0
     if rated.all():
-        return index, rows
-    return Index.of(index.keys[rated]), (np.cumsum(rated, dtype=np.int32) - 1)[rows]
+        return table
+    kept = Index.of(np.flatnonzero(rated).astype(np.int32))
+    ratings = replace(table.ratings, columns=kept.rows(table.ratings.columns), width=len(kept))
+    return replace(table, items=Index.of(table.items.keys[rated]), ratings=ratings)

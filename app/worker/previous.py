@@ -3,10 +3,9 @@
 import logging
 from dataclasses import dataclass
 
-import numpy as np
-
 from app.model.fit import Model
-from app.model.packing import intact, unpack
+from app.model.packing import unpack
+from app.serving.model_cache import download
 from app.store import models
 from app.store.database import Database
 from app.store.datasets import Dataset
@@ -34,9 +33,9 @@ def find_previous(database: Database, dataset: Dataset) -> Previous | None:
             or record.revision < dataset.erasure_revision
         ):
             return None
-        data = np.frombuffer(b"".join(models.read_chunks(connection, record.id)), np.uint8)
+        data = download(connection, record)
     try:
-        if intact(record.layout, data):
+        if data is not None:
             return Previous(record, unpack(Model, record.layout, data))
     except (LookupError, StopIteration, TypeError, ValueError):
         log.debug("The layout does not describe a model", exc_info=True)

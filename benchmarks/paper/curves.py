@@ -9,7 +9,7 @@ from app.model.precision import AxisPrecision, Precision, measure_precision
 from app.model.space import fit_space
 from app.model.sparse import SparseRows
 from app.model.table import FitOptions
-from app.serving.ranks import Axis
+from app.serving.served import Axis
 
 CAPPED_RANK = FitOptions().max_rank
 # Rank 1 scores 0 on positive ratings, which leaves no percentage to take.

@@ -6,9 +6,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from app.model.blocks import core_count
+from app.model.leaders import eligible_leaders
 from app.model.lists.affinity import Affinity
 from app.model.lists.enthusiasm import Yardstick
-from app.model.lists.leaders import eligible_leaders
 from app.model.lists.links import LINKS_PER_ITEM, Links
 from app.model.space import nearest
 from benchmarks.speed.measure import report, timed

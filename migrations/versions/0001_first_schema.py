@@ -54,6 +54,7 @@ def upgrade() -> None:
         sa.Column("item_key", sa.Integer(), nullable=False),
         sa.Column("timestamp", sa.BigInteger(), nullable=False),
         sa.Column("rating", sa.Double(), nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("dataset_id", "user_key", "item_key", "timestamp", name=op.f("pk_events")),
         sqlite_with_rowid=False,
     )
@@ -81,6 +82,7 @@ def upgrade() -> None:
         sa.Column("item_key", sa.Integer(), nullable=False),
         sa.Column("timestamp", sa.BigInteger(), nullable=False),
         sa.Column("rating", sa.Double(), nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("dataset_id", "user_key", "item_key", name=op.f("pk_ratings")),
         sqlite_with_rowid=False,
     )
@@ -91,6 +93,7 @@ def upgrade() -> None:
         sa.Column("name", NAME, nullable=True),
         sa.Column("revision", sa.BigInteger(), nullable=False),
         sa.Column("excluded", sa.Boolean(), server_default=sa.false(), nullable=False),
+        sa.Column("deletion_revision", sa.BigInteger(), server_default="0", nullable=False),
         sa.PrimaryKeyConstraint("dataset_id", "key", name=op.f("pk_users")),
         sqlite_with_rowid=False,
     )

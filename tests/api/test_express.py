@@ -1,8 +1,8 @@
 from fastapi.testclient import TestClient
 
 from app.api.application import create_app
-from app.api.express import Express
 from app.settings import Settings
+from app.store.heads import read_heads
 from tests.service import two_camps
 
 REQUESTS = [
@@ -30,10 +30,34 @@ def test_the_short_way_answers_as_fastapi_does(service, database, tmp_path):
     service.load(two_camps())
     service.rate(("changed", "i1", 5))
     app = create_app(Settings(cache_dir=tmp_path / "plain"), database)
-    app.user_middleware = [layer for layer in app.user_middleware if layer.cls is not Express]
+    app.express.takes = lambda _scope: False
     with TestClient(app, base_url="http://127.0.0.1") as plain:
         for method, path, body in REQUESTS * 2:
             short, long = (
                 http.request(method, service.prefix + path, json=body) for http in (service.http, plain)
             )
             assert (short.status_code, short.json()) == (long.status_code, long.json()), path
+
+
+def test_a_nul_in_a_path_is_refused_before_it_can_fail_a_shared_query(service):
+    service.load(two_camps())
+    secret = service.http.post("/v1/keys", json={"scope": "read"}).json()["key"]
+    for path in ("shop/users/u%000", "sh%00op/users/u0"):
+        reply = service.http.get(
+            f"/v1/datasets/{path}/recommendations", headers={"authorization": f"Bearer {secret}"}
+        )
+        assert reply.json()["code"] == "invalid_request"
+
+
+def test_users_who_share_a_query_each_get_their_own_head(service, database):
+    service.rate(("a", "x", 1), ("b", "x", 2))
+    service.rate(("7", "x", 3))
+    found = read_heads(database, ("rw_wrong", "shop"), ["7", None, "nobody", "a", "7"])
+    assert [(key, head.user_key, head.user_revision) for key, head in found] == [
+        (None, 2, 2),
+        (None, -1, 0),
+        (None, -1, 0),
+        (None, 0, 1),
+        (None, 2, 2),
+    ]
+    assert read_heads(database, (None, "none"), ["a"]) == [(None, None)]

@@ -2,10 +2,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
-import numpy as np
 import pytest
 
-from app.store.merge import RatingBatch
 from app.store.posting import Post, store_posts
 from app.timestamps import UNDATED
 
@@ -139,14 +137,11 @@ def test_events_add_up_but_a_retry_counts_once(service):
 
 def test_posts_that_share_a_commit_succeed_and_fail_alone(service, database):
     def post(*ratings, timestamp=UNDATED):
-        times = np.full(len(ratings), timestamp)
-        return Post(
-            "shop", RatingBatch(["a"] * len(ratings), list("xyz")[: len(ratings)], np.array(ratings), times)
-        )
+        return Post(["a"] * len(ratings), list("xyz")[: len(ratings)], ratings, [timestamp] * len(ratings))
 
     service.configure(scale=[1, 5])
     first, bad, later, old = store_posts(
-        database, [post(1.0, 1), post(2.0, 2, 9), post(3.0), post(4.0, timestamp=0)]
+        database, "shop", [post(1.0, 1), post(2.0, 2, 9), post(3.0), post(4.0, timestamp=0)]
     )
     assert bad.code == "rating_out_of_scale"
     assert [(done.accepted, done.superseded) for done in (first, later, old)] == [(1, 1), (1, 0), (0, 1)]

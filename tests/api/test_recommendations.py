@@ -25,7 +25,7 @@ def test_lists_follow_the_users_taste_and_hold_nothing_rated(shop):
 
 
 def test_a_short_list_is_the_top_of_the_whole_list(service, monkeypatch):
-    monkeypatch.setattr("app.serving.ranking.FIRST_ROUND", 0)
+    monkeypatch.setattr("app.serving.scoring.FIRST_ROUND", 0)
     service.load(two_camps(items=120))
     for user in (f"u{n}" for n in range(8)):
         whole = service.recommended(user, limit=1000)
@@ -205,3 +205,16 @@ def test_a_user_who_hated_all_they_tried_is_not_shown_more_of_the_same(shop):
     answer = shop.get("/users/new/recommendations", explain=True, limit=5)
     assert (answer["basis"], {camp(item) for item in listed(answer)}) == ("fold_in", {0})
     assert not any(entry["because"] for entry in answer["items"])
+
+
+def test_a_tagged_newcomer_takes_its_place_in_a_short_list(service):
+    service.load(two_camps(items=120))
+    best = service.recommended("u0", limit=1)[0]
+    service.post(
+        "/items", [{"item": best, "tags": ["rare"]}, {"item": "new", "tags": ["rare"]}, {"item": "bare"}]
+    )
+    whole = service.recommended("u0", limit=1000)
+    assert all(
+        service.recommended("u0", limit=limit) == whole[:limit] for limit in (1, whole.index("new") + 1)
+    )
+    assert whole.index("new") < 20 < whole.index("bare")

@@ -3,8 +3,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import block_diag
 
-from app.model.space import fit_space, nearest
+from app.model.codes import encode_rows
+from app.model.cosines import CosineSearch
+from app.model.space import fit_space
 from tests.planted import planted_ratings, sparse_rows
+
+
+def nearest(vectors, query, rank, eligible, limit):
+    return CosineSearch.of(vectors, encode_rows(vectors)[0], rank).nearest(query, eligible, limit)
 
 
 def neighbors_of(vectors, row, rank, limit=10):
@@ -38,6 +44,19 @@ def test_nearest_matches_a_full_sort(rank, limit):
     rows, cosines = nearest(vectors, vectors[0], rank, eligible, limit)
     assert rows.tolist() == expected
     assert_allclose(cosines, units[expected] @ units[0], atol=1e-6)
+
+
+@pytest.mark.parametrize(("width", "rank"), [(128, 128), (200, 200), (128, 3), (70, 65)])
+def test_rows_closer_together_than_their_codes_can_tell_are_still_in_order(width, rank):
+    random = np.random.default_rng(0)
+    vectors = (random.standard_normal(width) + 0.02 * random.standard_normal((2000, width))).astype(
+        np.float32
+    )
+    vectors[:, -1] *= 30  # coarsens the codes of every other column
+    units = vectors[:, :rank] / np.linalg.norm(vectors[:, :rank].astype(np.float64), axis=1, keepdims=True)
+    for row in range(5):
+        expected = np.sort((units @ units[row]).astype(np.float32))[::-1][:10]
+        assert_array_equal(nearest(vectors, vectors[row], rank, np.ones(2000, bool), 10)[1], expected)
 
 
 def test_items_of_a_single_user_tie_at_one_in_row_order():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from app.store.api_keys import Scope
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Backend:
     """The holder of a key, which is for one dataset or, with None, for all."""
 

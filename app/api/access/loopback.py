@@ -1,5 +1,6 @@
 """What stands in for a key on a service that has none: only this machine's programs get in."""
 
+from functools import lru_cache
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
@@ -13,6 +14,7 @@ def is_loopback(host: str) -> bool:
         return False
 
 
+@lru_cache(maxsize=16)  # parsing an address costs a tenth of a request
 def check_host(host: str) -> None:
     """A web page can reach loopback by rebinding its own DNS name."""
     try:

@@ -12,7 +12,7 @@ from app.limits import MAX_TOKEN_PAGE, MAX_TOKEN_RATINGS
 from app.serving.neighbors import NeighborQuery, default_min_support
 from app.serving.ranking import ListQuery
 from app.serving.snapshot import Snapshot
-from app.store.merge import RatingBatch
+from app.store.posting import Post
 from app.timestamps import UNDATED
 
 PLAUSIBLE_DEVIATIONS = 5
@@ -24,20 +24,23 @@ def check_users(caller: Caller, users: Iterable[str | None]) -> None:
         raise other_user()
 
 
-def check_ratings(visitor: Visitor, snapshot: Snapshot, batch: RatingBatch) -> None:
-    check_users(visitor, batch.users)
-    if len(set(batch.items)) < len(batch.items) or len(batch.items) > MAX_TOKEN_RATINGS:
+def check_ratings(visitor: Visitor, snapshot: Snapshot, post: Post) -> None:
+    check_users(visitor, post.users)
+    if len(set(post.items)) < len(post.items) or len(post.items) > MAX_TOKEN_RATINGS:
         raise Forbidden(
             "batch_not_allowed", f"A token may rate up to {MAX_TOKEN_RATINGS} items at a time, each once."
         )
-    if (batch.timestamps != UNDATED).any():
+    if set(post.timestamps) != {UNDATED}:
         raise Forbidden("timestamp_not_allowed", "A token rates at the server's time. Leave `timestamp` out.")
-    if not np.append(snapshot.catalogue.available(), False)[snapshot.catalogue.keys(batch.items)].all():
+    if not np.append(snapshot.catalogue.available(), False)[snapshot.catalogue.keys(post.items)].all():
         raise Forbidden("item_not_allowed", "A token may rate only items that exist and are not hidden.")
     # With no scale to hold them to, one visitor's 1e12 would swamp the whole model.
     usual = snapshot.shelf.popularity
     reach = max(PLAUSIBLE_DEVIATIONS * usual.deviation, abs(usual.mean)) or PLAUSIBLE_WITHOUT_DATA
-    if not snapshot.dataset.settings.scale and (np.abs(batch.ratings - usual.mean) > reach).any():
+    if (
+        not snapshot.dataset.settings.scale
+        and (np.abs(np.array(post.ratings, float) - usual.mean) > reach).any()
+    ):
         detail = "The rating is far from all others. Give the dataset a `scale` if it is a proper one."
         raise Forbidden("rating_not_allowed", detail)
 

@@ -1,3 +1,4 @@
+from dataclasses import dataclass
 from typing import Literal
 
 from fastapi import Response
@@ -8,12 +9,13 @@ from app.api import routing
 from app.api.context import Db
 from app.api.metrics import exposition
 from app.store.clock import database_time
-from app.strict import Schema
+from app.strict import Answer
 
 router = routing.router("Health", prefix="")
 
 
-class Health(Schema):
+@dataclass
+class Health(Answer):
     status: Literal["ok"] = "ok"
 
 

@@ -1,3 +1,4 @@
+from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Query
@@ -10,7 +11,7 @@ from app.api.fields import Paged, PathId
 from app.api.list_options import Filtered
 from app.serving.neighbors import Neighbor, NeighborQuery, Neighbors, item_neighbors, user_neighbors
 from app.serving.snapshot import Snapshot
-from app.strict import Schema
+from app.strict import Answer
 
 router = routing.router("Neighbours")
 
@@ -25,7 +26,8 @@ class NeighborOptions(Paged):
     )
 
 
-class NeighborList(Schema):
+@dataclass
+class NeighborList(Answer):
     neighbors: list[Neighbor]
     rank: int
     precision_loss: float | None

@@ -7,7 +7,8 @@ from app.api import routing
 from app.api.context import Reader
 from app.api.fields import PathId
 from app.limits import MAX_BATCH
-from app.serving.ranks import Axis, PrecisionReport, precision_report
+from app.serving.ranks import PrecisionReport, precision_report
+from app.serving.served import Axis
 from app.strict import Schema
 
 router = routing.router("Precision")

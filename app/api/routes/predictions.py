@@ -1,7 +1,8 @@
-from typing import Annotated, Self
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
 
 from fastapi import Query
-from pydantic import BeforeValidator, ConfigDict, Field, model_validator, with_config
+from pydantic import ConfigDict, Field, field_validator, model_validator, with_config
 from typing_extensions import TypedDict
 
 from app.api import cursors, routing
@@ -12,7 +13,7 @@ from app.api.list_options import GuestRatings, as_sent
 from app.api.metrics import count_answers
 from app.limits import MAX_BATCH
 from app.serving.predictions import Prediction, predict, unrated_items
-from app.strict import Schema, few_fields
+from app.strict import Answer, Schema, few_fields
 
 router = routing.router("Predictions")
 
@@ -32,13 +33,19 @@ class PredictionRequest(Schema):
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"pairs": [{"user": "E", "item": "Korean"}]}]})
 
-    pairs: list[Annotated[Pair, BeforeValidator(few_fields)]] | None = Field(
-        default=None, max_length=MAX_BATCH, fail_fast=True
-    )
+    pairs: list[Pair] | None = Field(default=None, max_length=MAX_BATCH, fail_fast=True)
     items: Ids | None = None
     ratings: GuestRatings = Field(
         default_factory=list, description="Used for this request alone, and not stored."
     )
+
+    @field_validator("pairs", mode="before")
+    @classmethod
+    def _few_fields_each(cls, pairs: Any) -> Any:
+        for pair in pairs if isinstance(pairs, list) else ():
+            if type(pair) is dict and len(pair) > 2:
+                few_fields(pair)
+        return pairs
 
     @model_validator(mode="after")
     def _pairs_or_guest(self) -> Self:
@@ -47,7 +54,8 @@ class PredictionRequest(Schema):
         return self
 
 
-class Predictions(Schema):
+@dataclass
+class Predictions(Answer):
     predictions: list[Prediction]
     model_version: int | None
     next_cursor: str | None = None
@@ -66,7 +74,7 @@ def predict_for_user(
             items = [snapshot.catalogue.names[key] for key in keys[: query.page_size]]
             next_cursor = cursors.after(keys[-2]) if len(keys) > query.page_size else None
         found = predict(snapshot, [user] * len(items), items)
-    count_answers(prediction.basis for prediction in found)
+    count_answers([prediction["basis"] for prediction in found])
     return Predictions(predictions=found, model_version=snapshot.model_version, next_cursor=next_cursor)
 
 
@@ -80,5 +88,5 @@ def predict_pairs(dataset: PathId, body: PredictionRequest, reader: Reader, call
         else:
             pairs = body.pairs or []
             found = predict(snapshot, [pair["user"] for pair in pairs], [pair["item"] for pair in pairs])
-    count_answers(prediction.basis for prediction in found)
+    count_answers([prediction["basis"] for prediction in found])
     return Predictions(predictions=found, model_version=snapshot.model_version)

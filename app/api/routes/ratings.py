@@ -2,7 +2,6 @@ from datetime import datetime
 from functools import partial
 from typing import Annotated
 
-import numpy as np
 from fastapi import Body, Query
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
@@ -16,7 +15,6 @@ from app.dataset_settings import Number
 from app.limits import MAX_BATCH
 from app.serving.snapshots import Snapshots
 from app.store import datasets, deletion, keys, ratings, schema
-from app.store.merge import RatingBatch
 from app.store.posting import Post, Written
 from app.strict import Schema
 from app.timestamps import UNDATED, to_datetime
@@ -56,20 +54,17 @@ async def write_ratings(
     dataset: PathId, body: Annotated[NewRatings, Body()], poster: Poster, reader: Reader, caller: Who
 ) -> Written:
     """Store one rating or a list, all or nothing. The later timestamp wins, then the later arrival."""
-    batch = RatingBatch(
-        users=[new.user for new in body],
-        items=[new.item for new in body],
-        ratings=np.array([new.rating for new in body], np.float64),
-        timestamps=np.array([UNDATED if new.timestamp is None else new.timestamp for new in body]),
+    post = Post(
+        [new.user for new in body],
+        [new.item for new in body],
+        [new.rating for new in body],
+        [UNDATED if new.timestamp is None else new.timestamp for new in body],
     )
-    check = None
     if isinstance(caller, Visitor):
-        await run_in_threadpool(_check_visitor, reader, caller, batch)
-        check = partial(tokens.check_still_valid, visitor=caller)
+        await run_in_threadpool(_check_visitor, reader, caller, post)
+        post.check = partial(tokens.check_still_valid, visitor=caller)
     # A long list gains nothing from company, and would keep it waiting.
-    return await poster.submit(
-        Post(dataset, batch, check), queue=(dataset, len(body) > SHARED_ROWS and id(body))
-    )
+    return await poster.submit((dataset, id(body) if len(body) > SHARED_ROWS else 0), post)
 
 
 @router.get("/users/{user}/ratings")
@@ -97,6 +92,6 @@ def delete_rating(dataset: PathId, user: PathId, item: PathId, database: Db) -> 
         deletion.delete_rating(connection, datasets.get(connection, dataset, lock=True), user, item)
 
 
-def _check_visitor(reader: Snapshots, visitor: Visitor, batch: RatingBatch) -> None:
+def _check_visitor(reader: Snapshots, visitor: Visitor, post: Post) -> None:
     with reader.open(visitor.dataset) as snapshot:
-        visitors.check_ratings(visitor, snapshot, batch)
+        visitors.check_ratings(visitor, snapshot, post)

@@ -1,4 +1,4 @@
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
 from fastapi import Query
@@ -16,7 +16,7 @@ from app.serving.histories import Basis
 from app.serving.ranking import ListedItem, ListQuery, rank
 from app.serving.scoring import CHARTS, RankBy, Strategy
 from app.serving.snapshot import Snapshot
-from app.strict import Schema
+from app.strict import Answer
 
 router = routing.router("Recommendations")
 
@@ -58,7 +58,8 @@ class ListRequest(ListOptions):
         return self
 
 
-class ItemList(Schema):
+@dataclass
+class ItemList(Answer):
     items: list[ListedItem]
     basis: Basis
     model_version: int | None
@@ -111,11 +112,8 @@ def _personal(options: ListOptions, query: ListQuery) -> ListQuery:
 
 
 def _page(snapshot: Snapshot, caller: Caller, options: Filtered, query: ListQuery) -> ItemList:
-    query.only, query.limit, query.shown = (
-        options.item_filter,
-        options.page_size,
-        cursors.shown(options.cursor),
-    )
+    query.only, query.limit = options.item_filter, options.page_size
+    query.shown = cursors.shown(options.cursor)
     visitors.restrict_list(caller, snapshot, query)
     ranking = rank(snapshot, query)
     if query.rank_by not in CHARTS:

@@ -15,8 +15,8 @@ from app.api.context import Db, Reader
 from app.api.fields import Id, Paged, PathId
 from app.limits import MAX_BATCH, MAX_FILE_BYTES, MAX_RANK
 from app.serving import batch
-from app.serving.ranks import Axis
 from app.serving.scoring import RankBy
+from app.serving.served import Axis
 from app.store import imports
 from app.store.imports import Import, Kind, Status
 from app.strict import Schema

@@ -1,6 +1,8 @@
 """The fitted Bayesian model: what folding a user in and predicting need."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +11,21 @@ from app.model.imputation.leanings import user_leanings
 from app.model.imputation.priors import Prior, row_features
 from app.model.imputation.scale import Scale
 from app.model.imputation.solve import Side, relative_noise, solve
-from app.model.kernels import Matrix, Vector, kernel
+from app.model.kernels import Matrix, Vector, kernel, read_only
+from app.model.prefetch import prefetch
 from app.model.sparse import SparseRows, checked_indices
+
+
+class Predictor(NamedTuple):
+    """The part of a model that turns a taste into ratings."""
+
+    means: Matrix[np.float32]
+    variances: Matrix[np.float32]
+    trust: Vector[np.float32]
+    bearings: Matrix[np.float32]
+    leaning_weight: float
+    centre: float
+    unit: float
 
 
 @dataclass(frozen=True)
@@ -42,38 +57,37 @@ class Bayesian:
         self, tastes: NDArray[np.float32], users: NDArray[np.int32], items: NDArray[np.int32]
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Predictive means and standard deviations of the pairs (`tastes[users]`, `items`)."""
-        width = 2 * self.items.means.shape[1] + self.item_bearings.shape[1] + 1
-        if len(users) != len(items) or tastes.shape[1] != width:
-            raise ValueError("expected as many users as items, and tastes from this model")
-        means, variances = _moments(
-            np.ascontiguousarray(tastes, np.float32),
-            *(
-                self.items.means,
-                self.items.variances,
-                self.items.trust,
-                self.item_bearings,
-                self.leaning_weight,
-            ),
-            checked_indices(users, len(tastes)),
-            checked_indices(items, len(self.item_places), lowest=-1),
+        return moments(self.predictor, tastes, users, items)
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        by_item = self.items.means, self.items.variances, self.items.trust, self.item_bearings
+        means, variances, trust, bearings = map(read_only, by_item)
+        return Predictor(
+            means, variances, trust, bearings, self.leaning_weight, self.scale.centre, self.scale.unit
         )
-        return self.scale.centre + self.scale.unit * means, self.scale.unit * np.sqrt(variances)
 
 
 @kernel
-def _moments(
-    tastes: Matrix[np.float32],
-    item_means: Matrix[np.float32],
-    item_variances: Matrix[np.float32],
-    item_trust: Vector[np.float32],
-    bearings: Matrix[np.float32],
-    leaning_weight: float,
-    users: Vector[np.int32],
-    items: Vector[np.int32],
+def moments(
+    predictor: Predictor, tastes: Matrix[np.float32], users: Vector[np.int32], items: Vector[np.int32]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Also checks the caller's arrays, which costs far less here than in Python."""
+    item_means, item_variances, item_trust, bearings, leaning_weight, centre, unit = predictor
     size = item_means.shape[1]
-    means, variances = np.empty(len(users)), np.empty(len(users))
+    if len(users) != len(items) or tastes.shape[1] != 2 * size + bearings.shape[1] + 1:
+        raise ValueError("expected as many users as items, and tastes from this model")
+    means, spreads = np.empty(len(users)), np.empty(len(users))
     for pair in range(len(users)):
+        if not (0 <= users[pair] < len(tastes) and -1 <= items[pair] < len(item_means) - 1):
+            raise IndexError("no such user or item")
+        later = min(pair + 4, len(users) - 1)
+        for line in range(2):
+            prefetch(item_means, items[later], line)
+            prefetch(item_variances, items[later], line)
+            prefetch(bearings, items[later], line)
+        for line in range(7):
+            prefetch(tastes, users[later], line)
         user = np.uint32(users[pair])
         item = np.uint32(items[pair] if items[pair] >= 0 else len(item_means) - 1)
         mean = variance = correction = np.float32(0)
@@ -88,5 +102,6 @@ def _moments(
         variance += tastes[user, -1] / item_trust[item] ** 2
         for j in range(bearings.shape[1]):
             correction += tastes[user, np.uint32(2 * size + j)] * bearings[item, j]
-        means[pair], variances[pair] = mean + leaning_weight * correction, variance
-    return means, variances
+        means[pair] = centre + unit * (mean + leaning_weight * correction)
+        spreads[pair] = unit * np.sqrt(np.float64(variance))
+    return means, spreads

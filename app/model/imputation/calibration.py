@@ -26,25 +26,26 @@ class Calibration:
     high: float
 
     def chance_above(
-        self, margins: NDArray[np.float64], spreads: NDArray[np.float64], step: float
+        self, ratings: NDArray[np.float64], spreads: NDArray[np.float64], cut: float, step: float
     ) -> NDArray[np.float64]:
-        """The chance that a rating, before it is rounded to a `step`, beats its prediction by `margins`.
+        """The chance that a rating, before it is rounded to a `step`, is above `cut`.
         On each side of the median, errors are taken as logistic, with this interval's end."""
-        return _chances(margins, spreads, step, self.low, self.middle, self.high)
+        return chances_above(ratings, spreads, cut, step, self.low, self.middle, self.high)
 
 
 @kernel
-def _chances(
-    margins: Vector[np.float64],
+def chances_above(
+    ratings: Vector[np.float64],
     spreads: Vector[np.float64],
+    cut: float,
     step: float,
     low: float,
     middle: float,
     high: float,
 ) -> NDArray[np.float64]:
-    chances = np.empty(min(len(margins), len(spreads)))
+    chances = np.empty(min(len(ratings), len(spreads)))
     for pair in range(len(chances)):
-        gap = middle * spreads[pair] - margins[pair]
+        gap = ratings[pair] + middle * spreads[pair] - cut
         variance = (
             max(middle - low if gap > 0 else high - middle, MIN_WIDTH) / _NORMAL_UPPER * spreads[pair]
         ) ** 2

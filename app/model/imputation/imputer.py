@@ -10,12 +10,13 @@ from app.model.classic import Classic
 from app.model.imputation.bayesian import Bayesian
 from app.model.imputation.calibration import NORMAL, Calibration
 from app.model.imputation.scale import Scale
+from app.model.kernels import Vector, kernel
 from app.model.sparse import SparseRows
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Forecast:
-    """Unclipped ratings and their 80% intervals, which are None if there was no data to estimate them."""
+    """Ratings and their 80% intervals, which are None if there was no data to estimate them."""
 
     rating: NDArray[np.float64]
     low: NDArray[np.float64] | None
@@ -43,13 +44,15 @@ class Imputer:
         return self.model.fold_in(rows)
 
     def forecast(
-        self, tastes: NDArray[np.float32], users: NDArray[np.int32], items: NDArray[np.int32]
+        self,
+        tastes: NDArray[np.float32],
+        users: NDArray[np.int32],
+        items: NDArray[np.int32],
+        bounds: tuple[float, float] = (-np.inf, np.inf),
     ) -> Forecast:
-        ratings, spreads = self.moments(tastes, users, items)
-        if self.calibration is None:
-            return Forecast(ratings, None, None)
-        low, high = self.calibration.low, self.calibration.high
-        return Forecast(ratings, ratings + low * spreads, ratings + high * spreads)
+        ends = self.calibration or NORMAL
+        bands = _bands(*self.moments(tastes, users, items), ends.low, ends.high, *bounds)
+        return Forecast(*bands) if self.calibration else Forecast(bands[0], None, None)
 
     def chance(
         self,
@@ -64,8 +67,7 @@ class Imputer:
     def chance_from(
         self, ratings: NDArray[np.float64], spreads: NDArray[np.float64], threshold: float
     ) -> NDArray[np.float64]:
-        cut, step = self.scale.cut(threshold)
-        return (self.calibration or NORMAL).chance_above(cut - ratings, spreads, step)
+        return (self.calibration or NORMAL).chance_above(ratings, spreads, *self.scale.cut(threshold))
 
     def moments(
         self, tastes: NDArray[np.float32], users: NDArray[np.int32], items: NDArray[np.int32]
@@ -74,3 +76,21 @@ class Imputer:
         if isinstance(self.model, Bayesian):
             return self.model.predict(tastes, users, items)
         return self.model.predict(tastes, users, items), np.full(len(users), self.scale.unit)
+
+
+@kernel
+def _bands(
+    ratings: Vector[np.float64],
+    spreads: Vector[np.float64],
+    low: float,
+    high: float,
+    lowest: float,
+    highest: float,
+) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+    """Ratings, and the ends of their intervals, all clipped."""
+    middles, lows, highs = np.empty(len(ratings)), np.empty(len(ratings)), np.empty(len(ratings))
+    for pair, rating in enumerate(ratings):
+        middles[pair] = min(max(rating, lowest), highest)
+        lows[pair] = min(max(rating + low * spreads[pair], lowest), highest)
+        highs[pair] = min(max(rating + high * spreads[pair], lowest), highest)
+    return middles, lows, highs

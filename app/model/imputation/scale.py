@@ -1,5 +1,6 @@
 """What the ratings themselves say about the scale they were given on."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,9 +29,10 @@ class Scale:
     def cut(self, threshold: float) -> tuple[float, float]:
         """Where reaching `threshold` begins, and the step between the levels there. Four stars or more
         is anything that rounds to them: from 3.5, with a step of 1."""
-        above = int(self.levels.searchsorted(np.float32(threshold)))
-        if self.discrete and 0 < above < len(self.levels):
-            lower, upper = self.levels[above - 1 : above + 1].tolist()
+        levels = self.levels.tolist()
+        above = bisect_left(levels, float(np.float32(threshold)))
+        if self.discrete and 0 < above < len(levels):
+            lower, upper = levels[above - 1 : above + 1]
             return (lower + upper) / 2, upper - lower
         # Everyone reaches the lowest level, though half of what is predicted there falls below it.
         return threshold if above else -np.inf, 0.0

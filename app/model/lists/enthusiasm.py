@@ -1,6 +1,6 @@
 """How far each of a user's ratings stands above their own mean, whatever the unit."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +12,7 @@ LIMIT = 3.0
 SAMPLE = 100_000
 
 
-@dataclass(frozen=True)
-class Yardstick:
+class Yardstick(NamedTuple):
     """Events are first taken to log(1 + weight / `event_unit`). For ratings `event_unit` is 0."""
 
     event_unit: float

@@ -1,15 +1,15 @@
 """What truncating the SVD loses: ties between a few items, such as a film and its sequel."""
 
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from app.model.blocks import entry_blocks, map_blocks
-from app.model.kernels import Matrix, OutMatrix, OutVector, Vector, kernel
-from app.model.lists.leaders import admit
+from app.model.kernels import Matrix, OutMatrix, OutVector, Vector, kernel, read_only
+from app.model.leaders import admit
 from app.model.pattern import Pattern
+from app.model.prefetch import LINE_BYTES, prefetch
 from app.model.products import gram_times
 from app.model.sparse import SparseRows
 
@@ -18,12 +18,11 @@ LINKS_PER_ITEM = 64
 PAIRS_PER_RATING, MIN_PAIRS, MAX_PAIRS = 12, 50_000_000, 1_000_000_000
 
 
-@dataclass(frozen=True)
-class Links:
+class Links(NamedTuple):
     """Item i is tied to `targets[i]` by `strengths[i]`, both (n_items, k). Spare places have strength 0."""
 
-    targets: NDArray[np.int32]
-    strengths: NDArray[np.float32]
+    targets: Matrix[np.int32]
+    strengths: Matrix[np.float32]
 
 
 def fit_links(pattern: Pattern) -> Links:
@@ -32,7 +31,8 @@ def fit_links(pattern: Pattern) -> Links:
     rank = np.count_nonzero(pattern.svd.values)
     nothing_lost = rank < directions.shape[1] or rank == min(scaled.height, scaled.width)
     shape = (scaled.width, 0 if nothing_lost else LINKS_PER_ITEM)
-    links = Links(np.zeros(shape, np.int32), np.zeros(shape, np.float32))
+    targets, strengths = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
+    links = Links(read_only(targets), read_only(strengths))
     if nothing_lost:
         return links
     users = lightest_users(scaled)
@@ -44,7 +44,7 @@ def fit_links(pattern: Pattern) -> Links:
     task = partial(
         _link,
         *(items.starts, items.columns, items.values, users.starts, users.columns, users.values),
-        *(pattern.item_scales, directions, gram_directions, links.targets, links.strengths),
+        *(pattern.item_scales, directions, gram_directions, targets, strengths),
     )
     map_blocks(task, entry_blocks(items.starts))
     return links
@@ -68,7 +68,10 @@ def follow_links(
 ) -> None:
     """Add the weighted links of `items` to `totals` (n_items,)."""
     for place in range(len(items)):
-        item, weight = items[place], weights[place]
+        item, weight, later = items[place], weights[place], items[min(place + 4, len(items) - 1)]
+        for line in range(LINKS_PER_ITEM * 4 // LINE_BYTES):
+            prefetch(targets, later, line)
+            prefetch(strengths, later, line)
         for link in range(targets.shape[1]):
             totals[np.uint32(targets[item, link])] += weight * strengths[item, link]
 

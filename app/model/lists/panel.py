@@ -10,7 +10,7 @@ from app.model.blocks import even_blocks, map_blocks
 from app.model.holdout import Holdout
 from app.model.sparse import SparseRows
 
-Chance = Callable[[NDArray[np.int32], NDArray[np.int32]], NDArray[np.floating]]
+Chance = Callable[[NDArray[np.int32], NDArray[np.int32]], NDArray[np.float64]]
 Scorer = Callable[[NDArray[np.int32], NDArray[np.float32]], NDArray[np.float32]]
 
 # Every user is scored against every item, so a large catalogue gets a smaller panel.
@@ -55,10 +55,10 @@ class Panel:
         scores[:, self.unrated] = -np.inf
         return scores
 
-    def chances(self, rows: NDArray[np.intp], items: NDArray[np.integer]) -> NDArray[np.floating]:
+    def chances(self, rows: NDArray[np.intp], items: NDArray[np.integer]) -> NDArray[np.float64]:
         """The chance of liking, for `rows` broadcast against `items`."""
         if self.chance is None:
-            return np.ones(items.shape, np.float32)
+            return np.ones(items.shape)
         users = np.broadcast_to(self.users[rows], items.shape)
         return self.chance(users.flatten(), items.astype(np.int32).ravel()).reshape(items.shape)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.lists.leaders import leaders
+from app.model.leaders import leaders
 from app.model.lists.panel import Panel, Scorer
 from app.model.lists.relevance import relevance
 
@@ -50,6 +50,8 @@ def _apply_chances(panel: Panel, scores: NDArray[np.float32], chance_power: floa
     an item whose affinity is below it cannot rise."""
     items, affinities = leaders(scores, 2 * LENGTH)
     chances = panel.chances(np.arange(len(scores))[:, None], np.maximum(items, 0))
-    floors = np.sort(relevance(affinities, chances, chance_power))[:, -LENGTH, None]
+    floors = np.sort(relevance(affinities.ravel(), chances.ravel(), chance_power).reshape(items.shape))[
+        :, -LENGTH, None
+    ]
     rows, columns = np.divmod(np.flatnonzero(scores >= floors), scores.shape[1])
     scores[rows, columns] = relevance(scores[rows, columns], panel.chances(rows, columns), chance_power)

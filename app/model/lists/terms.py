@@ -52,7 +52,7 @@ def _fill(
     spread: float,
     item_scales: Vector[np.float32],
     popularity: Vector[np.float32],
-    directions: Matrix[np.int16],
+    directions: Matrix[np.int8],
     steps: Vector[np.float32],
     gains: Matrix[np.float32],
     link_targets: Matrix[np.int32],

@@ -18,23 +18,26 @@ RATINGS = planted_ratings(300, 203, density=0.1)
 INGREDIENTS = gather_ingredients(RATINGS, fit_pattern(RATINGS), events=False)
 AFFINITY = INGREDIENTS.blend(DEFAULT)
 USER = RATINGS.take([3])
+ROUNDING = 1e-4  # of a taste to 16 bits
 
 
 def test_affinity_follows_its_formula():
-    places, links = AFFINITY.directions * AFFINITY.steps[:, None], AFFINITY.links
+    places, links = AFFINITY.directions[:, : len(AFFINITY.gains)] * AFFINITY.steps[:, None], AFFINITY.links
     ties = places * AFFINITY.gains @ places.T
     np.add.at(ties, (np.arange(203)[:, None], links.targets), AFFINITY.link_gain * links.strengths)
     above_mean = (USER.values - USER.values.mean()) / RATINGS.values.std()
     weights = AFFINITY.weights[USER.columns] + AFFINITY.slopes[USER.columns] * above_mean
     expected = AFFINITY.target_scales * (weights @ ties[USER.columns] + AFFINITY.baseline)
-    assert AFFINITY.of_user(USER.columns, USER.values) == pytest.approx(expected, abs=1e-5)
+    assert AFFINITY.of_user(USER.columns, USER.values) == pytest.approx(expected, abs=ROUNDING)
 
 
 def test_shares_sum_to_the_affinity():
     targets = np.int32([*range(202, -1, -1), 0])
     shares = AFFINITY.shares(USER.columns, USER.values, targets)
     assert shares.shape == (204, len(USER.columns))
-    assert shares.sum(axis=1) == pytest.approx(AFFINITY.of_user(USER.columns, USER.values)[targets], abs=1e-6)
+    assert shares.sum(axis=1) == pytest.approx(
+        AFFINITY.of_user(USER.columns, USER.values)[targets], abs=ROUNDING
+    )
 
 
 def test_the_terms_that_learning_sees_add_up_to_the_served_affinity():
@@ -45,7 +48,7 @@ def test_the_terms_that_learning_sees_add_up_to_the_served_affinity():
     )
     summed = mix.ravel() @ affinity_terms(RATINGS.take([8, 3]), INGREDIENTS, items)
     served = INGREDIENTS.blend(choice).of_user(USER.columns, USER.values)
-    assert summed[1] == pytest.approx(served[items[1]], abs=1e-5)
+    assert summed[1] == pytest.approx(served[items[1]], abs=ROUNDING)
 
 
 def test_a_user_without_ratings_has_no_affinity():

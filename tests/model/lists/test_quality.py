@@ -4,7 +4,6 @@ import pytest
 from app.model.holdout import Holdout, hold_out
 from app.model.lists.panel import draw_panel
 from app.model.lists.quality import grade, top_lists
-from app.model.lists.relevance import relevance
 from tests.planted import planted_ratings, sparse_rows
 
 
@@ -13,7 +12,7 @@ def test_lists_are_the_exact_top_by_relevance():
     holdout, chances = hold_out(planted_ratings(80, 150)), random.random((80, 150))
     affinity = random.standard_normal(150, np.float32)
     panel = draw_panel(holdout, 4.0, lambda users, items: chances[users, items])
-    scores = np.where(holdout.train.to_dense() > 0, -1, relevance(affinity, chances, 2.0))
+    scores = np.where(holdout.train.to_dense() > 0, -1, np.maximum(affinity, 0) * chances**2)
     assert np.array_equal(top_lists(panel, lambda *_: affinity, 2.0), np.argsort(-scores)[panel.users, :10])
 
 

@@ -56,3 +56,30 @@ def eligible_leaders(scores: Vector[np.float32], eligible: Vector[np.bool_], cou
             admit(places[:found], best[:found], place, scores[place])
             floor = best[-1]
     return places[:found]
+
+
+@kernel
+def marked(marks: Vector[np.bool_], offset: int) -> NDArray[np.int32]:
+    """`offset` plus the places of the marks, found without a branch."""
+    places, count = np.empty(len(marks), np.int32), np.uint64(0)
+    for place in range(len(marks)):
+        places[count] = offset + place
+        count += np.uint64(marks[place])
+    return places[:count]
+
+
+@kernel
+def best_first(
+    scores: Vector[np.float64], tie_breaks: Vector[np.float64], labels: Vector[np.int32], limit: int
+) -> NDArray[np.int64]:
+    """The places of the `limit` highest scores. Ties go to the higher tie-break, then to the lower label."""
+    order, found = np.empty(min(limit, len(scores)) + 1, np.int64), 0
+    for place in range(len(scores)):
+        slot, own = found, (scores[place], tie_breaks[place], -labels[place])
+        while slot > 0:
+            ahead = order[slot - 1]
+            if own < (scores[ahead], tie_breaks[ahead], -labels[ahead]):
+                break
+            order[slot], slot = ahead, slot - 1
+        order[slot], found = place, min(found + 1, len(order) - 1)
+    return order[:found]
