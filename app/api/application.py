@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import FastAPI
 from fastapi.concurrency import run_in_threadpool
@@ -16,7 +17,22 @@ from app.api.access.gate import Gate
 from app.api.batcher import Batcher
 from app.api.express import Express
 from app.api.observation import Observation
-from app.api.routes import ROUTES
+from app.api.routes import (
+    credentials,
+    datasets,
+    fits,
+    health,
+    items,
+    linalg,
+    models,
+    neighbors,
+    precision,
+    predictions,
+    ratings,
+    recommendations,
+    transfer,
+    users,
+)
 from app.api.routing import StrictRoute
 from app.errors import Unavailable
 from app.serving.snapshots import Snapshots
@@ -26,6 +42,23 @@ from app.store.heads import read_heads
 from app.store.posting import store_posts
 
 TIDY_SECONDS = 1.0
+# In the order that /docs shows them.
+ROUTES = (
+    datasets,
+    ratings,
+    transfer,
+    recommendations,
+    predictions,
+    neighbors,
+    precision,
+    items,
+    users,
+    fits,
+    models,
+    credentials,
+    linalg,
+    health,
+)
 
 
 class Application(FastAPI):
@@ -39,6 +72,12 @@ class Application(FastAPI):
             if self.express.takes(scope):
                 return await self.short_way(scope, receive, send)
         return await super().__call__(scope, receive, send)
+
+    def openapi(self) -> dict[str, Any]:
+        schema = super().openapi()
+        schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        schema["security"] = [{"key": []}, {}]
+        return schema
 
 
 def create_app(settings: Settings, database: Database) -> Application:
@@ -67,8 +106,6 @@ def create_app(settings: Settings, database: Database) -> Application:
     app.express, around = Express(strict, app.state), partial(_with_middleware, origins=settings.cors_origins)
     app.short_way = around(app.express)
     app.add_middleware(around)
-    app.openapi()["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-    app.openapi()["security"] = [{"key": []}, {}]
     return app
 
 

@@ -1,5 +1,7 @@
 """The `rankwise` command. Each command imports what it needs when it runs, so that --help is quick."""
 
+import atexit
+import gc
 import signal
 import sys
 
@@ -40,6 +42,8 @@ for process in (processes.serve, processes.api, processes.worker):
 
 
 def main() -> None:
+    gc.set_threshold(processes.GC_THRESHOLD)
+    atexit.register(gc.freeze)  # A last collection would take a third of a second, to no purpose.
     # Unwind as for Ctrl-C, so that leases are handed back and temporary files removed.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:

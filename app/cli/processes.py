@@ -24,6 +24,8 @@ Processes = Annotated[int, typer.Option(min=1, help="API processes that share th
 DRAIN_SECONDS = 20
 STARTUP_SECONDS = 120  # a first start compiles the kernels
 WORKER_NICENESS = 10
+# At Python's default of 700 allocations, collecting slows both the start and large requests.
+GC_THRESHOLD = 50_000
 
 
 def serve(host: Host = None, port: Port = None, processes: Processes = 1) -> None:
@@ -95,6 +97,7 @@ def _run_api(host: str | None, port: int | None, processes: int, *, with_worker:
 
 def build_api() -> object:
     """Runs in each API process."""
+    gc.set_threshold(GC_THRESHOLD)
     from app.api.application import create_app
     from app.cli.setup import read_settings
     from app.store.database import Database
@@ -106,9 +109,7 @@ def build_api() -> object:
     database = Database(settings.database_url)
     atexit.register(database.close)
     app = create_app(settings, database)
-    # Or each large request would set off collections that walk all of numba's and FastAPI's objects.
-    gc.freeze()
-    gc.set_threshold(50_000)
+    gc.freeze()  # or each full collection would walk all of numba's and FastAPI's objects
     return app
 
 

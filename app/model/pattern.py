@@ -6,26 +6,32 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.model.sparse import SparseRows
-from app.model.svd import Svd, truncated_svd
+from app.model.svd import truncated_svd
 
 RANK = 128
+PLACE_RANK = 64  # the directions that priors may draw on
 # Rows are scaled by count^−α and columns by count^−β, so that heavy users and hits do not drown the rest.
 ALPHA = BETA = 0.25
 
 
 @dataclass(frozen=True)
 class Pattern:
-    """`scaled` is the 0/1 table with its rows and columns scaled, and `svd` its truncated SVD."""
+    """Of the scaled 0/1 table: Σ (r,), V (items, r), and the first columns of U (users, ≤ PLACE_RANK).
+    The table itself is made again when needed, since it takes as much memory as all of these."""
 
-    scaled: SparseRows
+    values: NDArray[np.float64]
+    directions: NDArray[np.float32]
+    user_places: NDArray[np.float32]
     item_scales: NDArray[np.float32]
-    svd: Svd
 
 
 def fit_pattern(ratings: SparseRows) -> Pattern:
-    user_scales = (np.maximum(ratings.counts, 1) ** -ALPHA).astype(np.float32)
     item_scales = (np.maximum(ratings.column_counts(), 1) ** -BETA).astype(np.float32)
+    svd = truncated_svd(scaled_pattern(ratings, item_scales), RANK, rough=True)
+    return Pattern(svd.values, svd.right, svd.left[:, :PLACE_RANK].copy(), item_scales)
+
+
+def scaled_pattern(ratings: SparseRows, item_scales: NDArray[np.float32]) -> SparseRows:
     values = item_scales[ratings.columns]
-    values *= np.repeat(user_scales, ratings.counts)
-    scaled = ratings.with_values(values)
-    return Pattern(scaled, item_scales, truncated_svd(scaled, RANK, rough=True))
+    values *= np.repeat((np.maximum(ratings.counts, 1) ** -ALPHA).astype(np.float32), ratings.counts)
+    return ratings.with_values(values)

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from app.model.kernels import Vector, kernel
+from app.model.sparse import checked_indices
+
 # An item's mean is pulled toward the overall mean with the weight of this many ratings.
 PRIOR_RATINGS = 10
-_ENTRIES_PER_PASS = 2**22
 
 
 @dataclass(frozen=True)
@@ -26,34 +28,52 @@ class Popularity:
         return self.shrunk_means - self.deviation / np.sqrt(self.support + PRIOR_RATINGS)
 
 
-def default_like_threshold(ratings: NDArray[np.float32]) -> float:
+@kernel
+def default_like_threshold(ratings: Vector[np.float32]) -> float:
     """The lowest rating given that is not below the mean: 4 on most five-star scales."""
-    mean = min(ratings.mean(dtype=np.float64), ratings.max())
-    return float(ratings.min(where=ratings >= mean, initial=np.inf))
+    total, lowest = 0.0, ratings.max()
+    for rating in ratings:
+        total += rating
+    for rating in ratings:
+        lowest = min(lowest, rating if rating >= total / len(ratings) else lowest)
+    return float(lowest)
 
 
 def liked(ratings: NDArray[np.float32], like_threshold: float | None) -> NDArray[np.bool_]:
-    return ratings >= np.float32(-np.inf if like_threshold is None else like_threshold)
+    return ratings >= _lowest_liked(like_threshold)
+
+
+def _lowest_liked(like_threshold: float | None) -> np.float32:
+    return np.float32(-np.inf if like_threshold is None else like_threshold)
 
 
 def measure_popularity(
     items: NDArray[np.int32], ratings: NDArray[np.float32], width: int, like_threshold: float | None
 ) -> Popularity:
     mean = float(ratings.sum(dtype=np.float64)) / max(len(ratings), 1)
+    threshold = _lowest_liked(like_threshold)
+    support, likes, excess, squares = _tally(checked_indices(items, width), ratings, width, mean, threshold)
+    deviation, shrunk_means = (
+        (squares / max(len(ratings), 1)) ** 0.5,
+        mean + excess / (support + PRIOR_RATINGS),
+    )
+    return Popularity(like_threshold, mean, deviation, support, likes, shrunk_means)
+
+
+@kernel
+def _tally(
+    items: Vector[np.int32], ratings: Vector[np.float32], width: int, mean: float, threshold: np.float32
+) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64], float]:
     support, likes, excess, squares = (
         np.zeros(width, np.int64),
         np.zeros(width, np.int64),
         np.zeros(width),
         0.0,
     )
-    for start in range(0, len(ratings), _ENTRIES_PER_PASS):
-        columns, values = items[start : start + _ENTRIES_PER_PASS], ratings[start : start + _ENTRIES_PER_PASS]
-        departures = values - np.float64(mean)
-        support += np.bincount(columns, minlength=width)
-        likes += np.bincount(columns[liked(values, like_threshold)], minlength=width)
-        excess += np.bincount(columns, departures, width)
-        squares += float(departures @ departures)
-    deviation = (squares / max(len(ratings), 1)) ** 0.5
-    return Popularity(
-        like_threshold, mean, deviation, support, likes, mean + excess / (support + PRIOR_RATINGS)
-    )
+    for entry in range(min(len(items), len(ratings))):
+        item, departure = np.uint32(items[entry]), ratings[entry] - mean
+        support[item] += 1
+        likes[item] += ratings[entry] >= threshold
+        excess[item] += departure
+        squares += departure * departure
+    return support, likes, excess, squares

@@ -1,5 +1,6 @@
 """A dataset's items in memory, by key. Metadata stays in SQL, since no ranking needs it."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -30,6 +31,8 @@ class Catalogue:
     shown_until: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
     key_of: dict[str, int] = field(default_factory=dict)
     tagged: dict[str, NDArray[np.int32]] = field(default_factory=dict)
+    labels: list[str] = field(default_factory=list)
+    """What a search reads. Empty until the first one."""
 
     def __len__(self) -> int:
         return len(self.names)
@@ -56,6 +59,16 @@ class Catalogue:
         mask[np.minimum(keys, len(self))] = True
         return mask[:-1]
 
+    def search(self, words: str, keys: list[int]) -> list[int]:
+        """Those of `keys` whose title, or else id, holds every word, whatever the case or accents."""
+        for word in set(_folded(words).split()):
+            if not (labels := self.labels):
+                labels[:] = [
+                    _folded(title or name) for title, name in zip(self.titles, self.names, strict=True)
+                ]
+            keys = [key for key in keys if word in labels[key]]
+        return keys
+
     def brought_up_to(self, connection: Connection, dataset: Dataset) -> Self:
         """A copy with the rows changed since this one was read; requests under way keep the old."""
         rows = items.changed_since(connection, dataset, self.revision)
@@ -68,6 +81,7 @@ class Catalogue:
             np.append(self.shown_until, np.full(added, _NEVER)),
             dict(self.key_of),
             dict(self.tagged),
+            self.labels + [""] * added if self.labels else [],
         )
         copy._apply(rows)
         return copy
@@ -87,8 +101,16 @@ class Catalogue:
                 for tag in tags:
                     gained[tag].append(key)
             self.names[key], self.titles[key], self.tags[key] = name or "", title, tags
+            if self.labels:
+                self.labels[key] = _folded(title or name or "")
             self.shown_until[key] = _NEVER if hidden else _ALWAYS if until is None else until
         for tag in gained.keys() | lost.keys():
             kept = np.setdiff1d(self.tagged.pop(tag, NO_KEYS), lost[tag], assume_unique=True)
             if len(keys := np.append(kept, gained[tag]).astype(np.int32)):
                 self.tagged[tag] = keys
+
+
+def _folded(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    return "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))

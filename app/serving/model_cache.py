@@ -37,11 +37,12 @@ def open_model(connection: Connection, record: ModelRecord, folder: Path) -> Ser
 
 def download(connection: Connection, record: ModelRecord) -> NDArray[np.uint8] | None:
     """None if what SQL holds does not match its checksum."""
-    data = bytearray()
+    data, size = np.empty(record.layout["bytes"], np.uint8), 0
     for chunk in models.read_data(connection, record):
-        data += chunk
-    whole = np.frombuffer(data, np.uint8)
-    return whole if intact(record.layout, whole) else None
+        if (size := size + len(chunk)) > len(data):
+            return None
+        data[size - len(chunk) : size] = np.frombuffer(chunk, np.uint8)
+    return data if intact(record.layout, data[:size]) else None
 
 
 def prune(folder: Path, keep: set[str | None]) -> None:

@@ -1,6 +1,5 @@
 """The catalogue laid over a model's items, so that lists can treat all items alike."""
 
-import unicodedata
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -90,26 +89,9 @@ class Shelf:
             vectors[new] = weights[:, needed] @ of_rows(needed)
         return vectors
 
-    def search(self, words: str, keys: NDArray[np.int32], limit: int) -> list[int]:
-        """The first of `keys` whose title, or else id, holds every word, whatever the case or accents."""
-        wanted, labels, found = _folded(words).split(), self._labels, []
-        for key in keys.tolist():
-            if all(word in labels[key] for word in wanted):
-                found.append(key)
-                if len(found) == limit:
-                    break
-        return found
-
     @cached_property
     def _example_rows(self) -> NDArray[np.int32]:
         return self._blends[1].indices.astype(np.int32) if self._blends else NO_KEYS
-
-    @cached_property
-    def _labels(self) -> list[str]:
-        return [
-            _folded(title or name)
-            for title, name in zip(self.catalogue.titles, self.catalogue.names, strict=True)
-        ]
 
     @cached_property
     def _blends(self) -> tuple[csr_array, csr_array] | None:
@@ -134,9 +116,3 @@ def _incidence(columns: list[NDArray[Any]], weights: list[float], width: int) ->
     counts = [len(row) for row in columns]
     parts = (np.repeat(weights, counts), np.concatenate(columns), np.cumsum([0, *counts]))
     return csr_array(parts, shape=(len(columns), width))
-
-
-def _folded(text: str) -> str:
-    if text.isascii():
-        return text.lower()
-    return "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))

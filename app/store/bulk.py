@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import orjson
 from numpy.typing import NDArray
-from sqlalchemy import Connection, Table
+from sqlalchemy import Connection, Executable, Table
 
 Values = NDArray[Any] | Sequence[Any]
 
@@ -83,6 +83,12 @@ def lookup(
 def fetch_tuples(connection: Connection, statement: str, parameters: tuple[Any, ...] = ()) -> list[Any]:
     """The driver's own tuples, which numpy takes directly."""
     with connection.exec_driver_sql(statement, parameters) as result:
+        return list(result.cursor.fetchall())
+
+
+def tuples_of(connection: Connection, query: Executable) -> list[Any]:
+    """`fetch_tuples` for a query whose columns need no conversion."""
+    with connection.execute(query) as result:
         return list(result.cursor.fetchall())
 
 

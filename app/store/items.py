@@ -35,7 +35,7 @@ def changed_since(connection: Connection, dataset: Dataset, revision: int) -> Se
     """Rows of (key, name, title, tags as JSON, hidden, available_until)."""
     columns = items.c["key", "name", "title", "tags", "hidden", "available_until"]
     changed = (items.c.dataset_id == dataset.id) & (items.c.revision > revision)
-    return connection.execute(select(*columns).where(changed)).all()
+    return bulk.tuples_of(connection, select(*columns).where(changed))
 
 
 def read(connection: Connection, dataset: Dataset, item_keys: NDArray[np.int32]) -> list[StoredItem]:

@@ -66,7 +66,7 @@ def to_fit(connection: Connection, axis: Table, dataset: Dataset) -> NDArray[np.
     stop = _next_key(axis, dataset)
     for start in range(0, stop, _KEYS_PER_QUERY):
         within = axis.c.key.between(start, min(start + _KEYS_PER_QUERY, stop) - 1)
-        named += [(name, key) for name, key in connection.execute(query.where(within)).all()]
+        named += bulk.tuples_of(connection, query.where(within))
     return np.array([key for _, key in sorted(named)], np.int32)
 
 

@@ -86,7 +86,7 @@ def changes(
 ) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
     """The keys of the users whose ratings changed after `revision`, and whether any of theirs was deleted."""
     query = changed_since(dataset, revision).add_columns(users.c.deletion_revision > revision)
-    rows = np.fromiter(map(tuple, connection.execute(query)), np.dtype("i4, ?"))
+    rows = np.fromiter(bulk.tuples_of(connection, query), np.dtype("i4, ?"))
     return rows["f0"], rows["f1"]
 
 

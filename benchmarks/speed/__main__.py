@@ -8,9 +8,9 @@ from pathlib import Path
 
 from benchmarks.files import read_ratings
 from benchmarks.generated import generate_ratings
-from benchmarks.speed import fitting, searching, serving
+from benchmarks.speed import breadth, fitting, searching, serving, svd
 
-PARTS = ("fit", "rmse", "search", "service")
+PARTS = ("svd", "fit", "rmse", "search", "service", "breadth")
 
 
 def main() -> None:
@@ -24,8 +24,10 @@ def main() -> None:
     )
     options = parser.parse_args()
     parts = options.only.split(",")
-    if {"fit", "service"} & set(parts):
+    if {"svd", "fit", "service"} & set(parts):
         large = read_ratings(options.large) if options.large else generate_ratings()
+    if "svd" in parts:
+        svd.against_svds(large)
     if "fit" in parts:
         fitting.whole_fit(large)
     if "rmse" in parts:
@@ -35,6 +37,9 @@ def main() -> None:
         searching.among_a_million()
     if "service" in parts:
         serving.over_http(large, options.database_url or [None])
+    if "breadth" in parts:
+        for url in options.database_url or [None]:
+            breadth.time_everything_else(url)
 
 
 if __name__ == "__main__":

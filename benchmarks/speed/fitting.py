@@ -1,6 +1,7 @@
 """Fits in memory, with no SQL on either side."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -14,22 +15,28 @@ from app.model.table import FitOptions
 from benchmarks.files import table_of
 from benchmarks.speed import peers
 from benchmarks.speed.measure import report, timed
-from benchmarks.svd import peer_values
+from benchmarks.speed.svd import peer_values
 
-RMSE_PEERS = {"cmfrec": (peers.cmfrec, 4), "myfm": (peers.myfm, 50), "svd++": (peers.svdpp, 50)}
+# The tuned cmfrec was both the fastest and the most accurate of seven settings tried on MovieLens 1M.
+RMSE_PEERS = {
+    "cmfrec": (peers.cmfrec, 4),
+    "cmfrec-tuned": (partial(peers.cmfrec, k=10, lambda_=15.0), 4),
+    "myfm": (peers.myfm, 50),
+    "svd++": (peers.svdpp, 50),
+}
 
 
 def whole_fit(ratings: SparseRows) -> None:
     ours, matrix = timed(lambda: fit(table_of(ratings), FitOptions()))[0], peers.as_scipy(ratings)
     theirs = [timed(peers.cmfrec(ratings))[0], timed(lambda: peers.fit_implicit(matrix))[0]]
-    with threadpool_limits(1):  # its fastest setting in benchmarks.svd
+    with threadpool_limits(1):  # its fastest setting in svd.py
         theirs.append(timed(lambda: peer_values(matrix))[0])
     parts = " + ".join(f"{seconds:.1f}" for seconds in theirs)
     report("Whole fit", f"{ours:.1f} s", f"cmfrec + implicit + svds, {parts} s", sum(theirs) / ours, 4)
 
 
 def race_to_rmse(ratings: SparseRows, names: Sequence[str]) -> None:
-    """Ours is not stopped on passing the peer: it runs one whole cold fit of the ratings model."""
+    """Our time is that of the cold fit with the fewest sweeps that reaches the peer's final error."""
     split = next(split_into_folds(ratings, 5, seed=0))
     train, users, items = split.train, peers.rows_of(split.held), split.held.columns
 
@@ -39,17 +46,20 @@ def race_to_rmse(ratings: SparseRows, names: Sequence[str]) -> None:
         )
         return float(np.sqrt(np.mean((clipped - split.held.values) ** 2)))
 
-    def fit_ours() -> peers.Predict:
-        model = fit_bayesian(train, fit_pattern(train), None)[0]
+    def fit_ours(sweeps: int | None) -> peers.Predict:
+        model = fit_bayesian(train, fit_pattern(train), None, sweeps=sweeps)[0]
         tastes = model.fold_in(train)
         return lambda users, items: model.predict(tastes, users, items)[0]
 
-    seconds, predict = timed(fit_ours)
-    error = rmse(predict(users, items))
+    ours = []
+    for sweeps in (1, 2, 3, 4, None):
+        seconds, predict = timed(partial(fit_ours, sweeps))
+        ours.append((rmse(predict(users, items)), seconds))
+    print("Our whole fit of the ratings: RMSE {:.4f} in {:.2f} s".format(*ours[-1]))
     for name in names:
         prepare, target = RMSE_PEERS[name]
         their_seconds, predict = timed(prepare(train))
         their_error = rmse(predict(users, items))
-        ratio = their_seconds / seconds if error <= their_error else 0
+        error, seconds = next((run for run in ours if run[0] <= their_error), (ours[-1][0], np.inf))
         theirs = f"{name}, {their_error:.4f} in {their_seconds:.1f} s"
-        report("Time to RMSE", f"{error:.4f} in {seconds:.2f} s", theirs, ratio, target)
+        report("Time to RMSE", f"{error:.4f} in {seconds:.2f} s", theirs, their_seconds / seconds, target)

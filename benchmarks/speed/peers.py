@@ -1,4 +1,4 @@
-"""The peers, each with its own default settings, in float32 where it has the choice, on every core."""
+"""The peers, with their default settings unless given others, in float32 where it has the choice, on every core."""
 
 from collections.abc import Callable
 from typing import Any
@@ -30,12 +30,14 @@ def fit_implicit(matrix: csr_matrix) -> Any:
     return model
 
 
-def cmfrec(ratings: SparseRows) -> Callable[[], Predict]:
+def cmfrec(ratings: SparseRows, **settings: float) -> Callable[[], Predict]:
     """Each of these prepares the peer's input, and returns the fit, which alone is timed."""
     from cmfrec import CMF
 
     matrix = as_scipy(ratings).tocoo()
-    return lambda: CMF(use_float=True, nthreads=-1, verbose=False, random_state=1).fit(matrix).predict
+    return lambda: (
+        CMF(use_float=True, nthreads=-1, verbose=False, random_state=1, **settings).fit(matrix).predict
+    )
 
 
 def myfm(ratings: SparseRows) -> Callable[[], Predict]:

@@ -1,4 +1,7 @@
-"""Exact top-10 searches among a million vectors, in process, against implicit on the same vectors."""
+"""Exact top-10 searches among a million vectors, in process, against implicit on the same vectors.
+
+The vectors are random and of about equal length, which leaves our bounds nothing to rule out.
+"""
 
 from collections.abc import Callable
 
@@ -6,53 +9,93 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from app.model.blocks import core_count
-from app.model.leaders import eligible_leaders
+from app.model.codes import encode_rows
+from app.model.cosines import CosineSearch
+from app.model.imputation.liking import liking_of
+from app.model.kernels import read_only
 from app.model.lists.affinity import Affinity
 from app.model.lists.enthusiasm import Yardstick
+from app.model.lists.ingredients import HITS
 from app.model.lists.links import LINKS_PER_ITEM, Links
-from app.model.space import nearest
+from app.model.lists.search import most_relevant
+from app.model.popularity import measure_popularity
 from benchmarks.speed.measure import report, timed
 
-SIZE, RANK, QUERIES, RATED = 1_000_000, 128, 20, 150
+SIZE, RANK, QUERIES, RATED = 1_000_000, 128, 50, 150
+
+Search = Callable[[int], np.ndarray]
 
 
 def among_a_million() -> None:
     from implicit.als import AlternatingLeastSquares
 
-    random, eligible, ones = np.random.default_rng(0), np.ones(SIZE, bool), np.ones(SIZE, np.float32)
-    whole = random.integers(-(2**15), 2**15, (SIZE, RANK), np.int16)
-    vectors = whole * np.float32(2**-15)
+    random, eligible, ones = np.random.default_rng(0), np.ones(SIZE, bool), np.ones(RATED, np.float32)
+    vectors = random.standard_normal((SIZE, RANK), np.float32)
+    codes, steps = encode_rows(vectors)
     with threadpool_limits(1, "blas"):
         peer = AlternatingLeastSquares(factors=RANK)
-    peer.user_factors = peer.item_factors = vectors
-    links = Links(
-        random.integers(0, SIZE, (SIZE, LINKS_PER_ITEM), np.int32),
-        np.ones((SIZE, LINKS_PER_ITEM), np.float32),
-    )
-    affinity = Affinity(
-        whole, ones / 2**15, ones[:RANK], links, 0.1, ones, ones, ones, ones, Yardstick(0.0, 1.0), 0.0
-    )
-    rated = np.sort(random.integers(0, SIZE, (QUERIES + 1, RATED), np.int32))
 
-    def compare(path: str, ours: Callable[[int], object], theirs: Callable[[int], object]) -> None:
-        own, other = _milliseconds(ours), []
-        for threads in {1, core_count()}:
-            with threadpool_limits(threads, "blas"):
-                other.append(_milliseconds(theirs))
-        report(path, f"{own:.1f} ms", f"implicit, {min(other):.1f} ms", min(other) / own, 2)
-
-    compare(
-        "Top-10 among 1M items",
-        lambda n: eligible_leaders(affinity.of_user(rated[n], ones[:RATED]), eligible, 50),
-        lambda n: peer.recommend(n, None, filter_already_liked_items=False),
-    )
-    compare(
+    peer.user_factors, users = vectors, CosineSearch.of(vectors, codes, RANK)
+    _compare(
         "Neighbours among 1M users",
-        lambda n: nearest(vectors, vectors[n], RANK, eligible, 10),
-        lambda n: peer.similar_users(n),
+        lambda n: users.nearest(vectors[n], eligible, 10)[0],
+        lambda n: peer.similar_users(n)[0],
+    )
+
+    # A model holds its item directions as codes, so the peer gets the vectors that these stand for.
+    peer.item_factors = codes * steps.astype(np.float32)[:, None]
+    rated = np.sort(random.integers(0, SIZE, (QUERIES + 1, RATED), np.int32))
+    peer.user_factors = peer.item_factors[rated].sum(axis=1)
+    affinity = _plain_affinity(codes, steps, np.linalg.norm(peer.item_factors, axis=1), random)
+    liking, taste = liking_of(None, measure_popularity(rated[0], ones, SIZE, None)), np.empty((1, 0))
+    _compare(
+        "Top-10 among 1M items",
+        lambda n: most_relevant(affinity, liking, taste, rated[n], ones, eligible, 10)[0],
+        lambda n: peer.recommend(n, None, filter_already_liked_items=False)[0],
     )
 
 
-def _milliseconds(search: Callable[[int], object]) -> float:
+def _plain_affinity(
+    codes: np.ndarray, steps: np.ndarray, lengths: np.ndarray, random: np.random.Generator
+) -> Affinity:
+    """All the usual work, with weights that leave the bare product of vectors."""
+    ones, zeros, shape = (
+        read_only(np.ones(SIZE, np.float32)),
+        read_only(np.zeros(SIZE, np.float32)),
+        (SIZE, LINKS_PER_ITEM),
+    )
+    return Affinity(
+        directions=read_only(codes),
+        steps=read_only(steps.astype(np.float32)),
+        lengths=read_only(lengths),
+        hits=read_only(np.argsort(-lengths)[:HITS].astype(np.int32)),
+        gains=ones[:RANK],
+        links=Links(
+            read_only(random.integers(0, SIZE, shape, np.int32)), read_only(np.ones(shape, np.float32))
+        ),
+        link_gain=0.0,
+        baseline=zeros,
+        target_scales=ones,
+        weights=ones,
+        slopes=zeros,
+        yardstick=Yardstick(0.0, 1.0),
+        chance_power=0.0,
+    )
+
+
+def _compare(path: str, ours: Search, theirs: Search) -> None:
+    (own, found), runs = _run(ours), []
+    for threads in {1, core_count()}:
+        with threadpool_limits(threads, "blas"):
+            runs.append(_run(theirs))
+    other, expected = min(runs)
+    recall = np.mean([len(mine & true) / len(true) for mine, true in zip(found, expected, strict=True)])
+    ratio = other / own if recall >= 0.99 else 0
+    report(f"{path}, recall {recall:.3f}", f"{own:.1f} ms", f"implicit, {other:.1f} ms", ratio, 2)
+
+
+def _run(search: Search) -> tuple[float, list[set[int]]]:
+    """Milliseconds for each query, and what each found."""
     search(QUERIES)
-    return timed(lambda: [search(n) for n in range(QUERIES)])[0] / QUERIES * 1000
+    seconds, found = timed(lambda: [search(n) for n in range(QUERIES)])
+    return seconds / QUERIES * 1000, [set(rows.tolist()) for rows in found]

@@ -13,10 +13,9 @@ import polars as pl
 
 from app.model.sparse import SparseRows
 from benchmarks.speed import peer_service
-from benchmarks.speed.breadth import time_other_routes
 from benchmarks.speed.measure import report, timed
 from benchmarks.speed.peers import rows_of
-from benchmarks.speed.wrk import Target
+from benchmarks.speed.wrk import Rate, Target
 from tests.processes import Processes
 from tests.service import Client
 
@@ -51,11 +50,9 @@ def over_http(ratings: SparseRows, urls: Sequence[str | None]) -> None:
             print(f"Top-10, the same users again: {warm}")
             _small_reads(client, target)
             _batch(client, ratings, surprise)
-            time_other_routes(client, ratings)
-            client.post("/fits", wait=True)
             client.configure(max_rank=127)  # so that the fit is a cold one
             client.post("/fits", status=202)
-            print(f"Top-10 during a fit: {target.load(top, seconds=10)}")
+            print(f"Top-10 during a fit and its model's swap: {_until_refitted(client, target, top)}")
             client.post("/fits", wait=True)
             server.terminate()
             server.wait()
@@ -93,6 +90,14 @@ def _fit_twice(client: Client, ratings: SparseRows) -> None:
     report(
         "Refit after 1%", f"{seconds[1]:.1f} s", f"a cold fit, {seconds[0]:.1f} s", seconds[0] / seconds[1], 3
     )
+
+
+def _until_refitted(client: Client, target: Target, path: str) -> Rate:
+    """The worst rate and p99 of five-second runs."""
+    version, runs = client.get()["model_version"], []
+    while client.get("/users/0/recommendations")["model_version"] == version:
+        runs.append(target.load(path))
+    return Rate(min(run.per_second for run in runs), max(run.p99_ms for run in runs))
 
 
 def _small_reads(client: Client, target: Target) -> None:

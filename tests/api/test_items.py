@@ -54,6 +54,8 @@ def test_titles_are_searched_without_case_or_accents_and_paged(service):
     assert listed(service.get("/items", q="AMELIE")) == ["0"]
     assert listed(service.get("/items", q="%")) == ["2"]
     assert [len(page) for page in service.pages("/items", "items", q="trek star")] == [10, 2]
+    service.post("/items", [{"item": 1, "title": "Amelia"}, {"item": "amel"}])
+    assert listed(service.get("/items", q="amél")) == ["0", "1", "amel"]
 
 
 def test_answers_carry_titles_at_once_with_no_refit(service, replica):

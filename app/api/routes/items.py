@@ -119,10 +119,11 @@ def list_items(dataset: PathId, search: Annotated[ItemSearch, Query()], reader: 
     """The catalogue, oldest first."""
     (after,), size = cursors.position(search.cursor, 1) or [-1], search.page_size
     with reader.open(dataset) as snapshot:
+        catalogue = snapshot.catalogue
         eligible = np.flatnonzero(
-            search.item_filter.eligible(snapshot.catalogue, include_hidden=search.include_hidden)
+            search.item_filter.eligible(catalogue, include_hidden=search.include_hidden)
         )
-        found = snapshot.shelf.search(search.q, eligible[eligible > after].astype(np.int32), size + 1)
+        found = catalogue.search(search.q, eligible[eligible > after].tolist())[: size + 1]
         page = items.read(snapshot.connection, snapshot.dataset, np.array(found[:size], np.int32))
     next_cursor = cursors.after(found[-2]) if len(found) > size else None
     return Items(items=[Item.of(stored) for stored in page if stored.name], next_cursor=next_cursor)

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from app.model.blocks import entry_blocks, map_blocks
 from app.model.kernels import Matrix, OutMatrix, Vector, kernel
+from app.model.pattern import Pattern
 from app.model.sparse import SparseRows
-from app.model.svd import Svd, reciprocals
+from app.model.svd import reciprocals
 
 LEANING_RANK = 32
 # A leaning is shrunk as if by this many more ratings that were forecast exactly.
@@ -18,11 +19,11 @@ LEANING_SHRINKAGE = 50
 MAX_LEANING_WEIGHT = 20
 
 
-def item_bearings(pattern: Svd) -> NDArray[np.float32]:
+def item_bearings(pattern: Pattern) -> NDArray[np.float32]:
     """Unit vectors (items + 1, ≤ 32) whose products are similarities; 0 for the last, unseen item.
     The first singular direction is only popularity, and is left out."""
     kept = slice(1, 1 + LEANING_RANK)
-    places = pattern.right[:, kept] * np.sqrt(pattern.values[kept])
+    places = pattern.directions[:, kept] * np.sqrt(pattern.values[kept])
     bearings = np.zeros((len(places) + 1, places.shape[1]), np.float32)
     lengths = np.linalg.norm(places, axis=1)
     # An item outside the span of these directions has only rounding for a place.

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.model.imputation.tiles import aligned
+from app.model.pattern import PLACE_RANK
 from app.model.products import times
 from app.model.sparse import SparseRows
 
-MAX_PLACE_RANK = 64
 ROWS_PER_FEATURE = 16
 MIN_VARIANCE = 1e-5
 
@@ -27,7 +27,7 @@ class Prior:
 
 def place_rank(rows: int) -> int:
     """How many directions of the pattern a regression over this many rows can afford."""
-    return min(MAX_PLACE_RANK, rows // ROWS_PER_FEATURE)
+    return min(PLACE_RANK, rows // ROWS_PER_FEATURE)
 
 
 def row_features(rows: SparseRows, places: NDArray[np.float32], least_count: int = 1) -> NDArray[np.float32]:

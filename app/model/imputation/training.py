@@ -50,8 +50,8 @@ def fit_bayesian(
     rank = min(rank or effort.rank, MAX_RANK, ratings.height, ratings.width)
     scale = observed_scale(ratings.values)
     by_user = ratings.with_values(scale.standardised(ratings.values))
-    item_places = np.ascontiguousarray(pattern.svd.right[:, : place_rank(ratings.height)])
-    user_places = pattern.svd.left[:, : place_rank(ratings.width)]
+    item_places = np.ascontiguousarray(pattern.directions[:, : place_rank(ratings.height)])
+    user_places = pattern.user_places[:, : place_rank(ratings.width)]
     with single_threaded_blas():
         posterior = start or cold_start(by_user, rank)
         users, items, noise = posterior.users, posterior.items, posterior.noise
@@ -67,9 +67,7 @@ def fit_bayesian(
         user_prior = user_priors.fit(users.side.means, users.covariance)
         served_items = _with_unseen(items.side, item_priors.fit(items.side.means, items.covariance))
     least = int(ratings.counts.min(where=ratings.counts > 0, initial=max(ratings.width, 1)))
-    model = Bayesian(
-        rank, scale, served_items, item_places, user_prior, noise, item_bearings(pattern.svd), least
-    )
+    model = Bayesian(rank, scale, served_items, item_places, user_prior, noise, item_bearings(pattern), least)
     return model, Posterior(users, items, noise)
 
 

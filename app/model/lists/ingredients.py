@@ -63,8 +63,8 @@ class Ingredients:
 
 
 def gather_ingredients(ratings: SparseRows, pattern: Pattern, *, events: bool) -> Ingredients:
-    right, counts = pattern.svd.right, ratings.column_counts()
-    squares = pattern.svd.values**2
+    right, counts = pattern.directions, ratings.column_counts()
+    squares = pattern.values**2
     rank = int(np.count_nonzero(squares))
     knee = float(squares[min(KNEE, rank // 3)]) if rank else 1.0
     gains = (squares / (squares + knee)).astype(np.float32)
@@ -77,7 +77,7 @@ def gather_ingredients(ratings: SparseRows, pattern: Pattern, *, events: bool) -
             np.float32
         ),
         band_gains=(bands * gains).astype(np.float32),
-        links=fit_links(pattern),
+        links=fit_links(ratings, pattern),
         link_unit=1 / (knee + float(squares[-1:].sum()) / 2),
         baseline_unit=(BASELINE_UNIT * counts / max(ratings.height, 1) * pattern.item_scales).astype(
             np.float32

@@ -8,7 +8,7 @@ import numpy as np
 from app.model.blocks import entry_blocks, map_blocks
 from app.model.kernels import Matrix, OutMatrix, OutVector, Vector, kernel, read_only
 from app.model.leaders import admit
-from app.model.pattern import Pattern
+from app.model.pattern import Pattern, scaled_pattern
 from app.model.prefetch import LINE_BYTES, prefetch
 from app.model.products import gram_times
 from app.model.sparse import SparseRows
@@ -25,10 +25,10 @@ class Links(NamedTuple):
     strengths: Matrix[np.float32]
 
 
-def fit_links(pattern: Pattern) -> Links:
+def fit_links(ratings: SparseRows, pattern: Pattern) -> Links:
     """(I − V Vᵀ) G at each item's closest others, where G is the Gram matrix of the lightest users."""
-    scaled, directions = pattern.scaled, pattern.svd.right
-    rank = np.count_nonzero(pattern.svd.values)
+    scaled, directions = scaled_pattern(ratings, pattern.item_scales), pattern.directions
+    rank = np.count_nonzero(pattern.values)
     nothing_lost = rank < directions.shape[1] or rank == min(scaled.height, scaled.width)
     shape = (scaled.width, 0 if nothing_lost else LINKS_PER_ITEM)
     targets, strengths = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
@@ -38,7 +38,7 @@ def fit_links(pattern: Pattern) -> Links:
     users = lightest_users(scaled)
     items = users.transposed()
     if users is scaled:
-        gram_directions = directions * (pattern.svd.values**2).astype(np.float32)
+        gram_directions = directions * (pattern.values**2).astype(np.float32)
     else:
         gram_directions = gram_times(users, directions)
     task = partial(

@@ -3,20 +3,21 @@ import pytest
 
 from app.model.lists import links as links_module
 from app.model.lists.links import LINKS_PER_ITEM, fit_links, follow_links, lightest_users
-from app.model.pattern import fit_pattern
+from app.model.pattern import fit_pattern, scaled_pattern
 from tests.planted import planted_ratings, sparse_rows
 
 
 @pytest.mark.parametrize("budget", [10**9, 30_000])
 def test_links_hold_what_the_svd_misses_at_the_closest_items(monkeypatch, budget):
     monkeypatch.setattr(links_module, "MAX_PAIRS", budget)
-    pattern = fit_pattern(planted_ratings(250, 200, density=0.08))
-    users, right = lightest_users(pattern.scaled).to_dense(), pattern.svd.right
+    ratings = planted_ratings(250, 200, density=0.08)
+    pattern = fit_pattern(ratings)
+    users, right = lightest_users(scaled_pattern(ratings, pattern.item_scales)).to_dense(), pattern.directions
     gram = users.T @ users
     missed = gram - right @ right.T @ gram
     closeness = (gram - np.diag(gram.diagonal())) * pattern.item_scales
 
-    links = fit_links(pattern)
+    links = fit_links(ratings, pattern)
 
     used = links.strengths != 0
     assert np.take_along_axis(closeness, links.targets, 1) * used == pytest.approx(
@@ -26,7 +27,8 @@ def test_links_hold_what_the_svd_misses_at_the_closest_items(monkeypatch, budget
 
 
 def test_a_table_that_the_svd_holds_whole_has_no_links():
-    assert fit_links(fit_pattern(planted_ratings(200, 40))).targets.shape == (40, 0)
+    ratings = planted_ratings(200, 40)
+    assert fit_links(ratings, fit_pattern(ratings)).targets.shape == (40, 0)
 
 
 def test_a_user_with_20000_ratings_is_left_out_of_the_pairs():
