@@ -1,4 +1,4 @@
-"""The peers, with their default settings unless given others, in float32 where it has the choice, on every core."""
+"""The peers, with their defaults unless given settings, in float32 where they can, on every core."""
 
 from collections.abc import Callable
 from typing import Any
