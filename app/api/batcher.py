@@ -16,8 +16,8 @@ GATHERING_TURNS = 2
 
 
 class Batcher(Generic[Queue, Ask, Answer]):
-    """While one batch of a queue runs, the next gathers. None waits for company, and each begins after
-    all its requests arrived, so no answer is older than its request."""
+    """While one batch of a queue runs, the next gathers. There is no timer, and each begins after all its
+    requests arrived, so no answer is older than its request."""
 
     def __init__(
         self, answer_all: Callable[[Queue, list[Ask]], Sequence[Answer | Exception]], *, blocks: bool = True

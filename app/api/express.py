@@ -2,7 +2,7 @@
 
 FastAPI's routing, dependency solving and thread pool cost more than a recommendation does. Here the same
 handlers get the same screening and the same validated arguments directly. A small read runs on the event
-loop, from one query made beforehand; if it turns out to need more SQL, it runs again in a thread.
+loop, from one query made beforehand; if it turns out to need more than that, it runs again in a thread.
 """
 
 import inspect
@@ -20,7 +20,7 @@ from starlette.types import Receive, Scope, Send
 from app.api import problems
 from app.api.routing import Screened, StrictRoute
 from app.errors import RankwiseError
-from app.serving.snapshot import NeedsDatabase
+from app.serving.snapshot import NeedsThread
 
 ROUTES = (
     "recommend_to_user",
@@ -35,7 +35,7 @@ ROUTES = (
     "check_alive",
 )
 # Past these, a request could hold the event loop for more than a millisecond or two.
-QUICK_ITEMS = 200_000
+QUICK_ITEMS = 100_000
 QUICK_PAGE = 100
 QUICK_QUERY_BYTES = 1000
 QUICK_OPTIONS = {"limit", "cursor", "item", "tag", "without_tag", "exclude", "rank", "min_support"}
@@ -113,7 +113,7 @@ class _Lane:
             ):
                 try:
                     return orjson.dumps(self._handler(**arguments | {"reader": prepared}))
-                except NeedsDatabase:
+                except NeedsThread:
                     pass
         elif head:
             # Waiting here takes no thread, so one tenant's slow model cannot use up the pool.

@@ -1,7 +1,12 @@
 """Compiles a function to machine code from its annotations."""
 
 import inspect
+import re
+import sys
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast, get_args
 
 import numba
@@ -25,6 +30,8 @@ def kernel(function: _Function) -> _Function:
     compile_ = numba.njit(
         [signature], nogil=True, cache=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"}
     )
+    # The cache watches only a kernel's own file, and would keep an old copy of a kernel called from it.
+    function.__qualname__ += f"_{_fingerprint(function.__module__):x}"
     return cast(_Function, compile_(function))
 
 
@@ -39,6 +46,18 @@ def read_only(array: NDArray[_Scalar]) -> NDArray[_Scalar]:
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
+
+
+@cache
+def _fingerprint(module: str) -> int:
+    """Of a module's source, and that of every module of the model that it imports."""
+    source = Path(inspect.getfile(sys.modules[module])).read_bytes()
+    total = zlib.crc32(source)
+    for parent, names in re.findall(r"^from (app\.model[\w.]*) import (.*)", source.decode(), re.MULTILINE):
+        for imported in (parent, *(f"{parent}.{name.strip()}" for name in names.split(","))):
+            if imported in sys.modules:
+                total = zlib.crc32(b"%d" % _fingerprint(imported), total)
+    return total
 
 
 def _numba_type(annotation: Any) -> Any:

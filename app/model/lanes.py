@@ -1,8 +1,7 @@
 """Sixteen float32 values, one cache line, as a single SIMD value inside kernels.
 
 numba keeps an array accumulator in memory. These operations keep it in registers, and LLVM lowers them
-to whatever vector width the processor has. numba's cache does not watch this file: after changing it,
-delete `__pycache__`.
+to whatever vector width the processor has.
 """
 
 from collections.abc import Callable

@@ -56,7 +56,10 @@ def pack(root: object) -> Packed:
 
 
 def intact(layout: dict[str, Any], data: NDArray[np.uint8]) -> bool:
-    return bool(len(data) == layout["bytes"] and zlib.crc32(data.data) == layout["crc32"])
+    return bool(
+        (FORMAT, len(data)) == (layout["format"], layout["bytes"])
+        and zlib.crc32(data.data) == layout["crc32"]
+    )
 
 
 def unpack(root: type[Root], layout: dict[str, Any], data: NDArray[np.uint8]) -> Root:

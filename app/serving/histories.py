@@ -104,13 +104,15 @@ def read_histories(
     if not exact and ABSENT not in model_rows.tolist():
         return Histories(keys, model_rows, _NO_ENTRIES, None)
 
-    entries = _NO_ENTRIES
-    if len(stale := np.flatnonzero(((model_rows == ABSENT) | exact) & (keys != UNKNOWN))):
-        entries = ratings.of_users(snapshot.connection, snapshot.dataset, keys[stale])
-        entries["user"] = stale[entries["user"]]
+    stale = np.flatnonzero(((model_rows == ABSENT) | exact) & (keys != UNKNOWN))
+    shape = len(names), len(snapshot.shelf.items)
+    if not sent and not len(stale):
+        return Histories(keys, model_rows, _NO_ENTRIES, SparseRows.empty(*shape))
+    entries = ratings.of_users(snapshot.connection, snapshot.dataset, keys[stale])
+    entries["user"] = stale[entries["user"]]
     if sent:
         entries = _with_sent(snapshot, entries, len(names) - 1, sent)
-    columns, shape = snapshot.shelf.items.rows(entries["item"]), (len(names), len(snapshot.shelf.items))
+    columns = snapshot.shelf.items.rows(entries["item"])
     usable = (columns != ABSENT) & (served is not None)
     fresh = SparseRows.from_entries(
         entries["user"][usable], columns[usable], entries["rating"][usable], shape

@@ -58,7 +58,7 @@ def user_neighbors(snapshot: Snapshot, user: str, query: NeighborQuery) -> Neigh
 
 
 def nearest_users(snapshot: Snapshot, histories: Histories, position: int, query: NeighborQuery) -> Neighbors:
-    served = snapshot.require_model()
+    served, connection = snapshot.require_model(), snapshot.connection
     model, index, support = served.model, served.model.table.users, served.user_support
     items, values = histories.known(snapshot, position)
     vector = model.space.project_user(items, model.design_values(values))
@@ -70,8 +70,8 @@ def nearest_users(snapshot: Snapshot, histories: Histories, position: int, query
     # Only SQL knows who has been erased or excluded since the fit, so ask for more until enough are left.
     asked = query.limit
     while True:
-        rows, cosines = served.search("users", rank).nearest(vector, eligible, asked)
-        names = users.names_of(snapshot.connection, snapshot.dataset, index.keys[rows])
+        rows, cosines = snapshot.search("users", rank).nearest(vector, eligible, asked)
+        names = users.names_of(connection, snapshot.dataset, index.keys[rows])
         kept = [place for place, name in enumerate(names) if name][: query.limit]
         if len(kept) == query.limit or len(rows) < asked:
             break
@@ -101,7 +101,7 @@ def item_neighbors(snapshot: Snapshot, item: str, query: NeighborQuery, only: It
     vector = (
         _fitted_vector(model, place, query.floor) if fitted else _new_vector(snapshot, place, query.floor)
     )
-    rows, cosines = served.search("items", rank).nearest(vector, offered, query.limit)
+    rows, cosines = snapshot.search("items", rank).nearest(vector, offered, query.limit)
     found = model.table.items.keys.take(rows)
     columns = zip(found.tolist(), cosines.tolist(), support.take(rows).tolist(), strict=True)
     named = [Neighbor(catalogue.names[k], cosine, count, catalogue.titles[k]) for k, cosine, count in columns]

@@ -27,7 +27,7 @@ Scores = NDArray[np.floating]
 
 # How many items to assess, beyond two for each one asked, before seeing who else could still win.
 FIRST_ROUND = 30
-# Up to this length, keeping a board of leaders costs less than sorting every item.
+# Up to this length, keeping a board of leaders costs less than a sort.
 SHORT_LIST = 300
 _APPEALS = {"similar_users": appeal.by_similar_users, "similar_items": appeal.by_similar_items}
 
@@ -81,9 +81,7 @@ class Audience:
         if limit <= SHORT_LIST and (found := self._searched(eligible, limit)):
             return found
         ceilings, count = self._ceilings(), 2 * limit + FIRST_ROUND
-        if limit > SHORT_LIST:
-            return self._assess(marked(eligible, 0), ceilings).top(limit)
-        leaders = eligible_leaders(ceilings, eligible, count)
+        leaders = _leaders(ceilings, eligible, count)
         found = self._assess(leaders, ceilings).top(limit)
         if len(leaders) < count or ceilings[leaders[-1]] < found.scores[-1]:
             return found
@@ -106,11 +104,10 @@ class Audience:
             return None
         affinity, taste = served.model.affinity, self._forecaster.taste(0)
         rows, scores, forecasts = most_relevant(affinity, served.liking, taste, *rated, eligible, limit)
-        if len(rows) < limit or not snapshot.shelf.outshines_newcomers(
-            scores.item(-1), partial(affinity.at, *rated)
-        ):
-            return None
-        return self._with_ratings(rows, scores, [forecasts])
+        bar = scores.item(-1) if len(rows) == limit else 0
+        if bar > 0 and snapshot.shelf.outshines_newcomers(bar, partial(affinity.at, *rated)):
+            return self._with_ratings(rows, scores, [forecasts])
+        return None
 
     def _ceilings(self) -> NDArray[np.float32]:
         """Cheap, and never below the score, so that few items need to be assessed."""
@@ -162,6 +159,14 @@ class Audience:
         table, listed = np.array(ratings), columns != ABSENT
         table[given["user"][listed], columns[listed]] = given["rating"][listed]
         return Assessed(places, scores, table.mean(axis=0), list(table))
+
+
+def _leaders(ceilings: NDArray[np.float32], eligible: NDArray[np.bool_], count: int) -> Places:
+    """The `count` highest, with the lowest of them last."""
+    if count <= SHORT_LIST:
+        return eligible_leaders(ceilings, eligible, count)
+    places = marked(eligible, 0)
+    return places if len(places) < count else places[np.argpartition(-ceilings[places], count - 1)[:count]]
 
 
 def _scaled_to_one(each: Appeal) -> Appeal:

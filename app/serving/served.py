@@ -1,6 +1,6 @@
 """A model that is being served, with what requests derive from it once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -23,6 +23,7 @@ class Served:
     carried_from: int | None
     size: int
     model: Model
+    searches: dict[tuple[Axis, int], CosineSearch] = field(default_factory=dict)
 
     @cached_property
     def user_support(self) -> NDArray[np.int64]:
@@ -33,18 +34,14 @@ class Served:
         """None for a classic model."""
         return liking_of(self.model.ratings.imputer if self.model.ratings else None, self.model.popularity)
 
-    def search(self, axis: Axis, rank: int) -> CosineSearch:
-        if not (search := self._searches.get((axis, rank))):
-            space = self.model.space
-            if axis == "users":
-                search = CosineSearch.of(space.user_vectors, space.user_codes, rank)
-            else:
-                search = CosineSearch.of(space.item_vectors, space.item_codes, rank)
-            if len(self._searches) >= SEARCHES_KEPT:
-                self._searches.clear()
-            self._searches[axis, rank] = search
+    def prepare_search(self, axis: Axis, rank: int) -> CosineSearch:
+        """Reads every vector. The oldest of `searches` makes way."""
+        space = self.model.space
+        if axis == "users":
+            search = CosineSearch.of(space.user_vectors, space.user_codes, rank)
+        else:
+            search = CosineSearch.of(space.item_vectors, space.item_codes, rank)
+        self.searches[axis, rank] = search
+        for oldest in list(self.searches)[:-SEARCHES_KEPT]:
+            self.searches.pop(oldest, None)
         return search
-
-    @cached_property
-    def _searches(self) -> dict[tuple[Axis, int], CosineSearch]:
-        return {}

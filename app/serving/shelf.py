@@ -1,7 +1,6 @@
 """The catalogue laid over a model's items, so that lists can treat all items alike."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from scipy.sparse import csr_array
 from app import timestamps
 from app.model.index import ABSENT, Index
 from app.model.popularity import Popularity
-from app.serving.catalogue import NO_KEYS, Catalogue
+from app.serving.catalogue import Catalogue
 from app.serving.filters import ItemFilter
 
 EXAMPLES_PER_TAG = 32
@@ -30,6 +29,7 @@ class Shelf:
         self.rows = items.rows(self.places.keys)
         """By place: the model's row, or ABSENT."""
         self._available: tuple[NDArray[np.bool_], float] = (np.empty(0, bool), -np.inf)
+        self._blends = self._make_blends()
 
     def eligible(self, only: ItemFilter, passed: NDArray[np.int32]) -> NDArray[np.bool_]:
         """By place: what a list may hold, without the keys `passed`."""
@@ -71,7 +71,9 @@ class Shelf:
         if not self._blends:
             return True
         examples = self._blends[1]
-        by_tag = np.add.reduceat(examples.data * of_rows(self._example_rows), examples.indptr[:-1])
+        by_tag = np.add.reduceat(
+            examples.data * of_rows(examples.indices.astype(np.int32)), examples.indptr[:-1]
+        )
         return bool(by_tag.max() < 0.999 * bar)
 
     def blend(
@@ -89,12 +91,7 @@ class Shelf:
             vectors[new] = weights[:, needed] @ of_rows(needed)
         return vectors
 
-    @cached_property
-    def _example_rows(self) -> NDArray[np.int32]:
-        return self._blends[1].indices.astype(np.int32) if self._blends else NO_KEYS
-
-    @cached_property
-    def _blends(self) -> tuple[csr_array, csr_array] | None:
+    def _make_blends(self) -> tuple[csr_array, csr_array] | None:
         """Newcomers × tags and tags × rows, each row summing to 1 or 0. Rare tags weigh more."""
         newcomers, rarities, examples = [], [], []
         for tag in sorted({tag for key in self._newcomers.tolist() for tag in self.catalogue.tags[key]}):

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.errors import Conflict, Unavailable
+from app.model.cosines import CosineSearch
 from app.serving.catalogue import Catalogue
-from app.serving.served import Served
+from app.serving.served import Axis, Served
 from app.serving.shelf import Shelf
 from app.store import users
 from app.store.database import Connection
@@ -18,8 +19,8 @@ from app.store.heads import Head
 from app.store.keys import UNKNOWN
 
 
-class NeedsDatabase(Exception):
-    """A prepared snapshot was asked for more than its one query brought."""
+class NeedsThread(Exception):
+    """A prepared snapshot was asked for more than its one query brought, or for slow work."""
 
 
 @dataclass(slots=True)
@@ -33,7 +34,7 @@ class Snapshot:
     @property
     def connection(self) -> Connection:
         if isinstance(self.source, Head):
-            raise NeedsDatabase
+            raise NeedsThread
         return self.source
 
     def find_users(self, names: Sequence[str | None]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
@@ -58,6 +59,14 @@ class Snapshot:
             return self.served
         wait = "It is being fitted" if self.dataset.rating_count else "Write some ratings first"
         raise Unavailable("no_model_yet", f"The dataset has no model yet. {wait}, then try again.")
+
+    def search(self, axis: Axis, rank: int) -> CosineSearch:
+        served = self.require_model()
+        if search := served.searches.get((axis, rank)):
+            return search
+        if isinstance(self.source, Head):
+            raise NeedsThread
+        return served.prepare_search(axis, rank)
 
     def require_ratings(self) -> None:
         if self.dataset.settings.events:

@@ -4,12 +4,13 @@ Table and column names come from the schema; every value is a bound parameter.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
-from sqlalchemy import Connection, Executable, Table
+from sqlalchemy import Connection, Executable, Table, event
 
 Values = NDArray[Any] | Sequence[Any]
 
@@ -90,6 +91,21 @@ def tuples_of(connection: Connection, query: Executable) -> list[Any]:
     """`fetch_tuples` for a query whose columns need no conversion."""
     with connection.execute(query) as result:
         return list(result.cursor.fetchall())
+
+
+@contextmanager
+def receiving_bytes(connection: Connection) -> Iterator[None]:
+    """PostgreSQL otherwise sends bytes as hexadecimal text, which takes four times as long."""
+
+    def ask_for_binary(_connection: Connection, cursor: Any, *_: object) -> None:
+        if connection.dialect.name == "postgresql":
+            cursor.format = type(cursor.format).BINARY
+
+    event.listen(connection, "before_cursor_execute", ask_for_binary)
+    try:
+        yield
+    finally:
+        event.remove(connection, "before_cursor_execute", ask_for_binary)
 
 
 def _row_groups(columns: Mapping[str, Values]) -> Iterator[tuple[int, list[list[Any]]]]:

@@ -2,6 +2,7 @@
 
 from sqlalchemy import Connection, Table, delete, insert, select
 
+from app.store.bulk import receiving_bytes
 from app.store.database import Database
 
 
@@ -13,7 +14,8 @@ def first_from(connection: Connection, table: Table, owner_id: str, start: int) 
     query = select(table.c.position, table.c.data).where(
         table.c.owner_id == owner_id, table.c.position >= start
     )
-    row = connection.execute(query.order_by(table.c.position).limit(1)).first()
+    with receiving_bytes(connection):
+        row = connection.execute(query.order_by(table.c.position).limit(1)).first()
     return (row.position, row.data) if row else None
 
 

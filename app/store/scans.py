@@ -68,7 +68,8 @@ def _scan_as_bytes(
         " WHERE dataset_id = (SELECT %s) AND user_key = wanted.key AND revision > %s)"
         " FROM unnest(%s::integer[]) WITH ORDINALITY AS wanted (key, n) ORDER BY wanted.n"
     )
-    runs = [run for (run,) in bulk.fetch_tuples(connection, statement, (dataset.id, since, user_keys))]
+    with bulk.receiving_bytes(connection):
+        runs = [run for (run,) in bulk.fetch_tuples(connection, statement, (dataset.id, since, user_keys))]
     rows = np.frombuffer(b"".join(runs), sent)
     raters = np.repeat(user_keys, [len(run) // sent.itemsize for run in runs])
     return _entries(entry, [raters, *(rows[name] for name in sent.names or ())])

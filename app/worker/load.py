@@ -25,7 +25,7 @@ def load_table(database: Database, dataset: Dataset, previous: Previous | None =
     No snapshot is needed: whoever writes meanwhile gets a revision after `dataset.revision`, and
     requests read such users from SQL. None if there are no ratings.
 
-    A `previous` model only saves reading: the table is the same without one.
+    A `previous` model only saves reading: the ratings are the same without one.
     """
     with database.read() as connection:
         raters = Index.of(keys.to_fit(connection, schema.users, dataset))

@@ -33,11 +33,10 @@ def find_previous(database: Database, dataset: Dataset) -> Previous | None:
             or record.revision < dataset.erasure_revision
         ):
             return None
-        data = download(connection, record)
-    try:
-        if data is not None:
-            return Previous(record, unpack(Model, record.layout, data))
-    except (LookupError, StopIteration, TypeError, ValueError):
-        log.debug("The layout does not describe a model", exc_info=True)
+        try:
+            if (data := download(connection, record)) is not None:
+                return Previous(record, unpack(Model, record.layout, data))
+        except (LookupError, StopIteration, TypeError, ValueError):
+            log.debug("The layout does not describe a model", exc_info=True)
     log.warning("Version %d of %r cannot be read, so this fit starts cold", record.version, dataset.name)
     return None

@@ -187,3 +187,6 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("owner_id", "position", name=op.f("pk_model_chunks")),
     )
+    if op.get_context().dialect.name == "postgresql":
+        # Compressing a model takes several times as long as writing it.
+        op.execute("ALTER TABLE model_chunks ALTER data SET STORAGE EXTERNAL")

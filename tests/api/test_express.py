@@ -1,6 +1,9 @@
+import threading
+
 from fastapi.testclient import TestClient
 
 from app.api.application import create_app
+from app.model.cosines import CosineSearch
 from app.settings import Settings
 from app.store.heads import read_heads
 from tests.service import two_camps
@@ -61,3 +64,22 @@ def test_users_who_share_a_query_each_get_their_own_head(service, database):
         (None, 2, 2),
     ]
     assert read_heads(database, (None, "none"), ["a"]) == [(None, None)]
+
+
+def test_no_scan_of_every_vector_or_every_user_runs_on_the_event_loop(service, monkeypatch):
+    def noting_thread(method):
+        def noted(*arguments):
+            threads.append(threading.current_thread().name)
+            return method(*arguments)
+
+        return noted
+
+    service.load(two_camps())
+    service.recommended("u0")
+    threads = []
+    monkeypatch.setattr(CosineSearch, "of", noting_thread(CosineSearch.of))
+    service.get("/items/i0/neighbors", rank=3)
+    monkeypatch.setattr(CosineSearch, "nearest", noting_thread(CosineSearch.nearest))
+    for _ in range(2):
+        service.get("/users/u0/neighbors")
+    assert threads == ["AnyIO worker thread"] * 4

@@ -218,3 +218,13 @@ def test_a_tagged_newcomer_takes_its_place_in_a_short_list(service):
         service.recommended("u0", limit=limit) == whole[:limit] for limit in (1, whole.index("new") + 1)
     )
     assert whole.index("new") < 20 < whole.index("bare")
+
+
+def test_long_lists_and_lists_that_nobody_could_like_agree_with_short_ones(service, monkeypatch):
+    for threshold in (None, 1000):
+        service.load(two_camps(items=120), like_threshold=threshold)
+        whole = service.recommended("u0", limit=1000)
+        assert service.recommended("u0", limit=5) == whole[:5]
+        with monkeypatch.context() as patch:
+            patch.setattr("app.serving.scoring.SHORT_LIST", 2)
+            assert service.recommended("u0", limit=5) == whole[:5]

@@ -31,7 +31,7 @@ def most_relevant(
     limit: int,
 ) -> Contenders:
     """The top `limit` eligible items, best first, for the user with this `taste` (1, t) who gave `items`
-    these `ratings`. Items with no relevance at all are left out."""
+    these `ratings`. Items with no affinity at all are left out."""
     if len(eligible) < len(affinity.steps) or limit < 1:
         raise ValueError("expected an entry of eligible for each item, and a positive limit")
     user = _dense(taste, np.float32), _dense(items, np.int32), _dense(ratings, np.float32)
