@@ -6,6 +6,7 @@ Each million ratings brings 10,000 users and 1,000 items. Peak memory is read fr
 import argparse
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from pathlib import Path
 from statistics import median
@@ -16,6 +17,7 @@ import polars as pl
 
 from benchmarks.speed.measure import timed
 from tests.processes import Processes
+from tests.service import Client
 
 USERS_PER_MILLION, ITEMS_PER_MILLION = 10_000, 1_000
 COMMUNITIES = 200
@@ -45,8 +47,9 @@ def generate_csv(millions: int) -> Iterator[bytes]:
         yield frame.write_csv(include_header=part == 0).encode()
 
 
-def peak_gigabytes(pid: int) -> float:
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024 / 1e9
+def gigabytes(pid: int, field: str = "VmHWM") -> float:
+    """Resident memory, mapped files included: by default at its peak."""
+    return int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024 / 1e9
 
 
 def measure(processes: Processes, millions: int) -> None:
@@ -59,17 +62,31 @@ def measure(processes: Processes, millions: int) -> None:
         importing = timed(lambda: client.upload(iter(lambda: file.read(2**20), b"")))[0]
     state = client.get()
     print(f"{state['ratings']:,} ratings, {state['users']:,} users, {state['items']:,} items")
-    print(f"  import: {importing:.1f} s, API peak {peak_gigabytes(api.pid):.2f} GB", flush=True)
-    fitting, fit = timed(lambda: client.post("/fits", wait=True))
-    if fit["status"] != "succeeded":
-        raise SystemExit(f"the fit ended as {fit}")
-    print(f"  fit: {fitting:.1f} s, worker peak {peak_gigabytes(worker.pid):.2f} GB")
-    print(f"  stages: {client.get()['model']['seconds']}")
-    print(f"  first answer, with the model's loading: {timed(lambda: client.get('/precision'))[0]:.1f} s")
+    print(f"  import: {importing:.1f} s, API peak {gigabytes(api.pid):.2f} GB", flush=True)
+    _fit(client, "fit", api.pid, worker.pid)
     for route in ("recommendations", "neighbors"):
         seconds = median(timed(lambda url=f"/users/{n}/{route}": client.get(url))[0] for n in range(20))
         print(f"  {route}: {seconds * 1000:.1f} ms")
-    print(f"  API peak {peak_gigabytes(api.pid):.2f} GB", flush=True)
+    client.rate(*((user, 0, 4) for user in range(1000)))
+    _fit(client, "refit beside the served model", api.pid, worker.pid)
+    client.configure(max_rank=127)
+    _fit(client, "cold fit beside the served model", api.pid, worker.pid)
+
+
+def _fit(client: Client, name: str, *pids: int) -> None:
+    """With requests coming in, so that the API keeps its model."""
+    together = 0.0
+    with ThreadPoolExecutor(1) as pool:
+        fitting = pool.submit(timed, lambda: client.post("/fits", wait=True))
+        while wait([fitting], timeout=0.1).not_done:
+            together = max(together, sum(gigabytes(pid, "VmRSS") for pid in pids))
+            client.recommended(1001)
+    seconds, fit = fitting.result()
+    if fit["status"] != "succeeded":
+        raise SystemExit(f"the fit ended as {fit}")
+    peaks = ", ".join(f"{gigabytes(pid):.2f}" for pid in pids)
+    print(f"  {name}: {seconds:.1f} s, {together:.2f} GB together; API's and worker's peaks so far {peaks}")
+    print(f"  stages: {client.get()['model']['seconds']}", flush=True)
 
 
 def main() -> None:

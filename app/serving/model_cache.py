@@ -24,11 +24,10 @@ GRACE_SECONDS = 2.0
 def open_model(connection: Connection, record: ModelRecord, folder: Path) -> Served | None:
     """None if it is damaged."""
     path = folder / f"{record.id}.model"
-    data = _mapped(path)
-    if data is None or not intact(record.layout, data):
-        if (data := download(connection, record)) is None:
+    if (data := _mapped(path, record)) is None:
+        _cache(connection, record, path)
+        if (data := _mapped(path, record)) is None and (data := download(connection, record)) is None:
             return None
-        data = _cached(data, path)
     model = unpack(Model, record.layout, data)
     return Served(
         record.id, record.version, record.revision, record.summary["carried_from"], len(data), model
@@ -53,24 +52,25 @@ def prune(folder: Path, keep: set[str | None]) -> None:
                 path.unlink()
 
 
-def _mapped(path: Path) -> NDArray[np.uint8] | None:
+def _mapped(path: Path, record: ModelRecord) -> NDArray[np.uint8] | None:
+    """None if the file is missing or damaged."""
     try:
-        return np.asarray(np.memmap(path, np.uint8, mode="r"))
+        data = np.asarray(np.memmap(path, np.uint8, mode="r"))
     except (OSError, ValueError):
         return None
+    return data if intact(record.layout, data) else None
 
 
-def _cached(data: NDArray[np.uint8], path: Path) -> NDArray[np.uint8]:
-    """The same bytes from a file or, on a full or read-only disk, as they are."""
+def _cache(connection: Connection, record: ModelRecord, path: Path) -> None:
+    """A chunk at a time, so that a large model is never in memory beside its file."""
     draft = path.with_suffix(f".{uuid.uuid4().hex}.model")
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        draft.write_bytes(data.data)
-        mapped = _mapped(draft)
+        with draft.open("wb") as file:
+            file.writelines(models.read_data(connection, record))
         draft.replace(path)
     except OSError as error:
         log.warning("Could not cache a model, so it is held in memory: %s", error)
+    finally:
         with suppress(OSError):
             draft.unlink()
-        return data
-    return data if mapped is None else mapped
