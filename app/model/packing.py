@@ -35,21 +35,7 @@ class Packed:
 def pack(root: object) -> Packed:
     """Raises ValueError on NaN or infinity, so that no such model is ever stored."""
     pieces: list[memoryview] = []
-
-    def describe(value: Any, name: str) -> Any:
-        if names := [f.name for f in fields(value)] if is_dataclass(value) else getattr(value, "_fields", ()):
-            described = {field: describe(getattr(value, field), f"{name}.{field}") for field in names}
-            return {"class": type(value).__name__, "fields": described}
-        if isinstance(value, np.ndarray | np.floating | float) and not np.isfinite(value).all():
-            raise ValueError(f"{name} is not finite")
-        if isinstance(value, np.ndarray):
-            offset = sum(map(len, pieces))
-            pieces.append(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
-            pieces.append(memoryview(bytes(-value.nbytes % ALIGNMENT)))
-            return {"dtype": value.dtype.str, "shape": value.shape, "offset": offset}
-        return value.item() if isinstance(value, np.generic) else value
-
-    tree, checksum = describe(root, "model"), 0
+    tree, checksum = _describe(root, "model", pieces), 0
     for piece in pieces:
         checksum = zlib.crc32(piece, checksum)
     return Packed({"format": FORMAT, "crc32": checksum, "bytes": sum(map(len, pieces)), "tree": tree}, pieces)
@@ -64,16 +50,30 @@ def intact(layout: dict[str, Any], data: NDArray[np.uint8]) -> bool:
 
 def unpack(root: type[Root], layout: dict[str, Any], data: NDArray[np.uint8]) -> Root:
     """Arrays are read-only views of `data`. Only classes that the type hints name are ever built."""
-
-    def restore(node: Any, hint: Any) -> Any:
-        if not isinstance(node, dict):
-            return node
-        if "dtype" in node:
-            array = np.frombuffer(data.data.toreadonly(), node["dtype"], prod(node["shape"]), node["offset"])
-            return array.reshape(node["shape"])
-        kind = next(option for option in get_args(hint) or [hint] if option.__name__ == node["class"])
-        hints = get_type_hints(kind)
-        return kind(**{name: restore(child, hints[name]) for name, child in node["fields"].items()})
-
-    restored: Root = restore(layout["tree"], root)
+    restored: Root = _restore(layout["tree"], root, data.data.toreadonly())
     return restored
+
+
+# Neither of these is a closure: a recursive one is a reference cycle, and would keep a model in memory.
+def _describe(value: Any, name: str, pieces: list[memoryview]) -> Any:
+    if names := [f.name for f in fields(value)] if is_dataclass(value) else getattr(value, "_fields", ()):
+        described = {field: _describe(getattr(value, field), f"{name}.{field}", pieces) for field in names}
+        return {"class": type(value).__name__, "fields": described}
+    if isinstance(value, np.ndarray | np.floating | float) and not np.isfinite(value).all():
+        raise ValueError(f"{name} is not finite")
+    if isinstance(value, np.ndarray):
+        offset = sum(map(len, pieces))
+        pieces.append(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
+        pieces.append(memoryview(bytes(-value.nbytes % ALIGNMENT)))
+        return {"dtype": value.dtype.str, "shape": value.shape, "offset": offset}
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _restore(node: Any, hint: Any, data: memoryview) -> Any:
+    if not isinstance(node, dict):
+        return node
+    if "dtype" in node:
+        return np.frombuffer(data, node["dtype"], prod(node["shape"]), node["offset"]).reshape(node["shape"])
+    kind = next(option for option in get_args(hint) or [hint] if option.__name__ == node["class"])
+    hints = get_type_hints(kind)
+    return kind(**{name: _restore(child, hints[name], data) for name, child in node["fields"].items()})

@@ -16,7 +16,8 @@ from app.transfer.files.ratings import open_ratings
 from app.transfer.grouping import sorted_chunks, spill_by_user
 from app.transfer.prepared import Prepared, Progress
 
-MAX_REMEMBERED_ITEMS = 500_000
+MAX_REMEMBERED_ITEMS = 200_000
+_NONE_KNOWN = pl.DataFrame(schema={"name": pl.String, "key": pl.Int32})
 
 
 def prepare(
@@ -36,35 +37,31 @@ class ChunkMerger:
     """Every chunk names much the same items, so their keys are remembered."""
 
     def __init__(self, *, overwrite: bool) -> None:
-        self._overwrite = overwrite
-        self._item_keys: dict[str, int] = {}
+        self._overwrite, self._items = overwrite, _NONE_KNOWN
 
     def __call__(self, connection: Connection, dataset: Dataset, data: bytes) -> Merged:
-        if len(self._item_keys) > MAX_REMEMBERED_ITEMS:
-            self._item_keys.clear()
         rows = pl.read_ipc(data)
+        raters, _ = _assign(connection, dataset, rows["user"], _NONE_KNOWN)
+        rated, known = _assign(connection, dataset, rows["item"], self._items)
+        self._items = known.head(MAX_REMEMBERED_ITEMS)
         batch = KeyedBatch(
-            _assign(connection, dataset, rows["user"], {}),
-            _assign(connection, dataset, rows["item"], self._item_keys),
-            rows["rating"].to_numpy(),
-            rows["timestamp"].fill_null(UNDATED).to_numpy(),
+            raters, rated, rows["rating"].to_numpy(), rows["timestamp"].fill_null(UNDATED).to_numpy()
         )
         return Merged.of(merge_keyed(connection, dataset, batch, overwrite=self._overwrite))
 
 
 def _assign(
-    connection: Connection, dataset: Dataset, names: pl.Series, known: dict[str, int]
-) -> keys.Assigned:
-    """Adds to `known`."""
-    distinct = names.unique(maintain_order=True)
-    listed = distinct.to_list()
-    unknown = [name for name in listed if name not in known]
-    assigned = keys.assign(
-        connection, schema.users if names.name == "user" else schema.items, dataset, unknown
-    )
-    known.update(zip(unknown, assigned.keys.tolist(), strict=True))
-    found = names.replace_strict(distinct, pl.Series([known[name] for name in listed], dtype=pl.Int32))
-    return keys.Assigned(found.to_numpy(), assigned.added)
+    connection: Connection, dataset: Dataset, names: pl.Series, known: pl.DataFrame
+) -> tuple[keys.Assigned, pl.DataFrame]:
+    """Also returns `known` with these names added."""
+    found = names.to_frame("name").join(known, "name", "left", maintain_order="left")["key"]
+    unknown = names.filter(found.is_null()).unique(maintain_order=True)
+    axis = schema.users if names.name == "user" else schema.items
+    assigned = keys.assign(connection, axis, dataset, unknown.to_list())
+    if len(unknown):
+        found = found.fill_null(names.replace_strict(unknown, pl.Series(assigned.keys), default=None))
+        known = pl.concat([known, pl.DataFrame({"name": unknown, "key": assigned.keys})], rechunk=True)
+    return keys.Assigned(found.to_numpy(), assigned.added), known
 
 
 def _counted(frames: Iterator[pl.DataFrame], progress: Progress) -> Iterator[pl.DataFrame]:

@@ -1,6 +1,10 @@
+import gc
+import weakref
+
 import pytest
 from sqlalchemy import update
 
+from app.model.packing import unpack
 from app.store import schema
 from app.worker.loop import fit_next
 from tests.service import LUNCH, running_service, two_camps
@@ -106,3 +110,23 @@ def test_a_large_model_serves_until_its_successor_is_loaded(database, tmp_path, 
         service.fit()
         service.call("PUT", "/models/pin", json={"version": 3})
         assert version(service) == 3
+
+
+def test_a_replaced_model_is_let_go_without_waiting_for_the_garbage_collector(service, monkeypatch):
+    def noted(root, layout, data):
+        unpacked.append(weakref.ref(data))
+        return unpack(root, layout, data)
+
+    unpacked = []
+    monkeypatch.setattr("app.worker.previous.MIN_RATINGS", 0)
+    for module in ("serving.model_cache", "worker.previous"):
+        monkeypatch.setattr(f"app.{module}.unpack", noted)
+    gc.disable()
+    try:
+        for rating in (1, 2, 3):
+            service.load([*two_camps(), ("u1", "i0", rating)])
+            for path in ("/users/u0/recommendations", "/users/u0/neighbors", "/items/i0/neighbors") * 2:
+                service.get(path)
+        assert [data() is not None for data in unpacked] == [False] * 4 + [True]
+    finally:
+        gc.enable()
