@@ -17,6 +17,8 @@ from app.worker.previous import Previous
 
 # A read spends its time in the database, outside the interpreter's lock.
 READERS = 2
+# The allocator keeps the memory of small arrays, so blocks are joined into large ones as they come.
+BLOCKS_PER_RUN = 128
 
 
 def load_table(database: Database, dataset: Dataset, previous: Previous | None = None) -> Table | None:
@@ -33,7 +35,8 @@ def load_table(database: Database, dataset: Dataset, previous: Previous | None =
     reader = _BlockReader(database, dataset, items, previous)
     blocks = [block[raters.rows(block) != ABSENT] for block in scans.user_blocks(dataset)]
     with ThreadPoolExecutor(READERS) as threads:
-        by_key = stacked(list(threads.map(reader.read, blocks)))
+        runs = (blocks[start : start + BLOCKS_PER_RUN] for start in range(0, len(blocks), BLOCKS_PER_RUN))
+        by_key = stacked([stacked(list(threads.map(reader.read, run))) for run in runs])
     if not len(by_key.values):
         return None
     rows = Index.of(np.concatenate(blocks)).rows(raters.keys)

@@ -33,6 +33,7 @@ DENSE_FROM = 12
 MAX_RANK = 63
 # Alternating solves creep along a valley, so each step is carried this much further.
 MOMENTUM = 0.5
+ROWS_PER_STEP = 10_000  # or this step's temporaries would be the peak of a fit's memory
 USER_RIDGE, ITEM_RIDGE = 10.0, 1.0
 # Keeps the systems well conditioned in float32 when the ratings can be fitted exactly.
 MIN_NOISE = 1e-3
@@ -56,8 +57,8 @@ def fit_bayesian(
         posterior = start or cold_start(by_user, rank)
         users, items, noise = posterior.users, posterior.items, posterior.noise
         del posterior  # Lets the first sweep free a cold start.
-        by_item = by_user.transposed()
         user_priors = PriorRegression(row_features(by_user, item_places), USER_RIDGE)
+        by_item = by_user.transposed()
         item_priors = PriorRegression(row_features(by_item, user_places), ITEM_RIDGE)
         sweeps = sweeps or (effort.warm_sweeps if start else effort.cold_sweeps)
         for sweep in range(sweeps):
@@ -78,8 +79,9 @@ def _updated(
     prior = priors.fit(belief.side.means, belief.covariance)
     solution = solve(rows, other, prior.means(priors.features), prior.precision, noise)
     means, counts, entries = solution.means, rows.counts, len(rows.values)
-    if momentum:
-        means += momentum * (means - belief.side.means)
+    for first in range(0, len(means) if momentum else 0, ROWS_PER_STEP):
+        block = slice(first, first + ROWS_PER_STEP)
+        means[block] += momentum * (means[block] - belief.side.means[block])
     noise = max(float(solution.errors.sum(dtype=np.float64)) / max(entries, 1), MIN_NOISE)
     trust = relative_noise(solution.errors, counts, noise) ** -0.5
     trust /= float(trust @ counts) / entries if entries else 1
