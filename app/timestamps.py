@@ -7,6 +7,8 @@ SECOND = 1_000_000
 # Earlier than any date, so that an undated rating loses to a dated one by plain comparison.
 UNDATED = -(2**62)
 
+YEARS_1_TO_9999 = range(-62_135_596_800 * SECOND, 253_402_300_800 * SECOND)
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 

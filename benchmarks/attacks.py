@@ -6,7 +6,7 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.sparse import SparseRows
+from app.model.matrices.sparse import SparseRows
 from app.model.suspects.report import Direction
 
 Model = Literal["random", "average", "bandwagon"]

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.model.imputation.choice import ImputerOptions, finish_imputer
+from app.model.matrices.sparse import SparseRows
 from app.model.pattern import fit_pattern
 from app.model.popularity import measure_popularity
-from app.model.sparse import SparseRows
 from app.model.suspects.ranking import rank_suspects
 from app.model.suspects.report import Suspects
 from benchmarks.attacks import DIRECTIONS, MODELS, Attack, inject

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from app.model.index import Index
-from app.model.sparse import SparseRows
+from app.model.matrices.sparse import SparseRows
 from app.model.table import Table
 from app.transfer.files.options import ReadOptions
 from app.transfer.files.ratings import open_ratings

@@ -18,7 +18,7 @@ from app.model.fit import Model, fit
 from app.model.holdout import Holdout
 from app.model.lists.panel import draw_panel
 from app.model.lists.quality import grade, top_lists
-from app.model.sparse import SparseRows
+from app.model.matrices.sparse import SparseRows
 from app.model.table import FitOptions
 from benchmarks.files import read_ratings, table_of
 

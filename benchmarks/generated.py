@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from app.model.sparse import SparseRows
+from app.model.matrices.sparse import SparseRows
 
 TASTES = 48
 USERS_PER_BATCH = 2_000

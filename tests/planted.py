@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from app.model.sparse import SparseRows
+from app.model.matrices.sparse import SparseRows
 
 
 def sparse_rows(dense, observed=None):

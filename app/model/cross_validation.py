@@ -13,9 +13,9 @@ from app.model.evaluation import cold_share, grade_ratings
 from app.model.fit import Model, fit
 from app.model.holdout import Holdout
 from app.model.lists.panel import draw_panel
-from app.model.lists.quality import ListQuality, grade, top_lists
+from app.model.lists.quality import ListQuality, grade, grade_popularity, top_lists
+from app.model.matrices.sparse import SparseRows
 from app.model.rehearsal import Quality
-from app.model.sparse import SparseRows
 from app.model.table import FitOptions, Table
 
 
@@ -38,7 +38,7 @@ def cross_validate(
 def split_into_folds(ratings: SparseRows, folds: int, seed: int) -> Iterator[Holdout]:
     """Every rating is held out exactly once, and folds differ in size by one at most."""
     fold_of = np.random.default_rng(seed).permutation(len(ratings.values)) % folds
-    rows, shape = np.repeat(np.arange(ratings.height), ratings.counts), (ratings.height, ratings.width)
+    rows, shape = ratings.entry_rows(), (ratings.height, ratings.width)
 
     def part(chosen: NDArray[np.bool_]) -> SparseRows:
         return SparseRows.from_entries(rows[chosen], ratings.columns[chosen], ratings.values[chosen], shape)
@@ -79,6 +79,5 @@ def _grade_lists(model: Model, holdout: Holdout) -> tuple[ListQuality | None, Li
     panel = draw_panel(holdout, threshold, chance)
     if not len(panel.users):
         return None, None
-    raters = model.popularity.support.astype(np.float32)
     personal = top_lists(panel, model.affinity.of_user, model.affinity.chance_power)
-    return grade(panel, personal), grade(panel, top_lists(panel, lambda *_: raters, chance_power=0))
+    return grade(panel, personal), grade_popularity(panel, model.popularity.support)

@@ -24,8 +24,7 @@ def held_pairs(holdout: Holdout) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """The user and item of each held rating. An item with no training rating is ABSENT, as it would be."""
     held = holdout.held
     seen = holdout.train.column_counts()[held.columns] > 0
-    users = np.repeat(np.arange(held.height, dtype=np.int32), held.counts)
-    return users, np.where(seen, held.columns, ABSENT)
+    return held.entry_rows(), np.where(seen, held.columns, ABSENT)
 
 
 def cold_share(holdout: Holdout) -> float:

@@ -7,19 +7,19 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.blocks import single_threaded_blas
+from app.model.compute.blocks import single_threaded_blas
 from app.model.holdout import hold_out
 from app.model.imputation.choice import ImputerOptions, finish_imputer
 from app.model.imputation.imputer import Imputer
 from app.model.lists.affinity import Affinity
 from app.model.lists.choice import ListChoice
 from app.model.lists.tuning import fit_affinity
+from app.model.matrices.sparse import SparseRows
+from app.model.neighbors.precision import Precision, measure_precision
+from app.model.neighbors.space import Space, fit_space
 from app.model.pattern import Pattern, fit_pattern
 from app.model.popularity import Popularity, measure_popularity
-from app.model.precision import Precision, measure_precision
 from app.model.rehearsal import Rehearsal, rehearse
-from app.model.space import Space, fit_space
-from app.model.sparse import SparseRows
 from app.model.suspects.ranking import rank_suspects
 from app.model.suspects.report import Suspects
 from app.model.table import FitOptions, Table

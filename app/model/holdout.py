@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.sparse import SparseRows
+from app.model.matrices.sparse import SparseRows
 
 SHARE = 0.1
 MAX_HELD = 200_000

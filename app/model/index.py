@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.kernels import Vector, kernel
+from app.model.compute.kernels import Vector, kernel
 
 ABSENT = -1
 

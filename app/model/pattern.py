@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.sparse import SparseRows
-from app.model.svd import truncated_svd
+from app.model.matrices.sparse import SparseRows
+from app.model.matrices.svd import truncated_svd
 
 RANK = 128
 PLACE_RANK = 64  # the directions that priors may draw on

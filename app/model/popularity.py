@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.kernels import Vector, kernel
-from app.model.sparse import checked_indices
+from app.model.compute.kernels import Vector, kernel
+from app.model.matrices.sparse import checked_indices
 
 # An item's mean is pulled toward the overall mean with the weight of this many ratings.
 PRIOR_RATINGS = 10

@@ -16,7 +16,7 @@ from app.model.imputation.scale import observed_scale
 from app.model.imputation.warm_start import warm_start
 from app.model.index import ABSENT
 from app.model.lists.choice import ListChoice
-from app.model.precision import Precision
+from app.model.neighbors.precision import Precision
 from app.model.table import FitOptions, Table
 
 SWEEPS = 1

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from app.model.imputation.choice import ImputerOptions
 from app.model.index import Index
+from app.model.matrices.sparse import SparseRows
 from app.model.popularity import default_like_threshold
-from app.model.sparse import SparseRows
 
 
 @dataclass(frozen=True)

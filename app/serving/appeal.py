@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from app.model.matrices.svd import reciprocals
 from app.model.popularity import liked
-from app.model.svd import reciprocals
 from app.serving.catalogue import NO_KEYS
 from app.serving.histories import Histories
 from app.serving.neighbors import TRUSTED_SUPPORT, NeighborQuery, nearest_users
@@ -92,7 +92,7 @@ def by_similar_users(snapshot: Snapshot, histories: Histories, position: int, fl
     parts /= parts.sum()
     theirs = model.table.ratings.take(rows)
     likes = liked(theirs.values, model.popularity.like_threshold)
-    likers, columns = np.repeat(np.arange(len(rows)), theirs.counts)[likes], theirs.columns[likes]
+    likers, columns = theirs.entry_rows()[likes], theirs.columns[likes]
     votes = csr_array((np.ones(len(columns)), (columns, likers)), shape=(theirs.width, len(rows)))
     return Appeal(
         (votes @ parts.sum(axis=1)).astype(np.float32), items, lambda targets: votes[targets] @ parts

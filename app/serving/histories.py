@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.model.index import ABSENT
-from app.model.sparse import SparseRows
+from app.model.matrices.sparse import SparseRows
 from app.serving.snapshot import Snapshot
 from app.store import ratings
 from app.store.keys import UNKNOWN

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from app.model.compute.kernels import Vector, kernel
 from app.model.fit import Model
 from app.model.index import ABSENT
-from app.model.kernels import Vector, kernel
 from app.serving.catalogue import NO_KEYS
 from app.serving.filters import ItemFilter
 from app.serving.histories import Histories, read_histories

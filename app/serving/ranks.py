@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from app.dataset_settings import DatasetSettings
 from app.errors import Invalid
 from app.model.fit import Model
-from app.model.precision import AxisPrecision, johnson_lindenstrauss_dimension
+from app.model.neighbors.precision import AxisPrecision, johnson_lindenstrauss_dimension
 from app.serving.served import Axis
 from app.serving.snapshot import Snapshot
 

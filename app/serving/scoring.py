@@ -8,8 +8,8 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from app.model.compute.leaders import best_first, eligible_leaders, marked
 from app.model.index import ABSENT, Index
-from app.model.leaders import best_first, eligible_leaders, marked
 from app.model.lists.relevance import highest_relevance, relevance
 from app.model.lists.search import most_relevant
 from app.serving import appeal

@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.cosines import CosineSearch
 from app.model.fit import Model
 from app.model.imputation.liking import Liking, liking_of
+from app.model.neighbors.cosines import CosineSearch
 
 Axis = Literal["users", "items"]
 SEARCHES_KEPT = 8

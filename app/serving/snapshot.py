@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.errors import Conflict, Unavailable
-from app.model.cosines import CosineSearch
+from app.model.neighbors.cosines import CosineSearch
 from app.serving.catalogue import Catalogue
 from app.serving.served import Axis, Served
 from app.serving.shelf import Shelf

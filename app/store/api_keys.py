@@ -42,8 +42,10 @@ def exists(connection: Connection, key_id: str) -> bool:
     return connection.execute(_ALL.where(api_keys.c.id == key_id)).first() is not None
 
 
-def every(connection: Connection) -> list[ApiKey]:
-    return [ApiKey(*row) for row in connection.execute(_ALL.order_by(api_keys.c.created_at))]
+def page(connection: Connection, after: int, limit: int) -> list[ApiKey]:
+    """Those created after a time, oldest first."""
+    later = _ALL.where(api_keys.c.created_at > after).order_by(api_keys.c.created_at)
+    return [ApiKey(*row) for row in connection.execute(later.limit(limit))]
 
 
 def revoke(connection: Connection, key_id: str) -> None:

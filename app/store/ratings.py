@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import BigInteger, Connection, and_, literal, or_, select
+from sqlalchemy import BigInteger, Connection, and_, case, literal, or_, select
 
+from app import timestamps
 from app.store import bulk, schema, users
 from app.store.datasets import Dataset
 
@@ -18,6 +19,8 @@ ENTRY = np.dtype([("user", "i4"), ("item", "i4"), ("rating", "f8")])
 @dataclass(frozen=True)
 class StoredRating:
     item: str
+    title: str | None
+    """None for an item that may not be shown."""
     item_key: int
     rating: float
     timestamp: int
@@ -28,8 +31,13 @@ def newest_first(
 ) -> list[StoredRating]:
     """A page of one user's ratings. `after` is the (timestamp, item key) that ended the page before."""
     table, items = dataset.feedback_table, schema.items
+    shown = ~items.c.hidden & or_(
+        items.c.available_until.is_(None), items.c.available_until > timestamps.now()
+    )
     query = (
-        select(items.c.name, table.c.item_key, table.c.rating, table.c.timestamp)
+        select(
+            items.c.name, case((shown, items.c.title)), table.c.item_key, table.c.rating, table.c.timestamp
+        )
         .join_from(table, items, and_(items.c.dataset_id == dataset.id, items.c.key == table.c.item_key))
         .where(table.c.dataset_id == dataset.id, table.c.user_key == user_key)
     )

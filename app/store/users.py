@@ -63,12 +63,13 @@ def set_excluded(connection: Connection, dataset: Dataset, name: str, excluded: 
         datasets.advance(connection, dataset)
 
 
-def excluded_page(
-    connection: Connection, dataset: Dataset, after: int, limit: int
+def page(
+    connection: Connection, dataset: Dataset, after: int, limit: int, *, only_excluded: bool
 ) -> Sequence[tuple[int, str]]:
-    """Rows of (key, name)."""
-    later = users.c.excluded & (users.c.key > literal(after, BigInteger))
-    query = select(users.c.key, users.c.name).where(users.c.dataset_id == dataset.id, later)
+    """Rows of (key, name), oldest first."""
+    wanted = users.c.excluded if only_excluded else users.c.name.is_not(None)
+    later = users.c.key > literal(after, BigInteger)
+    query = select(users.c.key, users.c.name).where(users.c.dataset_id == dataset.id, wanted, later)
     return connection.execute(query.order_by(users.c.key).limit(limit)).all()
 
 

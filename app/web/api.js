@@ -17,7 +17,7 @@ export function onKeyNeeded(listener) {
 /** A template tag that percent-encodes the ids in a path. */
 export const path = (parts, ...ids) => String.raw({ raw: parts }, ...ids.map(encodeURIComponent));
 
-export async function send(method, url, { query = {}, json, body } = {}) {
+export async function call(method, url, { query = {}, json, body } = {}) {
   const key = apiKey.get();
   const headers = {
     ...(key && { Authorization: `Bearer ${key}` }),
@@ -28,18 +28,13 @@ export async function send(method, url, { query = {}, json, body } = {}) {
   const response = await fetch(`/v1${url}${search && "?"}${search}`, options).catch(() => {
     throw new Error("Rankwise does not answer. Check that it is running.");
   });
-  if (response.ok) return response;
+  if (response.ok) return response.status === 204 ? null : response.json();
   // A late refusal of an earlier key says nothing about the present one.
   if (response.status === 401 && key === apiKey.get()) {
     apiKey.forget();
     askForKey(Boolean(key));
   }
   throw new Error(await explain(response));
-}
-
-export async function call(method, url, options) {
-  const response = await send(method, url, options);
-  return response.status === 204 ? null : response.json();
 }
 
 async function explain(response) {

@@ -1,6 +1,6 @@
 // One dataset: its routes, and its latest state.
 
-import { call, path, send } from "./api.js";
+import { call, path } from "./api.js";
 import { href } from "./route.js";
 
 export const isFitting = (state) => ["queued", "running"].includes(state.last_fit?.status);
@@ -51,19 +51,5 @@ export class Dataset {
       seen = JSON.stringify(select(this.state));
       if (seen !== before) listener();
     });
-  }
-
-  /** The start of the export, which is the only route that names users. The rest is not downloaded. */
-  async firstRatings(count) {
-    const response = await send("GET", `${this.url}/export`, { query: { format: "jsonl" } });
-    const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-    let lines = [""];
-    while (lines.length <= count) {
-      const { done, value } = await reader.read();
-      if (done) break;
-      lines = lines.concat((lines.pop() + value).split("\n"));
-    }
-    await reader.cancel();
-    return lines.slice(0, -1).slice(0, count).map((line) => JSON.parse(line));
   }
 }

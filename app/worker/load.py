@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.model.index import ABSENT, Index
-from app.model.rearranging import overlaid, stacked
-from app.model.sparse import SparseRows
+from app.model.matrices.rearranging import overlaid, stacked
+from app.model.matrices.sparse import SparseRows
 from app.model.table import Table
 from app.store import keys, scans, schema, users
 from app.store.database import Database

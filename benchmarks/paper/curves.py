@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.precision import AxisPrecision, Precision, measure_precision
-from app.model.space import fit_space
-from app.model.sparse import SparseRows
+from app.model.matrices.sparse import SparseRows
+from app.model.neighbors.precision import AxisPrecision, Precision, measure_precision
+from app.model.neighbors.space import fit_space
 from app.model.table import FitOptions
 from app.serving.served import Axis
 

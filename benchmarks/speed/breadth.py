@@ -9,10 +9,9 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from app.model.sparse import SparseRows
+from app.model.matrices.sparse import SparseRows
 from benchmarks.generated import generate_ratings
 from benchmarks.speed.measure import timed
-from benchmarks.speed.peers import rows_of
 from tests.processes import Processes
 from tests.service import Client
 
@@ -44,7 +43,7 @@ def time_everything_else(url: str | None) -> None:
 
 
 def _commands(processes: Processes, ratings: SparseRows) -> Timings:
-    columns = {"user": rows_of(ratings), "item": ratings.columns, "rating": ratings.values}
+    columns = {"user": ratings.entry_rows(), "item": ratings.columns, "rating": ratings.values}
     pl.DataFrame(columns).write_csv(processes.folder / "ratings.csv")
     catalogue = pl.DataFrame({"item": range(ratings.width)}).with_columns(
         title=pl.format("Item {}", "item"), tags=pl.format("t{}|u{}", pl.col("item") % 20, pl.col("item") % 7)

@@ -9,8 +9,8 @@ from threadpoolctl import threadpool_limits
 from app.model.cross_validation import split_into_folds
 from app.model.fit import fit
 from app.model.imputation.training import fit_bayesian
+from app.model.matrices.sparse import SparseRows
 from app.model.pattern import fit_pattern
-from app.model.sparse import SparseRows
 from app.model.table import FitOptions
 from benchmarks.files import table_of
 from benchmarks.speed import peers
@@ -38,7 +38,7 @@ def whole_fit(ratings: SparseRows) -> None:
 def race_to_rmse(ratings: SparseRows, names: Sequence[str]) -> None:
     """Our time is that of the cold fit with the fewest sweeps that reaches the peer's final error."""
     split = next(split_into_folds(ratings, 5, seed=0))
-    train, users, items = split.train, peers.rows_of(split.held), split.held.columns
+    train, users, items = split.train, split.held.entry_rows(), split.held.columns
 
     def rmse(predicted: np.ndarray) -> float:
         clipped = np.clip(

@@ -8,17 +8,13 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix, hstack
 from threadpoolctl import threadpool_limits
 
-from app.model.sparse import SparseRows
+from app.model.matrices.sparse import SparseRows
 
 Predict = Callable[[NDArray[np.int32], NDArray[np.int32]], NDArray[np.floating]]
 
 
 def as_scipy(ratings: SparseRows) -> csr_matrix:
     return csr_matrix((ratings.values, ratings.columns, ratings.starts), (ratings.height, ratings.width))
-
-
-def rows_of(ratings: SparseRows) -> NDArray[np.int32]:
-    return np.repeat(np.arange(ratings.height, dtype=np.int32), ratings.counts)
 
 
 def fit_implicit(matrix: csr_matrix) -> Any:
@@ -53,7 +49,7 @@ def myfm(ratings: SparseRows) -> Callable[[], Predict]:
         model.fit(features, ratings.values, n_iter=200, group_shapes=[ratings.height, ratings.width])
         return lambda users, items: model.predict(one_hot(users, items))
 
-    features = one_hot(rows_of(ratings), ratings.columns)
+    features = one_hot(ratings.entry_rows(), ratings.columns)
     return fit
 
 
@@ -62,7 +58,7 @@ def surprise_trainset(ratings: SparseRows) -> Any:
     from surprise.dataset import Dataset
 
     reader = Reader(rating_scale=(float(ratings.values.min()), float(ratings.values.max())))
-    rows = zip(rows_of(ratings).tolist(), ratings.columns.tolist(), ratings.values.tolist(), strict=True)
+    rows = zip(ratings.entry_rows().tolist(), ratings.columns.tolist(), ratings.values.tolist(), strict=True)
     return Dataset(reader).construct_trainset([(*row, None) for row in rows])
 
 

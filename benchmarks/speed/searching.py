@@ -8,16 +8,16 @@ from collections.abc import Callable
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from app.model.blocks import core_count
-from app.model.codes import encode_rows
-from app.model.cosines import CosineSearch
+from app.model.compute.blocks import core_count
+from app.model.compute.codes import encode_rows
+from app.model.compute.kernels import read_only
 from app.model.imputation.liking import liking_of
-from app.model.kernels import read_only
 from app.model.lists.affinity import Affinity
 from app.model.lists.enthusiasm import Yardstick
 from app.model.lists.ingredients import HITS
 from app.model.lists.links import LINKS_PER_ITEM, Links
 from app.model.lists.search import most_relevant
+from app.model.neighbors.cosines import CosineSearch
 from app.model.popularity import measure_popularity
 from benchmarks.speed.measure import report, timed
 

@@ -11,10 +11,9 @@ import numpy as np
 import orjson
 import polars as pl
 
-from app.model.sparse import SparseRows
+from app.model.matrices.sparse import SparseRows
 from benchmarks.speed import peer_service
 from benchmarks.speed.measure import report, timed
-from benchmarks.speed.peers import rows_of
 from benchmarks.speed.wrk import Rate, Target
 from tests.processes import Processes
 from tests.service import Client
@@ -79,7 +78,7 @@ def _start(processes: Processes, ratings: SparseRows, *command: str) -> tuple:
 
 def _fit_twice(client: Client, ratings: SparseRows) -> None:
     """All but a random 1% of the ratings, and then the rest."""
-    frame = pl.DataFrame({"user": rows_of(ratings), "item": ratings.columns, "rating": ratings.values})
+    frame = pl.DataFrame({"user": ratings.entry_rows(), "item": ratings.columns, "rating": ratings.values})
     late, seconds = np.random.default_rng(0).random(len(frame)) < 0.01, []
     client.http.timeout = 3600
     for part in (frame.filter(~late), frame.filter(late)):

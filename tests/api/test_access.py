@@ -39,6 +39,7 @@ POST    /items                       write
 GET     /items/Soup                  read
 PUT     /items/Soup                  write
 DELETE  /items/Soup                  write
+GET     /users                       read
 DELETE  /users/A                     write
 POST    /users/A/merge               write
 GET     /suspects                    read
@@ -250,3 +251,12 @@ def test_a_token_cannot_pile_up_events_in_one_request(shop):
     shop.call(
         "POST", "/ratings", status=403, headers=token_for(shop, "v"), json=[{"user": "v", "item": "i1"}] * 2
     )
+
+
+def test_keys_are_paged(shop):
+    made = [shop.http.post("/v1/keys", json={"scope": "read"}).json()["id"] for _ in range(3)]
+    shop.prefix = "/v1"
+    assert [[key["id"] for key in page] for page in shop.pages("/keys", "keys", limit=2)] == [
+        made[:2],
+        made[2:],
+    ]

@@ -3,7 +3,7 @@ import threading
 from fastapi.testclient import TestClient
 
 from app.api.application import create_app
-from app.model.cosines import CosineSearch
+from app.model.neighbors.cosines import CosineSearch
 from app.settings import Settings
 from app.store.heads import read_heads
 from tests.service import two_camps

@@ -164,3 +164,17 @@ def test_a_purge_is_pending_from_the_first_fit_on_and_is_tried_again_after_a_fai
         service.fit(expect="failed")
     eventually(lambda: fit_next(database, 60), seconds=30)
     assert not service.get()["purge_pending"]
+
+
+def test_users_are_listed_without_the_erased(service):
+    service.rate(*((user, "x", 1) for user in "abcd"))
+    service.delete("/users/b")
+    assert list(service.pages("/users", "users", limit=2)) == [["a", "c"], ["d"]]
+
+
+def test_a_users_ratings_carry_the_titles_that_may_be_shown(service):
+    states = {"shown": {}, "hidden": {"hidden": True}, "expired": {"available_until": 1}}
+    service.post("/items", [{"item": item, "title": "Soup", **state} for item, state in states.items()])
+    service.rate(*(("a", item, 1) for item in states))
+    titles = {row["item"]: row["title"] for row in service.get("/users/a/ratings")["ratings"]}
+    assert titles == {"shown": "Soup", "hidden": None, "expired": None}

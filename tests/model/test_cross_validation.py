@@ -4,8 +4,8 @@ import pytest
 from app.model.cross_validation import cross_validate, mean_quality, split_into_folds
 from app.model.evaluation import RatingErrors
 from app.model.index import Index
+from app.model.matrices.sparse import SparseRows
 from app.model.rehearsal import Quality
-from app.model.sparse import SparseRows
 from app.model.table import FitOptions, Table
 
 

@@ -5,8 +5,8 @@ import pytest
 
 from app.model.fit import fit
 from app.model.holdout import Holdout, hold_out
+from app.model.matrices.sparse import SparseRows
 from app.model.rehearsal import rehearse
-from app.model.sparse import SparseRows
 from app.model.table import FitOptions
 from benchmarks.files import table_of
 

@@ -4,8 +4,8 @@ import pytest
 from app.model.fit import fit
 from app.model.holdout import hold_out
 from app.model.index import Index
+from app.model.matrices.sparse import SparseRows
 from app.model.refit import inherit, refit
-from app.model.sparse import SparseRows
 from app.model.table import FitOptions, Table
 from benchmarks.files import table_of
 from tests.model.test_fit import planted

@@ -26,7 +26,7 @@ _ROUTES = {
     Permission("read", tokens="user"): "list_ratings predict_for_user recommend_to_user",
     Permission("read"): (
         "list_datasets get_dataset list_user_neighbors report_precision list_items get_item get_fit"
-        " list_models list_imports list_suspects list_excluded_users solve_homogeneous_system"
+        " list_models list_imports list_suspects list_users list_excluded_users solve_homogeneous_system"
         " export_file export_items export_vectors export_recommendations"
     ),
     Permission("read", all_datasets=True): "report_metrics",

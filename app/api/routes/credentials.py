@@ -2,13 +2,13 @@ import time
 from datetime import UTC, datetime
 from typing import Annotated, Self
 
-from fastapi import Body
+from fastapi import Body, Query
 from pydantic import Field
 
-from app.api import routing
+from app.api import cursors, routing
 from app.api.access import tokens
 from app.api.context import Db, Who
-from app.api.fields import Id, PathId
+from app.api.fields import Id, Paged, PathId
 from app.limits import MAX_TOKEN_SECONDS
 from app.store import api_keys, datasets, users
 from app.store.api_keys import ApiKey, Scope
@@ -44,6 +44,7 @@ class NewKey(Key):
 
 class Keys(Schema):
     keys: list[Key]
+    next_cursor: str | None
 
 
 class TokenRequest(Schema):
@@ -66,9 +67,12 @@ def create_key(body: KeyRequest, database: Db) -> NewKey:
 
 
 @router.get("/v1/keys")
-def list_keys(database: Db) -> Keys:
+def list_keys(query: Annotated[Paged, Query()], database: Db) -> Keys:
+    (after,), size = cursors.position(query.cursor, 1) or [0], query.page_size
     with database.read() as connection:
-        return Keys(keys=[Key.of(record) for record in api_keys.every(connection)])
+        records = api_keys.page(connection, after, size + 1)
+    next_cursor = cursors.after(records[-2].created_at) if len(records) > size else None
+    return Keys(keys=[Key.of(record) for record in records[:size]], next_cursor=next_cursor)
 
 
 @router.delete("/v1/keys/{key_id}", status_code=204)

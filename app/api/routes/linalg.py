@@ -7,7 +7,7 @@ from app.api import routing
 from app.dataset_settings import Number
 from app.errors import Invalid
 from app.limits import MAX_MATRIX_SIDE
-from app.model.homogeneous import solve_homogeneous
+from app.model.matrices.homogeneous import solve_homogeneous
 from app.strict import Schema
 
 router = routing.router("Linear algebra", prefix="/v1/linalg")

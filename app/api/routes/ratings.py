@@ -40,6 +40,7 @@ NewRatings = Annotated[
 
 class UserRating(Schema):
     item: str
+    title: str | None
     rating: float
     timestamp: datetime | None
 
@@ -80,7 +81,10 @@ def list_ratings(
         )
     page = rows[: query.page_size]
     return UserRatings(
-        ratings=[UserRating(item=r.item, rating=r.rating, timestamp=to_datetime(r.timestamp)) for r in page],
+        ratings=[
+            UserRating(item=r.item, title=r.title, rating=r.rating, timestamp=to_datetime(r.timestamp))
+            for r in page
+        ],
         next_cursor=cursors.after(page[-1].timestamp, page[-1].item_key) if len(rows) > len(page) else None,
     )
 

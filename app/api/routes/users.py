@@ -8,6 +8,7 @@ from app.api.context import Db, Reader
 from app.api.fields import Id, Paged, PathId
 from app.serving.suspects import Suspect, likely_fakes
 from app.store import datasets, erasure, users
+from app.store.database import Database
 from app.store.merge import Merged
 from app.strict import Schema
 
@@ -25,9 +26,15 @@ class SuspectList(Schema):
     next_cursor: str | None
 
 
-class ExcludedUsers(Schema):
+class Users(Schema):
     users: list[str]
     next_cursor: str | None
+
+
+@router.get("/users")
+def list_users(dataset: PathId, query: Annotated[Paged, Query()], database: Db) -> Users:
+    """Oldest first."""
+    return _page(database, dataset, query, only_excluded=False)
 
 
 @router.delete("/users/{user}", status_code=204)
@@ -55,12 +62,8 @@ def list_suspects(dataset: PathId, query: Annotated[Paged, Query()], reader: Rea
 
 
 @router.get("/excluded-users")
-def list_excluded_users(dataset: PathId, query: Annotated[Paged, Query()], database: Db) -> ExcludedUsers:
-    (after,), size = cursors.position(query.cursor, 1) or [-1], query.page_size
-    with database.read() as connection:
-        rows = users.excluded_page(connection, datasets.get(connection, dataset), after, size + 1)
-    next_cursor = cursors.after(rows[-2][0]) if len(rows) > size else None
-    return ExcludedUsers(users=[name for _, name in rows[:size]], next_cursor=next_cursor)
+def list_excluded_users(dataset: PathId, query: Annotated[Paged, Query()], database: Db) -> Users:
+    return _page(database, dataset, query, only_excluded=True)
 
 
 @router.put("/excluded-users/{user}", status_code=204)
@@ -74,3 +77,13 @@ def exclude_user(dataset: PathId, user: PathId, database: Db) -> None:
 def readmit_user(dataset: PathId, user: PathId, database: Db) -> None:
     with database.write() as connection:
         users.set_excluded(connection, datasets.get(connection, dataset, lock=True), user, False)
+
+
+def _page(database: Database, name: str, query: Paged, *, only_excluded: bool) -> Users:
+    (after,), size = cursors.position(query.cursor, 1) or [-1], query.page_size
+    with database.read() as connection:
+        rows = users.page(
+            connection, datasets.get(connection, name), after, size + 1, only_excluded=only_excluded
+        )
+    next_cursor = cursors.after(rows[-2][0]) if len(rows) > size else None
+    return Users(users=[user for _, user in rows[:size]], next_cursor=next_cursor)

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from app.model.compute.kernels import Matrix, Vector, kernel, read_only
+from app.model.compute.prefetch import prefetch
 from app.model.imputation.leanings import user_leanings
 from app.model.imputation.priors import Prior, row_features
 from app.model.imputation.scale import Scale
 from app.model.imputation.solve import Side, relative_noise, solve
-from app.model.kernels import Matrix, Vector, kernel, read_only
-from app.model.prefetch import prefetch
-from app.model.sparse import SparseRows, checked_indices
+from app.model.matrices.sparse import SparseRows, checked_indices
 
 
 class Predictor(NamedTuple):

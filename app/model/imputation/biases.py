@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.products import times, transposed_times
-from app.model.sparse import SparseRows, checked_indices
+from app.model.matrices.products import times, transposed_times
+from app.model.matrices.sparse import SparseRows, checked_indices
 
 SWEEPS = 4
 # Each bias is shrunk as if by this many more ratings at the mean.

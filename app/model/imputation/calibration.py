@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logit, ndtri
 
-from app.model.kernels import Vector, kernel
+from app.model.compute.kernels import Vector, kernel
 
 COVERAGE = 0.8
 _UPPER = (1 + COVERAGE) / 2

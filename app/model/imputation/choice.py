@@ -6,17 +6,17 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.classic import MAX_AUTOMATIC_RANK, Classic, Fill, fit_classic
 from app.model.holdout import Holdout
 from app.model.imputation.bayesian import Bayesian
 from app.model.imputation.calibration import NORMAL, calibrate
+from app.model.imputation.classic import MAX_AUTOMATIC_RANK, Classic, Fill, fit_classic
 from app.model.imputation.imputer import Imputer
 from app.model.imputation.leanings import leaning_weight
 from app.model.imputation.posterior import Posterior
 from app.model.imputation.scale import observed_scale
 from app.model.imputation.training import fit_bayesian
+from app.model.matrices.sparse import SparseRows
 from app.model.pattern import Pattern
-from app.model.sparse import SparseRows
 
 # With this many ratings the priors are well learnt, and `auto` does not spend time on classic.
 MAX_CONTESTED_RATINGS = 20_000

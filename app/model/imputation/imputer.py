@@ -6,12 +6,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.classic import Classic
+from app.model.compute.kernels import Vector, kernel
 from app.model.imputation.bayesian import Bayesian
 from app.model.imputation.calibration import NORMAL, Calibration
+from app.model.imputation.classic import Classic
 from app.model.imputation.scale import Scale
-from app.model.kernels import Vector, kernel
-from app.model.sparse import SparseRows
+from app.model.matrices.sparse import SparseRows
 
 
 @dataclass(slots=True)

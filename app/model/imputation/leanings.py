@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.blocks import entry_blocks, map_blocks
-from app.model.kernels import Matrix, OutMatrix, Vector, kernel
+from app.model.compute.blocks import entry_blocks, map_blocks
+from app.model.compute.kernels import Matrix, OutMatrix, Vector, kernel
+from app.model.matrices.sparse import SparseRows
+from app.model.matrices.svd import reciprocals
 from app.model.pattern import Pattern
-from app.model.sparse import SparseRows
-from app.model.svd import reciprocals
 
 LEANING_RANK = 32
 # A leaning is shrunk as if by this many more ratings that were forecast exactly.

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from app.model.compute.kernels import Matrix, Vector, kernel, read_only
 from app.model.imputation.bayesian import Bayesian, Predictor, moments
 from app.model.imputation.calibration import NORMAL, chances_above
 from app.model.imputation.imputer import Imputer
-from app.model.kernels import Matrix, Vector, kernel, read_only
 from app.model.popularity import Popularity
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from app.model.compute.lanes import LANES
 from app.model.imputation.biases import fit_biases
 from app.model.imputation.solve import Side
 from app.model.imputation.tiles import aligned
-from app.model.lanes import LANES
-from app.model.products import gram_times, times
-from app.model.sparse import SparseRows
+from app.model.matrices.products import gram_times, times
+from app.model.matrices.sparse import SparseRows
 
 POWER_STEPS = 3
 # In standardised ratings: generous, since sweeps shrink a factor far sooner than they grow one.

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.model.imputation.tiles import aligned
+from app.model.matrices.products import times
+from app.model.matrices.sparse import SparseRows
 from app.model.pattern import PLACE_RANK
-from app.model.products import times
-from app.model.sparse import SparseRows
 
 ROWS_PER_FEATURE = 16
 MIN_VARIANCE = 1e-5

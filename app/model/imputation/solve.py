@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model import lanes
-from app.model.blocks import entry_blocks, map_blocks
+from app.model.compute import lanes
+from app.model.compute.blocks import entry_blocks, map_blocks
+from app.model.compute.kernels import Matrix, OutMatrix, OutVector, Vector, kernel
+from app.model.compute.lanes import LANES
 from app.model.imputation.tiles import add_gram, aligned, invert
-from app.model.kernels import Matrix, OutMatrix, OutVector, Vector, kernel
-from app.model.lanes import LANES
-from app.model.sparse import SparseRows
+from app.model.matrices.sparse import SparseRows
 
 # Entries gathered at a time: few enough to stay in the first-level cache.
 CHUNK = 64

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model import lanes
-from app.model.kernels import Matrix, OutMatrix, OutVector, kernel
-from app.model.lanes import LANES, aligned_panel
+from app.model.compute import lanes
+from app.model.compute.kernels import Matrix, OutMatrix, OutVector, kernel
+from app.model.compute.lanes import LANES, aligned_panel
 
 
 def aligned(rows: int, size: int) -> NDArray[np.float32]:

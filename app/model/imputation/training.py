@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.blocks import single_threaded_blas
+from app.model.compute.blocks import single_threaded_blas
 from app.model.imputation.bayesian import Bayesian
 from app.model.imputation.leanings import item_bearings
 from app.model.imputation.posterior import Belief, Posterior, cold_start
@@ -13,8 +13,8 @@ from app.model.imputation.priors import Prior, PriorRegression, place_rank, row_
 from app.model.imputation.scale import observed_scale
 from app.model.imputation.solve import Side, relative_noise, solve
 from app.model.imputation.tiles import aligned
+from app.model.matrices.sparse import SparseRows
 from app.model.pattern import Pattern
-from app.model.sparse import SparseRows
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.codes import dots, encode_query
-from app.model.kernels import Matrix, OutVector, Vector, kernel
+from app.model.compute.codes import dots, encode_query
+from app.model.compute.kernels import Matrix, OutVector, Vector, kernel
 from app.model.lists.enthusiasm import Yardstick, enthusiasm
 from app.model.lists.links import Links, follow_links
-from app.model.sparse import checked_indices
+from app.model.matrices.sparse import checked_indices
 
 
 class Affinity(NamedTuple):

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.kernels import Vector, kernel
-from app.model.sparse import SparseRows
+from app.model.compute.kernels import Vector, kernel
+from app.model.matrices.sparse import SparseRows
 
 LIMIT = 3.0
 SAMPLE = 100_000

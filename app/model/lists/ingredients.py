@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.codes import encode_rows
-from app.model.kernels import read_only
+from app.model.compute.codes import encode_rows
+from app.model.compute.kernels import read_only
 from app.model.lists.affinity import Affinity
 from app.model.lists.choice import KNOTS, ListChoice
 from app.model.lists.enthusiasm import Yardstick, fit_yardstick
 from app.model.lists.links import Links, fit_links
+from app.model.matrices.sparse import SparseRows
 from app.model.pattern import Pattern
-from app.model.sparse import SparseRows
 
 # The direction whose gain is halved. Earlier in small tables, which would otherwise only echo the user.
 KNEE = 11

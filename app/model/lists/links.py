@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.model.blocks import entry_blocks, map_blocks
-from app.model.kernels import Matrix, OutMatrix, OutVector, Vector, kernel, read_only
-from app.model.leaders import admit
+from app.model.compute.blocks import entry_blocks, map_blocks
+from app.model.compute.kernels import Matrix, OutMatrix, OutVector, Vector, kernel, read_only
+from app.model.compute.leaders import admit
+from app.model.compute.prefetch import LINE_BYTES, prefetch
+from app.model.matrices.products import gram_times
+from app.model.matrices.sparse import SparseRows
 from app.model.pattern import Pattern, scaled_pattern
-from app.model.prefetch import LINE_BYTES, prefetch
-from app.model.products import gram_times
-from app.model.sparse import SparseRows
 
 LINKS_PER_ITEM = 64
 # A user with n ratings brings n² pairs. A budget for all users keeps the time linear in the ratings.

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.blocks import even_blocks, map_blocks
+from app.model.compute.blocks import even_blocks, map_blocks
 from app.model.holdout import Holdout
-from app.model.sparse import SparseRows
+from app.model.matrices.sparse import SparseRows
 
 Chance = Callable[[NDArray[np.int32], NDArray[np.int32]], NDArray[np.float64]]
 Scorer = Callable[[NDArray[np.int32], NDArray[np.float32]], NDArray[np.float32]]
@@ -42,16 +42,15 @@ class Panel:
 
     def scores(self, scorer: Scorer) -> NDArray[np.float32]:
         """(users, n_items), with −∞ for what may not be shown."""
-        seen, starts = self.seen, self.seen.starts.tolist()
+        seen = self.seen
         scores = np.empty((seen.height, seen.width), np.float32)
 
         def score(first: int, stop: int) -> None:
             for row in range(first, stop):
-                own = slice(starts[row], starts[row + 1])
-                scores[row] = scorer(seen.columns[own], seen.values[own])
+                scores[row] = scorer(*seen.row(row))
 
         map_blocks(score, even_blocks(seen.height, seen.width))
-        scores[_entry_rows(seen), seen.columns] = -np.inf
+        scores[seen.entry_rows(), seen.columns] = -np.inf
         scores[:, self.unrated] = -np.inf
         return scores
 
@@ -65,7 +64,7 @@ class Panel:
     def hits(self, items: NDArray[np.integer]) -> NDArray[np.bool_]:
         """Which of each user's `items` (users, k) they wanted. Item −1 is never wanted."""
         wanted, stride = self.wanted, self.wanted.width + 1
-        cells = (_entry_rows(wanted) * stride + wanted.columns)[wanted.values > 0]
+        cells = (wanted.entry_rows() * np.int64(stride) + wanted.columns)[wanted.values > 0]
         asked = np.arange(len(items))[:, None] * stride + items
         found: NDArray[np.bool_] = cells.take(np.searchsorted(cells, asked), mode="clip") == asked
         return found
@@ -83,7 +82,3 @@ def draw_panel(holdout: Holdout, like_threshold: float | None, chance: Chance | 
     size = np.clip(MAX_CELLS // train.width, MIN_USERS, MAX_USERS)
     users = np.random.default_rng(0).permutation(eligible)[:size].astype(np.int32)
     return Panel(users, train.take(users), wanted.take(users), np.flatnonzero(~rated), chance)
-
-
-def _entry_rows(table: SparseRows) -> NDArray[np.intp]:
-    return np.repeat(np.arange(table.height), table.counts)

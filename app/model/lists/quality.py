@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.leaders import leaders
+from app.model.compute.leaders import leaders
 from app.model.lists.panel import Panel, Scorer
 from app.model.lists.relevance import relevance
 
@@ -43,6 +43,12 @@ def grade(panel: Panel, lists: NDArray[np.int32]) -> ListQuality:
         coverage=len(np.unique(lists[lists >= 0])) / (panel.seen.width - len(panel.unrated)),
         users=len(lists),
     )
+
+
+def grade_popularity(panel: Panel, raters: NDArray[np.int64]) -> ListQuality:
+    """The baseline: everyone gets the most rated items that they have not rated."""
+    scores = raters.astype(np.float32)
+    return grade(panel, top_lists(panel, lambda *_: scores, chance_power=0))
 
 
 def _apply_chances(panel: Panel, scores: NDArray[np.float32], chance_power: float) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.kernels import Vector, kernel
+from app.model.compute.kernels import Vector, kernel
 
 
 @kernel

@@ -10,10 +10,10 @@ import numpy as np
 from numpy import ascontiguousarray as _dense
 from numpy.typing import NDArray
 
-from app.model.blocks import map_blocks, scan_blocks
+from app.model.compute.blocks import map_blocks, scan_blocks
+from app.model.compute.kernels import Matrix, Vector, kernel, unchecked
+from app.model.compute.leaders import best_first, eligible_leaders, marked
 from app.model.imputation.liking import Liking, forecasts_and_chances
-from app.model.kernels import Matrix, Vector, kernel, unchecked
-from app.model.leaders import best_first, eligible_leaders, marked
 from app.model.lists.affinity import Affinity, affinities_at, may_reach, pull_of
 from app.model.lists.relevance import relevance
 

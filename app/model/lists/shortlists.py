@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.leaders import leaders
+from app.model.compute.leaders import leaders
 from app.model.lists.choice import DEFAULT
 from app.model.lists.ingredients import Ingredients
 from app.model.lists.panel import Panel

@@ -5,15 +5,15 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model import lanes
-from app.model.blocks import even_blocks, map_blocks
-from app.model.kernels import Matrix, OutMatrix, Vector, kernel
+from app.model.compute import lanes
+from app.model.compute.blocks import even_blocks, map_blocks
+from app.model.compute.kernels import Matrix, OutMatrix, Vector, kernel
 from app.model.lists.affinity import add_places
 from app.model.lists.choice import KNOTS
 from app.model.lists.enthusiasm import enthusiasm
 from app.model.lists.ingredients import Ingredients
 from app.model.lists.links import follow_links
-from app.model.sparse import SparseRows, checked_indices
+from app.model.matrices.sparse import SparseRows, checked_indices
 
 # The parts of a rated item's weight: a constant, enthusiasm and popularity.
 WEIGHTINGS = 3

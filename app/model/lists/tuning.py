@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.model.blocks import single_threaded_blas
+from app.model.compute.blocks import single_threaded_blas
 from app.model.holdout import Holdout
 from app.model.lists.affinity import Affinity
 from app.model.lists.choice import DEFAULT, ListChoice
 from app.model.lists.ingredients import gather_ingredients
 from app.model.lists.learning import learn_choice
 from app.model.lists.panel import Chance, draw_panel
-from app.model.lists.quality import ListQuality, grade, top_lists
+from app.model.lists.quality import ListQuality, grade, grade_popularity, top_lists
 from app.model.lists.shortlists import draw_shortlists
+from app.model.matrices.sparse import SparseRows
 from app.model.pattern import Pattern
-from app.model.sparse import SparseRows
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,10 @@ def tune_affinity(
             top_lists(half, ingredients.blend(choice).of_user, choice.chance_power)
             for half, choice in zip(halves, reversed(choices), strict=True)
         ]
-    counts = holdout.train.column_counts().astype(np.float32)
     return ListTrial(
         ListChoice.from_vector(np.mean([choice.to_vector() for choice in choices], axis=0)),
         grade(panel, np.concatenate(lists)),
-        grade(panel, top_lists(panel, lambda _items, _ratings: counts, chance_power=0)),
+        grade_popularity(panel, holdout.train.column_counts()),
     )
 
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.kernels import Vector, kernel
-from app.model.sparse import SparseRows
+from app.model.compute.kernels import Vector, kernel
+from app.model.matrices.sparse import SparseRows
 
 NO_CAMPAIGN = -1
 # A rating is extreme within this share of the scale from either end.

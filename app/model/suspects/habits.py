@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.kernels import Vector, kernel
+from app.model.compute.kernels import Vector, kernel
+from app.model.matrices.sparse import SparseRows
 from app.model.popularity import PRIOR_RATINGS, Popularity
-from app.model.sparse import SparseRows
 
 # The obscure items are the least rated ones, which together have this share of the ratings.
 OBSCURE_SHARE = 0.25

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
+from app.model.matrices.sparse import SparseRows
 from app.model.popularity import Popularity
-from app.model.sparse import SparseRows
 from app.model.suspects.campaigns import (
     NO_CAMPAIGN,
     Campaigns,

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.kernels import Vector, kernel
-from app.model.sparse import SparseRows
+from app.model.compute.kernels import Vector, kernel
+from app.model.matrices.sparse import SparseRows
 
 SAMPLED_RATINGS = 500_000
 _TICKETS = 2**32

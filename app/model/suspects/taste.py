@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from app.model.kernels import Matrix, Vector, kernel
-from app.model.sparse import SparseRows
+from app.model.compute.kernels import Matrix, Vector, kernel
+from app.model.matrices.sparse import SparseRows
 from app.model.suspects.sample import Sample
 
 RANK = 16

@@ -9,7 +9,7 @@ import polars as pl
 
 from app.errors import Invalid
 from app.limits import MAX_REPORTED_ROWS
-from app.timestamps import SECOND
+from app.timestamps import YEARS_1_TO_9999
 from app.transfer.files.catalogue_layout import find_catalogue_layout
 from app.transfer.files.entries import shape_fault, without_fillers
 from app.transfer.files.formats import open_table
@@ -25,7 +25,6 @@ from app.transfer.files.timestamps import TimestampReader
 Change = dict[str, Any]
 
 _TOTALS = ("total", "totals", "grand total", "sum")
-_YEARS_1_TO_9999 = range(-62_135_596_800 * SECOND, 253_402_300_800 * SECOND)
 
 
 class CatalogueFile:
@@ -110,7 +109,7 @@ class CatalogueFile:
             change["hidden"] = read_truth(text["hidden"], "hidden")
         if "available_until" in text:
             until, written = row["until"], text["available_until"]
-            if not is_gap(written) and (until is None or until not in _YEARS_1_TO_9999):
+            if not is_gap(written) and (until is None or until not in YEARS_1_TO_9999):
                 raise ValueError(f"available_until {written!r:.60} is not a date or an epoch time")
             change["available_until"] = until
         if "metadata" in text:

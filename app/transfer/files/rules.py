@@ -1,9 +1,8 @@
 """What makes an entry bad."""
 
-import time
-
 import polars as pl
 
+from app import timestamps
 from app.limits import (
     CONTROL_CHARACTERS,
     MAX_CLOCK_SKEW_SECONDS,
@@ -11,8 +10,6 @@ from app.limits import (
     MAX_MAGNITUDE,
     RESERVED_IDS,
 )
-
-_YEAR_ONE_MICROS = -62_135_596_800 * 10**6
 
 # A test that is true of a bad entry, and the reason, in which the entry's columns may be named.
 Rule = tuple[pl.Expr, str]
@@ -33,8 +30,10 @@ def rating_rules(*, events: bool, scale: tuple[float, float] | None) -> list[Rul
     if scale:
         reason = f"the rating {{rating:.60}} is outside the scale {scale[0]:g} to {scale[1]:g}"
         rules.append((~value.is_between(*scale), reason))
-    unread = pl.col("timestamp").is_not_null() & (micros.is_null() | (micros < _YEAR_ONE_MICROS))
-    latest = int((time.time() + MAX_CLOCK_SKEW_SECONDS) * 10**6)
+    unread = pl.col("timestamp").is_not_null() & (
+        micros.is_null() | (micros < timestamps.YEARS_1_TO_9999.start)
+    )
+    latest = timestamps.now() + MAX_CLOCK_SKEW_SECONDS * timestamps.SECOND
     return [
         *rules,
         (unread, "the timestamp {timestamp!r:.60} is not a date or an epoch time"),

@@ -9,7 +9,6 @@ import { servedNeighbors } from "../parts/neighbors.js";
 import { userView } from "./user.js";
 
 const SUGGESTIONS = 8;
-const RATINGS_SAMPLED = 2000;
 
 export function lookupTab(dataset, { user, item }) {
   if (user) return [html("div.spread", html("h2.subject", `User ${user}`), userForm(dataset)), userView(dataset, user)];
@@ -27,9 +26,9 @@ function userForm(dataset) {
 
 function userFinder(dataset) {
   const examples = live(async () => {
-    const users = [...new Set((await dataset.firstRatings(RATINGS_SAMPLED)).map(({ user }) => user))];
+    const { users } = await dataset.get("/users", { limit: SUGGESTIONS });
     if (!users.length) return empty("No users yet", "A user begins with their first rating.");
-    return rows(users.slice(0, SUGGESTIONS).map((user) => [userLink(dataset, user)]));
+    return rows(users.map((user) => [userLink(dataset, user)]));
   });
   return card("Find a user", "Enter an exact id or pick one. A new id shows what a newcomer gets.", userForm(dataset), examples);
 }

@@ -51,8 +51,11 @@ export function tableTab(dataset) {
 }
 
 async function loadCells(dataset) {
-  const ratings = await dataset.firstRatings(MOST_USERS * MOST_ITEMS);
-  const [users, items] = ["user", "item"].map((axis) => [...new Set(ratings.map((rating) => rating[axis]))]);
+  const [{ users }, catalogue] = await Promise.all([
+    dataset.get("/users", { limit: MOST_USERS }),
+    dataset.get("/items", { limit: MOST_ITEMS, include_hidden: true }),
+  ]);
+  const items = catalogue.items.map(({ item }) => item);
   const pairs = users.flatMap((user) => items.map((item) => ({ user, item })));
   const { predictions } = await dataset.post("/predictions", { pairs });
   return { users, cells: users.map((_, row) => predictions.slice(row * items.length, (row + 1) * items.length)) };

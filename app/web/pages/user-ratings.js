@@ -20,12 +20,8 @@ export function userRatings(dataset, user, control) {
   const list = live(async () => {
     const { ratings, next_cursor: more } = await dataset.get(path`/users/${user}/ratings`, { limit });
     if (!ratings.length) return empty("Nothing yet", "This user is new to the dataset.");
-    // Ratings come without titles, and a list of the same items brings them all in one request.
-    const { items } = await dataset.post("/recommendations", { candidates: ratings.map(({ item }) => item) });
-    const titles = new Map(items.map(({ item, title }) => [item, title]));
-    const entries = ratings.map((entry) => ({ ...entry, title: titles.get(entry.item) }));
     return [
-      rows(entries.map((entry) => [itemLink(dataset, entry), html("strong", number(entry.rating)), control(entry)])),
+      rows(ratings.map((entry) => [itemLink(dataset, entry), html("strong", number(entry.rating)), control(entry)])),
       more && limit < MOST_SHOWN && html("button", { onclick: showMore }, "Show more"),
     ];
   });

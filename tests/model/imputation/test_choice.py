@@ -3,15 +3,15 @@ import json
 import numpy as np
 import pytest
 
-from app.model.classic import fit_classic
 from app.model.holdout import hold_out
 from app.model.imputation.biases import predict_by_biases
 from app.model.imputation.choice import ImputerOptions, finish_imputer, try_imputers
+from app.model.imputation.classic import fit_classic
 from app.model.imputation.imputer import Imputer
 from app.model.imputation.training import MAX_RANK
+from app.model.matrices.sparse import SparseRows
 from app.model.packing import pack, unpack
 from app.model.pattern import fit_pattern
-from app.model.sparse import SparseRows
 from tests.planted import DEGENERATE_TABLES, planted_ratings, sparse_rows
 
 METHODS = ["auto", "bayesian", "classic"]

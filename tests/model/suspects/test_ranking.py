@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from app.model.matrices.sparse import SparseRows
 from app.model.packing import pack, unpack
-from app.model.sparse import SparseRows
 from app.model.suspects import ranking, sample
 from app.model.suspects.report import Suspects
 from benchmarks.attacks import DIRECTIONS, MODELS, Attack, inject

@@ -1,0 +1,1 @@
+"""What makes the loops fast: compiled kernels, threads, SIMD and compact numbers."""

@@ -1,0 +1,1 @@
+"""Sparse tables, their products, and their singular value decomposition."""

@@ -1,0 +1,1 @@
+"""The reduced space, searches in it, and what each of its ranks costs."""
