@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
 .PHONY: run test lint setup lock
 
-run: setup  ## Serve on http://127.0.0.1:8000, with SQLite
+run: .venv/installed  ## Serve on http://127.0.0.1:8000, with SQLite
 	$(BIN)/rankwise serve
 
 test: setup  ## PostgreSQL is tested too if RANKWISE_TEST_POSTGRESQL_URL is set
@@ -15,12 +16,17 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-setup: .venv/installed
+setup: .venv/installed-dev
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(INSTALL) .
 	touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(INSTALL) '.[dev]'
+	touch .venv/installed $@
 
 lock:  ## Pin the newest versions that pyproject.toml allows; needs uv
 	uv pip compile --quiet --upgrade --universal --python-version 3.11 --no-header --no-annotate \

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from app.model.index import ABSENT
 from app.model.matrices.sparse import SparseRows
 from app.serving.snapshot import Snapshot
-from app.store import ratings
+from app.store import ratings, scans
 from app.store.keys import UNKNOWN
 from app.store.merge import checked_ratings
 
@@ -108,8 +108,9 @@ def read_histories(
     shape = len(names), len(snapshot.shelf.items)
     if not sent and not len(stale):
         return Histories(keys, model_rows, _NO_ENTRIES, SparseRows.empty(*shape))
-    entries = ratings.of_users(snapshot.connection, snapshot.dataset, keys[stale])
-    entries["user"] = stale[entries["user"]]
+    stale = stale[keys[stale].argsort()]
+    entries = scans.read(snapshot.connection, snapshot.dataset, keys[stale])
+    entries["user"] = stale[keys[stale].searchsorted(entries["user"])]
     if sent:
         entries = _with_sent(snapshot, entries, len(names) - 1, sent)
     columns = snapshot.shelf.items.rows(entries["item"])

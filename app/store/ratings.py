@@ -1,8 +1,7 @@
-"""Reads ratings: a few users', chosen pairs', or a new item's."""
+"""Reads ratings: a page of one user's, chosen pairs', or a new item's."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,13 +55,6 @@ def of_pairs(
     return bulk.lookup(connection, schema.ratings, dataset.id, pairs, ["rating"])
 
 
-def of_users(connection: Connection, dataset: Dataset, user_keys: NDArray[np.int32]) -> Entries:
-    """Entries whose `user` is a position in `user_keys`."""
-    by = {"user_key": user_keys}
-    found = bulk.lookup(connection, dataset.feedback_table, dataset.id, by, ["item_key", "rating"])
-    return _entries(dataset, found)
-
-
 def of_item_since(connection: Connection, dataset: Dataset, item_key: int, revision: int) -> Entries:
     """The ratings of an item by users who changed after `revision`: all of them, if the item is as new."""
     table = dataset.feedback_table
@@ -71,11 +63,7 @@ def of_item_since(connection: Connection, dataset: Dataset, item_key: int, revis
         table.c.user_key.in_(users.changed_since(dataset, revision)),
         table.c.item_key == item_key,
     )
-    return _entries(dataset, [tuple(row) for row in connection.execute(query)])
-
-
-def _entries(dataset: Dataset, rows: list[Any]) -> Entries:
-    return summed(dataset, np.fromiter(rows, ENTRY, len(rows)))
+    return summed(dataset, np.fromiter(bulk.tuples_of(connection, query), ENTRY))
 
 
 def summed(dataset: Dataset, entries: Entries) -> Entries:

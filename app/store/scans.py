@@ -1,4 +1,4 @@
-"""Reads many users' ratings. Each user comes as one row, since rows are what costs."""
+"""Reads all the ratings of some users. Each user comes as one row, since rows are what costs."""
 
 from typing import Any
 

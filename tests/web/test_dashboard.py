@@ -98,6 +98,13 @@ def test_a_slow_answer_does_not_replace_a_newer_one(visit, shop):
     expect(visit.card("Find an item").locator("[aria-busy=false] a")).to_have_text(["i27"])
 
 
+def test_an_item_shows_how_it_was_received(visit, shop):
+    visit.open(dataset="shop", tab="lookup", item="i0")
+    raters = sum(item == "i0" for _, item, _ in two_camps())
+    (guess,) = shop.post("/predictions", {"items": ["i0"]})["predictions"]
+    expect(visit.card("i0").locator("dd.value")).to_have_text([str(raters), f"{guess['rating']:.1f}"])
+
+
 def test_a_rating_changes_the_list_at_once(visit, shop):
     visit.open(dataset="shop", tab="lookup", user="u0")
     recommended = visit.card("Recommendations")

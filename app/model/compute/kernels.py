@@ -1,6 +1,7 @@
 """Compiles a function to machine code from its annotations."""
 
 import inspect
+import logging
 import re
 import sys
 import zlib
@@ -32,7 +33,10 @@ def kernel(function: _Function) -> _Function:
     )
     # The cache watches only a kernel's own file, and would keep an old copy of a kernel called from it.
     function.__qualname__ += f"_{_fingerprint(function.__module__):x}"
-    return cast(_Function, compile_(function))
+    compiled = compile_(function)
+    if compiled.stats.cache_misses:
+        _announce_compiling()
+    return cast(_Function, compiled)
 
 
 def unchecked(compiled: _Function) -> _Function:
@@ -46,6 +50,11 @@ def read_only(array: NDArray[_Scalar]) -> NDArray[_Scalar]:
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
+
+
+@cache
+def _announce_compiling() -> None:
+    logging.getLogger(__name__).warning("Compiling the numeric kernels. This takes half a minute, once.")
 
 
 @cache

@@ -2,7 +2,8 @@
 
 import { path } from "../api.js";
 import { html } from "../dom.js";
-import { badge, card, empty, rows, searchBox } from "../parts/blocks.js";
+import { fixed, number } from "../format.js";
+import { badge, card, empty, rows, searchBox, stats } from "../parts/blocks.js";
 import { itemLink, itemName, userLink } from "../parts/links.js";
 import { live } from "../parts/live.js";
 import { servedNeighbors } from "../parts/neighbors.js";
@@ -48,9 +49,22 @@ function itemView(dataset, item) {
     const entry = await dataset.get(path`/items/${item}`);
     return card(itemName(entry), `Item ${item}`,
       html("div.inline", entry.hidden && badge("Hidden", "warn"), entry.tags.map((tag) => badge(tag))),
+      await reception(dataset, item),
       html("h3", "Similar items"),
       await servedNeighbors(dataset, "items", item));
   });
   dataset.watch((state) => state.model_version, view.reload);
   return view;
+}
+
+/** How many have rated an item that may be shown, and what a newcomer is expected to give it. */
+async function reception(dataset, item) {
+  const [{ items: [popular] }, { predictions: [guess] = [] }] = await Promise.all([
+    dataset.get("/popular", { candidates: item }),
+    dataset.events ? {} : dataset.post("/predictions", { items: [item] }),
+  ]);
+  return stats(...[
+    popular && [dataset.events ? "Users" : "Ratings", number(popular.score), "as of the last fit"],
+    guess && ["A newcomer would give it", fixed(guess.rating), guess.low != null && `likely ${fixed(guess.low)}–${fixed(guess.high)}`],
+  ].filter(Boolean));
 }

@@ -8,7 +8,7 @@ import { live, redraw } from "../parts/live.js";
 import { precisionChart, spectrumChart } from "./rank-charts.js";
 import { neighborPreview } from "./rank-neighbors.js";
 
-const BYTES_PER_NUMBER = 4;
+const BYTES_PER_NUMBER = 5; // a float, and its one-byte code
 const AXES = { items: "Similar items", users: "Similar users" };
 
 export function rankTab(dataset) {
