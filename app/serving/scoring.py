@@ -66,6 +66,7 @@ class Audience:
         self._rank_by, self._strategy, self._floor = rank_by, strategy, floor
         self._forecaster = Forecaster(snapshot, histories)
         self._appeals: list[Appeal] = []
+        self._affinities: list[NDArray[np.float32]] = []
 
     def appeals(self) -> list[Appeal]:
         if not self._appeals:
@@ -125,19 +126,16 @@ class Audience:
         return self.combine(self._affinities)
 
     def _assess(self, places: Places, ceilings: NDArray[np.float32]) -> Assessed:
-        served, rows = self._snapshot.served, self._snapshot.shelf.rows.take(places)
-        forecasts, chances = zip(
-            *(self._forecaster.ratings_and_chances(n, rows) for n in self._members), strict=True
-        )
+        rows = self._snapshot.shelf.rows.take(places)
+        by_member = [self._forecaster.ratings_and_chances(member, rows) for member in self._members]
+        forecasts, chances = zip(*by_member, strict=True)
         assessed = self._with_ratings(places, ceilings.take(places), forecasts)
         if self._rank_by == "relevance":
-            power, own = (
-                served.model.affinity.chance_power if served else 0.0,
-                zip(self._affinities, chances, strict=True),
-            )
-            assessed.scores = self.combine(
-                [relevance(each.take(places), chance, power) for each, chance in own]
-            )
+            power = served.model.affinity.chance_power if (served := self._snapshot.served) else 0.0
+            relevances = [
+                relevance(self._affinities[n].take(places), chances[n], power) for n in self._members
+            ]
+            assessed.scores = self.combine(relevances)
         elif self._rank_by == "rating" and assessed.ratings:
             assessed.scores = self.combine(assessed.ratings)
         return assessed

@@ -41,9 +41,8 @@ def load_table(database: Database, dataset: Dataset, previous: Previous | None =
         return None
     rows = Index.of(np.concatenate(blocks)).rows(raters.keys)
     rated = by_key.counts[rows] > 0
-    return _without_unrated(
-        Table(Index.of(raters.keys[rated]), items, by_key.take(rows[rated]), reader.rounded)
-    )
+    table = Table(Index.of(raters.keys[rated]), items, by_key.take(rows[rated]), reader.rounded)
+    return _without_unrated(table)
 
 
 class _BlockReader:

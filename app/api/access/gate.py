@@ -36,13 +36,9 @@ class Gate:
             return None, None
         scheme, _, credential = headers.get(b"authorization", b"").partition(b" ")
         credential = credential.strip() if scheme.lower() == b"bearer" else b""
-        dataset, user, secret = (
-            _decoded(path.get("dataset")),
-            _decoded(path.get("user")),
-            credential.decode("latin-1"),
-        )
+        dataset, user = _decoded(path.get("dataset")), _decoded(path.get("user"))
         caller: Caller
-        head = None
+        head, secret = None, credential.decode("latin-1")
         if self._is_admin(headers, credential):
             caller = ADMIN
         elif secret.startswith(api_keys.PREFIX):
