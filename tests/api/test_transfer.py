@@ -22,7 +22,9 @@ def test_an_import_counts_every_row(service):
     assert (report["accepted"], report["superseded"], report["rejected"]) == (2, 1, 1)
     assert [error["line"] for error in report["errors"]] == [4]
     assert report["dataset_created"]
-    assert service.get("/users/a/ratings")["ratings"] == [{"item": "x", "rating": 2, "timestamp": None}]
+    assert service.get("/users/a/ratings")["ratings"] == [
+        {"item": "x", "title": None, "rating": 2, "timestamp": None}
+    ]
     assert service.get("/imports")["imports"] == [report]
 
 
