@@ -5,9 +5,11 @@ handlers get the same screening and the same validated arguments directly. A sma
 loop, from one query made beforehand; if it turns out to need more than that, it runs again in a thread.
 """
 
+import asyncio
 import inspect
 from collections import defaultdict
 from collections.abc import Iterable
+from weakref import WeakValueDictionary
 
 import orjson
 from fastapi.concurrency import run_in_threadpool
@@ -16,6 +18,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from app.api import problems
+from app.api.access.callers import Visitor
 from app.api.arguments import Arguments
 from app.api.fields import Paged
 from app.api.routing import Screened, StrictRoute
@@ -39,6 +42,8 @@ QUICK_ITEMS = 100_000
 QUICK_PAGE = 100
 QUICK_QUERY_BYTES = 1000
 QUICK_OPTIONS = {"limit", "cursor", "item", "tag", "without_tag", "exclude", "rank", "min_support"}
+# For one route of one dataset, among its tokens and among its keys.
+THREADS_EACH = 3
 
 _LANE = "rankwise.lane"
 _JSON = (b"content-type", b"application/json")
@@ -76,6 +81,7 @@ class _Lane:
         self._is_async = inspect.iscoroutinefunction(route.endpoint)
         self._gate, self._heads = state.gate, state.heads
         self._reader, self._loader = state.reader, state.loader
+        self._threads: WeakValueDictionary[tuple[str, bool], asyncio.Semaphore] = WeakValueDictionary()
 
     async def answer(self, scope: Scope, receive: Receive) -> bytes:
         screened = await self.route.screen(self._gate, scope, receive)
@@ -98,7 +104,9 @@ class _Lane:
                 return orjson.dumps(self._handler(**arguments | {"reader": prepared}))
             except NeedsThread:
                 pass
-        return await run_in_threadpool(lambda: orjson.dumps(self._handler(**arguments)))
+        share = arguments["dataset"], isinstance(screened.caller, Visitor)
+        async with self._threads.setdefault(share, asyncio.Semaphore(THREADS_EACH)):
+            return await run_in_threadpool(lambda: orjson.dumps(self._handler(**arguments)))
 
 
 def _is_quick(scope: Scope, screened: Screened, options: Paged, prepared: Prepared) -> bool:

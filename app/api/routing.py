@@ -17,7 +17,7 @@ from app.api.access.permissions import PERMISSIONS
 from app.api.observation import ROUTE_LABEL
 from app.api.problems import MEDIA_TYPE, Problem
 from app.errors import Invalid, TooLarge, WrongType
-from app.limits import MAX_JSON_BYTES, MAX_TOKEN_BYTES
+from app.limits import MAX_JSON_BYTES, MAX_JSON_NODES, MAX_JSON_VALUES, MAX_TOKEN_BYTES
 from app.store.heads import Head
 
 DATASET = "/v1/datasets/{dataset}"
@@ -88,6 +88,15 @@ def _parse_json(body: bytes, content_type: bytes) -> Any:
     if content_type.partition(b";")[0].strip().lower() != b"application/json":
         detail = "Add the header 'Content-Type: application/json'. With curl, use --json for -d."
         raise WrongType("json_content_type_required", detail)
+    # Parsed, an empty list takes twenty times its text, so count before parsing.
+    if len(body) > MAX_JSON_NODES and (
+        body.count(b",") > MAX_JSON_VALUES or sum(map(body.count, (b"[", b"{", b":"))) > MAX_JSON_NODES
+    ):
+        detail = (
+            f"The body may hold {MAX_JSON_VALUES:,} values, and {MAX_JSON_NODES:,} lists, objects and fields."
+            " Send it in parts."
+        )
+        raise TooLarge("body_too_large", detail)
     try:
         # orjson is faster than FastAPI's parser, and refuses NaN, lone surrogates and deep nesting.
         return orjson.loads(body)

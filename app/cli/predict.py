@@ -19,11 +19,13 @@ def predict(
     """Predict a user's ratings, with 80% intervals."""
     from app.api.routes.predictions import PredictionQuery, predict_for_user
     from app.cli.validation import checked_id, validated
-    from app.cli.workspace import fitted_reader
+    from app.cli.workspace import OPERATOR, fitted_reader
 
     query = validated(PredictionQuery, item=items, limit=limit, cursor=cursor)
     with fitted_reader(dataset) as reader:
-        answer = predict_for_user(dataset=dataset, user=checked_id(user, "USER"), query=query, reader=reader)
+        answer = predict_for_user(
+            dataset=dataset, user=checked_id(user, "USER"), query=query, reader=reader, caller=OPERATOR
+        )
     if as_json:
         print_json(answer)
         return

@@ -28,7 +28,7 @@ def cross_validate(
 ) -> list[Quality]:
     """Each fold's grades. A fit is shown the table's shape and the other folds' ratings, and nothing else."""
     grades = []
-    for fold, holdout in enumerate(split_into_folds(table.ratings, folds, seed)):
+    for fold, holdout in enumerate(split_into_folds(options.learnable(table.ratings), folds, seed)):
         model, _ = fit(replace(table, ratings=holdout.train), options, partial(begin_stage, fold))
         begin_stage(fold, "grading")
         grades.append(_grade(model, holdout, options))

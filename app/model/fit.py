@@ -24,6 +24,9 @@ from app.model.suspects.ranking import rank_suspects
 from app.model.suspects.report import Suspects
 from app.model.table import FitOptions, Table
 
+# A smaller value counts as 0 among neighbours, since float32 cannot hold its reciprocal for long.
+SMALLEST = 1e-30
+
 Impute = Callable[[SparseRows, Pattern, ImputerOptions], Imputer]
 
 
@@ -55,7 +58,7 @@ def fit(
     table: Table, options: FitOptions, begin_stage: Callable[[str], None] = lambda _: None
 ) -> tuple[Model, Rehearsal | None]:
     """There is no rehearsal on a table too small to hold ratings out of."""
-    holdout = hold_out(table.ratings)
+    holdout = hold_out(options.learnable(table.ratings))
     rehearsal = rehearse(holdout, options, begin_stage) if holdout else None
     del holdout
     trial, lists = (rehearsal.ratings, rehearsal.lists.choice) if rehearsal else (None, None)
@@ -73,7 +76,7 @@ def finish(
     begin_stage: Callable[[str], None],
 ) -> Model:
     """Fit on all the ratings, once the choices are made. `precision` is measured unless it is given."""
-    ratings = table.ratings
+    ratings = options.learnable(table.ratings)
     threshold = options.threshold_for(ratings.values)
     begin_stage("pattern")
     pattern, rating_model = fit_pattern(ratings), None
@@ -102,4 +105,6 @@ def _rating_model(ratings: SparseRows, imputer: Imputer) -> RatingModel:
 
 def _design_values(ratings: NDArray[np.float32], *, events: bool) -> NDArray[np.float32]:
     """The entries of the design matrix A."""
+    if (tiny := (ratings != 0) & (ratings > -SMALLEST) & (ratings < SMALLEST)).any():
+        ratings = np.where(tiny, np.float32(0), ratings)
     return np.log1p(ratings) if events else ratings

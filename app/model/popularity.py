@@ -10,6 +10,8 @@ from app.model.matrices.sparse import checked_indices
 
 # An item's mean is pulled toward the overall mean with the weight of this many ratings.
 PRIOR_RATINGS = 10
+TRUSTED_SUPPORT = 5
+FULL_LIST = 10
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Popularity:
     support: NDArray[np.int64]
     likes: NDArray[np.int64]
     shrunk_means: NDArray[np.float64]
+    lowest: float = -np.inf
+    highest: float = np.inf
 
     def assured_means(self) -> NDArray[np.float64]:
         """Shrunk means less one standard error, so that a few raves do not beat many good ratings."""
@@ -57,7 +61,8 @@ def measure_popularity(
         (squares / max(len(ratings), 1)) ** 0.5,
         mean + excess / (support + PRIOR_RATINGS),
     )
-    return Popularity(like_threshold, mean, deviation, support, likes, shrunk_means)
+    ends = (float(str(end)) for end in (ratings.min(), ratings.max())) if len(ratings) else ()
+    return Popularity(like_threshold, mean, deviation, support, likes, shrunk_means, *ends)
 
 
 @kernel
@@ -77,3 +82,24 @@ def _tally(
         excess[item] += departure
         squares += departure * departure
     return support, likes, excess, squares
+
+
+def default_min_support(support: NDArray[np.int64]) -> int:
+    return affordable_support(support, np.ones(len(support), bool), TRUSTED_SUPPORT, FULL_LIST)
+
+
+@kernel
+def affordable_support(
+    support: Vector[np.int64], offered: Vector[np.bool_], wanted: int, full_list: int
+) -> int:
+    """Items with one shared rater all tie at cosine 1. Ask for `wanted`, as long as a full list remains."""
+    tally = np.zeros(wanted + 1, np.int64)
+    for row in range(len(support)):
+        tally[min(support[row], wanted)] += offered[row]
+        if tally[wanted] > full_list:
+            return wanted
+    least, remaining = wanted, tally[wanted]
+    for level in range(wanted - 1, 0, -1):
+        if tally[level] and remaining <= full_list:
+            least, remaining = level, remaining + tally[level]
+    return least

@@ -43,7 +43,8 @@ def inherit(earlier: Model, lists: ListChoice, table: Table, options: FitOptions
     imputer = start = None
     if earlier.ratings:
         imputer = deepcopy(earlier.ratings.imputer)
-        if abs(observed_scale(table.ratings.values).unit / imputer.scale.unit - 1) > MAX_UNIT_SHIFT:
+        unit = observed_scale(options.learnable(table.ratings).values).unit
+        if abs(unit / imputer.scale.unit - 1) > MAX_UNIT_SHIFT:
             return None
         if isinstance(imputer.model, Bayesian):
             rows = earlier.table.users.rows(table.users.keys), earlier.table.items.rows(table.items.keys)

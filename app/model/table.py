@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from app.model.imputation.choice import ImputerOptions
 from app.model.index import Index
 from app.model.matrices.sparse import SparseRows
+from app.model.outliers import without_strays
 from app.model.popularity import default_like_threshold
 
 
@@ -29,6 +30,10 @@ class FitOptions:
     like_threshold: float | None = None
     max_rank: int = 128
     imputer: ImputerOptions = field(default_factory=ImputerOptions)
+
+    def learnable(self, ratings: SparseRows) -> SparseRows:
+        """The ratings that a fit learns from. Where there is a scale, none is a stray."""
+        return ratings if self.events or self.scale else without_strays(ratings)
 
     def threshold_for(self, ratings: NDArray[np.float32]) -> float | None:
         if self.events:

@@ -1,7 +1,4 @@
-"""How strongly each item appeals to one user, as a sum over that user's own items.
-
-Of those, only the ones with at least `floor` ratings count.
-"""
+"""How strongly each item appeals to one user, as a sum over that user's own items."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,10 +9,10 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from app.model.matrices.svd import reciprocals
-from app.model.popularity import liked
+from app.model.popularity import TRUSTED_SUPPORT, liked
 from app.serving.catalogue import NO_KEYS
 from app.serving.histories import Histories
-from app.serving.neighbors import TRUSTED_SUPPORT, NeighborQuery, nearest_users
+from app.serving.neighbors import NeighborQuery, nearest_users
 from app.serving.ranks import neighbor_rank
 from app.serving.snapshot import Snapshot
 
@@ -44,25 +41,25 @@ def by_likes(snapshot: Snapshot) -> Appeal:
 
 
 def telling_ratings(
-    snapshot: Snapshot, histories: Histories, position: int, floor: int
+    snapshot: Snapshot, histories: Histories, position: int
 ) -> tuple[NDArray[np.int32], NDArray[np.float32]] | None:
     """None if there are none, or if the user has hated all they tried, and so wants no more of the same."""
-    items, values = histories.known(snapshot, position, floor)
+    items, values = histories.known(snapshot, position)
     usual = snapshot.shelf.popularity
     hated_below = -np.inf if usual.like_threshold is None else usual.mean - usual.deviation
     return (items, values) if len(items) and values.item(values.argmax()) >= hated_below else None
 
 
-def by_affinity(snapshot: Snapshot, histories: Histories, position: int, floor: int) -> Appeal:
-    if not (rated := telling_ratings(snapshot, histories, position, floor)):
+def by_affinity(snapshot: Snapshot, histories: Histories, position: int) -> Appeal:
+    if not (rated := telling_ratings(snapshot, histories, position)):
         return by_likes(snapshot)
     affinity = snapshot.require_model().model.affinity
     return Appeal(affinity.of_user(*rated), rated[0], partial(affinity.shares, *rated))
 
 
-def by_similar_items(snapshot: Snapshot, histories: Histories, position: int, floor: int) -> Appeal:
+def by_similar_items(snapshot: Snapshot, histories: Histories, position: int) -> Appeal:
     """The mean cosine to the items that the user liked, discounted where few have rated the item."""
-    items, values = histories.known(snapshot, position, floor)
+    items, values = histories.known(snapshot, position)
     sources = items[liked(values, snapshot.shelf.popularity.like_threshold)]
     if not len(sources):
         return by_likes(snapshot)
@@ -75,9 +72,9 @@ def by_similar_items(snapshot: Snapshot, histories: Histories, position: int, fl
     return Appeal(affinity, sources, lambda targets: weights[targets, None] * (vectors[targets] @ pulls.T))
 
 
-def by_similar_users(snapshot: Snapshot, histories: Histories, position: int, floor: int) -> Appeal:
+def by_similar_users(snapshot: Snapshot, histories: Histories, position: int) -> Appeal:
     """The share of the nearest users who liked the item, each weighted by their cosine."""
-    items, values = histories.known(snapshot, position, floor)
+    items, values = histories.known(snapshot, position)
     if not len(items):
         return by_likes(snapshot)
     model = snapshot.require_model().model

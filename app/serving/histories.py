@@ -39,18 +39,13 @@ class Histories:
     fresh: SparseRows | None
     """The same with a row for every user, over the items that the model knows. None if nobody is ABSENT."""
 
-    def known(
-        self, snapshot: Snapshot, position: int, min_support: int = 1
-    ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+    def known(self, snapshot: Snapshot, position: int) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
         """One user's items, as rows of the model, and their ratings."""
         if self.fresh and self.model_rows.item(position) == ABSENT:
-            items, values = self.fresh.row(position)
-        else:
-            items, values = snapshot.require_model().model.table.ratings.row(self.model_rows.item(position))
-        if min_support > 1:
-            common = snapshot.shelf.popularity.support[items] >= min_support
-            return items[common], values[common]
-        return items, values
+            return self.fresh.row(position)
+        items, values = snapshot.require_model().model.table.ratings.row(self.model_rows.item(position))
+        plausible = snapshot.plausible(values)
+        return items[plausible], values[plausible]
 
     def rated_places(self, snapshot: Snapshot, position: int) -> NDArray[np.int32]:
         if (row := self.model_rows.item(position)) != ABSENT:
@@ -101,6 +96,10 @@ def read_histories(
     model_rows = served.model.table.users.rows(unchanged) if served else np.full(len(names), ABSENT, np.int32)
     if sent:
         model_rows[-1] = ABSENT
+    if served and snapshot.shelf.floor:
+        for position in np.flatnonzero(model_rows != ABSENT):
+            if ABSENT in snapshot.shelf.rows[served.model.table.ratings.row(model_rows[position])[0]]:
+                model_rows[position] = ABSENT
     if not exact and ABSENT not in model_rows.tolist():
         return Histories(keys, model_rows, _NO_ENTRIES, None)
 
@@ -113,8 +112,8 @@ def read_histories(
     entries["user"] = stale[keys[stale].searchsorted(entries["user"])]
     if sent:
         entries = _with_sent(snapshot, entries, len(names) - 1, sent)
-    columns = snapshot.shelf.items.rows(entries["item"])
-    usable = (columns != ABSENT) & (served is not None)
+    columns = snapshot.shelf.rows_of(entries["item"])
+    usable = (columns != ABSENT) & snapshot.plausible(entries["rating"]) & (served is not None)
     fresh = SparseRows.from_entries(
         entries["user"][usable], columns[usable], entries["rating"][usable], shape
     )
@@ -128,7 +127,7 @@ def _with_sent(
     liking = popularity.mean if popularity.like_threshold is None else popularity.like_threshold
     default = None if settings.events else float(np.clip(liking, *settings.scale or (None, np.inf)))
     values = checked_ratings(snapshot.dataset, [default if s.rating is None else s.rating for s in sent])
-    last = dict(zip(snapshot.catalogue.keys(s.item for s in sent).tolist(), values, strict=True))
+    last = dict(zip(snapshot.item_keys(s.item for s in sent).tolist(), values, strict=True))
     last.pop(UNKNOWN, None)
     replaced = (entries["user"] == position) & np.isin(entries["item"], list(last))
     added = np.array([(position, key, value) for key, value in last.items()], ratings.ENTRY)

@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from app.model.compute.lanes import aligned_panel
 from app.model.fit import Model
-from app.model.packing import intact, unpack
+from app.model.packing import ALIGNMENT, intact, unpack
 from app.serving.served import Served
 from app.store import models
 from app.store.database import Connection
@@ -19,6 +20,8 @@ from app.store.models import ModelRecord
 log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 2.0
+# A map keeps a file descriptor open, so the many small models are copied to memory instead.
+MAPPED_FROM_BYTES = 32 * 2**20
 
 
 def open_model(connection: Connection, record: ModelRecord, folder: Path) -> Served | None:
@@ -56,6 +59,10 @@ def _mapped(path: Path, record: ModelRecord) -> NDArray[np.uint8] | None:
     """None if the file is missing or damaged."""
     try:
         data = np.asarray(np.memmap(path, np.uint8, mode="r"))
+        if len(data) < MAPPED_FROM_BYTES:
+            copy = aligned_panel(len(data) // ALIGNMENT + 1).ravel().view(np.uint8)[: len(data)]
+            copy[:] = data
+            data = copy
     except (OSError, ValueError):
         return None
     return data if intact(record.layout, data) else None

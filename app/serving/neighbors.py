@@ -6,18 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.compute.kernels import Vector, kernel
-from app.model.fit import Model
 from app.model.index import ABSENT
+from app.model.popularity import FULL_LIST, TRUSTED_SUPPORT, affordable_support, default_min_support
 from app.serving.catalogue import NO_KEYS
 from app.serving.filters import ItemFilter
 from app.serving.histories import Histories, read_histories
 from app.serving.ranks import neighbor_rank, precision_loss
 from app.serving.snapshot import Snapshot
 from app.store import keys, ratings, schema, users
-
-TRUSTED_SUPPORT = 5
-FULL_LIST = 10
 
 
 @dataclass(slots=True)
@@ -27,8 +23,6 @@ class NeighborQuery:
     """The keys on earlier pages."""
     rank: int | None = None
     min_support: int | None = None
-    floor: int = 1
-    """The least support of an item and of its neighbours, whatever was asked for."""
 
 
 @dataclass
@@ -82,25 +76,24 @@ def nearest_users(snapshot: Snapshot, histories: Histories, position: int, query
 
 def item_neighbors(snapshot: Snapshot, item: str, query: NeighborQuery, only: ItemFilter) -> Neighbors:
     served, catalogue = snapshot.require_model(), snapshot.catalogue
-    if (key := catalogue.key_of.get(item)) is None:
+    if (key := snapshot.item_keys([item]).item()) == keys.UNKNOWN:
         raise keys.never_seen(schema.items, item)
     model, place = served.model, snapshot.shelf.places.rows_by_key.item(key)
     support, rank = (
         model.popularity.support,
         neighbor_rank(model, snapshot.dataset.settings, "items", query.rank),
     )
-    eligible, fitted = snapshot.shelf.eligible(only, NO_KEYS), place < len(support)
+    eligible, floor = snapshot.shelf.eligible(only, NO_KEYS), snapshot.shelf.floor
+    fitted = snapshot.shelf.rows.item(place) != ABSENT
     offered = eligible[: len(support)]
     own = support.item(place) if fitted else 0
-    min_support = max(query.min_support or _support_beside(own, support, offered, query, only), query.floor)
+    min_support = max(query.min_support or _support_beside(own, support, offered, query, only), floor)
     offered &= support >= min_support
     eligible[place] = False
     if len(query.shown):
         eligible[snapshot.shelf.places_of(query.shown)] = False
 
-    vector = (
-        _fitted_vector(model, place, query.floor) if fitted else _new_vector(snapshot, place, query.floor)
-    )
+    vector = model.space.item_vectors[place] if fitted else _new_vector(snapshot, place)
     rows, cosines = snapshot.search("items", rank).nearest(vector, offered, query.limit)
     found = model.table.items.keys.take(rows)
     columns = zip(found.tolist(), cosines.tolist(), support.take(rows).tolist(), strict=True)
@@ -108,53 +101,29 @@ def item_neighbors(snapshot: Snapshot, item: str, query: NeighborQuery, only: It
     return Neighbors(named, found, rank, precision_loss(model, "items", rank), min_support)
 
 
-def default_min_support(support: NDArray[np.int64]) -> int:
-    return _affordable(support, np.ones(len(support), bool), TRUSTED_SUPPORT, FULL_LIST)
-
-
-@kernel
-def _affordable(support: Vector[np.int64], offered: Vector[np.bool_], wanted: int, full_list: int) -> int:
-    """Items with one shared rater all tie at cosine 1. Ask for `wanted`, as long as a full list remains."""
-    tally = np.zeros(wanted + 1, np.int64)
-    for row in range(len(support)):
-        tally[min(support[row], wanted)] += offered[row]
-        if tally[wanted] > full_list:
-            return wanted
-    least, remaining = wanted, tally[wanted]
-    for level in range(wanted - 1, 0, -1):
-        if tally[level] and remaining <= full_list:
-            least, remaining = level, remaining + tally[level]
-    return least
-
-
 def _support_beside(
     own: int, support: NDArray[np.int64], offered: NDArray[np.bool_], query: NeighborQuery, only: ItemFilter
 ) -> int:
     """In a reduced space, a hit lies close to any obscure item whose few raters also saw the hit. So an
     item with `own` ratings asks for twice their root, as far as its page still fills."""
-    raised = _affordable(support, offered, math.isqrt(4 * own), len(query.shown) + query.limit)
+    raised = affordable_support(support, offered, math.isqrt(4 * own), len(query.shown) + query.limit)
     if raised > TRUSTED_SUPPORT:
         return raised
-    return _affordable(
+    return affordable_support(
         support, offered, TRUSTED_SUPPORT, FULL_LIST if only.candidates is None else len(offered)
     )
 
 
-def _fitted_vector(model: Model, row: int, floor: int) -> NDArray[np.float32]:
-    """Zero if it rests on fewer than `floor` raters."""
-    vector: NDArray[np.float32] = model.space.item_vectors[row]
-    return vector if model.popularity.support.item(row) >= floor else np.zeros_like(vector)
-
-
-def _new_vector(snapshot: Snapshot, place: int, floor: int) -> NDArray[np.float32]:
+def _new_vector(snapshot: Snapshot, place: int) -> NDArray[np.float32]:
     """From a newcomer's first ratings if they are enough, else from its tags."""
     served, shelf = snapshot.require_model(), snapshot.shelf
     space, key = served.model.space, shelf.places.keys.item(place)
     by_tags = shelf.blend(np.array([place], np.int32), space.item_vectors.__getitem__)
     vector: NDArray[np.float32] = by_tags[0].astype(np.float32)
     entries = ratings.of_item_since(snapshot.connection, snapshot.dataset, key, served.revision)
+    entries = entries[snapshot.plausible(entries["rating"])]
     rows = served.model.table.users.rows(entries["user"])
     values = served.model.design_values(entries["rating"].astype(np.float32))
-    if np.count_nonzero(rows != ABSENT) < (TRUSTED_SUPPORT if vector.any() else floor):
+    if np.count_nonzero(rows != ABSENT) < (TRUSTED_SUPPORT if vector.any() else max(shelf.floor, 1)):
         return vector
     return space.project_item(rows[rows != ABSENT], values[rows != ABSENT])

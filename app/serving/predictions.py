@@ -84,8 +84,8 @@ def predict(
     position_of: dict[str | None, int] = {}
     of_pair = [position_of.setdefault(name, len(position_of)) for name in users]
     histories = read_histories(snapshot, list(position_of), sent)
-    positions, keys = np.array(of_pair, np.int32), snapshot.catalogue.keys(items)
-    rows = snapshot.shelf.items.rows(keys)
+    positions, keys = np.array(of_pair, np.int32), snapshot.item_keys(items)
+    rows = snapshot.shelf.rows_of(keys)
     forecast, bases = Forecaster(snapshot, histories).forecast(positions, rows), histories.bases("mean")
     return [
         {

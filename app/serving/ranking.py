@@ -31,8 +31,6 @@ class ListQuery:
     only: ItemFilter = field(default_factory=ItemFilter)
     include_rated: bool = False
     explain: bool = False
-    floor: int = 1
-    """The ratings that one of a user's items needs, to steer the list."""
     limit: int = 10
     shown: NDArray[np.int32] = field(default_factory=lambda: NO_KEYS)
     """The keys on earlier pages."""
@@ -74,7 +72,7 @@ def rank(snapshot: Snapshot, query: ListQuery) -> Ranking:
         snapshot.require_ratings()
     shelf = snapshot.shelf
     histories = read_histories(snapshot, query.users, query.sent, exact=query.strategy is not None)
-    audience = Audience(snapshot, histories, query.rank_by, query.strategy, query.floor)
+    audience = Audience(snapshot, histories, query.rank_by, query.strategy)
     eligible = shelf.eligible(query.only, query.shown)
     for member in () if query.include_rated else range(len(query.users)):
         eligible.put(histories.rated_places(snapshot, member), False)

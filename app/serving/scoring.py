@@ -59,11 +59,10 @@ class Audience:
         histories: Histories,
         rank_by: RankBy | Chart,
         strategy: Strategy | None,
-        floor: int,
     ) -> None:
         """`strategy` is None unless they are a group."""
         self._snapshot, self._histories, self._members = snapshot, histories, range(len(histories.keys))
-        self._rank_by, self._strategy, self._floor = rank_by, strategy, floor
+        self._rank_by, self._strategy = rank_by, strategy
         self._forecaster = Forecaster(snapshot, histories)
         self._appeals: list[Appeal] = []
         self._affinities: list[NDArray[np.float32]] = []
@@ -72,7 +71,7 @@ class Audience:
         if not self._appeals:
             appeal_of = _APPEALS.get(self._rank_by, appeal.by_affinity)
             for member in self._members:
-                own = appeal_of(self._snapshot, self._histories, member, self._floor)
+                own = appeal_of(self._snapshot, self._histories, member)
                 # In a group, a long history must not outvote a short one.
                 self._appeals.append(_scaled_to_one(own) if self._strategy else own)
         return self._appeals
@@ -101,9 +100,11 @@ class Audience:
         snapshot, served = self._snapshot, self._snapshot.served
         if self._strategy or self._rank_by != "relevance" or not served or not served.liking:
             return None
-        if not (rated := appeal.telling_ratings(snapshot, self._histories, 0, self._floor)):
+        if not (rated := appeal.telling_ratings(snapshot, self._histories, 0)):
             return None
         affinity, taste = served.model.affinity, self._forecaster.taste(0)
+        if snapshot.shelf.floor:
+            eligible = eligible & (snapshot.shelf.rows != ABSENT)
         rows, scores, forecasts = most_relevant(affinity, served.liking, taste, *rated, eligible, limit)
         bar = scores.item(-1) if len(rows) == limit else 0
         if bar > 0 and snapshot.shelf.outshines_newcomers(bar, partial(affinity.at, *rated)):
@@ -119,7 +120,7 @@ class Audience:
             return shelf.padded(popularity.support).astype(np.float32)
         if self._rank_by == "top_rated":
             assured = popularity.assured_means()
-            return shelf.padded(assured, missing=assured.min(initial=popularity.mean)).astype(np.float32)
+            return np.append(assured, assured.min(initial=popularity.mean))[shelf.rows].astype(np.float32)
         self._affinities = [shelf.spread(each.affinity) for each in self.appeals()]
         if self._rank_by == "relevance":
             return self.combine(list(map(highest_relevance, self._affinities)))

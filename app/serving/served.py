@@ -30,6 +30,12 @@ class Served:
         return self.model.table.ratings.counts
 
     @cached_property
+    def typical_peak(self) -> float:
+        """The median over users of their largest value, which no one user can move."""
+        ratings = self.model.table.ratings
+        return float(np.median(np.maximum.reduceat(ratings.values, ratings.starts[:-1])))
+
+    @cached_property
     def liking(self) -> Liking | None:
         """None for a classic model."""
         return liking_of(self.model.ratings.imputer if self.model.ratings else None, self.model.popularity)

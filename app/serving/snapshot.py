@@ -1,6 +1,6 @@
 """What one request reads from: the dataset's row, with the model and catalogue that the row names."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from app.errors import Conflict, Unavailable
 from app.model.neighbors.cosines import CosineSearch
+from app.model.outliers import fences
 from app.serving.catalogue import Catalogue
 from app.serving.served import Axis, Served
 from app.serving.shelf import Shelf
@@ -30,6 +31,23 @@ class Snapshot:
     served: Served | None
     """None before the first model."""
     source: Connection | Head
+    public: bool = False
+    """Whether it answers a browser token."""
+
+    def item_keys(self, names: Iterable[str]) -> NDArray[np.int32]:
+        """UNKNOWN for a name never seen and, to a token, for an item that may not be shown."""
+        keys = self.catalogue.keys(names)
+        if self.public:
+            keys[~np.append(self.catalogue.available(), False)[keys]] = UNKNOWN
+        return keys
+
+    def plausible(self, ratings: NDArray[np.floating]) -> NDArray[np.bool_]:
+        """False for strays."""
+        settings, usual = self.dataset.settings, self.shelf.popularity
+        if settings.events or settings.scale:
+            return np.ones(len(ratings), bool)
+        low, high = fences(usual.lowest, usual.highest)
+        return (low <= ratings) & (ratings <= high)
 
     @property
     def connection(self) -> Connection:

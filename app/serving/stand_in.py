@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from app.model.index import Index
+from app.model.outliers import find_strays
 from app.model.popularity import Popularity, default_like_threshold, measure_popularity
 from app.store import scans
 from app.store.database import Connection
@@ -27,6 +28,8 @@ def read_stand_in(connection: Connection, dataset: Dataset) -> StandIn:
     settings = dataset.settings
     entries = scans.read(connection, dataset, scans.user_blocks(dataset)[0])
     entries = entries[entries["item"] < dataset.next_item_key]  # the catalogue may not have later ones
+    if not (settings.events or settings.scale):
+        entries = np.delete(entries, find_strays(entries["rating"].astype(np.float32)))
     items, values = Index.of(np.unique(entries["item"])), entries["rating"].astype(np.float32)
     threshold = settings.like_threshold
     if threshold is None and len(values):

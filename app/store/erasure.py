@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Select, exists, select, update
+from sqlalchemy import Connection, Select, Table, exists, select, update
 
 from app.errors import Conflict, Invalid, NotFound
-from app.store import datasets, imports, keys, merge, ratings, schema, users
+from app.store import datasets, fits, imports, keys, merge, models, ratings, schema, users
 from app.store.database import Database
 from app.store.datasets import Dataset
 from app.store.deletion import delete_where
@@ -19,7 +19,8 @@ USERS_PER_STEP = 10_000
 def erase_user(connection: Connection, dataset: Dataset, user: str) -> None:
     removed = _remove_user(connection, dataset, keys.get(connection, schema.users, dataset, user))
     if removed.revision != users.NEVER_RATED:
-        _require_purge(connection, dataset.id)
+        # Older models may hold their ratings under the name of a guest who was merged into them.
+        _purge(connection, dataset.id, schema.users, removed.key, before=removed.merge_revision)
 
 
 def merge_user(connection: Connection, dataset: Dataset, source: str, target: str) -> Merged:
@@ -40,8 +41,11 @@ def merge_user(connection: Connection, dataset: Dataset, source: str, target: st
         values += [totals.get(row.item_key, 0) * (row.timestamp == UNDATED) for row in rows]
     batch = RatingBatch([target] * len(rows), [row.item for row in rows], values, times)
     won = merge.merge(connection, datasets.get_by_id(connection, dataset.id), batch)
+    merged = datasets.get_by_id(connection, dataset.id)
+    row = (schema.users.c.dataset_id == dataset.id) & (schema.users.c.name == target)
+    connection.execute(update(schema.users).where(row).values(merge_revision=merged.revision))
     if removed.excluded:
-        users.set_excluded(connection, datasets.get_by_id(connection, dataset.id), target, True)
+        users.set_excluded(connection, merged, target, True)
     return Merged.of(won)
 
 
@@ -68,7 +72,7 @@ def erase_item(database: Database, name: str, item: str, *, purge: bool) -> None
             "item_count": dataset.item_count - 1,
         }
         datasets.set_columns(connection, dataset, **counters)
-        _require_purge(connection, dataset.id)
+        _purge(connection, dataset.id, schema.items, key)
 
 
 def _delete_ratings_of(
@@ -97,7 +101,8 @@ def _remove_user(connection: Connection, dataset: Dataset, key: int) -> Any:
     return before
 
 
-def _require_purge(connection: Connection, dataset_id: int) -> None:
-    """Make the next fit drop every model from before now."""
+def _purge(connection: Connection, dataset_id: int, axis: Table, key: int, before: int = 0) -> None:
+    """Make a fit due that drops every model that holds the erased key."""
     dataset = datasets.get_by_id(connection, dataset_id)
-    datasets.advance(connection, dataset, erasure_revision=dataset.next_revision)
+    if models.mark_holders(connection, dataset, axis, key, before) or fits.running(connection, dataset):
+        datasets.advance(connection, dataset, erasure_revision=dataset.next_revision)

@@ -66,6 +66,10 @@ def latest(connection: Connection, dataset: Dataset, *, finished: bool = False) 
     return _find(connection, dataset, fits.c.finished_at.is_not(None) if finished else true())
 
 
+def running(connection: Connection, dataset: Dataset) -> Fit | None:
+    return _find(connection, dataset, fits.c.status == "running")
+
+
 def request(connection: Connection, dataset: Dataset) -> Fit:
     """A fit that will hold every write so far: one already under way if there is one, else a new one."""
     under_way = or_(fits.c.status == "queued", fits.c.revision == dataset.revision)
@@ -97,7 +101,7 @@ def claim(connection: Connection, dataset_id: int, seconds: float) -> Lease | No
     dataset = datasets.get_by_id(connection, dataset_id, lock=True)
     if dataset_id not in due(connection):
         return None
-    fit = _find(connection, dataset, fits.c.status == "running") or request(connection, dataset)
+    fit = running(connection, dataset) or request(connection, dataset)
     deaths = fit.deaths + (fit.lease_expires_at not in (None, _RELEASED))
     if deaths >= MAX_DEATHS:
         error = f"The worker died {MAX_DEATHS} times during this fit. It may need more memory."
@@ -144,17 +148,17 @@ def finish(
 
 def cancel(connection: Connection, dataset: Dataset, reason: str) -> None:
     """Fail the running fit, if any, so that its worker cannot publish."""
-    if fit := _find(connection, dataset, fits.c.status == "running"):
+    if fit := running(connection, dataset):
         _set(
             connection, fit, status="failed", stage=None, finished_at=database_time(connection), error=reason
         )
 
 
 def purge_pending(connection: Connection, dataset: Dataset) -> bool:
-    """Whether a running fit or a published model is older than the last erasure."""
+    """Whether a published model holds an erased user or item, or a running fit may."""
     older = fits.c.revision < dataset.erasure_revision
     return bool(_find(connection, dataset, fits.c.status == "running", older)) or any(
-        record.revision < dataset.erasure_revision for record in models.published(connection, dataset)
+        record.holds_erased for record in models.published(connection, dataset)
     )
 
 

@@ -46,16 +46,26 @@ class Merged:
         return cls(int(won.sum()), int((~won).sum()))
 
 
-def merge(connection: Connection, dataset: Dataset, batch: RatingBatch) -> NDArray[np.bool_]:
-    """Merge into a locked dataset, and tell which ratings won."""
+def merge(
+    connection: Connection, dataset: Dataset, batch: RatingBatch, stamped: NDArray[np.bool_] | None = None
+) -> NDArray[np.bool_]:
+    """Merge into a locked dataset, and tell which ratings won.
+
+    A rating `stamped` with the server's time replaces all before it, even one dated by a fast clock.
+    """
     raters = keys.assign(connection, schema.users, dataset, batch.users)
     rated = keys.assign(connection, schema.items, dataset, batch.items)
     keyed = KeyedBatch(raters, rated, batch.ratings, batch.timestamps)
-    return merge_keyed(connection, dataset, keyed, overwrite=False)
+    return merge_keyed(connection, dataset, keyed, overwrite=False, stamped=stamped)
 
 
 def merge_keyed(
-    connection: Connection, dataset: Dataset, batch: KeyedBatch, *, overwrite: bool
+    connection: Connection,
+    dataset: Dataset,
+    batch: KeyedBatch,
+    *,
+    overwrite: bool,
+    stamped: NDArray[np.bool_] | None = None,
 ) -> NDArray[np.bool_]:
     """The keys must have been assigned in this transaction. `overwrite` lets undated ratings win."""
     table, raters, rated = dataset.feedback_table, batch.users, batch.items
@@ -63,7 +73,9 @@ def merge_keyed(
     rows = np.empty(len(batch.ratings), _ROW)
     rows["user_key"], rows["item_key"] = raters.keys, rated.keys
     rows["timestamp"], rows["rating"] = batch.timestamps, batch.ratings
-    winners = _last_of_each(rows, identity)
+    if stamped is None or dataset.settings.events:
+        stamped = np.zeros(len(rows), bool)
+    winners, replacing = _last_of_each(rows, identity, stamped)
     rows = rows.take(winners)
 
     known = (rows["user_key"] < dataset.next_user_key) & (rows["item_key"] < dataset.next_item_key)
@@ -71,7 +83,8 @@ def merge_keyed(
     stored = np.array(bulk.lookup(connection, table, dataset.id, by, ["timestamp", "rating"]), _STORED)
     positions = np.flatnonzero(known)[stored["position"]]
     rivals = rows[positions]
-    lost = (rivals["timestamp"] < stored["timestamp"]) & ~(overwrite & (rivals["timestamp"] == UNDATED))
+    forced = replacing[positions] | (overwrite & (rivals["timestamp"] == UNDATED))
+    lost = (rivals["timestamp"] < stored["timestamp"]) & ~forced
     same = (rivals["timestamp"] == stored["timestamp"]) & (rivals["rating"] == stored["rating"])
     changes = np.delete(rows, positions[lost | same])
 
@@ -99,16 +112,21 @@ def merge_keyed(
     return won
 
 
-def _last_of_each(rows: NDArray[np.void], identity: list[str]) -> NDArray[np.intp]:
-    """The winners among rows of one identity, in key order. The sort is stable, so arrival breaks ties."""
+def _last_of_each(
+    rows: NDArray[np.void], identity: list[str], stamped: NDArray[np.bool_]
+) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+    """The winners among rows of one identity, in key order, and whether each had a stamped row among them.
+    The sort is stable, so arrival breaks ties."""
     pairs = rows["user_key"].astype(np.int64) << 32 | rows["item_key"]
     order = np.argsort(pairs)
     if np.diff(pairs[order]).all():  # No pair repeats, as is usual, so the slower sort is not needed.
-        return order
-    order = np.lexsort((rows["timestamp"], pairs))
+        return order, stamped[order]
+    arrival = np.argsort(pairs, kind="stable")
+    order = arrival[np.lexsort((rows["timestamp"][arrival], np.cumsum(stamped[arrival]), pairs[arrival]))]
     rows = rows.take(order)
     differs = np.any([rows[name][:-1] != rows[name][1:] for name in identity], axis=0)
-    return order.compress(np.append(differs, True))
+    winners = order.compress(np.append(differs, True))
+    return winners, np.isin(pairs[winners], pairs[stamped])
 
 
 def checked_ratings(dataset: Dataset, given: Sequence[float | None]) -> list[float]:

@@ -1,11 +1,13 @@
 """Fitted models: written as a draft in chunks, then published by one small commit."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
+import numpy as np
 import orjson
-from sqlalchemy import ColumnElement, Connection, insert, select, update
+from numpy.typing import NDArray
+from sqlalchemy import ColumnElement, Connection, Table, func, insert, select, update
 
 from app import timestamps
 from app.errors import NotFound
@@ -13,7 +15,7 @@ from app.store import chunks, datasets
 from app.store.database import Database
 from app.store.datasets import Dataset
 from app.store.schema import datasets as datasets_table
-from app.store.schema import model_chunks, models
+from app.store.schema import model_chunks, models, users
 
 VERSIONS_KEPT = 5
 
@@ -27,6 +29,7 @@ class ModelRecord:
     layout: dict[str, Any]
     summary: dict[str, Any]
     created_at: int
+    holds_erased: bool
 
 
 def write_draft(
@@ -36,8 +39,10 @@ def write_draft(
     layout: object,
     summary: object,
     data: Iterable[bytes],
+    held: tuple[NDArray[np.int32], NDArray[np.int32]],
 ) -> None:
-    """`dataset` is the row as it stood before the fit read any rating."""
+    """`dataset` is the row as it stood before the fit read any rating. `held` has the keys of the model's
+    users and of its items."""
     with database.write() as connection:
         datasets.get_by_id(connection, dataset.id, lock=True)
         connection.execute(
@@ -50,6 +55,8 @@ def write_draft(
                 layout=orjson.dumps(layout).decode(),
                 summary=orjson.dumps(summary, option=orjson.OPT_SERIALIZE_NUMPY).decode(),
                 created_at=timestamps.now(),
+                user_bitmap=_bitmap(held[0]),
+                item_bitmap=_bitmap(held[1]),
             )
         )
     for position, chunk in enumerate(data):
@@ -64,10 +71,10 @@ def publish(connection: Connection, dataset: Dataset, model_id: str) -> int:
     _require_draft(connection, model_id)
     version = dataset.last_model_version + 1
     state = {"status": "published", "version": version, "created_at": timestamps.now()}
-    row = update(models).where(models.c.id == model_id).values(state)
-    purges = connection.execute(row.returning(models.c.revision)).scalar_one() >= dataset.erasure_revision
-    if purges:
-        _drop(connection, dataset, models.c.revision < dataset.erasure_revision)
+    overtaken = models.c.revision < dataset.erasure_revision  # by an erasure during the fit
+    row = update(models).where(models.c.id == model_id).values(holds_erased=overtaken, **state)
+    if not connection.execute(row.returning(models.c.holds_erased)).scalar_one():
+        _drop(connection, dataset, models.c.holds_erased)
     pinned = dataset.pinned and served(connection, dataset) is not None
     served_id = dataset.model_id if pinned else model_id
     _drop(connection, dataset, models.c.version <= version - VERSIONS_KEPT, models.c.id != served_id)
@@ -104,13 +111,28 @@ def condemn(connection: Connection, dataset: Dataset, model_id: str) -> None:
         datasets.advance(connection, dataset, rest_until=0)
 
 
+def mark_holders(connection: Connection, dataset: Dataset, axis: Table, key: int, before: int = 0) -> bool:
+    """Have the next fit drop the models that hold an erased user or item, and those from `before` a
+    revision. Returns whether there are any."""
+    bitmap = models.c.user_bitmap if axis is users else models.c.item_bitmap
+    query = select(models.c.id, models.c.revision, func.substr(bitmap, key // 8 + 1, 1))
+    rows = connection.execute(query.where(models.c.dataset_id == dataset.id, models.c.status == "published"))
+    holders = [
+        name for name, revision, byte in rows if revision < before or (byte and byte[0] >> key % 8 & 1)
+    ]
+    connection.execute(update(models).where(models.c.id.in_(holders)).values(holds_erased=True))
+    return bool(holders)
+
+
 def drop_drafts(connection: Connection, dataset: Dataset) -> None:
     _drop(connection, dataset, models.c.status == "draft")
 
 
 def published(connection: Connection, dataset: Dataset) -> list[ModelRecord]:
     """Newest first."""
-    query = select(models).where(models.c.dataset_id == dataset.id, models.c.status == "published")
+    query = select(*(models.c[field.name] for field in fields(ModelRecord))).where(
+        models.c.dataset_id == dataset.id, models.c.status == "published"
+    )
     return [_record(row) for row in connection.execute(query.order_by(models.c.version.desc()))]
 
 
@@ -136,8 +158,12 @@ def read_data(connection: Connection, record: ModelRecord) -> Iterator[bytes]:
 
 
 def _record(row: Any) -> ModelRecord:
-    layout, summary = orjson.loads(row.layout), orjson.loads(row.summary)
-    return ModelRecord(row.id, row.version, row.revision, row.change_count, layout, summary, row.created_at)
+    parsed = {name: orjson.loads(getattr(row, name)) for name in ("layout", "summary")}
+    return ModelRecord(**row._asdict() | parsed)
+
+
+def _bitmap(keys: NDArray[np.int32]) -> bytes:
+    return np.packbits(np.bincount(keys), bitorder="little").tobytes()
 
 
 def _require_draft(connection: Connection, model_id: str) -> None:

@@ -72,5 +72,5 @@ def _merge_stamped(
         np.array(ratings),
         np.where(given == UNDATED, stamps, given),
     )
-    won: list[bool] = merge(connection, dataset, joined).tolist()
+    won: list[bool] = merge(connection, dataset, joined, stamped=given == UNDATED).tolist()
     return won

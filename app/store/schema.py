@@ -93,6 +93,7 @@ users = _axis(
     "users",
     Column("excluded", Boolean, nullable=False, server_default=false()),
     _counter("deletion_revision"),  # when one of their ratings was last deleted
+    _counter("merge_revision"),  # when another user was last merged into them
 )
 
 items = _axis(
@@ -158,6 +159,9 @@ models = Table(
     Column("layout", Text, nullable=False),
     Column("summary", Text, nullable=False),
     Column("created_at", BigInteger, nullable=False),
+    Column("holds_erased", Boolean, nullable=False, server_default=false()),  # so the next fit drops it
+    Column("user_bitmap", LargeBinary),  # a bit for each key that it holds
+    Column("item_bitmap", LargeBinary),
     Index(None, "dataset_id", "version", unique=True),
 )
 

@@ -64,7 +64,8 @@ def _write_draft(database: Database, lease: Lease, progress: Progress) -> str | 
     progress.begin("publish")
     packed, model_id = pack(model), uuid.uuid4().hex
     summary = {**_summary(model), **found, "bytes": packed.layout["bytes"], "seconds": progress.seconds}
-    models.write_draft(database, lease.dataset, model_id, packed.layout, summary, packed.chunks())
+    held = model.table.users.keys, model.table.items.keys
+    models.write_draft(database, lease.dataset, model_id, packed.layout, summary, packed.chunks(), held)
     return model_id
 
 
@@ -94,6 +95,7 @@ def _summary(model: Model) -> dict[str, object]:
         "users": len(model.table.users),
         "items": len(model.table.items),
         "ratings": len(model.table.ratings.values),
+        "strays": len(model.table.ratings.values) - int(model.popularity.support.sum()),
         "max_rank": len(model.space.values),
         "method": model.ratings.imputer.method if model.ratings else None,
         "rank": model.ratings.imputer.rank if model.ratings else None,

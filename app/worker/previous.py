@@ -24,14 +24,10 @@ class Previous:
 
 
 def find_previous(database: Database, dataset: Dataset) -> Previous | None:
-    """Whichever version is pinned. None if it is small, damaged, or older than an erasure."""
+    """Whichever version is pinned. None if it is small, damaged, or holds an erased user or item."""
     with database.read() as connection:
         record = next(iter(models.published(connection, dataset)), None)
-        if (
-            not record
-            or record.summary["ratings"] < MIN_RATINGS
-            or record.revision < dataset.erasure_revision
-        ):
+        if not record or record.summary["ratings"] < MIN_RATINGS or record.holds_erased:
             return None
         try:
             if (data := download(connection, record)) is not None:

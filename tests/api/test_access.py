@@ -1,10 +1,13 @@
 import base64
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import jwt
 import pytest
 from sqlalchemy import select
 
+from app.serving import ranking
 from app.store import schema
 from tests.service import LUNCH, listed, running_service, two_camps
 
@@ -18,6 +21,7 @@ DELETE  .                            admin
 POST    /ratings                     write  own other
 GET     /users/A/ratings             read   own
 DELETE  /users/A/ratings/Soup        write  own
+DELETE  /ratings                     write  own other
 GET     /users/A/predictions         read   own
 POST    /predictions                 read   own other guest
 GET     /users/A/recommendations     read   own
@@ -40,6 +44,8 @@ GET     /items/Soup                  read
 PUT     /items/Soup                  write
 DELETE  /items/Soup                  write
 GET     /users                       read
+DELETE  /users                       write
+DELETE  /items                       write
 DELETE  /users/A                     write
 POST    /users/A/merge               write
 GET     /suspects                    read
@@ -260,3 +266,118 @@ def test_keys_are_paged(shop):
         made[:2],
         made[2:],
     ]
+
+
+def test_no_token_widens_the_range(shop):
+    shop.load(two_camps())
+    headers = token_for(shop, "v")
+    for rating, status in ((5.5, 403), (0, 403), (1, 200), (5, 200)):
+        shop.call(
+            "POST",
+            "/ratings",
+            status=status,
+            headers=headers,
+            json={"user": "v", "item": "i1", "rating": rating},
+        )
+
+
+def test_a_tokens_events_do_not_raise_the_weight_that_it_may_send(shop):
+    shop.load(two_camps(), feedback="events")
+    headers, events = token_for(shop, "v"), [{"user": "v", "item": f"i{n}", "rating": 50} for n in range(40)]
+    for _ in range(2):
+        shop.call("POST", "/ratings", headers=headers, json=events)
+        shop.fit()
+        for weight in (51, 1e-30):
+            shop.call("POST", "/ratings", status=403, headers=headers, json=events[0] | {"rating": weight})
+
+
+def test_to_a_token_a_rare_item_is_one_that_nobody_rated(shop):
+    shop.load(two_camps() + [("victim", item, 5) for item in ("rare", "i1", "i3", "i5")])
+    shop.post("/items", [{"item": item, "tags": ["shared"]} for item in ("rare", "unrated")])
+    guest, own = token_for(shop), token_for(shop, "spy")
+    assert shop.get("/items/unrated/neighbors")["neighbors"]
+    assert shop.call("GET", "/items/unrated/neighbors", headers=guest)["neighbors"] == []
+
+    def ratings(cart, items, headers=guest):
+        body = {"ratings": [{"item": item, "rating": 5} for item in cart], "items": items}
+        return [
+            row["rating"]
+            for row in shop.call("POST", "/predictions", headers=headers, json=body)["predictions"]
+        ]
+
+    def listing(item, rank_by):
+        body = {"ratings": [{"item": item, "rating": 5}], "rank_by": rank_by, "exclude": ["rare", "unrated"]}
+        return shop.call("POST", "/recommendations", headers=guest, json=body)["items"]
+
+    assert ratings(["rare"], ["i1", "i2"]) == ratings([], ["i1", "i2"]) != ratings(["rare"], ["i1", "i2"], {})
+    assert ratings(["i1"], ["rare"]) == ratings(["i1"], ["unrated"])
+    for rank_by in ("relevance", "rating", "similar_items"):
+        assert listing("rare", rank_by) == listing("unrated", rank_by)
+        body = {"ratings": [{"item": "i1"}], "rank_by": rank_by, "candidates": ["rare", "unrated"]}
+        first, second = shop.call("POST", "/recommendations", headers=guest, json=body)["items"]
+        assert first["score"] == second["score"]
+    shop.call("POST", "/ratings", headers=own, json={"user": "spy", "item": "rare", "rating": 5})
+    shop.fit()
+    (stored,) = shop.call("GET", "/users/spy/predictions?item=i1", headers=own)["predictions"]
+    assert [stored["rating"]] == ratings([], ["i1"])
+
+
+def test_to_a_token_a_hidden_item_is_an_unknown_one(shop):
+    shop.load(two_camps())
+    shop.post("/items", {"item": "i1", "hidden": True})
+    guest = token_for(shop)
+
+    def answers(item):
+        cart = {"ratings": [{"item": item, "rating": 5}]}
+        found = [
+            shop.call("GET", f"/items/{item}/neighbors", status=404, headers=guest),
+            shop.call("POST", "/predictions", headers=guest, json={"items": [item], **cart}),
+            shop.call("POST", "/recommendations", headers=guest, json=cart),
+        ]
+        return str(found).replace(f"'{item}'", "ITEM")
+
+    assert answers("i1") == answers("none")
+
+
+def test_a_tokens_limits_hold_on_every_route(shop):
+    shop.load(LUNCH)
+    headers, many = token_for(shop, "A"), [str(n) for n in range(1001)]
+    for path in (
+        "/users/A/ratings",
+        "/users/A/predictions",
+        "/users/A/recommendations",
+        "/items/Pizza/neighbors",
+        "/popular",
+        "/top-rated",
+    ):
+        shop.call("GET", path, headers=headers, params={"limit": 1000})
+        shop.call("GET", path, status=403, headers=headers, params={"limit": 1001})
+    shop.call("GET", "/users/A/predictions", status=403, headers=headers, params={"item": many})
+    cart = [{"item": item} for item in many[:101]]
+    for path, body in (
+        ("/recommendations", {"ratings": cart}),
+        ("/predictions", {"ratings": cart, "items": ["Pizza"]}),
+        ("/predictions", {"items": many}),
+        ("/predictions", {"pairs": [{"user": "A", "item": item} for item in many]}),
+    ):
+        shop.call("POST", path, status=403, headers=headers, json=body)
+    shop.call("DELETE", "/ratings?user=B&item=Pizza", status=403, headers=headers)
+
+
+def test_one_datasets_slow_requests_leave_threads_for_the_others(service, monkeypatch):
+    def held(*arguments, **options):
+        entered.set()
+        assert release.wait(60)
+        return real(*arguments, **options)
+
+    service.load(LUNCH)
+    entered, release, real = threading.Event(), threading.Event(), ranking.read_histories
+    monkeypatch.setattr(ranking, "read_histories", held)
+    with ThreadPoolExecutor(60) as clients:
+        carts = [clients.submit(service.post, "/recommendations", {"limit": 5000}) for _ in range(60)]
+        entered.wait(60)
+        time.sleep(0.5)  # for the others to arrive
+        service.other("elsewhere").rate(("a", "x", 1))
+        assert not any(cart.done() for cart in carts)
+        release.set()
+    assert all(len(cart.result()["items"]) == 4 for cart in carts)

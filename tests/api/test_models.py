@@ -1,5 +1,6 @@
 import gc
 import weakref
+from pathlib import Path
 
 import pytest
 from sqlalchemy import update
@@ -130,3 +131,13 @@ def test_a_replaced_model_is_let_go_without_waiting_for_the_garbage_collector(se
         assert [data() is not None for data in unpacked] == [False] * 4 + [True]
     finally:
         gc.enable()
+
+
+def test_small_models_hold_no_file_descriptors(service):
+    def serve(name):
+        service.other(name).load(LUNCH)
+        service.other(name).recommended("E")
+        return len(list(Path("/dev/fd").iterdir()))
+
+    counts = [serve(f"tenant{n}") for n in range(20)]
+    assert counts[-1] - counts[4] < 8

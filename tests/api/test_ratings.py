@@ -146,3 +146,21 @@ def test_posts_that_share_a_commit_succeed_and_fail_alone(service, database):
     assert bad.code == "rating_out_of_scale"
     assert [(done.accepted, done.superseded) for done in (first, later, old)] == [(1, 1), (1, 0), (0, 1)]
     assert service.stored("a") == {"x": 3, "y": 1}
+
+
+def test_a_plain_rating_replaces_one_dated_by_a_fast_clock(service):
+    ahead = time.time() + 200
+    service.rate(("a", "x", 1, ahead))
+    assert service.rate(("a", "x", 2))["accepted"] == 1
+    service.rate(("a", "y", 1, ahead), ("a", "y", 2), ("a", "z", 1), ("a", "z", 2, ahead))
+    service.rate(("a", "x", 3, 1000))
+    assert service.stored("a") == {"x": 2, "y": 2, "z": 2}
+
+
+@pytest.mark.parametrize("entry", [b"[[]],", b"0,", b'{"":0},'])
+def test_a_body_of_countless_small_values_is_refused_unparsed(service, entry):
+    body, headers = b"[" + entry * (9_000_000 // len(entry)), {"content-type": "application/json"}
+    assert (
+        service.call("POST", "/ratings", status=413, content=body, headers=headers)["code"]
+        == "body_too_large"
+    )

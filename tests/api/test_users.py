@@ -178,3 +178,36 @@ def test_a_users_ratings_carry_the_titles_that_may_be_shown(service):
     service.rate(*(("a", item, 1) for item in states))
     titles = {row["item"]: row["title"] for row in service.get("/users/a/ratings")["ratings"]}
     assert titles == {"shown": "Soup", "hidden": None, "expired": None}
+
+
+def test_erasing_drops_only_the_models_that_hold_the_erased(service):
+    service.post("/items", {"item": "unrated"})
+    service.load(LUNCH)
+    service.call("PUT", "/models/pin", json={"version": 1})
+    service.delete("/items/unrated")
+    assert (service.get()["purge_pending"], service.get()["up_to_date"]) == (False, True)
+    service.load([("late", "Pizza", 3), ("A", "Soup", 4)])
+    service.delete("/users/late")
+    service.delete("/items/Soup", purge=True)
+    assert service.get()["purge_pending"]
+    service.fit()
+    assert [model["version"] for model in service.get("/models")["models"]] == [3, 1]
+    assert (service.get()["model_version"], service.get()["purge_pending"]) == (1, False)
+
+
+def test_erasing_an_account_drops_the_models_that_hold_its_merged_guest(service):
+    service.load(LUNCH)
+    service.post("/users/account/merge", {"from": "A"})
+    service.delete("/users/account")
+    service.fit()
+    assert [model["version"] for model in service.get("/models")["models"]] == [2]
+
+
+def test_ids_of_what_is_deleted_can_be_sent_in_the_query(service):
+    service.rate(("A", "Pizza", 1), ("A/ratings/Pizza", "x", 2), ("A", "../users/A", 3), ("A", "a/b", 4))
+    service.delete("/users", user="A/ratings/Pizza")
+    service.delete("/items", item="../users/A", purge=True)
+    service.delete("/ratings", user="A", item="a/b")
+    assert (service.get("/users")["users"], service.stored("A")) == (["A"], {"Pizza": 1})
+    for path in ("/users", "/items", "/ratings"):
+        service.delete(path, status=422)

@@ -30,10 +30,10 @@ _ROUTES = {
         " export_file export_items export_vectors export_recommendations"
     ),
     Permission("read", all_datasets=True): "report_metrics",
-    Permission("write", tokens="user"): "write_ratings delete_rating",
+    Permission("write", tokens="user"): "write_ratings delete_rating delete_rating_by_query",
     Permission("write"): (
         "import_file import_items write_item write_items erase_item erase_user merge_users request_fit"
-        " mint_token"
+        " mint_token erase_user_by_query erase_item_by_query"
     ),
     Permission("admin"): "configure_dataset delete_dataset pin_model unpin_model exclude_user readmit_user",
     Permission("admin", all_datasets=True): "create_key list_keys revoke_key",

@@ -30,6 +30,8 @@ class DatasetState(DatasetSettings):
     users: int
     items: int
     ratings: int
+    strays: int
+    """Ratings so far from all others that the served model ignores them. With a `scale` there are none."""
     model_version: int | None
     model: ModelVersion | None
     pinned: bool
@@ -96,6 +98,7 @@ def _state(connection: Connection, dataset: Dataset) -> DatasetState:
         users=dataset.user_count,
         items=dataset.item_count,
         ratings=dataset.rating_count,
+        strays=record.summary.get("strays", 0) if record else 0,
         model_version=record.version if record else None,
         model=ModelVersion.of(record, dataset.model_id) if record else None,
         pinned=dataset.pinned,

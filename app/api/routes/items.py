@@ -151,3 +151,9 @@ def erase_item(
 ) -> None:
     """Erase an item from every answer now, and from every stored model at the next fit."""
     erasure.erase_item(database, dataset, item, purge=purge)
+
+
+@router.delete("/items", status_code=204)
+def erase_item_by_query(dataset: PathId, item: Id, database: Db, purge: bool = False) -> None:
+    """The same, with the id where no proxy can decode it into another route."""
+    erasure.erase_item(database, dataset, item, purge=purge)

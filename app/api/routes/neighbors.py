@@ -60,8 +60,9 @@ def list_item_neighbors(
     caller: Who,
 ) -> NeighborList:
     """The items with the highest cosine to this one, in the reduced space."""
+    visitors.check_size(caller, options.page_size)
     with reader.open(dataset) as snapshot:
-        query = visitors.restrict_neighbors(caller, snapshot, _query(options))
+        query, snapshot = _query(options), visitors.seen_by(caller, snapshot)
         return _page(snapshot, query, item_neighbors(snapshot, item, query, options.item_filter))
 
 

@@ -63,10 +63,12 @@ class Predictions(Answer):
 
 @router.get("/users/{user}/predictions")
 def predict_for_user(
-    dataset: PathId, user: PathId, query: Annotated[PredictionQuery, Query()], reader: Reader
+    dataset: PathId, user: PathId, query: Annotated[PredictionQuery, Query()], reader: Reader, caller: Who
 ) -> Predictions:
     """Imputed ratings of the items named or, with none named, of all that the user has not rated."""
+    visitors.check_size(caller, len(query.item) or query.page_size)
     with reader.open(dataset) as snapshot:
+        snapshot = visitors.seen_by(caller, snapshot)
         items, next_cursor = query.item, None
         if not items:
             (after,) = cursors.position(query.cursor, 1) or [-1]
@@ -82,7 +84,9 @@ def predict_for_user(
 def predict_pairs(dataset: PathId, body: PredictionRequest, reader: Reader, caller: Who) -> Predictions:
     """Imputed ratings, in the order asked."""
     visitors.check_users(caller, (pair["user"] for pair in body.pairs or ()))
+    visitors.check_size(caller, len(body.pairs or body.items or ()), body.ratings)
     with reader.open(dataset) as snapshot:
+        snapshot = visitors.seen_by(caller, snapshot)
         if body.items is not None:
             found = predict(snapshot, [None] * len(body.items), body.items, as_sent(body.ratings))
         else:

@@ -70,9 +70,10 @@ async def write_ratings(
 
 @router.get("/users/{user}/ratings")
 def list_ratings(
-    dataset: PathId, user: PathId, query: Annotated[Paged, Query()], database: Db
+    dataset: PathId, user: PathId, query: Annotated[Paged, Query()], database: Db, caller: Who
 ) -> UserRatings:
     """A user's ratings, newest first."""
+    visitors.check_size(caller, query.page_size)
     with database.read() as connection:
         found = datasets.get(connection, dataset)
         key = keys.find(connection, schema.users, found, user)
@@ -94,6 +95,13 @@ def delete_rating(dataset: PathId, user: PathId, item: PathId, database: Db) -> 
     """Delete a rating, or all of a user's events on an item."""
     with database.write() as connection:
         deletion.delete_rating(connection, datasets.get(connection, dataset, lock=True), user, item)
+
+
+@router.delete("/ratings", status_code=204)
+def delete_rating_by_query(dataset: PathId, user: Id, item: Id, database: Db, caller: Who) -> None:
+    """The same, with the ids where no proxy can decode them into another route."""
+    visitors.check_users(caller, [user])
+    delete_rating(dataset, user, item, database)
 
 
 def _check_visitor(reader: Snapshots, visitor: Visitor, post: Post) -> None:

@@ -114,8 +114,8 @@ def _personal(options: ListOptions, query: ListQuery) -> ListQuery:
 def _page(snapshot: Snapshot, caller: Caller, options: Filtered, query: ListQuery) -> ItemList:
     query.only, query.limit = options.item_filter, options.page_size
     query.shown = cursors.shown(options.cursor)
-    visitors.restrict_list(caller, snapshot, query)
-    ranking = rank(snapshot, query)
+    visitors.restrict_list(caller, query)
+    ranking = rank(visitors.seen_by(caller, snapshot), query)
     if query.rank_by not in CHARTS:
         count_answers([ranking.basis])
     return ItemList(

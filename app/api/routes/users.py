@@ -44,6 +44,12 @@ def erase_user(dataset: PathId, user: PathId, database: Db) -> None:
         erasure.erase_user(connection, datasets.get(connection, dataset, lock=True), user)
 
 
+@router.delete("/users", status_code=204)
+def erase_user_by_query(dataset: PathId, user: Id, database: Db) -> None:
+    """The same, with the id where no proxy can decode it into another route."""
+    erase_user(dataset, user, database)
+
+
 @router.post("/users/{user}/merge")
 def merge_users(dataset: PathId, user: PathId, body: Merge, database: Db) -> Merged:
     """Move a guest's stored ratings into an account. Where both rated an item, the later rating wins."""
