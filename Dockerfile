@@ -18,5 +18,5 @@ RUN python -c "import app.api.application, app.worker.loop"
 ENV RANKWISE_HOST=0.0.0.0
 EXPOSE 8000
 HEALTHCHECK --interval=10s --start-period=90s \
-    CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz', timeout=5)"]
+    CMD ["python", "-c", "import urllib.request as r, app.settings as s; r.urlopen(f'http://127.0.0.1:{s.Settings().port}/readyz', timeout=5)"]
 CMD ["rankwise", "serve"]

@@ -1,15 +1,23 @@
 # Set RANKWISE_API_KEY and POSTGRES_PASSWORD, in the environment or in .env, then: docker compose up
 
 x-rankwise: &rankwise
+  # With no `image`, each service gets a tag of its own. Two builds of one tag can collide.
   build: .
-  image: rankwise
-  pull_policy: never
   init: true
   restart: unless-stopped
   stop_grace_period: 30s
   environment:
     RANKWISE_API_KEY: ${RANKWISE_API_KEY:?set it to a long random string}
     RANKWISE_DATABASE_URL: postgresql://rankwise@database/rankwise
+    # These have no value here, so they are passed on if they are set.
+    RANKWISE_CORS_ORIGINS:
+    RANKWISE_DATABASE_POOL_SIZE:
+    RANKWISE_LEASE_SECONDS:
+    RANKWISE_LOG_LEVEL:
+    RANKWISE_MODEL_MEMORY_MB:
+    RANKWISE_PORT:
+    RANKWISE_THREADS:
+    RANKWISE_TOKEN_REQUESTS_PER_SECOND:
     # Kept out of the URL, so that any character may occur in it.
     PGPASSWORD: ${POSTGRES_PASSWORD:?set it to a long random string}
   depends_on:
@@ -34,7 +42,7 @@ services:
     <<: *rankwise
     command: [rankwise, api]
     ports:
-      - "8000:8000"
+      - "${RANKWISE_PORT:-8000}:${RANKWISE_PORT:-8000}"
 
   worker:
     <<: *rankwise

@@ -30,6 +30,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 class Processes:
     def __init__(self, database_url, folder):
         self.folder = folder

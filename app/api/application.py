@@ -1,6 +1,7 @@
 """Puts the API together."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -42,6 +43,8 @@ from app.store.heads import read_heads
 from app.store.posting import store_posts
 
 TIDY_SECONDS = 1.0
+# Plain segments only, since the prefix is repeated in HTML and in Location.
+_PREFIX = re.compile(rb"(/[\w.~-]+)+")
 # In the order that /docs shows them.
 ROUTES = (
     datasets,
@@ -71,6 +74,7 @@ class Application(FastAPI):
             scope["path"] = scope["raw_path"].decode("latin-1")
             if self.express.takes(scope):
                 return await self.short_way(scope, receive, send)
+            _restore_prefix(scope)
         return await super().__call__(scope, receive, send)
 
     def openapi(self) -> dict[str, Any]:
@@ -101,12 +105,20 @@ def create_app(settings: Settings, database: Database) -> Application:
     for routes in ROUTES:
         app.include_router(routes.router)
     dashboard.install(app)
-    problems.install(app)
     strict = [route for module in ROUTES for route in module.router.routes if isinstance(route, StrictRoute)]
+    problems.install(app, strict)
     app.express, around = Express(strict, app.state), partial(_with_middleware, origins=settings.cors_origins)
     app.short_way = around(app.express)
     app.add_middleware(around)
     return app
+
+
+def _restore_prefix(scope: Scope) -> None:
+    """Put back the path prefix that a proxy stripped, so that /docs and Location link through the proxy."""
+    prefix = dict(scope["headers"]).get(b"x-forwarded-prefix", b"").rstrip(b"/")
+    if _PREFIX.fullmatch(prefix):
+        scope["root_path"] = prefix.decode()
+        scope["path"] = scope["root_path"] + scope["path"]
 
 
 def _with_middleware(app: ASGIApp, origins: tuple[str, ...]) -> ASGIApp:

@@ -11,6 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.routing import Route
 
 from app.errors import (
     Conflict,
@@ -67,7 +68,7 @@ def malformed(errors: Sequence[Any], within: tuple[str, ...] = ()) -> Invalid:
     )
 
 
-def install(app: FastAPI) -> None:
+def install(app: FastAPI, routes: Sequence[Route]) -> None:
     @app.exception_handler(RankwiseError)
     @app.exception_handler(ClientDisconnect)
     async def refused(_: Request, error: Exception) -> Response:
@@ -87,8 +88,19 @@ def install(app: FastAPI) -> None:
     @app.exception_handler(HTTPException)
     async def unrouted(request: Request, error: HTTPException) -> Response:
         code = {404: "route_not_found", 405: "method_not_allowed"}.get(error.status_code, "bad_request")
-        detail = f"{error.detail}: {request.method} {request.scope['path']}. The routes are listed at /docs."
+        path, prefix = request.scope["path"], request.base_url.path.rstrip("/")
+        detail = f"{error.detail}: {request.method} {path}. The routes are listed at {prefix}/docs."
+        if error.status_code == 405:
+            return problem(405, code, detail, {"Allow": _allowed_methods(routes, path.removeprefix(prefix))})
         return problem(error.status_code, code, detail, error.headers)
+
+
+def _allowed_methods(routes: Sequence[Route], path: str) -> str:
+    """The Allow header of a path. The router's own names the methods of only one of the path's routes."""
+    matching = (route for route in routes if route.path_regex.fullmatch(path))
+    # A path outside the API is a page or a file.
+    methods = {method for route in matching for method in route.methods or ()} or {"GET"}
+    return ", ".join(sorted(methods | {"HEAD"} if "GET" in methods else methods))
 
 
 def _describe(errors: Sequence[Any]) -> str:

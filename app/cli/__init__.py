@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import signal
 import sys
 
@@ -41,7 +42,21 @@ for process in (processes.serve, processes.api, processes.worker):
     cli.command()(process)
 
 
+def limit_threads() -> None:
+    """Size every thread pool by the CPU quota, or by RANKWISE_THREADS if that is lower.
+
+    Libraries read these variables as they load, so this runs before any is imported. Children inherit them.
+    """
+    from loky import cpu_count
+
+    if (threads := os.environ.get("RANKWISE_THREADS", "")).isdecimal():  # Settings refuses any other
+        os.environ["LOKY_MAX_CPU_COUNT"] = threads
+    for name in ("OMP_NUM_THREADS", "POLARS_MAX_THREADS"):  # OpenBLAS and MKL both follow the first
+        os.environ.setdefault(name, str(cpu_count()))
+
+
 def main() -> None:
+    limit_threads()
     gc.set_threshold(processes.GC_THRESHOLD)
     atexit.register(gc.freeze)  # A last collection would take a third of a second, to no purpose.
     # Unwind as for Ctrl-C, so that leases are handed back and temporary files removed.

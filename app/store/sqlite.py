@@ -8,11 +8,22 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from app.errors import Unavailable
+from app.errors import Conflict, Unavailable
 
+OLDEST_VERSION = (3, 35)  # the first with RETURNING
 WAIT_SECONDS = 30
 POLL_SECONDS = 0.001
 CACHE_KIB = 8 * 1024
+
+
+def check_version() -> None:
+    """Refuse a SQLite library that is too old for Rankwise's SQL."""
+    if sqlite3.sqlite_version_info < OLDEST_VERSION:
+        raise Conflict(
+            "unsupported_database",
+            f"Rankwise needs SQLite {'.'.join(map(str, OLDEST_VERSION))} or newer, and this Python has "
+            f"{sqlite3.sqlite_version}. Use another Python, or PostgreSQL.",
+        )
 
 
 def configure(connection: sqlite3.Connection, _record: object) -> None:

@@ -25,7 +25,8 @@ export async function call(method, url, { query = {}, json, body } = {}) {
   };
   const options = { method, headers, body: json ? JSON.stringify(json) : body };
   const search = String(new URLSearchParams(query));
-  const response = await fetch(`/v1${url}${search && "?"}${search}`, options).catch(() => {
+  // Relative to the page, so that it works under a proxy's path prefix.
+  const response = await fetch(`v1${url}${search && "?"}${search}`, options).catch(() => {
     throw new Error("Rankwise does not answer. Check that it is running.");
   });
   if (response.ok) return response.status === 204 ? null : response.json();

@@ -75,3 +75,20 @@ def test_a_flood_of_unknown_fields_is_one_error(service):
         assert service.call(method, path, json=body, status=422)["detail"].endswith(
             "more fields than this takes"
         )
+
+
+def test_a_405_allows_every_method_of_the_path(service):
+    for path, allowed in (
+        ("/v1/datasets/shop", "DELETE, GET, HEAD, PUT"),
+        ("/v1/datasets/shop/fits", "POST"),
+        ("/web/main.js", "GET, HEAD"),
+    ):
+        reply = service.http.patch(path)
+        assert (reply.status_code, reply.headers["allow"]) == (405, allowed)
+
+
+def test_a_forwarded_prefix_that_is_no_plain_path_is_ignored(service):
+    for prefix in ("//example.com", "/'+alert(1)+'", "rankwise"):
+        assert (
+            "url: '/openapi.json'" in service.http.get("/docs", headers={"X-Forwarded-Prefix": prefix}).text
+        )

@@ -58,7 +58,8 @@ async def request_fit(
         await run_in_threadpool(reader.catch_up, fit.dataset_id)
     else:
         response.status_code = 202
-        response.headers["Location"] = f"/v1/datasets/{quote(dataset, safe='')}/fits/{fit.id}"
+        prefix = request.scope.get("root_path", "")
+        response.headers["Location"] = f"{prefix}/v1/datasets/{quote(dataset, safe='')}/fits/{fit.id}"
     return FitState.of(fit)
 
 

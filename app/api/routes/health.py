@@ -8,7 +8,6 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from app.api import routing
 from app.api.context import Db
 from app.api.metrics import exposition
-from app.store.clock import database_time
 from app.strict import Answer
 
 router = routing.router("Health", prefix="")
@@ -27,9 +26,8 @@ async def check_alive() -> Health:
 
 @router.get("/readyz")
 def check_ready(database: Db) -> Health:
-    """The database answers."""
-    with database.read() as connection:
-        database_time(connection)
+    """The database answers, and is not read-only."""
+    database.check_ready()
     return Health()
 
 

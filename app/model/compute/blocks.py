@@ -9,6 +9,7 @@ from functools import cache
 from itertools import pairwise
 from typing import TypeVar
 
+import loky
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
@@ -20,10 +21,10 @@ MIN_BLOCK_WORK = 200_000
 _POOL_NAME = "blocks"
 
 
+@cache
 def core_count() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """The cores that this process may use, given its affinity and its container's CPU quota."""
+    return int(loky.cpu_count())
 
 
 def even_blocks(rows: int, work_per_row: int) -> list[int]:

@@ -6,12 +6,14 @@ import re
 import sys
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast, get_args
 
 import numba
 import numpy as np
+from numba.core import caching
 from numpy.typing import NDArray
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)
@@ -24,18 +26,50 @@ OutVector = Annotated[np.ndarray[Any, np.dtype[_Scalar]], 1, "write"]
 OutMatrix = Annotated[np.ndarray[Any, np.dtype[_Scalar]], 2, "write"]
 
 
+class _MayBeReadOnly:
+    """Lets a kernel load from a folder that cannot be written, which numba's own locators pass over."""
+
+    def ensure_cache_path(self) -> None:
+        with suppress(OSError):
+            super().ensure_cache_path()  # type: ignore[misc]
+
+
+class _ChosenFolder(_MayBeReadOnly, caching.UserProvidedCacheLocator):  # type: ignore[misc]
+    """NUMBA_CACHE_DIR, writable or not."""
+
+
+class _BesideSource(_MayBeReadOnly, caching.InTreeCacheLocator):  # type: ignore[misc]
+    """The installation's `__pycache__`, writable or not."""
+
+
+numba.config.CACHE_LOCATOR_CLASSES = (
+    f"{__name__}._ChosenFolder, InTreeCacheLocator, UserWideCacheLocator, {__name__}._BesideSource"
+)
+
+
 def kernel(function: _Function) -> _Function:
     """Compile now, or load from the cache, so that no call waits. Kernels release the GIL and do not
     check bounds; their sums may be reordered so that they vectorise."""
     signature = tuple(_numba_type(p.annotation) for p in inspect.signature(function).parameters.values())
     compile_ = numba.njit(
-        [signature], nogil=True, cache=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"}
+        nogil=True, cache=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"}
     )
     # The cache watches only a kernel's own file, and would keep an old copy of a kernel called from it.
     function.__qualname__ += f"_{_fingerprint(function.__module__):x}"
     compiled = compile_(function)
-    if compiled.stats.cache_misses:
-        _announce_compiling()
+    try:
+        compiled.compile(signature)
+    except OSError:
+        if not compiled.signatures:  # otherwise it compiled, and only saving it failed
+            raise
+        _warn_once(
+            "Compiling the numeric kernels at every start, for half a minute, since their cache "
+            "cannot be written. Set NUMBA_CACHE_DIR to a writable folder."
+        )
+    else:
+        if compiled.stats.cache_misses:
+            _warn_once("Compiling the numeric kernels. This takes half a minute, once.")
+    compiled.disable_compile()
     return cast(_Function, compiled)
 
 
@@ -53,8 +87,8 @@ def read_only(array: NDArray[_Scalar]) -> NDArray[_Scalar]:
 
 
 @cache
-def _announce_compiling() -> None:
-    logging.getLogger(__name__).warning("Compiling the numeric kernels. This takes half a minute, once.")
+def _warn_once(message: str) -> None:
+    logging.getLogger(__name__).warning(message)
 
 
 @cache
