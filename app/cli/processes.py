@@ -106,7 +106,7 @@ def build_api() -> object:
     if parent := multiprocessing.parent_process():
         end_after(parent.join)
     settings = read_settings()
-    database = Database(settings.database_url, settings.database_pool_size)
+    database = Database.of(settings)
     atexit.register(database.close)
     app = create_app(settings, database)
     gc.freeze()  # or each full collection would walk all of numba's and FastAPI's objects

@@ -25,6 +25,6 @@ def read_settings(**options: object) -> Settings:
 
 @contextmanager
 def open_database(settings: Settings) -> Iterator[Database]:
-    with closing(Database(settings.database_url, settings.database_pool_size)) as database:
+    with closing(Database.of(settings)) as database:
         migrate(database)
         yield database

@@ -8,14 +8,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from sqlalchemy import URL, create_engine, event, exc, make_url, select
 from sqlalchemy import Connection as Connection
 from sqlalchemy.engine import ExceptionContext
 
 from app.errors import Conflict, Invalid, Unavailable
-from app.settings import DEFAULT_POOL_SIZE
+from app.settings import DEFAULT_POOL_SIZE, Settings
 from app.store import schema, sqlite
 from app.store.bulk import fetch_tuples
 
@@ -26,14 +26,12 @@ log = logging.getLogger(__name__)
 _BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '15s'"
 # Without these, a server that has vanished is waited for until TCP gives up.
 _POSTGRESQL_DEFAULTS = {"connect_timeout": "5", "keepalives_idle": "10", "tcp_user_timeout": "30000"}
-# A prepared statement belongs to one server session, which PgBouncer changes between transactions.
-_PSYCOPG_OPTIONS = {"prepare_threshold": None, "client_encoding": "utf8"}
 _READ_ONLY_SQLSTATE = "25006"
 POOL_WAIT_SECONDS = 30
 
 
 class Database:
-    def __init__(self, url: str, pool_size: int = DEFAULT_POOL_SIZE) -> None:
+    def __init__(self, url: str, pool_size: int = DEFAULT_POOL_SIZE, *, prepare: bool = False) -> None:
         """`pool_size` is the most connections to open to PostgreSQL. Callers beyond it queue."""
         parsed = _parse(url)
         self.is_sqlite = parsed.drivername == "sqlite"
@@ -54,11 +52,18 @@ class Database:
             self._engine, readers = engine(max_overflow=-1), sys.maxsize
             event.listen(self._engine, "connect", sqlite.configure)
         else:
+            # A prepared statement belongs to one session, which PgBouncer changes between transactions.
+            options = {"client_encoding": "utf8"} | ({} if prepare else {"prepare_threshold": None})
             # A reader may compute for long, or write, while it holds its connection. With part of the pool
             # kept from readers, they can neither starve writes and point reads nor deadlock.
-            self._engine, readers = engine(max_overflow=0, connect_args=_PSYCOPG_OPTIONS), pool_size * 3 // 4
+            self._engine, readers = engine(max_overflow=0, connect_args=options), pool_size * 3 // 4
             event.listen(self._engine, "handle_error", _reconnect_if_read_only)
         self._readers = threading.Semaphore(readers)
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        """The database that a process's settings describe."""
+        return cls(settings.database_url, settings.database_pool_size, prepare=settings.prepared_statements)
 
     def check_usable(self) -> None:
         """Refuse, naming the cause, a database that cannot be opened or that Rankwise cannot run on."""

@@ -13,7 +13,7 @@ import pytest
 from sqlalchemy import make_url
 
 from app.errors import RankwiseError, Unavailable
-from app.settings import DEFAULT_POOL_SIZE
+from app.settings import DEFAULT_POOL_SIZE, Settings
 from app.store import database as connections
 from app.store.database import Database
 from app.store.migrate import migrate
@@ -32,8 +32,8 @@ def admin(database_url):
 @pytest.fixture
 def serving(tmp_path):
     @contextmanager
-    def serve(url, **options):
-        with closing(Database(url, **options)) as database:
+    def serve(url, **settings):
+        with closing(Database.of(Settings(database_url=url, **settings))) as database:
             migrate(database)
             with running_service(database, tmp_path / "cache") as service:
                 yield service
@@ -115,6 +115,13 @@ def test_everything_works_through_pgbouncer_in_transaction_mode(pgbouncer, servi
         assert len(service.get("/export").text.splitlines()) == 1 + len(two_camps()) + 40
 
 
+@pytest.mark.parametrize("wanted", [False, True])
+def test_statements_are_prepared_only_on_request(database_url, wanted):
+    with closing(Database.of(Settings(database_url=database_url, prepared_statements=wanted))) as database:
+        counts = [database.glance("SELECT count(*) FROM pg_prepared_statements", ()) for _ in range(10)]
+    assert (counts[-1] != [(0,)]) == wanted
+
+
 def test_requests_queue_for_a_limited_role_whatever_the_default_isolation(role, admin, serving):
     name = make_url(role).username
     admin.execute(f"GRANT CREATE ON SCHEMA public TO {name}")
@@ -125,7 +132,7 @@ def test_requests_queue_for_a_limited_role_whatever_the_default_isolation(role, 
 
 
 def test_the_smallest_pool_fits_and_replaces_a_damaged_model_under_load(database_url, admin, serving):
-    with serving(database_url, pool_size=2) as service:
+    with serving(database_url, database_pool_size=2) as service:
         service.load(two_camps())
         service.fit()
         # The reader that finds the damage drops the model, in a write, while the others wait for it.
