@@ -13,8 +13,8 @@ def as_csv(rows):
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr("app.transfer.grouping.ROWS_PER_CHUNK", 100)
-    monkeypatch.setattr("app.transfer.grouping.FILE_BYTES_PER_BUCKET", 3000)
+    monkeypatch.setattr("app.transfer.rating_chunks.ROWS_PER_CHUNK", 100)
+    monkeypatch.setattr("app.transfer.rating_chunks.FILE_BYTES_PER_BUCKET", 3000)
 
 
 def test_an_import_counts_every_row(service):

@@ -8,7 +8,7 @@ from app.transfer.importing import ImportRules, import_ratings
 
 @pytest.fixture
 def run(database, tmp_path, monkeypatch):
-    monkeypatch.setattr("app.transfer.grouping.ROWS_PER_CHUNK", 2)
+    monkeypatch.setattr("app.transfer.rating_chunks.ROWS_PER_CHUNK", 2)
     path = tmp_path / "ratings.csv"
     path.write_text("user,item,rating\na,x,1\nb,x,2\nc,x,3\n")
     return lambda progress: import_ratings(database, "shop", path, ReadOptions(), ImportRules(), progress)

@@ -1,26 +1,95 @@
-"""Which column of a catalogue holds what."""
+"""Decides which column of a catalogue holds what, and tells a catalogue from a file of ratings."""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import polars as pl
 
 from app.errors import Invalid
-from app.transfer.files.catalogue_names import (
-    MOVIELENS_COLUMNS,
-    MOVIELENS_GENRES,
-    PATTERNS,
-    Field,
-    has_digit,
-    is_movielens,
-    named_head,
+from app.transfer.files.header import (
+    ITEM_WORDS,
+    MAX_TITLE_ROWS,
+    USER_WORDS,
+    Head,
+    best_matches,
+    extent,
+    is_value,
+    locate,
+    matches,
+    only,
+    sample_rows,
 )
-from app.transfer.files.header import Head, extent, sample_rows
-from app.transfer.files.mixups import refuse_ratings
-from app.transfer.files.names import best_matches, locate, only
 from app.transfer.files.options import CatalogueOptions
+from app.transfer.files.values import is_number, mostly
+
+Field = Literal["item", "title", "tags", "hidden", "available_until", "metadata"]
+
+# Best first. Every column that suits the tags is read; two that suit another field equally are ambiguous.
+PATTERNS: dict[Field, tuple[str, ...]] = {
+    "item": (
+        f"({ITEM_WORDS})id|iid",
+        "g?id",
+        f"({ITEM_WORDS})?sku",
+        "asin|isbn|handle",
+        f"({ITEM_WORDS})(no|number|code)",
+        "item",
+        ITEM_WORDS,
+    ),
+    "title": (f"({ITEM_WORDS}|g)?title", f"({ITEM_WORDS}|display)?name", ITEM_WORDS),
+    "tags": (f"({ITEM_WORDS})?(tags?|genres?|category|categories)",),
+    "hidden": ("(is)?hidden",),
+    "available_until": ("availableuntil", "expires(at|on)?|(expiry|expiration)(date)?|validuntil"),
+    "metadata": ("metadata",),
+}
+
+# MovieLens 100K's `u.item`: a flag for each of the genres follows the first five columns.
+MOVIELENS_COLUMNS = ["item", "title", "release_date", "video_release_date", "url"]
+MOVIELENS_GENRES = (
+    *("unknown", "Action", "Adventure", "Animation", "Children's", "Comedy", "Crime", "Documentary"),
+    *("Drama", "Fantasy", "Film-Noir", "Horror", "Musical", "Mystery", "Romance", "Sci-Fi", "Thriller"),
+    *("War", "Western"),
+)
 
 _USUAL_ORDER: tuple[Field, ...] = ("item", "title", "tags")
+
+_USER_ID = (f"({USER_WORDS})(id|name|no|number)?|uid",)
+
+
+def named_head(
+    rows: dict[int, list[str]], names: list[str] | None, item_column: str | None = None
+) -> Head | None:
+    """The table below the first row that names columns of a catalogue, or under its format's `names`."""
+    lines, cells = list(rows), list(rows.values())
+    if names is not None:
+        return Head(list(names), 1, cells)
+    usual = sorted(map(extent, cells))[len(cells) // 2]
+    for at, row in enumerate(cells[:MAX_TITLE_ROWS]):
+        known = sum(bool(best_matches(patterns, row)) for patterns in PATTERNS.values())
+        chosen = (
+            item_column and not item_column.isdecimal() and item_column.casefold() in map(str.casefold, row)
+        )
+        has_id = chosen or best_matches(PATTERNS["item"][:-1], row)
+        below_full_row = at and extent(cells[at - 1]) >= usual
+        if extent(row) >= min(usual, 2) and (
+            has_id or (known and not below_full_row and not has_digit(row[0]))
+        ):
+            return Head(row, lines[at] + 1, cells[at + 1 :])
+        if extent(row) >= usual and has_digit(row[0]) and usual > 2:
+            break
+    return None
+
+
+def is_movielens(rows: list[list[str]]) -> bool:
+    first = len(MOVIELENS_COLUMNS)
+    fitting = sum(
+        len(row) == first + len(MOVIELENS_GENRES) and set(row[first:]) <= {"0", "1"} for row in rows
+    )
+    return 2 * fitting > len(rows)
+
+
+def has_digit(cell: str) -> bool:
+    return any(map(str.isdigit, cell))
 
 
 @dataclass(frozen=True)
@@ -117,3 +186,67 @@ def _layout(head: Head, fields: dict[Field, list[int]]) -> CatalogueLayout:
 
 def _taken(fields: dict[Field, list[int]]) -> set[int]:
     return {at for found in fields.values() for at in found}
+
+
+def refuse_catalogue(block: pl.DataFrame, names: list[str] | None) -> None:
+    rows = sample_rows(block, fewest_cells=2)
+    head = named_head(rows, names)
+    if _names_a_catalogue(head) if head else _shaped_like_a_catalogue(Head([], 1, list(rows.values()))):
+        raise Invalid(
+            "wrong_kind_of_file",
+            "The file seems to be a catalogue of items. Send it to /import/items, or use "
+            "`rankwise import --items`. If it does hold ratings, set `user_column`.",
+        )
+
+
+def refuse_ratings(head: Head) -> None:
+    if _holds_ratings(head):
+        raise Invalid(
+            "wrong_kind_of_file",
+            "The file seems to hold ratings. Send it to /import, or use `rankwise import` without "
+            "`--items`. If it is a catalogue, set `item_column`.",
+        )
+
+
+def _names_a_catalogue(head: Head) -> bool:
+    names = head.names
+    if best_matches(_USER_ID, names) or all(matches(role, names) for role in ("user", "item", "rating")):
+        return False
+    ids = best_matches(PATTERNS["item"], names)
+    if not ids or _repeats(head.column(ids[0])):
+        return False
+    if best_matches(PATTERNS["item"][:-2], names):
+        return _describes_items(names)
+    # Beside a bare `item` or `product`, a `name` is likelier to be a person's.
+    return _describes_items(["" if name.casefold() == "name" else name for name in names])
+
+
+def _shaped_like_a_catalogue(head: Head) -> bool:
+    titled = mostly(_has_words, head.column(1)) and not _repeats(head.column(0))
+    tagged = any("|" in cell for cell in head.column(2)) and not mostly(is_value, head.column(2))
+    return is_movielens(head.sample) or (titled and tagged)
+
+
+def _holds_ratings(head: Head) -> bool:
+    if best_matches(_USER_ID, head.names):
+        return bool(matches("rating", head.names)) or not _describes_items(head.names)
+    if ids := best_matches(PATTERNS["item"], head.names):
+        return all(matches(role, head.names) for role in ("user", "rating")) and _repeats(head.column(ids[0]))
+    if best_matches(PATTERNS["tags"], head.names):
+        return False
+    # The first row may be a header of unfamiliar names.
+    first, second, third = (head.column(at)[1:] or head.column(at) for at in range(3))
+    numeric = mostly(is_number, second) or (mostly(is_number, third) and not mostly(_has_words, second))
+    return numeric or 2 * len(set(first)) <= len(first)
+
+
+def _describes_items(names: list[str]) -> bool:
+    return any(best_matches(patterns[:2], names) for field, patterns in PATTERNS.items() if field != "item")
+
+
+def _has_words(cell: str) -> bool:
+    return " " in cell
+
+
+def _repeats(cells: list[str]) -> bool:
+    return len(set(cells)) < len(cells)

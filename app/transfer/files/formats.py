@@ -1,7 +1,9 @@
-"""Opening a file as a table, by its content: an upload has no name to go by."""
+"""Opens a file as a table, by its content: an upload has no name to go by."""
 
 import gzip
+import json
 import re
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,20 +12,27 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TextIO
 
+import fastexcel
+import polars as pl
+from polars.datatypes import DataTypeClass
+
 from app.errors import Invalid, TooLarge
 from app.limits import MAX_FILE_BYTES
-from app.transfer.files.delimited import split_blocks
-from app.transfer.files.delimiter import find_delimiter
-from app.transfer.files.jsonl import decode_blocks, find_keys
 from app.transfer.files.options import FileOptions
-from app.transfer.files.parquet import read_parquet
-from app.transfer.files.table import Table
-from app.transfer.files.text import open_text, read_blocks
-from app.transfer.files.xlsx import read_xlsx
+from app.transfer.files.table import CELLS_PER_BLOCK, Table, as_rows
+from app.transfer.files.text import find_delimiter, open_text, read_blocks, split_blocks
 
 _GZIP, _PARQUET, _ZIP = b"\x1f\x8b", b"PAR1", b"PK\x03\x04"
 _MAX_EXPANSION = 100
 _ANY_GZIP_MAY_HOLD = 2**26
+
+_MAX_KEYS = 200
+_VALUE = r':\s*(?:"(?:[^"\\]|\\.)*"|[-+.\deE]+)'
+# Numbers keep their spelling, so that no id is rounded.
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+
+# A sheet is read whole, so workbooks have a lower limit than the formats that stream.
+MAX_WORKBOOK_BYTES = min(MAX_FILE_BYTES, 2**28)
 
 
 @contextmanager
@@ -78,3 +87,135 @@ def _read_text(text: TextIO, delimiter: str | None, *, note_absent: bool) -> Tab
         return Table("jsonl", rows, names, text.encoding.lower())
     delimiter = delimiter or find_delimiter(first)
     return Table("csv", split_blocks(blocks, delimiter), encoding=text.encoding.lower(), delimiter=delimiter)
+
+
+def find_keys(blocks: Iterator[list[str]]) -> list[str]:
+    """Every key in the file: an optional one, such as the timestamp, may first appear on any line."""
+    keys: dict[str, None] = {}
+    for lines in blocks:
+        text = pl.Series(lines, dtype=pl.String)
+        # Lines that differ only in their values have the same keys, so one of each shape is decoded.
+        shapes = text.str.replace_all(_VALUE, ":")
+        for line in text.filter(shapes.is_first_distinct()):
+            keys |= dict.fromkeys(_decode(line) or ())
+        if len(keys) > _MAX_KEYS:
+            raise TooLarge("too_many_keys", f"The objects in the file use over {_MAX_KEYS} different keys.")
+    return list(keys)
+
+
+def decode_blocks(
+    blocks: Iterator[list[str]], names: list[str], *, note_absent: bool
+) -> Iterator[pl.DataFrame]:
+    first_line = 1
+    for lines in blocks:
+        decoded = [_decode(line) for line in lines]
+        records = [record or {} for record in decoded]
+        columns = [[_as_text(record.get(name)) for record in records] for name in names or [""]]
+        broken = pl.Series([record is None for record in decoded])
+        rows = as_rows(pl.DataFrame([pl.Series(column, dtype=pl.String) for column in columns]), first_line)
+        if note_absent:
+            absent = [[at for at, name in enumerate(names) if name not in record] for record in records]
+            rows = rows.with_columns(absent=pl.Series(absent, dtype=pl.List(pl.Int16)))
+        yield rows.with_columns(fault=pl.when(broken).then(pl.lit("the line is not one JSON object")))
+        first_line += len(lines)
+
+
+def _decode(line: str) -> dict[str, object] | None:
+    try:
+        record = _DECODER.decode(line.strip() or "{}")
+        if "\\u" in line:  # An escape may spell half a character, which no frame can hold.
+            json.dumps(record, ensure_ascii=False).encode()
+        if not isinstance(record, dict):
+            return None
+        if "[" in line or line.count("{") > 1:  # Nested values are passed on as JSON, numbers and all.
+            record |= {
+                key: value for key, value in json.loads(line).items() if isinstance(value, dict | list)
+            }
+    except (ValueError, RecursionError):
+        return None
+    return record
+
+
+def _as_text(value: object) -> str | None:
+    return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def read_parquet(path: Path) -> Table:
+    source = pl.scan_parquet(path, glob=False)
+    with _refusing_damage():
+        schema = source.collect_schema()
+    return Table("parquet", _blocks(source, schema), names=schema.names())
+
+
+def _blocks(source: pl.LazyFrame, schema: pl.Schema) -> Iterator[pl.DataFrame]:
+    size = max(1, CELLS_PER_BLOCK // max(1, len(schema)))
+    texts = [_as_text(pl.nth(at), dtype).alias(str(at)) for at, dtype in enumerate(schema.dtypes())]
+    with _refusing_damage():
+        for start in range(0, source.select(pl.len()).collect().item(), size):
+            yield as_rows(source.slice(start, size).collect().select(texts), start + 1)
+
+
+def _as_text(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    if dtype.is_float():  # pandas turns whole-number ids into floats when one is missing.
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if not _has_text(dtype):
+        return pl.repeat(None, pl.len(), dtype=pl.String)
+    if dtype.is_nested():
+        wrapped = pl.struct(column.alias("v")).struct.json_encode()
+        return pl.when(column.is_not_null()).then(wrapped.str.strip_prefix('{"v":').str.strip_suffix("}"))
+    return column.cast(pl.String)
+
+
+def _has_text(dtype: pl.DataType | DataTypeClass) -> bool:
+    if isinstance(dtype, pl.Struct):
+        return all(_has_text(field.dtype) for field in dtype.fields)
+    if isinstance(dtype, pl.List):  # Lists of floats are embeddings, which would dwarf every other column.
+        return _has_text(dtype.inner) and not dtype.inner.is_float()
+    return not dtype.is_nested() and dtype not in (pl.Binary, pl.Duration)
+
+
+@contextmanager
+def _refusing_damage() -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise Invalid("damaged_file", "The Parquet file is cut off or damaged. Send it again.") from error
+
+
+def read_xlsx(path: Path, sheet: str | None) -> Table:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(part.file_size for part in archive.infolist()) > MAX_WORKBOOK_BYTES:
+                raise TooLarge(
+                    "file_too_large",
+                    f"The workbook unpacks to over {MAX_WORKBOOK_BYTES:,} bytes. Save it as CSV.",
+                )
+        book = fastexcel.read_excel(path.read_bytes())
+        sheet = _only_table(book) if sheet is None else _named(book.sheet_names, sheet)
+        cells = _load(book, sheet).to_polars().select(pl.all().str.strip_chars())
+    except (zipfile.BadZipFile, fastexcel.FastExcelError) as error:
+        raise Invalid(
+            "damaged_file", "The file is a cut-off workbook, or a zip archive that must be unpacked first."
+        ) from error
+    size = max(1, CELLS_PER_BLOCK // max(1, cells.width))
+    blocks = (as_rows(cells.slice(start, size), start + 1) for start in range(0, cells.height, size))
+    return Table("xlsx", blocks, sheet=sheet)
+
+
+def _load(book: fastexcel.ExcelReader, name: str) -> fastexcel.ExcelSheet:
+    return book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+
+
+def _only_table(book: fastexcel.ExcelReader) -> str:
+    sheets = (_load(book, name) for name in book.sheet_names)
+    tables = [sheet.name for sheet in sheets if sheet.visible == "visible" and sheet.width > 1]
+    if len(tables) > 1:
+        raise Invalid("ambiguous_sheet", f"Several sheets hold a table: {tables}. Choose one with `sheet`.")
+    return (tables or book.sheet_names)[0]
+
+
+def _named(names: list[str], sheet: str) -> str:
+    known = {str(position): name for position, name in enumerate(names, 1)} | {name: name for name in names}
+    if sheet not in known:
+        raise Invalid("unknown_sheet", f"There is no sheet {sheet!r}. Set `sheet` to one of {names}.")
+    return known[sheet]

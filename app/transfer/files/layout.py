@@ -4,11 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 
 from app.errors import Invalid
-from app.transfer.files.header import Head
-from app.transfer.files.names import Role, chosen_columns, find_roles
-from app.transfer.files.numbers import is_gap, is_number, mostly
+from app.transfer.files.header import Head, Role, chosen_columns, find_roles
 from app.transfer.files.options import ReadOptions
-from app.transfer.files.timestamps import looks_dated
+from app.transfer.files.values import is_gap, is_number, looks_dated, mostly
 
 _SUMMARIES = {"total", "sum", "average", "avg", "mean"}
 

@@ -1,4 +1,4 @@
-"""The one reader of ratings files."""
+"""Reads a file of ratings or events: rows of cells become entries, and the entries are checked."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,22 +6,30 @@ from pathlib import Path
 
 import polars as pl
 
+from app import timestamps
 from app.errors import Invalid
-from app.limits import MAX_REPORTED_ROWS
-from app.transfer.files.entries import to_entries
+from app.limits import (
+    CONTROL_CHARACTERS,
+    MAX_CLOCK_SKEW_SECONDS,
+    MAX_ID_LENGTH,
+    MAX_MAGNITUDE,
+    MAX_REPORTED_ROWS,
+    RESERVED_IDS,
+)
+from app.transfer.files.catalogue_layout import refuse_catalogue
 from app.transfer.files.formats import open_table
 from app.transfer.files.header import read_head
-from app.transfer.files.layout import find_layout
-from app.transfer.files.mixups import refuse_catalogue
-from app.transfer.files.numbers import GAPS, NumberReader
+from app.transfer.files.layout import Layout, find_layout
 from app.transfer.files.options import ReadOptions
-from app.transfer.files.report import ReadAs, ReadReport, RowError, nothing_usable
-from app.transfer.files.rules import first_broken, rating_rules
-from app.transfer.files.spread import SpreadTally
-from app.transfer.files.table import Table, peek
-from app.transfer.files.timestamps import TimestampReader
+from app.transfer.files.report import ReadAs, ReadReport, RowError, SpreadTally, nothing_usable
+from app.transfer.files.table import WIDTH, Table, cell_text, peek, shape_fault, without_fillers
+from app.transfer.files.values import GAPS, NumberReader, TimestampReader
 
 _FRAME_ROWS = 250_000
+
+
+# A test that is true of a bad entry, and the reason, in which the entry's columns may be named.
+Rule = tuple[pl.Expr, str]
 
 
 class RatingsFile:
@@ -123,3 +131,75 @@ def open_ratings(
     """Raises `Invalid` or `TooLarge` for a file that is unreadable, ambiguous or has no usable row."""
     with open_table(path, options) as table:
         yield RatingsFile(table, options, events=events, scale=scale)
+
+
+def to_entries(rows: pl.DataFrame, names: list[str], layout: Layout, *, spaced: bool) -> pl.DataFrame:
+    """Text columns `user`, `item`, `rating`, `timestamp` and `fault`, with `line`."""
+    rows = without_fillers(rows, names, layout.user)
+    if layout.item is not None:
+        fewest = max(layout.user, layout.item, layout.rating or 0) + 1
+    else:  # With spaces between cells, nothing shows which cell of a short row was left out.
+        fewest = len(names) if spaced else 0
+    shared = {
+        "user": cell_text(layout.user),
+        "timestamp": cell_text(layout.timestamp),
+        "fault": shape_fault(rows, names, fewest),
+    }
+    if layout.item is not None:
+        return rows.select("line", item=cell_text(layout.item), rating=cell_text(layout.rating), **shared)
+    return _unpivot(rows.select("line", "cells", **shared), names, layout)
+
+
+def _unpivot(rows: pl.DataFrame, names: list[str], layout: Layout) -> pl.DataFrame:
+    position, faulty = pl.col("position"), pl.col("fault").is_not_null()
+    cells = rows.with_columns(position=pl.int_ranges(WIDTH)).explode("cells", "position")
+    item = pl.lit(pl.Series(names)).gather(position.clip(upper_bound=len(names) - 1))
+    return (
+        cells.with_columns(item=item, rating="cells")
+        .filter(pl.when(faulty).then(position == 0).otherwise(position.is_in(layout.items)))
+        .drop("cells", "position")
+    )
+
+
+def rating_rules(*, events: bool, scale: tuple[float, float] | None) -> list[Rule]:
+    """Over entries whose text has been read into `value` and `micros`."""
+    value, micros = pl.col("value"), pl.col("micros")
+    rules = [
+        (pl.col("fault").is_not_null(), "{fault}"),
+        *id_rules("user"),
+        *id_rules("item"),
+        (value.is_null() | ~value.is_finite(), "the rating {rating!r:.60} is not a finite number"),
+        (value.abs() > MAX_MAGNITUDE, f"the rating {{rating:.60}} is beyond ±{MAX_MAGNITUDE:g}"),
+    ]
+    if events:
+        rules.append((value <= 0, "the weight {rating:.60} is not positive"))
+    if scale:
+        reason = f"the rating {{rating:.60}} is outside the scale {scale[0]:g} to {scale[1]:g}"
+        rules.append((~value.is_between(*scale), reason))
+    unread = pl.col("timestamp").is_not_null() & (
+        micros.is_null() | (micros < timestamps.YEARS_1_TO_9999.start)
+    )
+    latest = timestamps.now() + MAX_CLOCK_SKEW_SECONDS * timestamps.SECOND
+    return [
+        *rules,
+        (unread, "the timestamp {timestamp!r:.60} is not a date or an epoch time"),
+        (micros > latest, "the timestamp {timestamp!r:.60} is in the future"),
+    ]
+
+
+def id_rules(column: str) -> list[Rule]:
+    text = pl.col(column)
+    return [
+        (text == "", f"the {column} id is empty"),
+        (text.is_in(RESERVED_IDS), f"the {column} id may not be {{{column}!r}}"),
+        (text.str.len_chars() > MAX_ID_LENGTH, f"the {column} id is over {MAX_ID_LENGTH} characters long"),
+        (
+            text.str.contains(CONTROL_CHARACTERS),
+            f"the {column} id {{{column}!r:.60}} has a control character",
+        ),
+    ]
+
+
+def first_broken(rules: list[Rule]) -> pl.Expr:
+    """The position of the first rule that an entry breaks, or null."""
+    return pl.coalesce(pl.when(test).then(position) for position, (test, _) in enumerate(rules))

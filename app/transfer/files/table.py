@@ -10,6 +10,7 @@ from app.errors import Invalid
 from app.transfer.files.report import Format
 
 CELLS_PER_BLOCK = 500_000
+WIDTH = pl.col("cells").list.len()
 
 
 @dataclass(frozen=True)
@@ -48,3 +49,24 @@ def as_rows(columns: pl.DataFrame, first_line: int) -> pl.DataFrame:
 def cell(position: int) -> pl.Expr:
     """The cell at a 0-based position, null in a row too short to have it."""
     return pl.col("cells").list.get(position, null_on_oob=True)
+
+
+def cell_text(position: int | None) -> pl.Expr:
+    return pl.lit("") if position is None else cell(position).fill_null("")
+
+
+def shape_fault(rows: pl.DataFrame, names: list[str], fewest: int) -> pl.Expr:
+    """Why a row does not fit the table, or null."""
+    overflows = pl.lit(False)
+    if rows.select((len(names) < WIDTH).any()).item():
+        overflows = pl.col("cells").list.slice(len(names)).list.join("") != ""
+    misshapen = pl.format(f"the row has {{}} cells where the table has {len(names)}", WIDTH)
+    return pl.coalesce("fault", pl.when(overflows | (fewest > WIDTH)).then(misshapen))
+
+
+def without_fillers(rows: pl.DataFrame, names: list[str], id_column: int) -> pl.DataFrame:
+    """Drops blank rows, and the header where files joined end to end repeat it."""
+    suspects = rows.filter(cell_text(id_column).is_in(["", names[id_column]]) & pl.col("fault").is_null())
+    joined = pl.col("cells").list.join("")
+    fillers = suspects.filter(joined.is_in(["", "".join(names)]))
+    return rows.filter(~pl.col("line").is_in(fillers["line"].implode()))

@@ -8,7 +8,7 @@ from typing import Literal
 import orjson
 import polars as pl
 
-from app.transfer.files.formulas import guard
+from app.transfer.files.text import guard
 
 Format = Literal["csv", "jsonl", "parquet"]
 
