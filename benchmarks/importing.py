@@ -27,7 +27,7 @@ from app.store.migrate import migrate
 from app.store.posting import Post, store_posts
 from app.timestamps import SECOND, UNDATED
 from app.transfer.files.options import ReadOptions
-from app.transfer.importing import ImportRules, import_ratings
+from app.transfer.importing import ImportRules, import_file
 
 DATASET = "benchmark"
 RATINGS_PER_USER = 143
@@ -113,7 +113,7 @@ def copy_and_upsert(url: str, rows: pl.DataFrame, cost: Cost) -> None:
 def run_import(url: str, path: Path) -> Cost:
     cost = Cost()
     with closing(Database(url)) as database, cost.counting():
-        cost.rows = import_ratings(database, DATASET, path, ReadOptions(), ImportRules()).accepted
+        cost.rows = import_file(database, DATASET, path, ReadOptions(), ImportRules()).accepted
     return cost
 
 

@@ -29,19 +29,19 @@ def evaluate(
     from app.dataset_settings import DatasetSettings
     from app.model.cross_validation import cross_validate, mean_quality
     from app.store import datasets
-    from app.store.configure import configure
     from app.transfer.files.options import ReadOptions
-    from app.transfer.importing import ImportRules, import_ratings
+    from app.transfer.importing import ImportRules, import_file
     from app.worker.fitting import fit_options
     from app.worker.load import load_table
 
     settings = validated(DatasetSettings, **context.meta[DATASET_SETTINGS])
     options = validated(ReadOptions, **context.meta[READ_OPTIONS])
-    with seekable(source) as path, progress_bar("Reading") as report:
+    with seekable(source) as opened, progress_bar("Reading") as report:
         # By way of a real import, so that repeated rows merge as they would in a dataset.
         with throwaway_workspace() as scratch:
-            configure(scratch.database, "file", settings)
-            job = import_ratings(scratch.database, "file", path, options, ImportRules(), report)
+            job = import_file(
+                scratch.database, "file", opened, options, ImportRules(settings=settings), report
+            )
             with scratch.database.read() as connection:
                 dataset = datasets.get(connection, "file")
             table = load_table(scratch.database, dataset)

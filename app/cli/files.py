@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryFile
 from typing import BinaryIO
 
 from app.errors import Invalid
@@ -15,18 +15,17 @@ STREAM = Path("-")
 
 
 @contextmanager
-def seekable(source: Path) -> Iterator[Path]:
-    """The reader goes through a file more than once, so what comes by a pipe is copied first."""
+def seekable(source: Path) -> Iterator[BinaryIO]:
+    """Open a file for the reader. It is read more than once, so what comes by a pipe is copied first."""
     if source == STREAM and sys.stdin.isatty():
         raise Invalid("no_input", "Standard input is a terminal. Pipe a file in, or name one.")
     with sys.stdin.buffer if source == STREAM else source.open("rb") as stream:
         if source != STREAM and source.is_file():
-            yield source
+            yield stream
             return
-        with TemporaryDirectory(prefix="rankwise-") as folder:
-            copy = Path(folder) / "input"
-            with copy.open("wb") as file:
-                shutil.copyfileobj(stream, file)
+        with TemporaryFile() as copy:
+            shutil.copyfileobj(stream, copy)
+            copy.flush()
             yield copy
 
 

@@ -1,4 +1,5 @@
-from contextlib import ExitStack
+"""`rankwise import`: stores a file of ratings or items."""
+
 from typing import Annotated
 
 from typer import Context, Option
@@ -28,7 +29,6 @@ def import_file(
 ) -> None:
     """Store a file of ratings or items, creating the dataset."""
     from app.api.routes.transfer import ImportOptions, ImportOutcome, ItemImportOptions
-    from app.cli.import_settings import configured_for_import, rehearsal_database
     from app.cli.validation import checked_id, validated
     from app.cli.workspace import open_workspace
     from app.dataset_settings import DatasetSettings
@@ -39,22 +39,13 @@ def import_file(
     given = context.meta[READ_OPTIONS] | context.meta[CATALOGUE_OPTIONS]
     given |= {"overwrite": overwrite or None, "hide_missing": hide_missing or None}
     options = validated(ItemImportOptions, **given) if items else validated(ImportOptions, **given)
-    rules = importing.ImportRules(strict=strict, overwrite=overwrite, hide_missing=hide_missing)
+    rules = importing.ImportRules(
+        strict=strict, overwrite=overwrite, hide_missing=hide_missing, settings=changes
+    )
 
-    with ExitStack() as stack:
-        path = stack.enter_context(seekable(source))
-        report = stack.enter_context(progress_bar("Reading"))
-        database = stack.enter_context(open_workspace()).database
-        if dry_run and changes.model_fields_set and not items:
-            database = stack.enter_context(rehearsal_database(database, dataset, changes))
-        created = not dry_run and stack.enter_context(configured_for_import(database, dataset, changes))
-        if isinstance(options, ItemImportOptions):
-            read_items = importing.check_items if dry_run else importing.import_items
-            outcome = ImportOutcome.of(read_items(database, dataset, path, options, rules, report))
-        else:
-            read_ratings = importing.check_ratings if dry_run else importing.import_ratings
-            outcome = ImportOutcome.of(read_ratings(database, dataset, path, options, rules, report))
-    outcome.dataset_created |= created
+    run = importing.check_file if dry_run else importing.import_file
+    with seekable(source) as file, progress_bar("Reading") as report, open_workspace() as workspace:
+        outcome = ImportOutcome.of(run(workspace.database, dataset, file, options, rules, report))
     if as_json:
         print_json(outcome)
     else:

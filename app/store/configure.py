@@ -11,28 +11,56 @@ from app.store.datasets import Dataset
 
 def configure(database: Database, name: str, changes: DatasetSettings) -> bool:
     """Create the dataset or change the settings named. Returns whether it was created."""
-    # The long scan runs before the lock; under the lock only users who wrote since are left to check.
     with database.read() as connection:
         if scanned := datasets.find(connection, name):
             _check_scale(connection, scanned, changes.scale, since=0)
     with database.write() as connection:
         dataset, created = datasets.lock_or_create(connection, name)
-        old, new = dataset.settings, dataset.settings.changed_by(changes)
-        if new == old:
-            return created
-        _check_together(new)
-        if (new.feedback, new.scale) != (old.feedback, old.scale):
-            imports.refuse_while_merging(connection, dataset)
-        since = scanned.revision if scanned and scanned.id == dataset.id else 0
-        _check_scale(connection, dataset, changes.scale, since)
-        if new.feedback != old.feedback:
-            if dataset.rating_count:
-                detail = f"The dataset holds {old.feedback}. Keep {new.feedback} in a dataset of their own."
-                raise Conflict("feedback_conflict", detail)
-            models.withdraw(connection, dataset)
-            fits.cancel(connection, dataset, "The dataset's feedback was changed during the fit.")
-        datasets.advance(connection, dataset, settings=new.model_dump_json())
+        change_settings(connection, dataset, changes, scanned)
     return created
+
+
+def check_settings(
+    connection: Connection, dataset: Dataset | None, changes: DatasetSettings
+) -> DatasetSettings:
+    """The settings that the changes would give, without making them. Raises if they would be refused."""
+    new = (dataset.settings if dataset else DatasetSettings()).changed_by(changes)
+    if changes.model_fields_set:
+        _check_together(new)
+    if dataset:
+        _check_scale(connection, dataset, changes.scale, since=0)
+        _check_feedback(dataset, new)
+    return new
+
+
+def change_settings(
+    connection: Connection, dataset: Dataset, changes: DatasetSettings, scanned: Dataset | None
+) -> None:
+    """Change the settings of a locked dataset.
+
+    `scanned` is the dataset as it was when its ratings were checked against the new scale. That long scan
+    runs before the lock, so that only the users who wrote since are left to check.
+    """
+    old, new = dataset.settings, dataset.settings.changed_by(changes)
+    if new == old:
+        return
+    _check_together(new)
+    if (new.feedback, new.scale) != (old.feedback, old.scale):
+        imports.refuse_while_merging(connection, dataset)
+    since = scanned.revision if scanned and scanned.id == dataset.id else 0
+    _check_scale(connection, dataset, changes.scale, since)
+    _check_feedback(dataset, new)
+    if new.feedback != old.feedback:
+        models.withdraw(connection, dataset)
+        fits.cancel(connection, dataset, "The dataset's feedback was changed during the fit.")
+    datasets.advance(connection, dataset, settings=new.model_dump_json())
+
+
+def _check_feedback(dataset: Dataset, new: DatasetSettings) -> None:
+    old = dataset.settings
+    if new.feedback != old.feedback and dataset.rating_count:
+        detail = f"The dataset holds {old.feedback}. Keep {new.feedback} in a dataset of their own."
+        raise Conflict("feedback_conflict", detail)
 
 
 def _check_together(settings: DatasetSettings) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
-from pathlib import Path
 
 import orjson
 
@@ -14,7 +13,8 @@ from app.store.datasets import Dataset
 from app.store.merge import Merged
 from app.transfer.files.catalogue import CatalogueFile, Change, open_catalogue
 from app.transfer.files.options import CatalogueOptions
-from app.transfer.prepared import Prepared, Progress
+from app.transfer.files.table import Source
+from app.transfer.prepared import Prepared, Progress, Spill
 
 ITEMS_PER_CHUNK = 2_000
 
@@ -28,34 +28,36 @@ class _Chunk:
 
 
 def prepare(
-    dataset: Dataset | None,
-    folder: Path,
-    *,
-    database: Database,
-    path: Path,
+    source: Source,
     options: CatalogueOptions,
-    hide_missing: bool,
+    database: Database,
+    dataset: Dataset | None,
+    spill: Spill,
     progress: Progress,
+    *,
+    hide_missing: bool,
 ) -> Prepared:
+    """Read and check a whole catalogue."""
     listed: set[str] = set()
-    spilled: list[tuple[int, Path]] = []
+    spilled: list[tuple[int, range]] = []
     rows = 0
     defaults: Change = {"relist": True} if hide_missing else {}
-    with open_catalogue(path, options) as file:
+    with open_catalogue(source, options) as file:
         remaining = file.changes()
         while changes := [defaults | change for change in islice(remaining, ITEMS_PER_CHUNK)]:
             new = {change["item"] for change in changes} - listed
             listed |= new
-            spilled.append((len(changes), folder / str(len(spilled))))
-            spilled[-1][1].write_bytes(orjson.dumps(_Chunk(changes, len(changes) - len(new))))
+            chunk = orjson.dumps(_Chunk(changes, len(changes) - len(new)))
+            spilled.append((len(changes), spill.write(chunk)))
             rows += len(changes)
             progress("reading", rows, None)
     missing = _missing(database, dataset, file, listed) if dataset and hide_missing else []
-    chunks = chain(((count, part.read_bytes()) for count, part in spilled), _hiding(missing))
+    chunks = chain(((count, spill.read(span)) for count, span in spilled), _hiding(missing))
     return Prepared(file.report(), rows, chunks, hidden=len(missing))
 
 
 def merge_chunk(connection: Connection, dataset: Dataset, data: bytes) -> Merged:
+    """Store one chunk of a catalogue."""
     chunk = _Chunk(**orjson.loads(data))
     if chunk.missing:
         items.delist(connection, dataset, chunk.missing)

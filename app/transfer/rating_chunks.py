@@ -1,7 +1,6 @@
 """Cuts a ratings file into chunks grouped by user, in bounded memory, and merges a chunk into the store."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 import polars as pl
 
@@ -13,7 +12,8 @@ from app.store.merge import KeyedBatch, Merged, merge_keyed
 from app.timestamps import UNDATED
 from app.transfer.files.options import ReadOptions
 from app.transfer.files.ratings import open_ratings
-from app.transfer.prepared import Prepared, Progress
+from app.transfer.files.table import Source
+from app.transfer.prepared import Prepared, Progress, Spill
 
 MAX_REMEMBERED_ITEMS = 200_000
 _NONE_KNOWN = pl.DataFrame(schema={"name": pl.String, "key": pl.Int32})
@@ -24,20 +24,22 @@ ROWS_PER_CHUNK = 25_000
 
 
 def prepare(
-    dataset: Dataset | None, folder: Path, *, path: Path, options: ReadOptions, progress: Progress
+    source: Source, options: ReadOptions, settings: DatasetSettings, spill: Spill, progress: Progress
 ) -> Prepared:
-    settings = dataset.settings if dataset else DatasetSettings()
-    with open_ratings(path, options, events=settings.events, scale=settings.scale) as file:
-        buckets = spill_by_user(_counted(file.frames(), progress), folder, path.stat().st_size)
+    """Read and check a whole ratings file."""
+    with open_ratings(source, options, events=settings.events, scale=settings.scale) as file:
+        buckets = _spill_by_user(_counted(file.frames(), progress), spill, file.size)
         report = file.report()
-    chunks = (
-        (len(rows), rows.write_ipc(None, compression="lz4").getvalue()) for rows in sorted_chunks(buckets)
-    )
+    chunks = ((len(rows), _packed(rows)) for rows in _sorted_chunks(buckets, spill))
     return Prepared(report, report.values.count, chunks)
 
 
+def _packed(rows: pl.DataFrame) -> bytes:
+    return rows.write_ipc(None, compression="lz4").getvalue()
+
+
 class ChunkMerger:
-    """Every chunk names much the same items, so their keys are remembered."""
+    """Merges chunks into the store. Every chunk names much the same items, so their keys are remembered."""
 
     def __init__(self, *, overwrite: bool) -> None:
         self._overwrite, self._items = overwrite, _NONE_KNOWN
@@ -75,22 +77,23 @@ def _counted(frames: Iterator[pl.DataFrame], progress: Progress) -> Iterator[pl.
         yield frame
 
 
-def spill_by_user(frames: Iterable[pl.DataFrame], folder: Path, file_bytes: int) -> list[list[Path]]:
-    """Buckets of files. All of a user's rows are in one bucket, in their order in the file."""
+def _spill_by_user(frames: Iterable[pl.DataFrame], spill: Spill, file_bytes: int) -> list[list[range]]:
+    """Regroup the rows on disk. All of a user's rows are in one bucket, in their order in the file."""
     count = min(1 + file_bytes // FILE_BYTES_PER_BUCKET, MAX_BUCKETS)
-    buckets: list[list[Path]] = [[] for _ in range(count)]
-    for number, frame in enumerate(frames):
+    buckets: list[list[range]] = [[] for _ in range(count)]
+    for frame in frames:
         hashed = frame.with_columns(bucket=pl.col("user").hash() % count)
         for (bucket,), rows in hashed.partition_by("bucket", as_dict=True, include_key=False).items():
-            buckets[bucket].append(folder / f"{bucket}-{number}.arrow")
-            rows.write_ipc(buckets[bucket][-1], compression="lz4")
+            buckets[bucket].append(spill.write(_packed(rows)))
     return [bucket for bucket in buckets if bucket]
 
 
-def sorted_chunks(buckets: list[list[Path]]) -> Iterator[pl.DataFrame]:
+def _sorted_chunks(buckets: list[list[range]], spill: Spill) -> Iterator[pl.DataFrame]:
     """Chunks that follow the table's own order, and never part two ratings of one user and item."""
     for bucket in buckets:
-        rows = pl.concat(map(pl.read_ipc, bucket)).sort("user", "item", maintain_order=True)
+        rows = pl.concat(pl.read_ipc(spill.read(span)) for span in bucket).sort(
+            "user", "item", maintain_order=True
+        )
         pair = rows.select(pl.struct("user", "item").rle_id()).to_series()
         start = 0
         while start < len(rows):

@@ -3,7 +3,7 @@ import pytest
 from app.errors import Conflict
 from app.store import erasure
 from app.transfer.files.options import ReadOptions
-from app.transfer.importing import ImportRules, import_ratings
+from app.transfer.importing import ImportRules, import_file
 
 
 @pytest.fixture
@@ -11,7 +11,7 @@ def run(database, tmp_path, monkeypatch):
     monkeypatch.setattr("app.transfer.rating_chunks.ROWS_PER_CHUNK", 2)
     path = tmp_path / "ratings.csv"
     path.write_text("user,item,rating\na,x,1\nb,x,2\nc,x,3\n")
-    return lambda progress: import_ratings(database, "shop", path, ReadOptions(), ImportRules(), progress)
+    return lambda progress: import_file(database, "shop", path, ReadOptions(), ImportRules(), progress)
 
 
 def test_progress_counts_the_rows_of_each_stage(run):

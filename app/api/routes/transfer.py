@@ -1,8 +1,8 @@
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager
+"""The routes that take a file in or stream one out."""
+
+from collections.abc import Iterator
 from datetime import datetime
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryFile
 from typing import Annotated, Any, Literal, Self
 
 from fastapi import Query, Request
@@ -13,11 +13,13 @@ from pydantic import BaseModel, Field
 from app.api import cursors, routing
 from app.api.context import Db, Reader
 from app.api.fields import Id, Paged, PathId
+from app.dataset_settings import DatasetSettings
 from app.limits import MAX_BATCH, MAX_FILE_BYTES, MAX_RANK
 from app.serving import batch
 from app.serving.scoring import RankBy
 from app.serving.served import Axis
 from app.store import imports
+from app.store.database import Database
 from app.store.imports import Import, Kind, Status
 from app.strict import Schema
 from app.timestamps import to_datetime
@@ -44,6 +46,9 @@ class Precautions(BaseModel):
 
 class ImportOptions(Precautions, ReadOptions):
     overwrite: bool = Field(default=False, description="Let undated rows replace dated ratings.")
+    feedback: Literal["ratings", "events"] | None = Field(
+        default=None, description="Set the dataset's `feedback`, if the file is stored."
+    )
 
 
 class ItemImportOptions(Precautions, CatalogueOptions):
@@ -96,10 +101,9 @@ async def import_file(
     dataset: PathId, options: Annotated[ImportOptions, Query()], request: Request, database: Db
 ) -> ImportOutcome:
     """Store the ratings of a file, sent as the raw body: `curl --data-binary @ratings.csv`."""
-    rules = ImportRules(options.strict, options.overwrite)
-    run = importing.check_ratings if options.dry_run else importing.import_ratings
-    async with uploaded(request) as path:
-        return ImportOutcome.of(await run_in_threadpool(lambda: run(database, dataset, path, options, rules)))
+    settings = DatasetSettings(feedback=options.feedback) if options.feedback else DatasetSettings()
+    rules = ImportRules(options.strict, options.overwrite, settings=settings)
+    return await _import_body(request, database, dataset, options, rules)
 
 
 @router.post("/import/items", openapi_extra=_file_body("item,title,tags\nPizza,Luigi's,italian|cheap\n"))
@@ -108,9 +112,24 @@ async def import_items(
 ) -> ImportOutcome:
     """Store a catalogue, sent as the raw body. Fields that the file has no column for keep their values."""
     rules = ImportRules(options.strict, hide_missing=options.hide_missing)
-    run = importing.check_items if options.dry_run else importing.import_items
-    async with uploaded(request) as path:
-        return ImportOutcome.of(await run_in_threadpool(lambda: run(database, dataset, path, options, rules)))
+    return await _import_body(request, database, dataset, options, rules)
+
+
+async def _import_body(
+    request: Request,
+    database: Database,
+    dataset: str,
+    options: ImportOptions | ItemImportOptions,
+    rules: ImportRules,
+) -> ImportOutcome:
+    run = importing.check_file if options.dry_run else importing.import_file
+    with TemporaryFile() as upload:  # It has no name, so not even a killed process leaves it behind.
+        async for part in routing.bounded_body(request, MAX_FILE_BYTES):
+            await run_in_threadpool(upload.write, part)
+        upload.flush()
+        return ImportOutcome.of(
+            await run_in_threadpool(lambda: run(database, dataset, upload, options, rules))
+        )
 
 
 @router.get("/imports")
@@ -169,13 +188,3 @@ def export_recommendations(
 def _download(name: str, format: Format, content: Iterator[bytes]) -> StreamingResponse:
     headers = {"Content-Disposition": f'attachment; filename="{name}.{format}"'}
     return StreamingResponse(content, 200, headers, MEDIA_TYPES[format])
-
-
-@asynccontextmanager
-async def uploaded(request: Request) -> AsyncIterator[Path]:
-    with TemporaryDirectory(prefix="rankwise-") as folder:
-        path = Path(folder) / "upload"
-        with path.open("wb") as file:
-            async for part in routing.bounded_body(request, MAX_FILE_BYTES):
-                await run_in_threadpool(file.write, part)
-        yield path

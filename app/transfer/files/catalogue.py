@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import orjson
@@ -24,8 +23,8 @@ from app.transfer.files.catalogue_layout import find_catalogue_layout
 from app.transfer.files.formats import open_table
 from app.transfer.files.options import CatalogueOptions
 from app.transfer.files.ratings import first_broken, id_rules
-from app.transfer.files.report import CatalogueReadAs, CatalogueReport, RowError, nothing_usable
-from app.transfer.files.table import Table, cell, peek, shape_fault, without_fillers
+from app.transfer.files.report import CatalogueReadAs, CatalogueReport, RowError, mostly_bad
+from app.transfer.files.table import Source, Table, cell, peek, shape_fault, without_fillers
 from app.transfer.files.values import TimestampReader, is_gap
 
 # In the form that `store.items.write` takes.
@@ -42,11 +41,11 @@ _TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.from
 
 
 class CatalogueFile:
-    """Exhaust `changes()`, which may still refuse the file, and then ask for the rest."""
+    """An open catalogue. Exhaust `changes()`, which may still refuse it, and then ask for the rest."""
 
     def __init__(self, table: Table, options: CatalogueOptions) -> None:
         first, self._blocks = peek(table)
-        self._table = table
+        self._table, self._options = table, options
         self._layout = find_catalogue_layout(first, table.names, options)
         self._id_rules = id_rules("item")
         self._timestamps = TimestampReader(options.date_order)
@@ -59,6 +58,7 @@ class CatalogueFile:
 
     def changes(self) -> Iterator[Change]:
         """Good rows in file order, with only the fields that the file has columns for."""
+        good = 0
         for block in self._blocks:
             for row in self._rows(block).iter_rows(named=True):
                 try:
@@ -67,12 +67,16 @@ class CatalogueFile:
                     self._reject(row, str(error))
                 else:
                     self._last_item = change["item"]
+                    good += 1
                     yield change
-        if self._last_item is None:
-            cause = nothing_usable(self._errors[0]) if self._errors else "The file has no items."
-            raise Invalid("no_usable_rows", cause)
+        if self._rejected > good and not (good and self._options.item_column):
+            advice = "Mend the rows, or name the columns with `item_column`, `title_column` and `tags_column`"
+            raise mostly_bad(good, self._rejected, self._errors[0], advice)
+        if not good:
+            raise Invalid("no_usable_rows", "The file has no items.")
 
     def report(self) -> CatalogueReport:
+        """How the file was read, and what was wrong with its bad rows."""
         table, layout, names = self._table, self._layout, self._layout.head.names
         positions: dict[str, list[int]] = {name: list(found) for name, found in layout.fields.items()}
         for name, more in (("tags", layout.flags), ("metadata", layout.others)):
@@ -99,11 +103,10 @@ class CatalogueFile:
 
     def _change(self, row: dict[str, Any]) -> Change:
         if row["fault"] or row["bad_id"] is not None:
-            raise ValueError(row["fault"] or self._id_rules[row["bad_id"]][1].format_map(row))
+            raise ValueError(row["fault"] or self._id_rules[row["bad_id"]].reason.format_map(row))
         layout, cells, absent = self._layout, row["cells"], set(row.get("absent", ()))
-        if (
-            row["item"] == self._last_item
-        ):  # Shops list a product's variants in rows that omit what they share.
+        # Shops list a product's variants in rows that omit what they share.
+        if row["item"] == self._last_item:
             absent |= {at for at, text in enumerate(cells) if not text}
         text = {name: cells[found[0]] for name, found in layout.fields.items() if set(found) - absent}
         # An export, which always has metadata, may well hold an untitled item of that name.
@@ -115,22 +118,26 @@ class CatalogueFile:
             raise ValueError("the row seems to be a spreadsheet's total, not an item")
         change: Change = {"item": row["item"]}
         if "title" in text:
-            change["title"] = read_title(text["title"])
+            change["title"] = _read_title(text["title"])
         if "tags" in text or layout.flags:
-            flagged = [tag for tag, at in layout.flags.items() if read_truth(cells[at], tag)]
-            change["tags"] = read_tags([cells[at] for at in layout.fields.get("tags", [])] + flagged)
+            flagged = [tag for tag, at in layout.flags.items() if _read_truth(cells[at], tag)]
+            listed = [  # RecBole parts the words of a `token_seq` with spaces.
+                cells[at].replace(" ", "|") if layout.head.names[at].endswith(":token_seq") else cells[at]
+                for at in layout.fields.get("tags", [])
+            ]
+            change["tags"] = _read_tags(listed + flagged)
         if "hidden" in text:
-            change["hidden"] = read_truth(text["hidden"], "hidden")
+            change["hidden"] = _read_truth(text["hidden"], "hidden")
         if "available_until" in text:
             until, written = row["until"], text["available_until"]
             if not is_gap(written) and (until is None or until not in YEARS_1_TO_9999):
                 raise ValueError(f"available_until {written!r:.60} is not a date or an epoch time")
             change["available_until"] = until
         if "metadata" in text:
-            change["metadata"] = read_metadata(text["metadata"])
+            change["metadata"] = _read_metadata(text["metadata"])
         if patch := {key: cells[at] or None for key, at in layout.others.items() if at not in absent}:
             change["metadata_patch"] = patch
-        check_metadata((change.get("metadata") or {}) | change.get("metadata_patch", {}))
+        _check_metadata((change.get("metadata") or {}) | change.get("metadata_patch", {}))
         return change
 
     def _reject(self, row: dict[str, Any], reason: str) -> None:
@@ -146,19 +153,19 @@ class CatalogueFile:
 
 
 @contextmanager
-def open_catalogue(path: Path, options: CatalogueOptions) -> Iterator[CatalogueFile]:
-    """Raises `Invalid` or `TooLarge` for a file that is unreadable, ambiguous or has no usable row."""
-    with open_table(path, options, note_absent=True) as table:
+def open_catalogue(source: Source, options: CatalogueOptions) -> Iterator[CatalogueFile]:
+    """Open a catalogue. Raises `Invalid` or `TooLarge` if it is unreadable, ambiguous or mostly bad."""
+    with open_table(source, options, note_absent=True) as table:
         yield CatalogueFile(table, options)
 
 
-def read_title(cell: str) -> str:
+def _read_title(cell: str) -> str:
     if len(cell) > MAX_TITLE_LENGTH or "\0" in cell:
         raise ValueError(f"the title is over {MAX_TITLE_LENGTH:,} characters long or has a NUL character")
     return cell
 
 
-def read_tags(cells: list[str]) -> list[str]:
+def _read_tags(cells: list[str]) -> list[str]:
     tags = list(dict.fromkeys(tag for cell in cells for tag in _split_tags(cell)))
     if len(tags) > MAX_TAGS:
         raise ValueError(f"the item has over {MAX_TAGS} tags")
@@ -171,20 +178,20 @@ def read_tags(cells: list[str]) -> list[str]:
     return tags
 
 
-def read_truth(cell: str, name: str) -> bool:
+def _read_truth(cell: str, name: str) -> bool:
     if (truth := _TRUTHS.get(cell.casefold())) is None:
         raise ValueError(f"{name} is {cell!r:.60}, not true or false")
     return truth
 
 
-def read_metadata(cell: str) -> dict[str, Any] | None:
+def _read_metadata(cell: str) -> dict[str, Any] | None:
     metadata = _json(cell)
     if cell not in ("", "null") and not isinstance(metadata, dict):
         raise ValueError(f"the metadata {cell!r:.60} is not a JSON object")
     return metadata if isinstance(metadata, dict) else None
 
 
-def check_metadata(metadata: dict[str, Any]) -> None:
+def _check_metadata(metadata: dict[str, Any]) -> None:
     if not metadata_fits(metadata):
         raise ValueError(METADATA_RULE)
 

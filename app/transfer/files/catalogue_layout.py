@@ -26,7 +26,7 @@ from app.transfer.files.values import is_number, mostly
 Field = Literal["item", "title", "tags", "hidden", "available_until", "metadata"]
 
 # Best first. Every column that suits the tags is read; two that suit another field equally are ambiguous.
-PATTERNS: dict[Field, tuple[str, ...]] = {
+_PATTERNS: dict[Field, tuple[str, ...]] = {
     "item": (
         f"({ITEM_WORDS})id|iid",
         "g?id",
@@ -44,8 +44,8 @@ PATTERNS: dict[Field, tuple[str, ...]] = {
 }
 
 # MovieLens 100K's `u.item`: a flag for each of the genres follows the first five columns.
-MOVIELENS_COLUMNS = ["item", "title", "release_date", "video_release_date", "url"]
-MOVIELENS_GENRES = (
+_MOVIELENS_COLUMNS = ["item", "title", "release_date", "video_release_date", "url"]
+_MOVIELENS_GENRES = (
     *("unknown", "Action", "Adventure", "Animation", "Children's", "Comedy", "Crime", "Documentary"),
     *("Drama", "Fantasy", "Film-Noir", "Horror", "Musical", "Mystery", "Romance", "Sci-Fi", "Thriller"),
     *("War", "Western"),
@@ -53,10 +53,11 @@ MOVIELENS_GENRES = (
 
 _USUAL_ORDER: tuple[Field, ...] = ("item", "title", "tags")
 
-_USER_ID = (f"({USER_WORDS})(id|name|no|number)?|uid",)
+# Names that only a file of ratings or orders has.
+_USER_ID = (f"({USER_WORDS})(id|name|no|number)?|uid|(customer|buyer)email|lineitem.+",)
 
 
-def named_head(
+def _named_head(
     rows: dict[int, list[str]], names: list[str] | None, item_column: str | None = None
 ) -> Head | None:
     """The table below the first row that names columns of a catalogue, or under its format's `names`."""
@@ -65,36 +66,36 @@ def named_head(
         return Head(list(names), 1, cells)
     usual = sorted(map(extent, cells))[len(cells) // 2]
     for at, row in enumerate(cells[:MAX_TITLE_ROWS]):
-        known = sum(bool(best_matches(patterns, row)) for patterns in PATTERNS.values())
+        known = sum(bool(best_matches(patterns, row)) for patterns in _PATTERNS.values())
         chosen = (
             item_column and not item_column.isdecimal() and item_column.casefold() in map(str.casefold, row)
         )
-        has_id = chosen or best_matches(PATTERNS["item"][:-1], row)
+        has_id = chosen or best_matches(_PATTERNS["item"][:-1], row)
         below_full_row = at and extent(cells[at - 1]) >= usual
         if extent(row) >= min(usual, 2) and (
-            has_id or (known and not below_full_row and not has_digit(row[0]))
+            has_id or (known and not below_full_row and not _has_digit(row[0]))
         ):
             return Head(row, lines[at] + 1, cells[at + 1 :])
-        if extent(row) >= usual and has_digit(row[0]) and usual > 2:
+        if extent(row) >= usual and _has_digit(row[0]) and usual > 2:
             break
     return None
 
 
-def is_movielens(rows: list[list[str]]) -> bool:
-    first = len(MOVIELENS_COLUMNS)
+def _is_movielens(rows: list[list[str]]) -> bool:
+    first = len(_MOVIELENS_COLUMNS)
     fitting = sum(
-        len(row) == first + len(MOVIELENS_GENRES) and set(row[first:]) <= {"0", "1"} for row in rows
+        len(row) == first + len(_MOVIELENS_GENRES) and set(row[first:]) <= {"0", "1"} for row in rows
     )
     return 2 * fitting > len(rows)
 
 
-def has_digit(cell: str) -> bool:
+def _has_digit(cell: str) -> bool:
     return any(map(str.isdigit, cell))
 
 
 @dataclass(frozen=True)
 class CatalogueLayout:
-    """0-based columns. Only the tags may have more than one."""
+    """The 0-based columns of each field. Only the tags may have more than one."""
 
     head: Head
     fields: dict[Field, list[int]]
@@ -111,17 +112,18 @@ class CatalogueLayout:
 def find_catalogue_layout(
     block: pl.DataFrame, names: list[str] | None, options: CatalogueOptions
 ) -> CatalogueLayout:
+    """Give each column of a catalogue its field, from the first block. Raises `Invalid` when in doubt."""
     rows = sample_rows(block, fewest_cells=1)
-    head = named_head(rows, names, options.item_column) if names or options.header is not False else None
+    head = _named_head(rows, names, options.item_column) if names or options.header is not False else None
     head = head or _unfamiliar_head(rows, options)
     if not head.sample:
         raise Invalid("no_usable_rows", "The file has a header, but no items below it.")
-    if not any(head.names) and is_movielens(head.sample):
-        described = _by_name(replace(head, names=MOVIELENS_COLUMNS), options)
-        flags = {genre: at for at, genre in enumerate(MOVIELENS_GENRES, len(MOVIELENS_COLUMNS))}
+    if not any(head.names) and _is_movielens(head.sample):
+        described = _by_name(replace(head, names=_MOVIELENS_COLUMNS), options)
+        flags = {genre: at for at, genre in enumerate(_MOVIELENS_GENRES, len(_MOVIELENS_COLUMNS))}
         return replace(described, head=head, flags=flags)
     if options.item_column is None:
-        refuse_ratings(head)
+        _refuse_ratings(head)
     return _by_name(head, options) if any(head.names) else _by_position(head, options)
 
 
@@ -138,7 +140,7 @@ def _unfamiliar_head(rows: dict[int, list[str]], options: CatalogueOptions) -> H
 
 def _by_name(head: Head, options: CatalogueOptions) -> CatalogueLayout:
     fields = _chosen(head, options)
-    for name, patterns in PATTERNS.items():
+    for name, patterns in _PATTERNS.items():
         free = ["" if at in _taken(fields) else column for at, column in enumerate(head.names)]
         if name not in fields and (found := best_matches(patterns, free)):
             fields[name] = found if name == "tags" else [only(name, found, head.names)]
@@ -158,11 +160,17 @@ def _by_position(head: Head, options: CatalogueOptions) -> CatalogueLayout:
     if len(free) <= len(wanted):
         fields |= {name: [at] for name, at in zip(wanted, free, strict=False)}
     layout = _layout(head, fields)
-    if options.header is None and not has_digit(head.column(layout.item)[0]):
+    first, *below = map(_has_digit, head.column(layout.item))
+    if options.header is None and not first:
+        advice = "Set `header` to true" + (
+            "" if options.item_column else " and name the ids with `item_column`"
+        )
+        if below and all(below):
+            raise Invalid("ambiguous_header", f"Line {head.first_line} seems to name the columns. {advice}.")
         raise Invalid(
             "ambiguous_header",
-            f"Line {head.first_line} could be an item or the names of the columns. Set `header` to false, "
-            "or name the column of ids with `item_column`.",
+            f"Line {head.first_line} could name the columns. {advice} if it does, "
+            "or set `header` to false if it is an item.",
         )
     return layout
 
@@ -189,17 +197,19 @@ def _taken(fields: dict[Field, list[int]]) -> set[int]:
 
 
 def refuse_catalogue(block: pl.DataFrame, names: list[str] | None) -> None:
+    """Refuse a catalogue that was sent as ratings."""
     rows = sample_rows(block, fewest_cells=2)
-    head = named_head(rows, names)
+    head = _named_head(rows, names)
     if _names_a_catalogue(head) if head else _shaped_like_a_catalogue(Head([], 1, list(rows.values()))):
         raise Invalid(
             "wrong_kind_of_file",
             "The file seems to be a catalogue of items. Send it to /import/items, or use "
-            "`rankwise import --items`. If it does hold ratings, set `user_column`.",
+            "`rankwise import --items`. If it does hold ratings, set `user_column`, or `user` if they are "
+            "one person's.",
         )
 
 
-def refuse_ratings(head: Head) -> None:
+def _refuse_ratings(head: Head) -> None:
     if _holds_ratings(head):
         raise Invalid(
             "wrong_kind_of_file",
@@ -212,10 +222,12 @@ def _names_a_catalogue(head: Head) -> bool:
     names = head.names
     if best_matches(_USER_ID, names) or all(matches(role, names) for role in ("user", "item", "rating")):
         return False
-    ids = best_matches(PATTERNS["item"], names)
+    if best_matches(("(my|your)(rating|score)|(order|invoice)(id|no|number)",), names):
+        return False
+    ids = best_matches(_PATTERNS["item"], names)
     if not ids or _repeats(head.column(ids[0])):
         return False
-    if best_matches(PATTERNS["item"][:-2], names):
+    if best_matches(_PATTERNS["item"][:-2], names):
         return _describes_items(names)
     # Beside a bare `item` or `product`, a `name` is likelier to be a person's.
     return _describes_items(["" if name.casefold() == "name" else name for name in names])
@@ -224,15 +236,15 @@ def _names_a_catalogue(head: Head) -> bool:
 def _shaped_like_a_catalogue(head: Head) -> bool:
     titled = mostly(_has_words, head.column(1)) and not _repeats(head.column(0))
     tagged = any("|" in cell for cell in head.column(2)) and not mostly(is_value, head.column(2))
-    return is_movielens(head.sample) or (titled and tagged)
+    return _is_movielens(head.sample) or (titled and tagged)
 
 
 def _holds_ratings(head: Head) -> bool:
     if best_matches(_USER_ID, head.names):
         return bool(matches("rating", head.names)) or not _describes_items(head.names)
-    if ids := best_matches(PATTERNS["item"], head.names):
+    if ids := best_matches(_PATTERNS["item"], head.names):
         return all(matches(role, head.names) for role in ("user", "rating")) and _repeats(head.column(ids[0]))
-    if best_matches(PATTERNS["tags"], head.names):
+    if best_matches(_PATTERNS["tags"], head.names):
         return False
     # The first row may be a header of unfamiliar names.
     first, second, third = (head.column(at)[1:] or head.column(at) for at in range(3))
@@ -241,7 +253,7 @@ def _holds_ratings(head: Head) -> bool:
 
 
 def _describes_items(names: list[str]) -> bool:
-    return any(best_matches(patterns[:2], names) for field, patterns in PATTERNS.items() if field != "item")
+    return any(best_matches(patterns[:2], names) for field, patterns in _PATTERNS.items() if field != "item")
 
 
 def _has_words(cell: str) -> bool:

@@ -2,15 +2,17 @@
 
 import gzip
 import json
+import os
 import re
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TextIO
+from tempfile import TemporaryFile
+from typing import BinaryIO, TextIO
 
 import fastexcel
 import polars as pl
@@ -19,10 +21,13 @@ from polars.datatypes import DataTypeClass
 from app.errors import Invalid, TooLarge
 from app.limits import MAX_FILE_BYTES
 from app.transfer.files.options import FileOptions
-from app.transfer.files.table import CELLS_PER_BLOCK, Table, as_rows
+from app.transfer.files.table import CELLS_PER_BLOCK, Source, Table, as_rows
 from app.transfer.files.text import find_delimiter, open_text, read_blocks, split_blocks
 
 _GZIP, _PARQUET, _ZIP = b"\x1f\x8b", b"PAR1", b"PK\x03\x04"
+_XLS = b"\xd0\xcf\x11\xe0"
+_MARKUP = r"(?i)\s*(<(!doctype|!--|\?xml|html|head|body|meta|style|div|table)|mime-version:)"
+PARQUET_BLOCK_BYTES = 2**23
 _MAX_EXPANSION = 100
 _ANY_GZIP_MAY_HOLD = 2**26
 
@@ -36,40 +41,52 @@ MAX_WORKBOOK_BYTES = min(MAX_FILE_BYTES, 2**28)
 
 
 @contextmanager
-def open_table(path: Path, options: FileOptions, *, note_absent: bool = False) -> Iterator[Table]:
-    """With `note_absent`, rows of JSON Lines list in `absent` the columns whose keys they leave out."""
+def open_table(source: Source, options: FileOptions, *, note_absent: bool = False) -> Iterator[Table]:
+    """Open a file of any format as rows of cells.
+
+    With `note_absent`, rows of JSON Lines list in `absent` the columns whose keys they leave out.
+    """
     with ExitStack() as stack:
-        if _starts_with(path, _GZIP):
-            path = _gunzip(path, Path(stack.enter_context(TemporaryDirectory())) / "unpacked")
-        if path.stat().st_size > MAX_FILE_BYTES:
+        file = stack.enter_context(source.open("rb")) if isinstance(source, Path) else source
+        if _starts_with(file, _GZIP):
+            file = _gunzip(file, stack.enter_context(TemporaryFile()))
+        size = file.seek(0, os.SEEK_END)
+        if size > MAX_FILE_BYTES:
             raise TooLarge("file_too_large", f"The file holds over {MAX_FILE_BYTES:,} bytes. Split it.")
-        if _starts_with(path, _PARQUET):
-            yield read_parquet(path)
-        elif _starts_with(path, _ZIP):
-            yield read_xlsx(path, options.sheet)
+        if _starts_with(file, _XLS):
+            raise Invalid("unknown_format", "The file is an old or locked workbook. Save it as CSV or xlsx.")
+        if _starts_with(file, _PARQUET):
+            table = _read_parquet(file)
+        elif _starts_with(file, _ZIP):
+            table = _read_xlsx(file, options.sheet)
         else:
-            text = stack.enter_context(open_text(path, options.encoding))
-            yield _read_text(text, options.delimiter, note_absent=note_absent)
+            text = open_text(file, options.encoding)
+            stack.callback(text.detach)  # or it would close the caller's file
+            table = _read_text(text, options.delimiter, note_absent=note_absent)
+        yield replace(table, size=size)
 
 
-def _starts_with(path: Path, magic: bytes) -> bool:
-    with path.open("rb") as file:
-        return file.read(len(magic)) == magic
+def _starts_with(file: BinaryIO, magic: bytes) -> bool:
+    file.seek(0)
+    start = file.read(len(magic))
+    file.seek(0)
+    return start == magic
 
 
-def _gunzip(packed: Path, unpacked: Path) -> Path:
-    """Stops as soon as it is past the size limit, or has grown more than a table plausibly would."""
+def _gunzip(packed: BinaryIO, unpacked: BinaryIO) -> BinaryIO:
+    """Unpack until past the size limit, or until it has grown more than a table plausibly would."""
     try:
-        with packed.open("rb") as raw, gzip.open(raw) as source, unpacked.open("wb") as target:
-            while target.tell() <= MAX_FILE_BYTES and (chunk := source.read(2**20)):
-                target.write(chunk)
-                if target.tell() > max(_ANY_GZIP_MAY_HOLD, _MAX_EXPANSION * raw.tell()):
+        with gzip.open(packed) as source:
+            while unpacked.tell() <= MAX_FILE_BYTES and (chunk := source.read(2**20)):
+                unpacked.write(chunk)
+                if unpacked.tell() > max(_ANY_GZIP_MAY_HOLD, _MAX_EXPANSION * packed.tell()):
                     detail = (
                         f"The gzip file unpacks to over {_MAX_EXPANSION} times its size. Send it unpacked."
                     )
                     raise TooLarge("file_too_large", detail)
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise Invalid("damaged_file", "The gzip file is cut off or damaged. Send it again.") from error
+    unpacked.flush()
     return unpacked
 
 
@@ -78,18 +95,20 @@ def _read_text(text: TextIO, delimiter: str | None, *, note_absent: bool) -> Tab
     first = next(blocks, [""])
     blocks = chain([first], blocks)
     opening = "".join(line for line in first[:100] if not line.startswith(("#", "//")))
+    if re.match(_MARKUP, opening):
+        raise Invalid("unknown_format", "The file is HTML or XML, whatever its name. Save it as CSV or xlsx.")
     if delimiter is None and re.match(r'\s*\[\s*[{\[]\s*"', opening):
         raise Invalid("unknown_format", "The file is a JSON array. Send JSON Lines: one object on each line.")
     if delimiter is None and re.match(r'\s*\{\s*"', opening):
-        names = find_keys(blocks)
+        names = _json_keys(blocks)
         text.seek(0)
-        rows = decode_blocks(read_blocks(text), names, note_absent=note_absent)
+        rows = _json_blocks(read_blocks(text), names, note_absent=note_absent)
         return Table("jsonl", rows, names, text.encoding.lower())
     delimiter = delimiter or find_delimiter(first)
     return Table("csv", split_blocks(blocks, delimiter), encoding=text.encoding.lower(), delimiter=delimiter)
 
 
-def find_keys(blocks: Iterator[list[str]]) -> list[str]:
+def _json_keys(blocks: Iterator[list[str]]) -> list[str]:
     """Every key in the file: an optional one, such as the timestamp, may first appear on any line."""
     keys: dict[str, None] = {}
     for lines in blocks:
@@ -103,14 +122,14 @@ def find_keys(blocks: Iterator[list[str]]) -> list[str]:
     return list(keys)
 
 
-def decode_blocks(
+def _json_blocks(
     blocks: Iterator[list[str]], names: list[str], *, note_absent: bool
 ) -> Iterator[pl.DataFrame]:
     first_line = 1
     for lines in blocks:
         decoded = [_decode(line) for line in lines]
         records = [record or {} for record in decoded]
-        columns = [[_as_text(record.get(name)) for record in records] for name in names or [""]]
+        columns = [[_json_cell(record.get(name)) for record in records] for name in names or [""]]
         broken = pl.Series([record is None for record in decoded])
         rows = as_rows(pl.DataFrame([pl.Series(column, dtype=pl.String) for column in columns]), first_line)
         if note_absent:
@@ -136,23 +155,47 @@ def _decode(line: str) -> dict[str, object] | None:
     return record
 
 
-def _as_text(value: object) -> str | None:
+def _json_cell(value: object) -> str | None:
     return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def read_parquet(path: Path) -> Table:
-    source = pl.scan_parquet(path, glob=False)
+def _read_parquet(file: BinaryIO) -> Table:
     with _refusing_damage():
+        source = pl.scan_parquet(file)
         schema = source.collect_schema()
-    return Table("parquet", _blocks(source, schema), names=schema.names())
+    return Table("parquet", _parquet_blocks(source, schema), names=schema.names())
 
 
-def _blocks(source: pl.LazyFrame, schema: pl.Schema) -> Iterator[pl.DataFrame]:
-    size = max(1, CELLS_PER_BLOCK // max(1, len(schema)))
-    texts = [_as_text(pl.nth(at), dtype).alias(str(at)) for at, dtype in enumerate(schema.dtypes())]
+def _parquet_blocks(source: pl.LazyFrame, schema: pl.Schema) -> Iterator[pl.DataFrame]:
+    """Blocks bounded in bytes: a small file may repeat one long text in every row."""
+    types = {str(at): dtype for at, dtype in enumerate(schema.dtypes())}
+    readable = {name: dtype for name, dtype in types.items() if _has_text(dtype)}
+    texts = [_as_text(pl.col(name), dtype).alias(name) for name, dtype in types.items()]
+    row_bytes = pl.sum_horizontal(_text_bytes(pl.col(name), dtype) for name, dtype in readable.items())
+    source = source.select(pl.nth(int(name)).alias(name) for name in readable)
+    most_rows = max(1, CELLS_PER_BLOCK // max(1, len(schema)))
+    start, length = 0, min(1000, most_rows)
     with _refusing_damage():
-        for start in range(0, source.select(pl.len()).collect().item(), size):
-            yield as_rows(source.slice(start, size).collect().select(texts), start + 1)
+        while readable and (rows := source.slice(start, length).collect()).height:
+            ends = rows.select(row_bytes.cum_sum()).to_series()
+            for count in (ends // PARQUET_BLOCK_BYTES).unique_counts():
+                yield as_rows(rows.head(count).select(texts), start + 1)
+                rows, start = rows.slice(count), start + count
+            length = max(1, min(most_rows, 8 * PARQUET_BLOCK_BYTES * len(ends) // ends[-1]))
+
+
+def _text_bytes(column: pl.Expr, dtype: pl.DataType | DataTypeClass) -> pl.Expr:
+    """About how long each value will be as text, found without copying it."""
+    size = column.is_null().cast(pl.Int64)
+    if isinstance(dtype, pl.Struct):
+        size = pl.sum_horizontal(_text_bytes(column.struct[f.name], f.dtype) for f in dtype.fields)
+    elif isinstance(dtype, pl.List):
+        size = column.list.eval(_text_bytes(pl.element(), dtype.inner)).list.sum()
+    elif isinstance(dtype, pl.Categorical | pl.Enum):
+        size = column.cat.len_bytes()
+    elif dtype == pl.String:
+        size = column.str.len_bytes()
+    return size.cast(pl.Int64).fill_null(0) + 8
 
 
 def _as_text(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
@@ -182,15 +225,16 @@ def _refusing_damage() -> Iterator[None]:
         raise Invalid("damaged_file", "The Parquet file is cut off or damaged. Send it again.") from error
 
 
-def read_xlsx(path: Path, sheet: str | None) -> Table:
+def _read_xlsx(file: BinaryIO, sheet: str | None) -> Table:
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(file) as archive:
             if sum(part.file_size for part in archive.infolist()) > MAX_WORKBOOK_BYTES:
                 raise TooLarge(
                     "file_too_large",
                     f"The workbook unpacks to over {MAX_WORKBOOK_BYTES:,} bytes. Save it as CSV.",
                 )
-        book = fastexcel.read_excel(path.read_bytes())
+        file.seek(0)
+        book = fastexcel.read_excel(file.read())
         sheet = _only_table(book) if sheet is None else _named(book.sheet_names, sheet)
         cells = _load(book, sheet).to_polars().select(pl.all().str.strip_chars())
     except (zipfile.BadZipFile, fastexcel.FastExcelError) as error:

@@ -19,21 +19,30 @@ USER_WORDS = (
 ITEM_WORDS = (
     "item|movie|film|product|book|song|track|artist|game|anime|joke|business|article|recipe|video|content"
 )
+QUANTITY = "(lineitem)?(quantity|qty)"
 # Best first: `movieId` is taken over `title`. Two names that match the same pattern are ambiguous.
 _PATTERNS: dict[Role, tuple[str, ...]] = {
-    "user": (f"({USER_WORDS})id|uid", USER_WORDS, f"({USER_WORDS})(name|no|number)|name"),
+    "user": (
+        f"({USER_WORDS})id|uid",
+        USER_WORDS,
+        f"({USER_WORDS})(name|no|number)|name",
+        f"({USER_WORDS})?email(address)?",
+    ),
     "item": (
-        f"({ITEM_WORDS})id|iid|isbn|asin|sku",
+        f"({ITEM_WORDS})id|iid",
+        "isbn|asin|sku|t?const",
         ITEM_WORDS,
         f"({ITEM_WORDS})(name|title|no|number)|title",
+        f"(line)?({ITEM_WORDS})sku|stockcode",
     ),
     "rating": (
         f"({USER_WORDS}|{ITEM_WORDS}|my|your|star|review)?(ratings?|score)|stars?|overall",
-        "rate|grade|vote|value|weight|preference|(play|view|listen|click)?count|plays|views|quantity|qty",
+        f"rate|grade|vote|value|weight|preference|(play|view|listen|click)?count|plays|views|{QUANTITY}",
     ),
     "timestamp": (
         "timestamp(ms|utc)?|ts|datetime|unix(review)?time|epoch|rated(at|on)|daterated",
         "(rating|review|event|order|purchase)?(date|time)|(created|updated)(at)?|when",
+        "(invoice|transaction)(date|time)",
     ),
 }
 
@@ -42,6 +51,7 @@ _SAMPLE_ROWS = 200
 
 
 def chosen_columns(options: ReadOptions) -> dict[Role, str]:
+    """The `*_column` options that are set, by role."""
     given: dict[Role, str | None] = {
         "user": options.user_column,
         "item": options.item_column,
@@ -52,12 +62,16 @@ def chosen_columns(options: ReadOptions) -> dict[Role, str]:
 
 
 def matches(role: Role, names: list[str]) -> list[int]:
+    """The positions of the names that suit a role best."""
     return best_matches(_PATTERNS[role], names)
 
 
 def best_matches(patterns: tuple[str, ...], names: list[str]) -> list[int]:
-    """The positions of the names that suit the earliest pattern that any suits."""
-    plain = [re.sub(r"\(.*\)|[\W_]", "", name.casefold()) for name in names]
+    """The positions of the names that suit the earliest pattern that any suits.
+
+    Case, punctuation, remarks in brackets and RecBole's types (`item_id:token`) do not count.
+    """
+    plain = [re.sub(r"\(.*\)|:(token|float)(_seq)?$|[\W_]", "", name.casefold()) for name in names]
     for pattern in patterns:
         if found := [position for position, name in enumerate(plain) if re.fullmatch(pattern, name)]:
             return found
@@ -71,6 +85,10 @@ def find_roles(names: list[str], options: ReadOptions) -> dict[Role, int | None]
     if len(set(taken)) < len(taken):
         raise Invalid("ambiguous_columns", "Two of the `*_column` options name the same column.")
     free = ["" if position in taken else name for position, name in enumerate(names)]
+    bare_name = best_matches(("name",), free)
+    # `Name` is the film in one person's export, and the number of the order in Shopify's.
+    if bare_name and (options.user or best_matches(("lineitem.+",), names)):
+        free[bare_name[0]] = "" if not options.user or matches("item", free) else "title"
     for role in _PATTERNS:
         if role in roles or (options.layout == "wide" and role in ("item", "rating")):
             continue
@@ -80,6 +98,7 @@ def find_roles(names: list[str], options: ReadOptions) -> dict[Role, int | None]
 
 
 def locate(role: str, column: str, names: list[str]) -> int | None:
+    """The 0-based column that an option names; None for 0."""
     exact = [position for position, name in enumerate(names) if name == column]
     loose = [position for position, name in enumerate(names) if name.casefold() == column.casefold()]
     if column.isdecimal() and len(column) < 10 and int(column) <= len(names):
@@ -94,6 +113,7 @@ def locate(role: str, column: str, names: list[str]) -> int | None:
 
 
 def only(role: str, positions: list[int], names: list[str]) -> int:
+    """The one column for a role. Refuses the file if several suit it."""
     if len(positions) > 1:
         rivals = " and ".join(f"{position + 1} ({names[position]!r})" for position in positions[:5])
         raise Invalid(
@@ -105,18 +125,24 @@ def only(role: str, positions: list[int], names: list[str]) -> int:
 
 @dataclass(frozen=True)
 class Head:
-    """`names` has an entry for each column, all empty without a header. `sample` is the first data rows."""
+    """The top of a table. `names` has an entry for each column, all empty without a header."""
 
     names: list[str]
     first_line: int
     sample: list[list[str]]
+    """The first rows of data."""
+
+    def label(self, position: int) -> str:
+        """What an option calls a column: its name, or else its position from 1."""
+        return self.names[position] or str(position + 1)
 
     def column(self, position: int) -> list[str]:
+        """The cells of a column in the sample."""
         return [row[position] if position < len(row) else "" for row in self.sample]
 
 
 def read_head(block: pl.DataFrame, names: list[str] | None, options: ReadOptions) -> Head:
-    """From the first block of a table, and the `names` that its format gives."""
+    """Find the header in the first block of a ratings file, or take the `names` that its format gives."""
     first_rows = sample_rows(block, fewest_cells=2)
     head = _find_head(first_rows, options) if names is None else Head(list(names), 1, [*first_rows.values()])
     if not head.sample:
@@ -154,7 +180,7 @@ def _find_head(first_rows: dict[int, list[str]], options: ReadOptions) -> Head:
 
 def _header_position(rows: list[list[str]], options: ReadOptions) -> int | None:
     for at, row in enumerate(rows[:MAX_TITLE_ROWS]):
-        if _names_user_and_item(row, options):
+        if _names_known_columns(row, options):
             return at
         if extent(row) > 2 and is_number(row[2]):
             break
@@ -172,11 +198,11 @@ def _groups_columns(row: list[str], below: list[list[str]]) -> bool:
     return len(set(filter(None, row))) < len(set(filter(None, below[0])))
 
 
-def _names_user_and_item(row: list[str], options: ReadOptions) -> bool:
+def _names_known_columns(row: list[str], options: ReadOptions) -> bool:
     chosen = {column.casefold() for column in chosen_columns(options).values() if not column.isdecimal()}
     if chosen and chosen <= {name.casefold() for name in row}:
         return True
-    return bool(matches("user", row) and matches("item", row))
+    return bool(matches("item", row) and (matches("user", row) or matches("rating", row)))
 
 
 def _looks_like_names(row: list[str], below: list[list[str]]) -> bool:
@@ -197,6 +223,7 @@ def _holds_values(position: int, rows: list[list[str]]) -> bool:
 
 
 def is_value(cell: str) -> bool:
+    """Whether a cell is a number or a date, and so is not the name of a column."""
     return is_number(cell) or looks_dated(cell)
 
 

@@ -1,14 +1,19 @@
 """What a caller may say about a file. Whatever is left out is read from the file itself."""
 
 import io
-from typing import Literal
+import re
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from app.limits import CONTROL_CHARACTERS, MAX_ID_LENGTH, RESERVED_IDS
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
 
 class FileOptions(BaseModel):
+    """How to read any file."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     encoding: str | None = Field(None, description="Text encoding, such as `utf-8` or `cp1252`.")
@@ -43,10 +48,16 @@ class FileOptions(BaseModel):
 
 
 class ReadOptions(FileOptions):
-    """For ratings."""
+    """How to read a file of ratings or events."""
 
     layout: Literal["long", "wide"] | None = Field(
         None, description="`long`: a row per rating. `wide`: a row per user and a column per item."
+    )
+    user: str | None = Field(
+        None,
+        min_length=1,
+        max_length=MAX_ID_LENGTH,
+        description="Whose ratings these are, for one person's export that has no column of users.",
     )
     user_column: str | None = Field(None, description="Column of user ids: name or 1-based position.")
     rating_column: str | None = Field(
@@ -60,8 +71,18 @@ class ReadOptions(FileOptions):
         None, description="The decimal mark, which settles numbers such as `1,234`."
     )
 
+    @model_validator(mode="after")
+    def _usable_user(self) -> Self:
+        if self.user and (self.user in RESERVED_IDS or re.search(CONTROL_CHARACTERS, self.user)):
+            raise ValueError("user must be an id: not . or .., and with no control character")
+        if self.user and (self.user_column or self.layout == "wide"):
+            raise ValueError("user goes with neither user_column nor a wide layout")
+        return self
+
 
 class CatalogueOptions(FileOptions):
+    """How to read a catalogue."""
+
     title_column: str | None = Field(
         None, description="Column of titles: name or 1-based position; 0 for none."
     )

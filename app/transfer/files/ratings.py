@@ -1,8 +1,9 @@
 """Reads a file of ratings or events: rows of cells become entries, and the entries are checked."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from typing import Any, NamedTuple, get_args
 
 import polars as pl
 
@@ -18,77 +19,89 @@ from app.limits import (
 )
 from app.transfer.files.catalogue_layout import refuse_catalogue
 from app.transfer.files.formats import open_table
-from app.transfer.files.header import read_head
+from app.transfer.files.header import Role, read_head
 from app.transfer.files.layout import Layout, find_layout
 from app.transfer.files.options import ReadOptions
-from app.transfer.files.report import ReadAs, ReadReport, RowError, SpreadTally, nothing_usable
-from app.transfer.files.table import WIDTH, Table, cell_text, peek, shape_fault, without_fillers
+from app.transfer.files.report import ReadAs, ReadReport, RowError, SpreadTally, mostly_bad
+from app.transfer.files.table import WIDTH, Source, Table, cell_text, peek, shape_fault, without_fillers
 from app.transfer.files.values import GAPS, NumberReader, TimestampReader
 
 _FRAME_ROWS = 250_000
 
 
-# A test that is true of a bad entry, and the reason, in which the entry's columns may be named.
-Rule = tuple[pl.Expr, str]
+class Rule(NamedTuple):
+    """A test that is true of a bad entry, the role at fault, and a reason that may name its columns."""
+
+    test: pl.Expr
+    role: Role | None
+    reason: str
 
 
 class RatingsFile:
-    """Exhaust `frames()`, which may still refuse the file, and then ask for the `report()`."""
+    """An open file. Exhaust `frames()`, which may still refuse it, and then ask for the `report()`."""
 
     def __init__(
         self, table: Table, options: ReadOptions, *, events: bool, scale: tuple[float, float] | None
     ) -> None:
         first, self._blocks = peek(table)
-        if not (options.user_column or options.layout):
+        if not (options.user or options.user_column or options.layout):
             refuse_catalogue(first, table.names)
-        self._table, self._options = table, options
+        self._table, self._options, self.size = table, options, table.size
         self._head = read_head(first, table.names, options)
         self._layout = find_layout(self._head, options, events=events)
-        self._blank_weighs_one = events and self._layout.item is not None
-        self._rules = rating_rules(events=events, scale=scale)
+        self._blank_weighs_one = events and not self._layout.wide
+        self._missing_values = options.missing_values
+        rating = self._layout.columns.get("rating")
+        if options.user and rating is not None and self._head.names[rating] == "My Rating":
+            self._missing_values = [*options.missing_values, "0"]  # Goodreads, for a book not rated
+        self._rules = _rating_rules(events=events, scale=scale)
         self._numbers = NumberReader(options.decimal, table.delimiter)
         self._timestamps = TimestampReader(options.date_order)
         self._values = SpreadTally()
         self._errors: list[RowError] = []
-        self._rejected = self._skipped = 0
+        self._broken: Counter[int] = Counter()
+        self._examples: dict[int, RowError] = {}
+        self._skipped = 0
 
     def frames(self) -> Iterator[pl.DataFrame]:
         """Good rows in file order: `user`, `item`, `rating` and `timestamp` (epoch microseconds or null)."""
         for block in self._blocks:
             rows = block.filter(pl.col("line") >= self._head.first_line)
-            entries = to_entries(rows, self._head.names, self._layout, spaced=self._table.delimiter == " ")
+            entries = _to_entries(rows, self._head.names, self._layout, spaced=self._table.delimiter == " ")
+            if self._options.user:
+                entries = entries.with_columns(user=pl.lit(self._options.user))
             for part in entries.iter_slices(_FRAME_ROWS):
                 good = self._keep_good(self._keep_rated(part))
                 if not good.is_empty():
                     self._values.add(good["rating"])
                     yield good
+        if self._broken.total() > self._values.count:
+            self._refuse_bad_rows()
         if not self._values.count:
-            raise Invalid("no_usable_rows", self._why_nothing_is_usable())
+            raise Invalid("no_usable_rows", 'Every rating is blank or a code for "not rated".')
 
     def report(self) -> ReadReport:
-        table, names, layout = self._table, self._head.names, self._layout
-
-        def label(position: int | None) -> str | None:
-            return None if position is None else names[position] or str(position + 1)
-
+        """How the file was read, and what was wrong with its bad rows."""
+        table, head = self._table, self._head
+        labels = {role: head.label(at) for role, at in self._layout.columns.items()}
         read_as = ReadAs(
             format=table.format,
             encoding=table.encoding,
             delimiter=table.delimiter,
             sheet=table.sheet,
-            header=any(names),
-            layout="wide" if layout.item is None else "long",
-            user_column=str(label(layout.user)),
-            item_column=label(layout.item),
-            rating_column=label(layout.rating),
-            timestamp_column=label(layout.timestamp),
+            header=any(head.names),
+            layout="wide" if self._layout.wide else "long",
+            user_column=labels.get("user"),
+            item_column=labels.get("item"),
+            rating_column=labels.get("rating"),
+            timestamp_column=labels.get("timestamp"),
         )
-        return ReadReport(self._rejected, self._skipped, self._errors, read_as, self._values.spread())
+        return ReadReport(self._broken.total(), self._skipped, self._errors, read_as, self._values.spread())
 
     def _keep_rated(self, entries: pl.DataFrame) -> pl.DataFrame:
         if self._blank_weighs_one:
             entries = entries.with_columns(pl.col("rating").replace("", "1"))
-        codes = pl.Series(self._options.missing_values, dtype=pl.String)
+        codes = pl.Series(self._missing_values, dtype=pl.String)
         numeric_codes = codes.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
         is_code = pl.col("value").is_in(numeric_codes.implode()).fill_null(False)
         is_gap = _is_among("rating", [*GAPS, *codes])
@@ -103,19 +116,36 @@ class RatingsFile:
         entries = entries.with_columns(micros=self._timestamps.read(entries["timestamp"], entries["line"]))
         entries = entries.with_columns(broken=first_broken(self._rules))
         bad = entries.drop_nulls("broken")
-        self._rejected += len(bad)
-        for entry in bad.head(MAX_REPORTED_ROWS - len(self._errors)).iter_rows(named=True):
-            reason = self._rules[entry["broken"]][1].format_map(entry)
-            if self._layout.item is None and not entry["fault"]:
-                reason += f" (column {entry['item']!r:.60})"
-            self._errors.append(RowError(entry["line"], reason))
+        self._broken.update(dict(bad["broken"].value_counts().iter_rows()))
+        self._errors += map(
+            self._error, bad.head(MAX_REPORTED_ROWS - len(self._errors)).iter_rows(named=True)
+        )
+        for entry in bad.unique("broken", keep="first").iter_rows(named=True):
+            self._examples.setdefault(entry["broken"], self._error(entry))
         good = entries.filter(pl.col("broken").is_null())
         return good.select("user", "item", rating="value", timestamp="micros")
 
-    def _why_nothing_is_usable(self) -> str:
-        if self._errors:
-            return nothing_usable(self._errors[0])
-        return 'Every rating is blank or a code for "not rated".'
+    def _error(self, entry: dict[str, Any]) -> RowError:
+        reason = self._rules[entry["broken"]].reason.format_map(entry)
+        if self._layout.wide and not entry["fault"]:
+            reason += f" (column {entry['item']!r:.60})"
+        return RowError(entry["line"], reason)
+
+    def _refuse_bad_rows(self) -> None:
+        """Mostly bad rows point to a misread column, unless the caller named the column at fault."""
+        commonest, _ = self._broken.most_common(1)[0]
+        role, example, good = self._rules[commonest].role, self._examples[commonest], self._values.count
+        option = f"{role}_column" if role else "delimiter"
+        advice = f"Mend the rows, or set `{option}` to the right one"
+        if self._layout.wide and role in ("item", "rating"):
+            advice = "Remove the columns that hold no ratings, and list any codes in `missing_values`"
+        elif good and getattr(self._options, option):
+            return
+        elif role == "timestamp":
+            advice += ", or to 0 to import without times"
+        elif good:
+            advice += ". Naming the one now in use stores the good rows"
+        raise mostly_bad(good, self._broken.total(), example, advice)
 
 
 def _is_among(column: str, words: list[str]) -> pl.Expr:
@@ -126,28 +156,24 @@ def _is_among(column: str, words: list[str]) -> pl.Expr:
 
 @contextmanager
 def open_ratings(
-    path: Path, options: ReadOptions, *, events: bool, scale: tuple[float, float] | None
+    source: Source, options: ReadOptions, *, events: bool, scale: tuple[float, float] | None
 ) -> Iterator[RatingsFile]:
-    """Raises `Invalid` or `TooLarge` for a file that is unreadable, ambiguous or has no usable row."""
-    with open_table(path, options) as table:
+    """Open a ratings file. Raises `Invalid` or `TooLarge` if it is unreadable, ambiguous or mostly bad."""
+    with open_table(source, options) as table:
         yield RatingsFile(table, options, events=events, scale=scale)
 
 
-def to_entries(rows: pl.DataFrame, names: list[str], layout: Layout, *, spaced: bool) -> pl.DataFrame:
-    """Text columns `user`, `item`, `rating`, `timestamp` and `fault`, with `line`."""
-    rows = without_fillers(rows, names, layout.user)
-    if layout.item is not None:
-        fewest = max(layout.user, layout.item, layout.rating or 0) + 1
-    else:  # With spaces between cells, nothing shows which cell of a short row was left out.
-        fewest = len(names) if spaced else 0
-    shared = {
-        "user": cell_text(layout.user),
-        "timestamp": cell_text(layout.timestamp),
-        "fault": shape_fault(rows, names, fewest),
-    }
-    if layout.item is not None:
-        return rows.select("line", item=cell_text(layout.item), rating=cell_text(layout.rating), **shared)
-    return _unpivot(rows.select("line", "cells", **shared), names, layout)
+def _to_entries(rows: pl.DataFrame, names: list[str], layout: Layout, *, spaced: bool) -> pl.DataFrame:
+    """The text of one rating in each row: a column for each role, with `line` and `fault`."""
+    columns = layout.columns
+    rows = without_fillers(rows, names, columns["user" if "user" in columns else "item"])
+    texts = {role: cell_text(columns.get(role)) for role in get_args(Role)}
+    if not layout.wide:
+        fewest = max(at for role, at in columns.items() if role != "timestamp") + 1
+        return rows.select("line", fault=shape_fault(rows, names, fewest), **texts)
+    # With spaces between cells, nothing shows which cell of a short row was left out.
+    fault = shape_fault(rows, names, len(names) if spaced else 0)
+    return _unpivot(rows.select("line", "cells", fault=fault, **texts), names, layout)
 
 
 def _unpivot(rows: pl.DataFrame, names: list[str], layout: Layout) -> pl.DataFrame:
@@ -161,45 +187,55 @@ def _unpivot(rows: pl.DataFrame, names: list[str], layout: Layout) -> pl.DataFra
     )
 
 
-def rating_rules(*, events: bool, scale: tuple[float, float] | None) -> list[Rule]:
-    """Over entries whose text has been read into `value` and `micros`."""
+def _rating_rules(*, events: bool, scale: tuple[float, float] | None) -> list[Rule]:
+    """What makes an entry bad, once its text has been read into `value` and `micros`."""
     value, micros = pl.col("value"), pl.col("micros")
     rules = [
-        (pl.col("fault").is_not_null(), "{fault}"),
+        Rule(pl.col("fault").is_not_null(), None, "{fault}"),
         *id_rules("user"),
         *id_rules("item"),
-        (value.is_null() | ~value.is_finite(), "the rating {rating!r:.60} is not a finite number"),
-        (value.abs() > MAX_MAGNITUDE, f"the rating {{rating:.60}} is beyond ±{MAX_MAGNITUDE:g}"),
+        Rule(
+            value.is_null() | ~value.is_finite(), "rating", "the rating {rating!r:.60} is not a finite number"
+        ),
+        Rule(
+            value.abs() > MAX_MAGNITUDE, "rating", f"the rating {{rating:.60}} is beyond ±{MAX_MAGNITUDE:g}"
+        ),
     ]
     if events:
-        rules.append((value <= 0, "the weight {rating:.60} is not positive"))
+        rules.append(Rule(value <= 0, "rating", "the weight {rating:.60} is not positive"))
     if scale:
         reason = f"the rating {{rating:.60}} is outside the scale {scale[0]:g} to {scale[1]:g}"
-        rules.append((~value.is_between(*scale), reason))
+        rules.append(Rule(~value.is_between(*scale), "rating", reason))
     unread = pl.col("timestamp").is_not_null() & (
         micros.is_null() | (micros < timestamps.YEARS_1_TO_9999.start)
     )
     latest = timestamps.now() + MAX_CLOCK_SKEW_SECONDS * timestamps.SECOND
     return [
         *rules,
-        (unread, "the timestamp {timestamp!r:.60} is not a date or an epoch time"),
-        (micros > latest, "the timestamp {timestamp!r:.60} is in the future"),
+        Rule(unread, "timestamp", "the timestamp {timestamp!r:.60} is not a date or an epoch time"),
+        Rule(micros > latest, "timestamp", "the timestamp {timestamp!r:.60} is in the future"),
     ]
 
 
-def id_rules(column: str) -> list[Rule]:
-    text = pl.col(column)
+def id_rules(role: Role) -> list[Rule]:
+    """What makes the id of a user or an item bad."""
+    text = pl.col(role)
     return [
-        (text == "", f"the {column} id is empty"),
-        (text.is_in(RESERVED_IDS), f"the {column} id may not be {{{column}!r}}"),
-        (text.str.len_chars() > MAX_ID_LENGTH, f"the {column} id is over {MAX_ID_LENGTH} characters long"),
-        (
+        Rule(text == "", role, f"the {role} id is empty"),
+        Rule(text.is_in(RESERVED_IDS), role, f"the {role} id may not be {{{role}!r}}"),
+        Rule(
+            text.str.len_chars() > MAX_ID_LENGTH,
+            role,
+            f"the {role} id is over {MAX_ID_LENGTH} characters long",
+        ),
+        Rule(
             text.str.contains(CONTROL_CHARACTERS),
-            f"the {column} id {{{column}!r:.60}} has a control character",
+            role,
+            f"the {role} id {{{role}!r:.60}} has a control character",
         ),
     ]
 
 
 def first_broken(rules: list[Rule]) -> pl.Expr:
     """The position of the first rule that an entry breaks, or null."""
-    return pl.coalesce(pl.when(test).then(position) for position, (test, _) in enumerate(rules))
+    return pl.coalesce(pl.when(rule.test).then(position) for position, rule in enumerate(rules))

@@ -7,6 +7,8 @@ from typing import Literal
 
 import polars as pl
 
+from app.errors import Invalid
+
 Format = Literal["csv", "jsonl", "parquet", "xlsx"]
 
 _SHOWN = 12
@@ -35,7 +37,7 @@ class FileReadAs:
 @dataclass(frozen=True)
 class ReadAs(FileReadAs):
     layout: Literal["long", "wide"]
-    user_column: str
+    user_column: str | None
     item_column: str | None
     rating_column: str | None
     timestamp_column: str | None
@@ -80,14 +82,16 @@ class CatalogueReport:
     read_as: CatalogueReadAs
 
 
-def nothing_usable(first: RowError) -> str:
-    return (
-        f"No row is usable. On line {first.line}, {first.reason}. "
-        "If the columns were misread, name them with the `*_column` options."
-    )
+def mostly_bad(good: int, bad: int, example: RowError, advice: str) -> Invalid:
+    """The refusal of a reading under which most rows, or all, are bad."""
+    summary = f"Most rows are bad ({bad:,} of {good + bad:,})" if good else "No row is usable"
+    detail = f"{summary}. On line {example.line}, {example.reason}. {advice}."
+    return Invalid("bad_rows" if good else "no_usable_rows", detail)
 
 
 class SpreadTally:
+    """Gathers the spread of the ratings, block by block."""
+
     def __init__(self) -> None:
         self.count = 0
         self._sum = 0.0

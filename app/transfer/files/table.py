@@ -3,11 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
+from pathlib import Path
+from typing import BinaryIO
 
 import polars as pl
 
 from app.errors import Invalid
 from app.transfer.files.report import Format
+
+Source = Path | BinaryIO
+"""A file to read: its path, or a seekable file that has none, such as an upload."""
 
 CELLS_PER_BLOCK = 500_000
 WIDTH = pl.col("cells").list.len()
@@ -15,7 +20,7 @@ WIDTH = pl.col("cells").list.len()
 
 @dataclass(frozen=True)
 class Table:
-    """`names` is set by formats that name their columns themselves.
+    """An open file. `names` is set by formats that name their columns themselves.
 
     Each of the `blocks` has the columns `line`, `cells` (a list of text, "" for an empty cell) and
     `fault` (why the row could not be split into cells, or null).
@@ -27,6 +32,8 @@ class Table:
     encoding: str | None = None
     delimiter: str | None = None
     sheet: str | None = None
+    size: int = 0
+    """In bytes, once unpacked."""
 
 
 def peek(table: Table) -> tuple[pl.DataFrame, Iterator[pl.DataFrame]]:
@@ -52,6 +59,7 @@ def cell(position: int) -> pl.Expr:
 
 
 def cell_text(position: int | None) -> pl.Expr:
+    """The cell at a 0-based position, or "" where the row or the table has none."""
     return pl.lit("") if position is None else cell(position).fill_null("")
 
 

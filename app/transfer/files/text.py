@@ -4,12 +4,13 @@ Spaces around a cell are dropped, unless they are inside quotes.
 """
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
-from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 import chardet
 import polars as pl
@@ -19,14 +20,16 @@ from app.errors import Invalid, TooLarge
 BLOCK_CHARACTERS = 2**21
 MAX_LINE_CHARACTERS = 2**24
 
-_SAMPLE_BYTES = 2**20
-# One single-byte code page only: a few accented ids are too little to tell it from another, even Cyrillic.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp932", "cp949", "gb18030")
+_SAMPLE_BYTES = 2**18
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+_CODE_PAGES = ("cp1252", "cp1251", "cp932", "cp949", "gb18030")
+# chardet gives one Cyrillic or CJK word about 0.05, and a wrong code page under 0.01.
+_MIN_CONFIDENCE = 0.015
 
 # Rarest in ordinary text first, which breaks ties.
 _CANDIDATES = ("::", "\t", ";", "|", ",")
 _SPACED_DECIMAL_COMMA = re.compile(r"^([^\s,]+ +[^\s,]+ +-?\d+),(\d+(?: |$))")
-_SAMPLE_LINES = 200
+_SAMPLE_RECORDS = 200
 
 _CELL = pl.element()
 
@@ -34,27 +37,54 @@ _CELL = pl.element()
 _FORMULA = r"'*(?:\s*[-=+@－＝＋＠]|[\t\r\n])"
 
 
-def open_text(path: Path, encoding: str | None) -> TextIO:
-    """Where rows end in a bare line feed, a carriage return is part of a cell and is kept."""
-    with path.open("rb") as file:
-        head = file.read(_SAMPLE_BYTES)
+def open_text(file: BinaryIO, encoding: str | None) -> io.TextIOWrapper:
+    """Decode a file. Where rows end in a bare line feed, a carriage return is part of a cell and is kept."""
+    head = file.read(_SAMPLE_BYTES)
     first_line, line_feed, _ = head.partition(b"\n")
     newline = "\n" if line_feed and b"\r" not in first_line else None
-    return path.open(encoding=encoding or _detect_encoding(head), newline=newline)
+    # UTF-16 and binary files show in their NUL bytes, and cannot be cut into words.
+    encoding = encoding or _detect_encoding(head if b"\0" in head[:4096] else _non_ascii_words(file))
+    file.seek(0)
+    return io.TextIOWrapper(file, encoding, newline=newline)
 
 
-def _detect_encoding(head: bytes) -> str:
-    found = chardet.detect(head, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)
-    if found["encoding"] is None:
+def _non_ascii_words(file: BinaryIO) -> bytes:
+    """The bytes that tell encodings apart, wherever they are. The ASCII around them only misleads chardet."""
+    file.seek(0)
+    sample = b""
+    while len(sample) < _SAMPLE_BYTES and (
+        block := file.read(_SAMPLE_BYTES) + file.readline(MAX_LINE_CHARACTERS)
+    ):
+        if not block.isascii():
+            sample += b"".join(line for line in block.splitlines(keepends=True) if not line.isascii())
+    words = dict.fromkeys(re.split(rb"[\0-/:-?]+", sample))
+    return b"".join(word + b"\n" for word in words if not word.isascii())
+
+
+def _detect_encoding(sample: bytes) -> str:
+    ranked = chardet.detect_all(
+        sample, ignore_threshold=True, include_encodings=_UNICODE + _CODE_PAGES, compat_names=False
+    )
+    best, confidence = ranked[0]["encoding"], ranked[0]["confidence"]
+    if best is None:
         raise Invalid(
             "unknown_format",
             "The file is not delimited text, JSON Lines, Parquet or xlsx. If it is text, set `encoding`.",
         )
-    return found["encoding"]
+    # A word such as Café scores much the same in every code page, and the commonest takes the tie.
+    if any(rival["encoding"] == "cp1252" and 4 * rival["confidence"] >= confidence for rival in ranked):
+        return "cp1252"
+    if best in _CODE_PAGES and confidence < _MIN_CONFIDENCE:
+        raise Invalid(
+            "wrong_encoding",
+            "The text is not UTF-8, and its code page is not clear. "
+            "Set `encoding`, such as cp1252 for Western text or cp1251 for Cyrillic.",
+        )
+    return best
 
 
 def read_blocks(text: TextIO) -> Iterator[list[str]]:
-    """Lists of lines, without their ends."""
+    """Read the text in blocks of whole lines, without their ends."""
     try:
         while block := text.read(BLOCK_CHARACTERS):
             rest = text.readline(MAX_LINE_CHARACTERS)
@@ -69,36 +99,46 @@ def read_blocks(text: TextIO) -> Iterator[list[str]]:
 
 
 def find_delimiter(lines: list[str]) -> str:
-    """The candidate that gives most lines the same width; a space if none of them is common."""
-    filled = islice(filter(str.strip, lines), _SAMPLE_LINES)
-    sample = [_SPACED_DECIMAL_COMMA.sub(r"\1.\2", line[: csv.field_size_limit()]) for line in filled]
-    scores = {candidate: _score(sample, candidate) for candidate in _CANDIDATES}
+    """The delimiter that gives most records the same width; a space if none of the others is common.
+
+    Library sniffers know neither `::` nor titles above the table.
+    """
+    scores = {candidate: _score(lines, candidate) for candidate in _CANDIDATES}
     best = max(_CANDIDATES, key=scores.__getitem__)
     return best if scores[best] else " "
 
 
-def _score(sample: list[str], delimiter: str) -> tuple[int, ...]:
-    widths = Counter(width for line in sample if (width := _width(line, delimiter)) > 1)
-    if 3 * widths.total() <= len(sample):
+def _score(lines: list[str], delimiter: str) -> tuple[float, ...]:
+    # A record weighs as many lines as it spans, since a wrong delimiter sees each line as a record.
+    widths: Counter[int] = Counter()
+    for width, spanned in islice(_record_shapes(lines, delimiter), _SAMPLE_RECORDS):
+        widths[width] += spanned
+    total = widths.total()
+    del widths[1]
+    if 3 * widths.total() <= total:
         return ()
     usual_width, agreeing = widths.most_common(1)[0]
-    # Even lines outweigh width, or the separator in a column of tags could beat the table's own.
-    return (
-        agreeing == len(sample),
-        2 * widths.total() > len(sample),
-        min(usual_width, 3),
-        widths.total(),
-        agreeing,
-    )
+    share = widths.total() / total
+    # Even records outweigh width, or the separator in a column of tags could beat the table's own.
+    return agreeing == total, share > 0.5, min(usual_width, 3), share, agreeing / total
 
 
-def _width(line: str, delimiter: str) -> int:
+def _record_shapes(lines: list[str], delimiter: str) -> Iterator[tuple[int, int]]:
+    """How many cells each record has, and how many lines it spans."""
+    filled = (line[: csv.field_size_limit()].replace("\r", "") for line in lines if line.strip())
+    sample = (_SPACED_DECIMAL_COMMA.sub(r"\1.\2", line) for line in filled)
     if delimiter == "::":
-        return line.count(delimiter) + 1
-    return len(next(csv.reader([line.replace("\r", "")], delimiter=delimiter, skipinitialspace=True)))
+        yield from ((line.count(delimiter) + 1, 1) for line in sample)
+        return
+    reader, start = csv.reader(sample, delimiter=delimiter, skipinitialspace=True), 0
+    with suppress(csv.Error):  # an unclosed quote, which reading the rows reports by its line
+        for cells in reader:
+            yield len(cells), reader.line_num - start
+            start = reader.line_num
 
 
 def split_blocks(blocks: Iterator[list[str]], delimiter: str) -> Iterator[pl.DataFrame]:
+    """Split blocks of lines into the blocks of a `Table`."""
     first_line = 1
     for lines in blocks:
         rows = _split_plain(pl.Series(lines, dtype=pl.String), delimiter)
@@ -185,8 +225,10 @@ def _quote(cell: str) -> str:
 
 
 def guard(text: pl.Expr) -> pl.Expr:
+    """Keep text from running as a formula when a CSV file is opened in a spreadsheet."""
     return text.str.replace(f"^({_FORMULA})", "'${1}")
 
 
 def unguard(text: pl.Expr) -> pl.Expr:
+    """Remove the apostrophe that `guard` adds."""
     return text.str.replace(f"^'({_FORMULA})", "${1}")

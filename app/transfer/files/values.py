@@ -15,14 +15,28 @@ _MARKS = {"point": (".", ","), "comma": (",", ".")}
 _EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
 _COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:[T ]?(\d\d)(\d\d)(\d\d)Z?)?$"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY_AND_MONTH = r"^(\d\d?)[-/](\d\d?)[-/]\d{2,4}\b"
+# As Google Forms writes them. Elsewhere it writes an offset, such as GMT+9.
+_ZONES = {
+    "EDT": -4,
+    "EST|CDT": -5,
+    "CST|MDT": -6,
+    "MST|PDT": -7,
+    "PST": -8,
+    "CET": 1,
+    "CEST|EET": 2,
+    "EEST": 3,
+}
 # Rewritten in this order, so that few formats are left to try.
 _REWRITES = (
     (r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", ""),
     (r"(?i)(\d)(st|nd|rd|th)\b", "${1}"),
-    (r"(?i)\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?", "${1}"),
+    (rf"(?i)\b{_MONTH}", "${1}"),
     (r"(?i)(\d)t(\d)", "${1} ${2}"),
-    (r"(?i)\s*(z|utc|gmt)$", ""),
+    *((rf"\s({zone})$", f" {hours:+03}") for zone, hours in _ZONES.items()),
+    (r"(?i)\s*(?:utc|gmt)([-+])(\d)(:\d\d)?$", " ${1}0${2}${3}"),
+    (r"(?i)\s*(z$|utc|gmt)", ""),
     (r"(:\d\d),(\d)", "${1}.${2}"),
     (r"^(\d\d?)\. ?(\d\d?)\. ?(\d+)", "${1}.${2}.${3}"),
     (r"^(\w+)[-/., ]+(\w+)[-/., ]+(\d+)(?:,| at)?", "${1} ${2} ${3}"),
@@ -31,7 +45,8 @@ _REWRITES = (
     (r"\s+", " "),
 )
 _NUMERIC_DATES = {"dmy": "%d %m %Y", "mdy": "%m %d %Y"}
-_TIMES = ("", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%.f%#z", " %H:%M%#z")
+_CLOCKS = (" %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p")
+_TIMES = ("", *_CLOCKS, *(f"{clock}%#z" for clock in _CLOCKS))
 _ISO = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d")
 
 _SPREADSHEET_DAY_OF_1970 = 25_569
@@ -39,14 +54,17 @@ _SPREADSHEET_DAY_OF_2100 = 73_051
 
 
 def is_gap(cell: str) -> bool:
+    """Whether a cell stands for "no value"."""
     return cell.lower() in GAPS
 
 
 def is_number(cell: str) -> bool:
+    """Whether a cell is a number, with either decimal mark."""
     return bool(re.fullmatch(r"[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)?", cell))
 
 
 def mostly(test: Callable[[str], bool], cells: list[str]) -> bool:
+    """Whether most of the cells that hold a value pass the test."""
     filled = [cell for cell in cells if not is_gap(cell)]
     return 2 * sum(map(test, filled)) > len(filled)
 
@@ -96,10 +114,10 @@ def _read(text: pl.Series, decimal: str) -> pl.Series:
 
 
 def looks_dated(cell: str) -> bool:
-    """A date, or a number large enough to be an epoch time."""
+    """Whether a cell is a date, or an epoch time between 1979 and 2033, in seconds to nanoseconds."""
     return bool(
-        re.match(r"\d{9,19}(\.\d+)?$|\d{1,4}([-/.])\d\d?\2\d{1,4}(T|\b)", cell)
-        or re.match(r"(\w{3,9}, )?(\d\d?[- ][A-Za-z]{3,9}|[A-Za-z]{3,9} \d\d?),?[- ]\d{2,4}\b", cell)
+        re.match(r"(1\d|[3-9])\d{8}(\d{3}){0,3}([.,]\d+)?$|\d{1,4}([-/.]) ?\d\d?\4 ?\d{1,4}(T|\b)", cell)
+        or re.match(rf"(?i)(\w{{3,9}},? )?(\d\d?\w*[- ]{_MONTH}|{_MONTH} \d\d?\w*),?[- ]\d{{2,4}}\b", cell)
         or re.match(_COMPACT, cell)
     )
 

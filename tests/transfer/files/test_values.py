@@ -85,6 +85,6 @@ def test_a_bad_row_is_named_and_the_rest_are_read(read, row, reason):
 
 
 def test_the_report_counts_every_bad_row_and_shows_the_spread(read):
-    outcome = read(column("rating", "1", "4", "4", *["bad"] * 150))
+    outcome = read(column("rating", "1", "4", "4", *["bad"] * 150), rating_column="rating")
     assert (outcome.report.rejected, outcome.bad_lines) == (150, list(range(5, 105)))
     assert outcome.report.values == Spread(3, 1, 4, 3, [ValueCount(4, 2), ValueCount(1, 1)])
