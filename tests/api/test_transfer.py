@@ -107,3 +107,39 @@ def test_export_can_be_limited_to_one_user(service, monkeypatch):
     assert len(service.get("/export", user="u3").text.splitlines()) == 1 + len(service.stored("u3"))
     assert service.get("/export", user="nobody").text.splitlines() == ["user,item,rating,timestamp"]
     service.other("none").get("/export", status=404)
+
+
+ORDERS = "customer,product,quantity\nann,tea,2\n"
+
+
+def test_feedback_is_set_only_when_the_file_is_stored(service):
+    service.configure(max_rank=20)
+    assert "`feedback`" in service.upload(ORDERS, status=422)["detail"]
+    assert service.upload(ORDERS, feedback="events", dry_run=True)["accepted"] == 1
+    service.upload(ORDERS + "bob,tea,-1\n", feedback="events", strict=True, status=422)
+    assert service.get()["feedback"] == "ratings"
+    service.upload(ORDERS, feedback="events")
+    assert (service.get()["feedback"], service.get()["max_rank"]) == ("events", 20)
+    assert service.stored("ann") == {"tea": 2}
+
+
+def test_events_are_not_imported_among_ratings(service):
+    service.upload("user,item,rating\na,x,1\n")
+    for dry_run in (True, False):
+        refusal = service.upload(ORDERS, feedback="events", dry_run=dry_run, status=409)
+        assert refusal["code"] == "feedback_conflict"
+
+
+def test_an_import_under_way_has_no_file_that_a_kill_would_leave(service, tmp_path, monkeypatch):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(scratch))
+    seen, counted = [], rating_chunks._counted
+
+    def watched(frames, progress):
+        for frame in counted(frames, progress):
+            yield frame
+            seen.append(list(scratch.iterdir()))
+
+    monkeypatch.setattr(rating_chunks, "_counted", watched)
+    service.upload(gzip.compress(b"user,item,rating\na,x,1\n"))
+    assert seen == [[]]

@@ -58,7 +58,7 @@ def test_events_are_imported_as_events(rankwise, service):
 
 
 def test_a_scale_lasts_only_if_the_import_is_stored(rankwise, service):
-    command = ("import", "shop", "-", "--scale", 1, 5)
+    command = ("import", "shop", "-", "--scale", 1, 5, "--rating-column", "rating")
     assert rankwise.json(*command, "--dry-run", stdin=RATINGS)["rejected"] == 2
     assert "Nothing was stored" in rankwise.refusal(*command, "--strict", stdin=RATINGS)
     service.get(status=404)
@@ -67,6 +67,11 @@ def test_a_scale_lasts_only_if_the_import_is_stored(rankwise, service):
     assert service.get()["scale"] == [0, 10]
     rankwise(*command, stdin=RATINGS)
     assert (service.get()["scale"], service.stored("ann")) == ([1, 5], {"tea": 4})
+
+
+def test_one_persons_export_is_stored_under_their_name(rankwise, service):
+    rankwise("import", "shop", "-", "--user", "ann", stdin="Title,Rating\ntea,4\n")
+    assert service.stored("ann") == {"tea": 4}
 
 
 def test_a_catalogue_may_hide_what_it_lacks(rankwise, service):

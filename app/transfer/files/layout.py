@@ -29,7 +29,7 @@ _EVENT_TYPES = (
     "|transaction|play(ed)?|watch(ed)?|read|return|refund|impression"
 )
 _WIDE_NEEDS = "A wide table needs both a header row of item names and a first column of user ids"
-_ONE_PERSON = "If the file is one person's ratings, with no user column, set `user` to their name"
+_ONE_PERSON = "If the file has no user column because it is one person's ratings, set `user` to their name"
 
 
 @dataclass(frozen=True)
@@ -102,29 +102,27 @@ def _long_roles(head: Head, roles: Roles, options: ReadOptions, *, events: bool)
 
 def _ids_by_place(head: Head, roles: Roles, ids: list[Role], free: list[int], options: ReadOptions) -> Roles:
     found: Roles = dict(zip(ids, free, strict=False))
-    doubt = "too few columns" if len(found) < len(ids) else _doubt(head, roles | found, ids, free[len(ids) :])
-    if not doubt:
+    if len(found) < len(ids):
+        code, doubt = "missing_column", f"No column holds the {ids[len(found)]}"
+    elif cause := _doubt(head, roles | found, ids, free[len(ids) :]):
+        columns = head.names[:20] if any(head.names) else f"the {len(head.names)} unnamed ones"
+        code, doubt = "ambiguous_columns", f"It is not clear which columns to read among {columns}: {cause}"
+    else:
         return found
     # `Name` is the film in one person's export, and a guest in a table of several people's ratings.
     user = roles.get("user")
-    unsure = user is not None and not options.user_column and best_matches(("name",), [head.names[user]])
-    wanted = [role for role in _USUAL_ORDER if role not in roles or (role == "user" and unsure)]
-    columns = head.names[:20] if any(head.names) else f"the {len(head.names)} unnamed ones"
-    advice = ["Set " + ", ".join(f"`{role}_column`" for role in wanted)]
-    if "user" in wanted and ("item" in roles or "rating" in roles):
-        advice.insert(0, _ONE_PERSON)
-        advice[1] = f"Otherwise s{advice[1][1:]}"
-    elif (
-        "rating" in wanted
-        and "item" in wanted
-        and not options.user
-        and sum(_is_numeric(head, at) for at in free) > 1
-    ):
-        advice.append("If each column is an item, set `layout` to wide" if any(head.names) else _WIDE_NEEDS)
-    raise Invalid(
-        "ambiguous_columns" if len(found) == len(ids) else "missing_column",
-        f"It is not clear which columns to read among {columns}: {doubt}. {'. '.join(advice)}.",
-    )
+    if user is not None and not options.user_column and best_matches(("name",), [head.names[user]]):
+        ids = ["user", *ids]
+    advice = " and ".join(f"`{role}_column`" for role in ids)
+    if "rating" not in roles:
+        advice += ", and `rating_column` if there is one"
+    if "user" in ids and ("item" in roles or "rating" in roles):
+        raise Invalid(code, f"{doubt}. {_ONE_PERSON}. Otherwise set {advice}.")
+    if "item" in ids and not options.user and sum(_is_numeric(head, at) for at in free) > 2:
+        advice += ". If each column is an item, " + (
+            "set `layout` to wide" if any(head.names) else "add a header row and a first column of user ids"
+        )
+    raise Invalid(code, f"{doubt}. Set {advice}.")
 
 
 def _doubt(head: Head, roles: Roles, ids: list[Role], rest: list[int]) -> str | None:

@@ -143,3 +143,22 @@ def test_a_row_of_totals_is_not_an_item(catalogue):
 def test_the_rows_of_a_products_variants_do_not_blank_it(catalogue):
     changes, _ = catalogue("Handle,Title,Tags,Size\ntee,Tee,cotton,S\ntee,,,M\n")
     assert changes[1] == {"item": "tee", "metadata_patch": {"Size": "M"}}
+
+
+def test_the_advice_for_unfamiliar_names_and_chosen_positions_is_a_header(catalogue):
+    content, options = "Nummer;Bezeichnung\n1;Tee\n", {"item_column": 1, "title_column": 2}
+    with pytest.raises(Invalid, match=r"Set `header` to true\.$"):
+        catalogue(content, **options)
+    assert catalogue(content, header=True, **options)[0] == [{"item": "1", "title": "Tee"}]
+
+
+def test_typed_headers_name_the_fields(catalogue):
+    content = "item_id:token\tmovie_title:token_seq\tgenre:token_seq\n1\tLong Night\tDrama War\n"
+    assert catalogue(content)[0] == [{"item": "1", "title": "Long Night", "tags": ["Drama", "War"]}]
+
+
+def test_a_catalogue_of_mostly_bad_rows_needs_its_ids_named(catalogue):
+    content = "id,sku,title\n,a,Tea\n,b,Jam\n3,c,Oil\n"
+    with pytest.raises(Invalid, match=r"Most rows are bad .* `item_column`"):
+        catalogue(content)
+    assert [change["item"] for change in catalogue(content, item_column="sku")[0]] == ["a", "b", "c"]

@@ -64,12 +64,14 @@ def test_every_form_gives_the_same_ratings(read, form):
         ("user,item,rating\na,x,fine\n", "line 2, the rating 'fine'"),
         ('user,item,rating\na,x,1\nb,"y,2\nc,z,3\n', "unclosed_quote: The quote on line 3"),
         ('[{"user": "a"}]', "JSON array"),
+        ("<html>\n<table>\n<tr><td>a b</td> <td>1</td></tr>\n", "The file is HTML"),
+        (b"\xd0\xcf\x11\xe0" + bytes(99), "Save it as CSV or xlsx"),
         (bytes(range(256)) * 4, "unknown_format"),
         (SAME["gzip"][:-9], "damaged_file"),
         (SAME["parquet"][:-9], "damaged_file"),
         (SAME["xlsx"][:-99], "damaged_file"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_an_unusable_file_names_its_cause(refusal, content, cause):
     assert cause in refusal(content)
@@ -137,3 +139,52 @@ def test_several_sheets_need_a_choice(read, refusal):
 def test_a_gzip_bomb_is_refused_long_before_the_size_limit(refusal, monkeypatch):
     monkeypatch.setattr("app.transfer.files.formats._ANY_GZIP_MAY_HOLD", 1000)
     assert "100 times its size" in refusal(gzip.compress(b"a,x,1\n" * 100_000))
+
+
+@pytest.mark.parametrize("title", ["", "Our reviews\n"])
+@pytest.mark.parametrize("line", ["A fine place to eat", "Food: 5 | Staff: 4 | View: 2", "hot; quick; cheap"])
+def test_lines_inside_quotes_do_not_decide_the_delimiter(read, title, line):
+    review = '"' + "\n".join([line] * 9) + '"'
+    content = f"{title}user,item,rating,review\na,x,1,{review}\nb,y,2,{review}\n"
+    assert read(content).ratings == [("a", "x", 1), ("b", "y", 2)]
+
+
+@pytest.mark.parametrize("filler", [0, 1500])
+@pytest.mark.parametrize(
+    ("encoding", "item"),
+    [
+        *(("utf-8", item) for item in ("Café", "Борщ")),
+        *(("cp1252", item) for item in ("Café", "José", "à la carte", "Größe", "£5", "l’été")),
+        *(("cp1251", item) for item in ("Борщ со сметаной", "Чай")),
+    ],
+)
+def test_the_encoding_is_judged_wherever_the_letters_are(read, filler, encoding, item):
+    content = "user,item,rating,note\n" + f"a,x,1,{'so good ' * 100}\n" * filler + f"b,{item},2,\n"
+    assert read(content.encode(encoding)).ratings[-1] == ("b", item, 2)
+
+
+@pytest.mark.parametrize(("encoding", "item"), [("cp1251", "ЧАЙ ЗЕЛЕНЫЙ"), ("cp1251", "Київ")])
+def test_too_few_letters_to_judge_need_the_encoding(read, refusal, encoding, item):
+    content = f"user,item,rating\na,{item},1\n".encode(encoding)
+    assert "`encoding`" in refusal(content)
+    assert read(content, encoding=encoding).ratings == [("a", item, 1)]
+
+
+@pytest.mark.parametrize(
+    "notes",
+    [
+        pl.lit("x" * 1000),
+        pl.lit("x" * 1000, pl.Categorical),
+        pl.concat_list(pl.lit("x" * 1000)),
+        pl.struct(text=pl.lit("x" * 1000)),
+    ],
+    ids=["text", "dictionary", "list", "struct"],
+)
+def test_parquet_blocks_are_bounded_in_bytes(monkeypatch, notes):
+    monkeypatch.setattr(formats, "PARQUET_BLOCK_BYTES", 100_000)
+    content = parquet(pl.DataFrame({"user": range(1500)}).with_columns(notes=notes))
+    with formats.open_table(io.BytesIO(content), ReadOptions()) as table:
+        blocks = list(table.blocks)
+    assert max(map(len, blocks)) <= 100
+    rows = pl.concat(blocks).select("line", pl.col("cells").list.first()).rows()
+    assert rows == [(number + 1, str(number)) for number in range(1500)]
