@@ -116,12 +116,13 @@ def _ids_by_place(head: Head, roles: Roles, ids: list[Role], free: list[int], op
     advice = " and ".join(f"`{role}_column`" for role in ids)
     if "rating" not in roles:
         advice += ", and `rating_column` if there is one"
-    if "user" in ids and ("item" in roles or "rating" in roles):
-        raise Invalid(code, f"{doubt}. {_ONE_PERSON}. Otherwise set {advice}.")
-    if "item" in ids and not options.user and sum(_is_numeric(head, at) for at in free) > 2:
+    wide = "item" in ids and "rating" not in roles and sum(_is_numeric(head, at) for at in free) > 1
+    if wide and not options.user and not _holds_event_types(head, free[0]):
         advice += ". If each column is an item, " + (
             "set `layout` to wide" if any(head.names) else "add a header row and a first column of user ids"
         )
+    if "user" in ids and roles.keys() - {"timestamp"} and not wide:
+        raise Invalid(code, f"{doubt}. {_ONE_PERSON}. Otherwise set {advice}.")
     raise Invalid(code, f"{doubt}. Set {advice}.")
 
 
@@ -132,11 +133,12 @@ def _doubt(head: Head, roles: Roles, ids: list[Role], rest: list[int]) -> str | 
         at, label = placed[role], _labels(head, [placed[role]])
         if _holds_event_types(head, at):
             return f"column {label} holds event types, not {role}s"
-        before_item = role == "item" or at < placed.get("item", at + 1)
-        if not before_item or best_matches((_OTHER_FACTS,), [head.names[at]]):
+        successor = placed.get("item" if role == "user" else "rating", at + 1)
+        if successor < at or best_matches((_OTHER_FACTS,), [head.names[at]]):
             return f"column {label} does not seem to hold {role}s"
-        if role == "user" and _is_numeric(head, at) and placed.get("timestamp", at) < at:
-            return "no column names the person"
+        # A form's answers follow its timestamp, and the numbers among them are likelier to be ratings.
+        if _is_numeric(head, at) and placed.get("timestamp", at) < at and (role == "user" or any(head.names)):
+            return f"no column names the {'person' if role == 'user' else role}"
         if role == "user" and len(head.sample) >= 10 and _counts_up(head.column(at)):
             return f"column {label} may only number the rows"
     if "rating" not in roles and rest:
@@ -318,7 +320,7 @@ def _rates_like(head: Head, at: int, others: list[int]) -> bool:
         (len(cell) for other in others for cell in head.column(other) if is_number(cell)), default=0
     )
     cells = head.column(at)
-    return max(map(len, cells)) <= longest and not (len(cells) > 2 and _counts_up(cells))
+    return max(map(len, cells)) <= max(longest, len("10")) and not (len(cells) > 2 and _counts_up(cells))
 
 
 def _labels(head: Head, columns: list[int]) -> str:

@@ -136,7 +136,7 @@ class RatingsFile:
         commonest, _ = self._broken.most_common(1)[0]
         role, example, good = self._rules[commonest].role, self._examples[commonest], self._values.count
         option = f"{role}_column" if role else "delimiter"
-        advice = f"Mend the rows, or set `{option}` to the right one"
+        advice = f"Mend the {'rows' if role else 'header or the rows'}, or set `{option}` to the right one"
         if self._layout.wide and role in ("item", "rating"):
             advice = "Remove the columns that hold no ratings, and list any codes in `missing_values`"
         elif good and getattr(self._options, option):

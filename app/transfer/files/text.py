@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import BinaryIO, TextIO
 
 import chardet
@@ -20,7 +20,8 @@ from app.errors import Invalid, TooLarge
 BLOCK_CHARACTERS = 2**21
 MAX_LINE_CHARACTERS = 2**24
 
-_SAMPLE_BYTES = 2**18
+_SAMPLE_BYTES = 2**20
+_SAMPLE_WORDS = 100
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 _CODE_PAGES = ("cp1252", "cp1251", "cp932", "cp949", "gb18030")
 # chardet gives one Cyrillic or CJK word about 0.05, and a wrong code page under 0.01.
@@ -49,16 +50,16 @@ def open_text(file: BinaryIO, encoding: str | None) -> io.TextIOWrapper:
 
 
 def _non_ascii_words(file: BinaryIO) -> bytes:
-    """The bytes that tell encodings apart, wherever they are. The ASCII around them only misleads chardet."""
+    """The bytes that tell encodings apart, wherever they start. The ASCII around them misleads chardet.
+
+    Only the first words count, so that a stray byte later on fails to decode and does not garble the rest.
+    """
     file.seek(0)
-    sample = b""
-    while len(sample) < _SAMPLE_BYTES and (
-        block := file.read(_SAMPLE_BYTES) + file.readline(MAX_LINE_CHARACTERS)
-    ):
-        if not block.isascii():
-            sample += b"".join(line for line in block.splitlines(keepends=True) if not line.isascii())
-    words = dict.fromkeys(re.split(rb"[\0-/:-?]+", sample))
-    return b"".join(word + b"\n" for word in words if not word.isascii())
+    blocks: Iterator[bytes] = iter(lambda: file.read(_SAMPLE_BYTES) + file.readline(MAX_LINE_CHARACTERS), b"")
+    lines = next(filterfalse(bytes.isascii, blocks), b"").splitlines(keepends=True)
+    words = re.split(rb"[\0-/:-?]+", b"".join(filterfalse(bytes.isascii, lines)))
+    distinct = dict.fromkeys(filterfalse(bytes.isascii, words))
+    return b"".join(word + b"\n" for word in islice(distinct, _SAMPLE_WORDS))
 
 
 def _detect_encoding(sample: bytes) -> str:
@@ -94,7 +95,8 @@ def read_blocks(text: TextIO) -> Iterator[list[str]]:
     except UnicodeError as error:
         raise Invalid(
             "wrong_encoding",
-            f"The file is cut off or is not {text.encoding} throughout. Set `encoding`, such as cp1252.",
+            f"The file is cut off or is not {text.encoding} throughout. Set `encoding`, such as cp1252, "
+            "or mend the file if it mixes encodings.",
         ) from error
 
 

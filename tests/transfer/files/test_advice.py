@@ -118,6 +118,14 @@ ADVICE = {
         [("me", "11", 4, DAY)],
     ),
     "a list of titles": ("Title,Year,Rating\nNoon,2001,4", {}, "set `user`", ME, [("me", "Noon", 4, None)]),
+    "a list of reviews": ("Name,Rating,Review\nNoon,4,fine", {}, "set `user`", ME, [("me", "Noon", 4, None)]),
+    "a short form with comments": (
+        "Timestamp,Your name,Tea,Jam,Comments\n1970-01-02,a,1,2,fine",
+        {},
+        "set `layout` to wide",
+        {"layout": "wide"},
+        [("a", "Tea", 1, DAY), ("a", "Jam", 2, DAY)],
+    ),
     "times that are durations": (
         "user,item,rating,time\na,x,1,long\nb,y,2,short\nc,z,3,",
         {},
@@ -145,7 +153,7 @@ def test_following_the_advice_gives_the_right_rows(read, refusal, case):
 @pytest.mark.parametrize("options", [{}, {"layout": "wide"}])
 @pytest.mark.parametrize("items", [3, 4])
 def test_a_survey_must_name_the_person(refusal, options, items):
-    rows = [["Timestamp", "Tea", "Jam", "Oil", "Ham"], ["2020-01-01", *"5214"], ["2020-01-02", *"5342"]]
+    rows = [["Timestamp", "Tea", "Jam", "Oil", "Ham"], ["2020-01-01", *"5214"], ["2020-01-02", "10", *"342"]]
     content = "\n".join(",".join(row[: items + 1]) for row in rows)
     assert "o column names the person" in refusal(content, **options)
 

@@ -188,3 +188,8 @@ def test_parquet_blocks_are_bounded_in_bytes(monkeypatch, notes):
     assert max(map(len, blocks)) <= 100
     rows = pl.concat(blocks).select("line", pl.col("cells").list.first()).rows()
     assert rows == [(number + 1, str(number)) for number in range(1500)]
+
+
+def test_a_stray_byte_does_not_garble_the_utf_8_before_it(refusal):
+    content = "user,item,rating\n" + "".join(f"a,Café{number},1\n" for number in range(150))
+    assert "is not utf-8 throughout" in refusal(content.encode() + b"b,th\xe9,2\n")
