@@ -55,9 +55,9 @@ def _non_ascii_words(file: BinaryIO) -> bytes:
     Only the first words count, so that a stray byte later on fails to decode and does not garble the rest.
     """
     file.seek(0)
-    blocks: Iterator[bytes] = iter(lambda: file.read(_SAMPLE_BYTES) + file.readline(MAX_LINE_CHARACTERS), b"")
-    lines = next(filterfalse(bytes.isascii, blocks), b"").splitlines(keepends=True)
-    words = re.split(rb"[\0-/:-?]+", b"".join(filterfalse(bytes.isascii, lines)))
+    blocks = iter(lambda: file.read(_SAMPLE_BYTES) + file.readline(MAX_LINE_CHARACTERS), b"")
+    lines = next((block for block in blocks if not block.isascii()), b"").splitlines(keepends=True)
+    words = re.split(rb"[\0-/:-?]+", b"".join(line for line in lines if not line.isascii()))
     distinct = dict.fromkeys(filterfalse(bytes.isascii, words))
     return b"".join(word + b"\n" for word in islice(distinct, _SAMPLE_WORDS))
 
