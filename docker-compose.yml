@@ -9,7 +9,6 @@ x-rankwise: &rankwise
   environment:
     RANKWISE_API_KEY: ${RANKWISE_API_KEY:?set it to a long random string}
     RANKWISE_DATABASE_URL: postgresql://rankwise@database/rankwise
-    RANKWISE_PREPARED_STATEMENTS: "true"  # no pooler is in between
     # These have no value here, so they are passed on if they are set.
     RANKWISE_CORS_ORIGINS:
     RANKWISE_DATABASE_POOL_SIZE:

@@ -4,15 +4,15 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from app.limits import MAX_MAGNITUDE, MAX_RANK
-from app.strict import Schema
+from app.limits import MAX_RANK
+from app.schemas import Number, Schema
 
-Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
 Rank = Annotated[int, Field(strict=True, ge=1, le=MAX_RANK)]
 
 
 class DatasetSettings(Schema):
-    """Fields left out keep their values; null returns an automatic setting to automatic."""
+    """The settings of one dataset. Fields left out keep their values; null returns an automatic setting to
+    automatic."""
 
     model_config = ConfigDict(
         frozen=True,
@@ -44,9 +44,6 @@ class DatasetSettings(Schema):
             raise ValueError("scale must be [low, high] with low below high")
         return self
 
-    @property
-    def events(self) -> bool:
-        return self.feedback == "events"
-
     def changed_by(self, changes: Self) -> Self:
+        """These settings, with the fields that `changes` names replaced."""
         return self.model_copy(update=changes.model_dump(exclude_unset=True))

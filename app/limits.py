@@ -1,5 +1,7 @@
 """The stated limits on input. docs/api.md lists them."""
 
+import orjson
+
 MAX_ID_LENGTH = 256
 # Ids that URL clients rewrite before sending, so that no path could reach them.
 RESERVED_IDS = ("", ".", "..")
@@ -30,3 +32,20 @@ MAX_TOKEN_PAGE = 1000
 
 MAX_RANK = 1024
 MAX_MATRIX_SIDE = 1000
+
+
+METADATA_RULE = (
+    f"metadata may be up to {MAX_METADATA_BYTES:,} bytes of JSON, {MAX_METADATA_DEPTH} levels deep"
+)
+
+
+def metadata_fits(metadata: object) -> bool:
+    """Whether an item's metadata is within the limits."""
+    return _within(metadata, MAX_METADATA_DEPTH) and len(orjson.dumps(metadata)) <= MAX_METADATA_BYTES
+
+
+def _within(value: object, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return True
+    children = value.values() if isinstance(value, dict) else value
+    return levels > 0 and all(_within(child, levels - 1) for child in children)

@@ -10,9 +10,10 @@ request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 
 class JsonFormatter(logging.Formatter):
-    """More fields come from `extra={"fields": {...}}`."""
+    """Writes a record as one JSON object. More fields come from `extra={"fields": {...}}`."""
 
     def format(self, record: logging.LogRecord) -> str:
+        """The record's line."""
         entry = {
             "time": datetime.fromtimestamp(record.created, UTC),
             "level": record.levelname.lower(),
@@ -26,6 +27,7 @@ class JsonFormatter(logging.Formatter):
 
 
 def configure(level: str) -> None:
+    """Send the log to standard error, from this level up."""
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter())
     logging.basicConfig(handlers=[handler])

@@ -11,13 +11,14 @@ DEFAULT_POOL_SIZE = 8
 
 
 class Settings(BaseSettings):
+    """The settings of one process."""
+
     model_config = SettingsConfigDict(
         env_prefix="RANKWISE_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
     )
 
     database_url: str = Field(default="sqlite:///rankwise.db", repr=False)
     database_pool_size: int = Field(default=DEFAULT_POOL_SIZE, ge=2)
-    prepared_statements: bool = False
     api_key: SecretStr | None = None
     host: str = "127.0.0.1"
     port: int = Field(default=DEFAULT_PORT, ge=1, le=65535)

@@ -14,12 +14,15 @@ _MICROSECOND = timedelta(microseconds=1)
 
 
 def now() -> int:
+    """The time on this machine's clock."""
     return time.time_ns() // 1000
 
 
 def from_datetime(moment: datetime) -> int:
+    """A time with a zone, as it is stored."""
     return (moment - _EPOCH) // _MICROSECOND
 
 
 def to_datetime(timestamp: int | None) -> datetime | None:
+    """A stored time in UTC, or None if there is none."""
     return None if timestamp is None or timestamp == UNDATED else _EPOCH + timestamp * _MICROSECOND

@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.imputation.choice import ImputerOptions, finish_imputer
-from app.model.matrices.sparse import SparseRows
-from app.model.pattern import fit_pattern
-from app.model.popularity import measure_popularity
-from app.model.suspects.ranking import rank_suspects
-from app.model.suspects.report import Suspects
+from app.linalg.sparse import SparseRows
+from app.models.interaction_svd import fit_interaction_svd
+from app.models.popularity import measure_popularity
+from app.models.suspects.ranking import rank_suspects
+from app.models.suspects.report import Suspects
+from app.training.imputation import ImputerOptions, fit_imputer
 from benchmarks.attacks import DIRECTIONS, MODELS, Attack, inject
 from benchmarks.files import read_ratings
 
@@ -48,11 +48,11 @@ def detect(genuine: SparseRows, attacked: SparseRows, share: float) -> tuple[NDA
 
 def fit_mean_rating(train: SparseRows, genuine: SparseRows) -> Callable[[int], float]:
     """An item's mean predicted rating among the genuine users, by a model of `train`."""
-    imputer = finish_imputer(train, fit_pattern(train), ImputerOptions("bayesian"), None)
-    tastes, users = imputer.fold_in(genuine), np.arange(genuine.height, dtype=np.int32)
+    imputer = fit_imputer(train, fit_interaction_svd(train), ImputerOptions("bayesian"), None)
+    user_factors, users = imputer.fold_in(genuine), np.arange(genuine.height, dtype=np.int32)
 
     def mean_rating(item: int) -> float:
-        ratings, _ = imputer.moments(tastes, users, np.full_like(users, item))
+        ratings, _ = imputer.moments(user_factors, users, np.full_like(users, item))
         return float(imputer.scale.clip(ratings).mean())
 
     return mean_rating

@@ -5,9 +5,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from app.model.index import Index
-from app.model.matrices.sparse import SparseRows
-from app.model.table import Table
+from app.data.interactions import Index, Interactions, TrainingData
+from app.linalg.sparse import SparseRows
 from app.transfer.files.options import ReadOptions
 from app.transfer.files.ratings import open_ratings
 
@@ -19,6 +18,6 @@ def read_ratings(path: Path) -> SparseRows:
     return SparseRows.from_entries(users, items, frame["rating"], (users.max() + 1, items.max() + 1))
 
 
-def table_of(ratings: SparseRows) -> Table:
+def data_of(ratings: SparseRows) -> TrainingData:
     users, items = (Index.of(np.arange(size, dtype=np.int32)) for size in (ratings.height, ratings.width))
-    return Table(users, items, ratings)
+    return TrainingData(users, items, Interactions.of_matrix(ratings))

@@ -12,15 +12,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.cross_validation import split_into_folds
-from app.model.evaluation import grade_ratings
-from app.model.fit import Model, fit
-from app.model.holdout import Holdout
-from app.model.lists.panel import draw_panel
-from app.model.lists.quality import grade, top_lists
-from app.model.matrices.sparse import SparseRows
-from app.model.table import FitOptions
-from benchmarks.files import read_ratings, table_of
+from app.data.splits import Split, split_into_folds
+from app.linalg.sparse import SparseRows
+from app.models.model import Model
+from app.training.fit import fit
+from app.training.list_quality import draw_users, grade, top_lists
+from app.training.options import FitOptions
+from app.training.validate import grade_ratings
+from benchmarks.files import data_of, read_ratings
 
 ALLOWED_RMSE, ALLOWED_NDCG = 0.01, 0.03
 
@@ -30,17 +29,18 @@ def only(ratings: SparseRows, users: NDArray[np.bool_]) -> SparseRows:
     return SparseRows(np.append(0, np.cumsum(ratings.counts * users)), kept.columns, kept.values, kept.width)
 
 
-def totals(model: Model, holdout: Holdout) -> NDArray[np.float64]:
-    """Summed squared error, ratings, summed NDCG and users, with tastes folded in from the training part."""
+def totals(model: Model, split: Split) -> NDArray[np.float64]:
+    """Summed squared error, ratings, summed NDCG and users, with user_factors folded in from the training
+    part."""
     squares, chance, threshold = 0.0, None, model.popularity.like_threshold
     if model.ratings and threshold is not None:
         imputer = model.ratings.imputer
-        tastes = imputer.fold_in(holdout.train)
-        chance = partial(imputer.chance, tastes, threshold=threshold)
-        squares = grade_ratings(holdout, imputer, tastes, None)[0].rmse ** 2 * len(holdout.held.values)
-    panel = draw_panel(holdout, threshold, chance)
-    lists = grade(panel, top_lists(panel, model.affinity.of_user, model.affinity.chance_power))
-    return np.array([squares, len(holdout.held.values), lists.ndcg * lists.users, lists.users])
+        user_factors = imputer.fold_in(split.train)
+        chance = partial(imputer.chance, user_factors, threshold=threshold)
+        squares = grade_ratings(split, imputer, user_factors, None)[0].rmse ** 2 * len(split.held.values)
+    sample = draw_users(split, threshold, chance)
+    lists = grade(sample, top_lists(sample, model.affinity.of_user, model.affinity.chance_power))
+    return np.array([squares, len(split.held.values), lists.ndcg * lists.users, lists.users])
 
 
 def main() -> int:
@@ -50,12 +50,12 @@ def main() -> int:
     arguments = parser.parse_args()
     split = next(split_into_folds(read_ratings(arguments.file), 5, seed=0))
     options = FitOptions(events=arguments.events, max_rank=1)
-    everyone = fit(table_of(split.train), options)[0]
+    everyone = fit(data_of(split.train), options)[0]
     tenth_of = np.random.default_rng(0).permutation(split.train.height) % 10
     folded, fitted = np.zeros(4), np.zeros(4)
     for tenth in range(10):
-        theirs = Holdout(split.train, only(split.held, tenth_of == tenth))
-        folded += totals(fit(table_of(only(split.train, tenth_of != tenth)), options)[0], theirs)
+        theirs = Split(split.train, only(split.held, tenth_of == tenth))
+        folded += totals(fit(data_of(only(split.train, tenth_of != tenth)), options)[0], theirs)
         fitted += totals(everyone, theirs)
     ndcg_loss = 1 - folded[2] / fitted[2]
     rmse_loss = 0 if arguments.events else np.sqrt(folded[0] / fitted[0]) - 1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from app.model.matrices.sparse import SparseRows
+from app.linalg.sparse import SparseRows
 
 TASTES = 48
 USERS_PER_BATCH = 2_000

@@ -24,7 +24,7 @@ from sqlalchemy import make_url
 from app.store import datasets, sqlite
 from app.store.database import Database
 from app.store.migrate import migrate
-from app.store.posting import Post, store_posts
+from app.store.ratings import WriteBatch, group_commit
 from app.timestamps import SECOND, UNDATED
 from app.transfer.files.options import ReadOptions
 from app.transfer.importing import ImportRules, import_file
@@ -121,9 +121,9 @@ def time_writes(database: Database, running: Future[Cost]) -> list[float]:
     """Single ratings into the dataset that is being imported, as a request would write them."""
     seconds: list[float] = []
     while not running.done():
-        post = Post([f"live-{len(seconds)}"], ["1"], [4.0], [UNDATED])
+        post = WriteBatch([f"live-{len(seconds)}"], ["1"], [4.0], [UNDATED])
         started = time.perf_counter()
-        store_posts(database, DATASET, [post])
+        group_commit(database, DATASET, [post])
         seconds.append(time.perf_counter() - started)
         time.sleep(SECONDS_BETWEEN_WRITES)
     return seconds

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from app.model.matrices.sparse import SparseRows
+from app.linalg.sparse import SparseRows
 
 
 def sparse_rows(dense, observed=None):

@@ -6,6 +6,7 @@ import numpy as np
 from fastapi.testclient import TestClient
 
 from app.api.application import create_app
+from app.services.runtime import Runtime
 from app.settings import Settings
 from app.worker.loop import fit_next
 
@@ -95,12 +96,12 @@ class Client:
 
 
 class Service(Client):
-    def __init__(self, http, database, dataset="shop"):
+    def __init__(self, http, runtime, dataset="shop"):
         super().__init__(http, dataset)
-        self.database = database
+        self.runtime, self.database = runtime, runtime.database
 
     def other(self, dataset):
-        return Service(self.http, self.database, dataset)
+        return Service(self.http, self.runtime, dataset)
 
     def fit(self, expect="succeeded"):
         job = self.post("/fits", status=202)
@@ -118,6 +119,7 @@ class Service(Client):
 
 @contextmanager
 def running_service(database, cache_dir, **settings):
-    app = create_app(Settings(cache_dir=cache_dir, **settings), database)
-    with TestClient(app, base_url="http://127.0.0.1") as http:
-        yield Service(http, database)
+    settings = Settings(cache_dir=cache_dir, **settings)
+    runtime = Runtime(settings, database)
+    with TestClient(create_app(settings, runtime), base_url="http://127.0.0.1") as http:
+        yield Service(http, runtime)

@@ -1,1 +1,1 @@
-"""HTTP: routes, schemas, access and problem documents."""
+"""HTTP: the table of routes, and the one dispatcher that admits a request and calls its service."""

@@ -1,18 +1,17 @@
 """Every error leaves as an RFC 9457 problem document."""
 
 import errno
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
+from fastapi import Response
 from pydantic import BaseModel, Field
-from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
-from starlette.routing import Route
 
+from app import logs
 from app.errors import (
     Conflict,
     Forbidden,
@@ -25,6 +24,8 @@ from app.errors import (
     Unavailable,
     WrongType,
 )
+
+log = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
 _STATUSES = {
@@ -40,9 +41,12 @@ _STATUSES = {
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
 _MISTAKES_NAMED = 5
+_OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Problem(BaseModel):
+    """An error, as RFC 9457 describes it."""
+
     type: str = "about:blank"
     title: str = Field(examples=["Not Found"])
     status: int = Field(examples=[404])
@@ -51,56 +55,39 @@ class Problem(BaseModel):
 
 
 def problem(status: int, code: str, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    """The response that carries one problem document."""
     document = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
     return Response(document.model_dump_json(), status, headers or _HEADERS.get(status), MEDIA_TYPE)
 
 
-def refusal(error: Exception) -> Response:
-    if not isinstance(error, RankwiseError):
+def response_to(error: Exception) -> Response:
+    """The problem document for whatever stopped a request."""
+    if isinstance(error, RankwiseError):
+        status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
+        return problem(status, error.code, error.detail)
+    if isinstance(error, ClientDisconnect):
         return problem(400, "body_cut_off", "The request ended early. Nothing was stored.")
-    status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
-    return problem(status, error.code, error.detail)
+    # Polars passes on the message of an OS error without its number.
+    if isinstance(error, OSError) and any(os.strerror(number) in str(error) for number in _OUT_OF_SPACE):
+        return problem(503, "disk_full", "The server's temporary folder is full. Nothing was stored.")
+    log.error("The request failed", exc_info=error)
+    detail = f"Rankwise failed on this request. The server's log says why, under {logs.request_id.get()}."
+    return problem(500, "internal_error", detail)
 
 
-def malformed(errors: Sequence[Any], within: tuple[str, ...] = ()) -> Invalid:
+def unrouted(status: int, method: str, prefix: str, path: str, allowed: set[str]) -> Response:
+    """The problem document for a path that does not exist, or that takes only the `allowed` methods."""
+    code = {404: "route_not_found", 405: "method_not_allowed"}.get(status, "bad_request")
+    detail = f"{HTTPStatus(status).phrase}: {method} {prefix}{path}. The routes are listed at {prefix}/docs."
+    methods = ", ".join(sorted(allowed | {"HEAD"} if "GET" in allowed else allowed))
+    return problem(status, code, detail, {"Allow": methods} if status == 405 else None)
+
+
+def malformed(errors: Sequence[Any], within: tuple[str, ...]) -> Invalid:
+    """The refusal of input that failed its schema. `within` is where in the request it stood."""
     return Invalid(
         "invalid_request", _describe([{**error, "loc": (*within, *error["loc"])} for error in errors])
     )
-
-
-def install(app: FastAPI, routes: Sequence[Route]) -> None:
-    @app.exception_handler(RankwiseError)
-    @app.exception_handler(ClientDisconnect)
-    async def refused(_: Request, error: Exception) -> Response:
-        return refusal(error)
-
-    @app.exception_handler(OSError)
-    async def out_of_space(_: Request, error: OSError) -> Response:
-        # Polars passes on the message of an OS error without its number.
-        if not any(os.strerror(number) in str(error) for number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)):
-            raise error
-        return problem(503, "disk_full", "The server's temporary folder is full. Nothing was stored.")
-
-    @app.exception_handler(RequestValidationError)
-    async def invalid(_: Request, error: RequestValidationError) -> Response:
-        return refusal(malformed(error.errors()))
-
-    @app.exception_handler(HTTPException)
-    async def unrouted(request: Request, error: HTTPException) -> Response:
-        code = {404: "route_not_found", 405: "method_not_allowed"}.get(error.status_code, "bad_request")
-        path, prefix = request.scope["path"], request.base_url.path.rstrip("/")
-        detail = f"{error.detail}: {request.method} {path}. The routes are listed at {prefix}/docs."
-        if error.status_code == 405:
-            return problem(405, code, detail, {"Allow": _allowed_methods(routes, path.removeprefix(prefix))})
-        return problem(error.status_code, code, detail, error.headers)
-
-
-def _allowed_methods(routes: Sequence[Route], path: str) -> str:
-    """The Allow header of a path. The router's own names the methods of only one of the path's routes."""
-    matching = (route for route in routes if route.path_regex.fullmatch(path))
-    # A path outside the API is a page or a file.
-    methods = {method for route in matching for method in route.methods or ()} or {"GET"}
-    return ", ".join(sorted(methods | {"HEAD"} if "GET" in methods else methods))
 
 
 def _describe(errors: Sequence[Any]) -> str:

@@ -15,11 +15,9 @@ from app.cli import (
     exporting,
     fit,
     importing,
-    neighbors,
     precision,
-    predict,
     processes,
-    recommend,
+    queries,
 )
 from app.cli.failures import OneLineFailures
 
@@ -34,7 +32,7 @@ cli.command()(demo.demo)
 cli.command("import", cls=importing.ImportCommand)(importing.import_file)
 cli.command()(exporting.export)
 cli.command(cls=fit.FitCommand)(fit.fit)
-for query in (predict.predict, recommend.recommend, neighbors.neighbors, precision.precision):
+for query in (queries.predict, queries.recommend, queries.neighbors, precision.precision):
     cli.command()(query)
 cli.command(cls=evaluate.EvaluateCommand)(evaluate.evaluate)
 cli.command()(backup.backup)
@@ -56,6 +54,7 @@ def limit_threads() -> None:
 
 
 def main() -> None:
+    """Run the command that the process's arguments name."""
     limit_threads()
     gc.set_threshold(processes.GC_THRESHOLD)
     atexit.register(gc.freeze)  # A last collection would take a third of a second, to no purpose.

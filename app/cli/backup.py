@@ -9,7 +9,6 @@ import typer
 def backup(file: Annotated[Path, typer.Argument(help="A new file.")]) -> None:
     """Copy the SQLite database, safely even while it is served."""
     from app.cli.workspace import open_workspace
-    from app.store.backup import back_up
 
-    with open_workspace() as workspace:
-        back_up(workspace.database, file)
+    with open_workspace() as workspace, workspace.database.read() as connection:
+        workspace.database.dialect.back_up(connection, file)

@@ -1,3 +1,5 @@
+"""`rankwise demo`: serves sample datasets from a throwaway database."""
+
 import os
 import shlex
 import socket
@@ -6,9 +8,8 @@ from typing import TYPE_CHECKING
 import typer
 
 from app.cli import processes
-from app.cli.output import print_json
+from app.cli.output import print_json, progress_bar
 from app.cli.parameters import AsJson
-from app.cli.progress import progress_bar
 from app.errors import Unavailable
 
 if TYPE_CHECKING:

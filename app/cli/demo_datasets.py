@@ -6,11 +6,11 @@ from dataclasses import asdict
 import numpy as np
 
 from app.cli.films import generate_films
+from app.cli.output import Report
 from app.cli.own_fit import fit_now
-from app.cli.progress import Report
 from app.cli.workspace import Workspace
 from app.dataset_settings import DatasetSettings
-from app.store import datasets, items, merge
+from app.store import datasets, items, ratings
 from app.store.configure import configure
 from app.store.database import Database
 from app.timestamps import UNDATED
@@ -28,6 +28,7 @@ _LUNCH_TABLE = {
 
 
 def load_demo(workspace: Workspace, report: Report) -> None:
+    """Store and fit the demo's datasets."""
     database, films = workspace.database, generate_films()
     lunch = [
         (user, food, rating)
@@ -47,7 +48,7 @@ def _store(
     database: Database, name: str, settings: DatasetSettings, rows: Sequence[tuple[str, str, int]]
 ) -> None:
     configure(database, name, settings)
-    users, rated, ratings = zip(*rows, strict=True)
-    batch = merge.RatingBatch(users, rated, np.array(ratings, np.float64), np.full(len(rows), UNDATED))
+    users, rated, values = zip(*rows, strict=True)
+    batch = ratings.RatingBatch(users, rated, np.array(values, np.float64), np.full(len(rows), UNDATED))
     with database.write() as connection:
-        merge.merge(connection, datasets.get(connection, name, lock=True), batch)
+        ratings.merge(connection, datasets.get(connection, name, lock=True), batch)

@@ -1,13 +1,14 @@
+"""`rankwise evaluate`: grades the model on a file, by cross-validation."""
+
 from typing import Annotated
 
 from typer import Context, Option
 
 from app.cli.files import seekable
 from app.cli.grades import print_grades
-from app.cli.import_summary import print_reading
-from app.cli.output import print_json, say
+from app.cli.importing import print_reading
+from app.cli.output import print_json, progress_bar, say
 from app.cli.parameters import AsJson, Source
-from app.cli.progress import progress_bar
 from app.cli.schema_options import DATASET_SETTINGS, READ_OPTIONS, command_with
 from app.errors import Invalid
 
@@ -23,16 +24,16 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Cross-validate a ratings file, beside the baselines."""
-    from app.api.routes.transfer import ImportOutcome
     from app.cli.validation import validated
     from app.cli.workspace import throwaway_workspace
     from app.dataset_settings import DatasetSettings
-    from app.model.cross_validation import cross_validate, mean_quality
+    from app.services.imports import ImportOutcome
     from app.store import datasets
+    from app.training.cross_validation import cross_validate, mean_quality
     from app.transfer.files.options import ReadOptions
     from app.transfer.importing import ImportRules, import_file
     from app.worker.fitting import fit_options
-    from app.worker.load import load_table
+    from app.worker.load import load_data
 
     settings = validated(DatasetSettings, **context.meta[DATASET_SETTINGS])
     options = validated(ReadOptions, **context.meta[READ_OPTIONS])
@@ -44,16 +45,16 @@ def evaluate(
             )
             with scratch.database.read() as connection:
                 dataset = datasets.get(connection, "file")
-            table = load_table(scratch.database, dataset)
-        if table is None or len(table.ratings.values) < folds:
+            data = load_data(scratch.database, dataset)
+        if data is None or len(data.interactions.values) < folds:
             raise Invalid("too_few_ratings", f"{folds} folds need at least {folds} ratings.")
 
         def begin_stage(fold: int, stage: str) -> None:
             report(f"Fold {fold + 1} of {folds}: {stage.replace('_', ' ')}", fold, folds)
 
-        grades = cross_validate(table, fit_options(settings), folds, seed, begin_stage)
+        grades = cross_validate(data, fit_options(settings), folds, seed, begin_stage)
     reading, mean = ImportOutcome.of(job), mean_quality(grades)
-    size = {"users": len(table.users), "items": len(table.items), "ratings": mean.held_out}
+    size = {"users": len(data.users), "items": len(data.items), "ratings": mean.held_out}
     if as_json:
         file = reading.model_dump(
             include={"superseded", "rejected", "skipped", "errors", "read_as", "values"}

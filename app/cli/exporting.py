@@ -1,3 +1,6 @@
+"""`rankwise export`: writes ratings, items, vectors or lists to a file."""
+
+import asyncio
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -6,9 +9,8 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from app.cli.files import STREAM, written_whole
-from app.cli.output import print_json, say
+from app.cli.output import print_json, progress_bar, say
 from app.cli.parameters import AsJson, Axis, Dataset, RankBy
-from app.cli.progress import progress_bar
 from app.errors import Invalid
 from app.limits import MAX_BATCH, MAX_RANK
 
@@ -68,18 +70,23 @@ def _content(
     stack: ExitStack, dataset: str, what: What, file_format: Format, given: dict[str, Any]
 ) -> Iterator[bytes]:
     from app.cli.validation import checked_id
-    from app.cli.workspace import fitted_reader, open_workspace
-    from app.serving import batch
-    from app.transfer.exporting import export_items, export_ratings, export_table
+    from app.cli.workspace import fitted, open_workspace
+    from app.services import exports
 
-    if what in ("vectors", "recommendations"):
-        reader = stack.enter_context(fitted_reader(dataset))
-        if what == "vectors":
-            vectors = batch.vectors(reader, dataset, given.get("axis", "users"), given.get("rank"))
-            return export_table(*vectors, file_format)
-        return export_table(*batch.recommendations(reader, dataset, **given), file_format)
-    database = stack.enter_context(open_workspace()).database
+    if what == "vectors":
+        vectors = exports.VectorsExport(format=file_format, **given)
+        return asyncio.run(
+            exports.export_vectors(stack.enter_context(fitted(dataset)), dataset, vectors)
+        ).content
+    if what == "recommendations":
+        lists = exports.ListsExport(format=file_format, **given)
+        return asyncio.run(
+            exports.export_recommendations(stack.enter_context(fitted(dataset)), dataset, lists)
+        ).content
+    call = stack.enter_context(open_workspace()).call()
     if what == "items":
-        return export_items(database, checked_id(dataset), file_format)
+        return exports.export_items(call, checked_id(dataset), exports.Export(format=file_format)).content
     user = checked_id(given["user"], "--user") if given else None
-    return export_ratings(database, checked_id(dataset), file_format, user)
+    return exports.export_file(
+        call, checked_id(dataset), exports.RatingsExport(format=file_format, user=user)
+    ).content

@@ -12,9 +12,11 @@ from app.errors import RankwiseError
 
 
 class OneLineFailures(TyperGroup):
-    """A closed pipe is the exception: Typer ends quietly with status 1, as `| head` expects."""
+    """A group of commands that report each failure in one line. A closed pipe is the exception: Typer ends
+    quietly with status 1, as `| head` expects."""
 
     def main(self, *args: Any, **options: Any) -> NoReturn:
+        """Run a command, and exit with its status."""
         options["standalone_mode"] = False
         try:
             sys.exit(super().main(*args, **options) or 0)
@@ -29,6 +31,7 @@ class OneLineFailures(TyperGroup):
             _fail("There is not enough memory.")
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Show the help if there are no arguments."""
         return super().parse_args(ctx, args or ["--help"])
 
 

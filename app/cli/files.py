@@ -31,7 +31,8 @@ def seekable(source: Path) -> Iterator[BinaryIO]:
 
 @contextmanager
 def written_whole(target: Path) -> Iterator[BinaryIO]:
-    """A file takes its name only once it is complete, so that a failure leaves what was there."""
+    """Open a file to write. A file takes its name only once it is complete, so that a failure leaves what
+    was there."""
     if target == STREAM:
         if sys.stdout.isatty():
             raise Invalid("no_output", "Standard output is a terminal. Pipe it on, or name a file.")

@@ -40,6 +40,8 @@ _GENRES = {
 
 @dataclass(frozen=True)
 class Film:
+    """An entry of the generated catalogue."""
+
     item: str
     title: str
     tags: list[str]
@@ -47,12 +49,15 @@ class Film:
 
 @dataclass(frozen=True)
 class Films:
+    """The generated catalogue, and its ratings as (viewer, item, stars)."""
+
     catalogue: list[Film]
     ratings: list[tuple[str, str, int]]
 
 
 def generate_films(seed: int = 0) -> Films:
-    """Viewers have a taste for each genre, and it guides both what they watch and how they rate it."""
+    """Invent a dataset. Viewers have a taste for each genre, and it guides both what they watch and how
+    they rate it."""
     random = np.random.default_rng(seed)
     catalogue = _invent_catalogue(random)
     stars, watched = _invent_opinions(random, catalogue)

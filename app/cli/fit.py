@@ -1,27 +1,27 @@
+"""`rankwise fit`, which fits in this process unless a worker has leased the fit first."""
+
 from typing import TYPE_CHECKING
 
 from typer import Context
 
 from app.cli.grades import print_grades
-from app.cli.output import print_json, say
+from app.cli.output import print_json, progress_bar, say
 from app.cli.parameters import AsJson, Dataset
-from app.cli.progress import progress_bar
 from app.cli.schema_options import DATASET_SETTINGS, command_with
 
 if TYPE_CHECKING:
-    from app.api.routes.models import ModelVersion
+    from app.services.models import ModelVersion
 
 FitCommand = command_with({DATASET_SETTINGS: ()})
 
 
 def fit(context: Context, dataset: Dataset, as_json: AsJson = False) -> None:
     """Fit a dataset and publish its model. Settings given are kept."""
-    from app.api.routes.fits import FitState
-    from app.api.routes.models import list_models
     from app.cli.own_fit import fit_now
     from app.cli.validation import checked_id, validated
     from app.cli.workspace import open_workspace
     from app.dataset_settings import DatasetSettings
+    from app.services.models import FitState, list_models
     from app.store import datasets
     from app.store.configure import configure
 
@@ -31,7 +31,7 @@ def fit(context: Context, dataset: Dataset, as_json: AsJson = False) -> None:
             datasets.get(connection, checked_id(dataset))  # or a mistyped name would be created
         configure(workspace.database, dataset, changes)
         finished = fit_now(workspace, dataset, report)
-        listed = list_models(dataset=dataset, database=workspace.database)
+        listed = list_models(workspace.call(), dataset)
     if as_json:
         print_json(FitState.of(finished))
     else:

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 from app.cli.output import figure, print_table
 
 if TYPE_CHECKING:
-    from app.model.rehearsal import Quality
+    from app.training.validate import Quality
 
 
 def print_grades(quality: "Quality") -> None:
+    """Print a model's figures as a table, beside its baselines."""
     models = {
         "Rankwise": (quality.ratings, quality.lists),
         "Bias baseline": (quality.bias_baseline, None),

@@ -1,19 +1,20 @@
-"""`rankwise import`: stores a file of ratings or items."""
+"""`rankwise import`: stores a file of ratings or items, and says how it was read."""
 
-from typing import Annotated
+import shlex
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Option
 
 from app.cli.files import seekable
-from app.cli.import_summary import print_outcome
-from app.cli.output import print_json
+from app.cli.output import print_json, progress_bar, say
 from app.cli.parameters import AsJson, Dataset, Source
-from app.cli.progress import progress_bar
 from app.cli.schema_options import CATALOGUE_OPTIONS, DATASET_SETTINGS, READ_OPTIONS, command_with
 
 ImportCommand = command_with(
     {DATASET_SETTINGS: ("feedback", "scale"), READ_OPTIONS: (), CATALOGUE_OPTIONS: ()}
 )
+ERRORS_SHOWN = 10
 
 
 def import_file(
@@ -28,25 +29,73 @@ def import_file(
     as_json: AsJson = False,
 ) -> None:
     """Store a file of ratings or items, creating the dataset."""
-    from app.api.routes.transfer import ImportOptions, ImportOutcome, ItemImportOptions
     from app.cli.validation import checked_id, validated
     from app.cli.workspace import open_workspace
     from app.dataset_settings import DatasetSettings
-    from app.transfer import importing
+    from app.services import imports
 
     checked_id(dataset)
     changes = validated(DatasetSettings, **context.meta[DATASET_SETTINGS])
     given = context.meta[READ_OPTIONS] | context.meta[CATALOGUE_OPTIONS]
-    given |= {"overwrite": overwrite or None, "hide_missing": hide_missing or None}
-    options = validated(ItemImportOptions, **given) if items else validated(ImportOptions, **given)
-    rules = importing.ImportRules(
-        strict=strict, overwrite=overwrite, hide_missing=hide_missing, settings=changes
+    given |= {
+        "overwrite": overwrite or None,
+        "hide_missing": hide_missing or None,
+        "strict": strict,
+        "dry_run": dry_run,
+    }
+    store = (
+        partial(imports.import_items, query=validated(imports.ItemImportOptions, **given))
+        if items
+        else partial(imports.import_file, query=validated(imports.ImportOptions, **given))
     )
-
-    run = importing.check_file if dry_run else importing.import_file
     with seekable(source) as file, progress_bar("Reading") as report, open_workspace() as workspace:
-        outcome = ImportOutcome.of(run(workspace.database, dataset, file, options, rules, report))
+        outcome = store(workspace.call(), dataset, file=file, changes=changes, progress=report)
     if as_json:
         print_json(outcome)
     else:
         print_outcome(outcome, dataset)
+
+
+if TYPE_CHECKING:
+    from app.services.imports import ImportOutcome
+
+
+def print_outcome(outcome: "ImportOutcome", dataset: str) -> None:
+    """Say what an import stored, how it read the file, and what to run next."""
+    dry_run = outcome.status == "dry_run"
+    place = f"the new dataset {dataset!r}" if outcome.dataset_created else repr(dataset)
+    say(f"{'Dry run: would store' if dry_run else 'Stored'} {outcome.accepted:,} {outcome.kind} in {place}.")
+    print_reading(outcome)
+    if outcome.kind == "ratings" and not dry_run:
+        say(f"Next: rankwise fit {shlex.quote(dataset)}")
+
+
+def print_reading(outcome: "ImportOutcome") -> None:
+    """Say how a file was read, and which rows were bad."""
+    reading = dict(vars(outcome.read_as)) if outcome.read_as else {}
+    columns = reading.pop("columns", None) or {
+        name.removesuffix("_column"): [reading.pop(name)] for name in [*reading] if name.endswith("_column")
+    }
+    facts = {
+        "Read as": [f"{name} {value!r}" for name, value in reading.items() if value is not None],
+        "Columns": [f"{field} = {' + '.join(names)}" for field, names in columns.items() if any(names)],
+        "Also": [
+            f"{count:,} {name}"
+            for name in ("superseded", "skipped", "hidden", "rejected")
+            if (count := getattr(outcome, name))
+        ],
+    }
+    if values := outcome.values:
+        common = " ".join(f"{each.value:g}" for each in values.most_common[:5])
+        facts["Values"] = [
+            f"{values.min:g} to {values.max:g}",
+            f"mean {values.mean:.2f}",
+            f"commonest {common}",
+        ]
+    for label in ("Read as", "Columns", "Values", "Also"):
+        if facts.get(label):
+            say(f"  {label:<8} {', '.join(facts[label])}")
+    for error in outcome.errors[:ERRORS_SHOWN]:
+        say(f"  line {error.line}: {error.reason}")
+    if outcome.rejected > ERRORS_SHOWN:
+        say(f"  and {outcome.rejected - ERRORS_SHOWN:,} more")

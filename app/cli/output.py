@@ -1,8 +1,10 @@
 """What commands print. Ids and titles stay text: never Rich markup, never a terminal escape."""
 
 import json
+import sys
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import typer
 
@@ -10,6 +12,8 @@ import typer
 _UNSAFE_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}
 _UNSAFE_DIRECTIONS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 _UNBOUNDED_WIDTH = 100_000
+Report = Callable[[str, int, int | None], None]
+"""Takes the stage, how much of it is done, and its size if that is known."""
 
 
 class Figure(str):
@@ -17,26 +21,30 @@ class Figure(str):
 
 
 def figure(value: float | None, spec: str = ".2f") -> Figure | None:
+    """A number as a table's cell."""
     return None if value is None else Figure(format(value, spec))
 
 
 def printable(text: str) -> str:
+    """Text with every character that could steer a terminal written as an escape."""
     return "".join(ascii(character)[1:-1] if _unsafe(character) else character for character in text)
 
 
 def say(line: str) -> None:
+    """Print a line safely."""
     typer.echo(printable(line))
 
 
 def print_json(answer: object) -> None:
-    """ASCII only, so that it too is safe on a terminal."""
+    """Print an answer as JSON, in ASCII only, so that it too is safe on a terminal."""
     from pydantic_core import to_jsonable_python
 
     typer.echo(json.dumps(to_jsonable_python(answer, inf_nan_mode="null"), indent=2))
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str | None]]) -> None:
-    """Columns with nothing in them are left out. In a pipe, each row stays on one line."""
+    """Print rows as a table. Columns with nothing in them are left out. In a pipe, each row stays on one
+    line."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -65,3 +73,27 @@ def _unsafe(character: str) -> bool:
         unicodedata.category(character) in _UNSAFE_CATEGORIES
         or unicodedata.bidirectional(character) in _UNSAFE_DIRECTIONS
     )
+
+
+@contextmanager
+def progress_bar(first_stage: str) -> Iterator[Report]:
+    """Show the progress of long work on standard error, if that is a terminal."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    label = TextColumn("{task.description}", markup=False)
+    with Progress(
+        *(label, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        disable=not sys.stderr.isatty(),
+    ) as bar:
+        bar.add_task(first_stage, total=None)
+
+        def report(stage: str, done: int, total: int | None) -> None:
+            (task,) = bar.tasks
+            task.total, task.finished_time = total, None  # `update` cannot return to an unknown total
+            bar.update(task.id, description=stage[:1].upper() + stage[1:], completed=done)
+
+        yield report

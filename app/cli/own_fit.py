@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from app.cli.progress import Report
+from app.cli.output import Report
 from app.cli.workspace import Workspace
 from app.errors import Conflict, RankwiseError
 from app.store import datasets, fits

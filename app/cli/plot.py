@@ -19,6 +19,7 @@ FORMATS = ("png", "svg", "pdf")
 
 
 def plot_precision(report: PrecisionReport, dataset: str, path: Path) -> None:
+    """Draw a rank report to a file."""
     file_format = path.suffix[1:].lower()
     if file_format not in FORMATS:
         raise Invalid("invalid_request", "--plot: the name must end in .png, .svg or .pdf")

@@ -1,3 +1,6 @@
+"""`rankwise precision`: the rank report as a table."""
+
+import asyncio
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,14 +26,14 @@ def precision(
     as_json: AsJson = False,
 ) -> None:
     """Show how much of the cosine ranking each rank keeps."""
-    from app.api.routes.precision import PrecisionQuery, report_precision
     from app.cli.plot import plot_precision
     from app.cli.validation import validated
-    from app.cli.workspace import fitted_reader
+    from app.cli.workspace import fitted
+    from app.services.neighbors import PrecisionQuery, report_precision
 
     query = validated(PrecisionQuery, axis=axis, ranks=ranks, target=target, epsilon=epsilon)
-    with fitted_reader(dataset) as reader:
-        report = report_precision(dataset=dataset, query=query, reader=reader)
+    with fitted(dataset) as call:
+        report = asyncio.run(report_precision(call, dataset, query))
     if plot:
         plot_precision(report, dataset, plot)
     if as_json:

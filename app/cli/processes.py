@@ -64,7 +64,7 @@ def worker(
 def _run_api(host: str | None, port: int | None, processes: int, *, with_worker: bool) -> None:
     import uvicorn
 
-    from app.api.access.loopback import is_loopback
+    from app.api.access import is_loopback
     from app.cli.setup import open_database, read_settings
     from app.worker.supervisor import Supervisor
 
@@ -96,10 +96,11 @@ def _run_api(host: str | None, port: int | None, processes: int, *, with_worker:
 
 
 def build_api() -> object:
-    """Runs in each API process."""
+    """The ASGI application, built in each API process."""
     gc.set_threshold(GC_THRESHOLD)
     from app.api.application import create_app
     from app.cli.setup import read_settings
+    from app.services.runtime import Runtime
     from app.store.database import Database
     from app.worker.supervisor import end_after
 
@@ -108,7 +109,7 @@ def build_api() -> object:
     settings = read_settings()
     database = Database.of(settings)
     atexit.register(database.close)
-    app = create_app(settings, database)
+    app = create_app(settings, Runtime(settings, database))
     gc.freeze()  # or each full collection would walk all of numba's and FastAPI's objects
     return app
 

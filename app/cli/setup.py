@@ -13,7 +13,8 @@ from app.store.migrate import migrate
 
 
 def read_settings(**options: object) -> Settings:
-    """Options given on the command line win over the environment."""
+    """The process's settings, with the log set up. Options given on the command line win over the
+    environment."""
     try:
         settings = Settings(**{name: value for name, value in options.items() if value is not None})  # type: ignore[arg-type]
     except ValidationError as error:
@@ -25,6 +26,7 @@ def read_settings(**options: object) -> Settings:
 
 @contextmanager
 def open_database(settings: Settings) -> Iterator[Database]:
+    """The database, migrated to the current schema."""
     with closing(Database.of(settings)) as database:
         migrate(database)
         yield database

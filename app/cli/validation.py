@@ -4,8 +4,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from app.api.fields import Id
 from app.errors import Invalid
+from app.schemas import Id
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
@@ -20,7 +20,8 @@ _TYPED_AS = {
 
 
 def validated(schema: type[Schema], **values: Any) -> Schema:
-    """None stands for an option left out. Text is read as a number where the schema wants one."""
+    """A schema filled from typed options. None stands for an option left out. Text is read as a number
+    where the schema wants one."""
     given = {name: value for name, value in values.items() if value is not None}
     try:
         return schema.model_validate(given, strict=False)
@@ -30,6 +31,7 @@ def validated(schema: type[Schema], **values: Any) -> Schema:
 
 
 def checked_id(value: str, typed_as: str = "DATASET") -> str:
+    """A typed id, if it is a valid one."""
     try:
         return TypeAdapter(Id).validate_python(value)
     except ValidationError as error:

@@ -7,29 +7,38 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
-from app.api.access.callers import Backend
 from app.cli.setup import open_database, read_settings
 from app.cli.validation import checked_id
 from app.errors import RankwiseError, Unavailable
-from app.serving.snapshots import Snapshots
 from app.settings import Settings
 from app.store import datasets
 from app.store.database import Database
 
-# Whoever runs a command holds the database itself, so no key is asked for.
-OPERATOR = Backend("admin")
+if TYPE_CHECKING:
+    from app.services.runtime import Call
 
 
 @dataclass(frozen=True)
 class Workspace:
+    """The settings and the database of one command."""
+
     settings: Settings
     database: Database
+
+    def call(self) -> "Call":
+        """The operator's call on the services. Whoever runs a command holds the database, so no key is
+        needed."""
+        from app.services.runtime import Call, Runtime
+
+        return Call(Runtime(self.settings, self.database))
 
 
 @contextmanager
 def open_workspace(**overrides: object) -> Iterator[Workspace]:
-    """The log is for servers: a command reports for itself, unless RANKWISE_LOG_LEVEL asks for more."""
+    """Open the user's database. The log is for servers: a command reports for itself, unless
+    RANKWISE_LOG_LEVEL asks for more."""
     log = logging.getLogger("app")
     level, settings = log.level, read_settings(**overrides)
     if "log_level" not in settings.model_fields_set:
@@ -49,6 +58,7 @@ def open_workspace(**overrides: object) -> Iterator[Workspace]:
 
 @contextmanager
 def throwaway_workspace(**overrides: object) -> Iterator[Workspace]:
+    """Open a new database that is deleted afterwards."""
     with TemporaryDirectory(prefix="rankwise-") as folder:
         url, cache = f"sqlite:///{folder}/rankwise.db", Path(folder) / "cache"
         with open_workspace(database_url=url, cache_dir=cache, **overrides) as workspace:
@@ -56,8 +66,9 @@ def throwaway_workspace(**overrides: object) -> Iterator[Workspace]:
 
 
 @contextmanager
-def fitted_reader(name: str) -> Iterator[Snapshots]:
-    """Refuses a dataset with no model: with no worker running, the API's fallbacks would last for ever."""
+def fitted(name: str) -> Iterator["Call"]:
+    """A call on a dataset that has a model. With no worker running, the API's fallbacks would last for
+    ever."""
     checked_id(name)
     with open_workspace() as workspace:
         with workspace.database.read() as connection:
@@ -67,7 +78,5 @@ def fitted_reader(name: str) -> Iterator[Snapshots]:
             if not dataset.rating_count:
                 steps = f"`rankwise import {shlex.quote(name)} FILE`, then {steps}"
             raise Unavailable("no_model_yet", f"The dataset {name!r} has no model yet. Run {steps}.")
-        settings = workspace.settings
-        reader = Snapshots(workspace.database, settings.cache_dir, int(settings.model_memory_mb * 2**20))
-        yield reader
-        reader.tidy()
+        yield (call := workspace.call())
+        call.runtime.registry.tidy()

@@ -1,1 +1,1 @@
-"""Answers, from the loaded model, a user's newest ratings and the catalogue."""
+"""Answers, computed from a request's context. Only the registry and the model cache do I/O."""

@@ -1,4 +1,4 @@
-"""A dataset's items in memory, by key. Metadata stays in SQL, since no ranking needs it."""
+"""A dataset's items in memory, by key, and which of them a list may hold."""
 
 import unicodedata
 from collections import defaultdict
@@ -23,6 +23,9 @@ _NEVER, _ALWAYS = -(2**63), 2**63 - 1
 
 @dataclass(frozen=True)
 class Catalogue:
+    """A dataset's items in memory. Lists are indexed by key. Metadata stays in SQL, since no ranking needs
+    it."""
+
     revision: int = 0
     names: list[str] = field(default_factory=list)
     """An erased item's name is empty."""
@@ -38,6 +41,7 @@ class Catalogue:
         return len(self.names)
 
     def keys(self, names: Iterable[str]) -> NDArray[np.int32]:
+        """The key of each name, or UNKNOWN."""
         return np.fromiter(map(self.key_of.get, names, repeat(UNKNOWN)), np.int32)
 
     def available(self) -> NDArray[np.bool_]:
@@ -49,7 +53,7 @@ class Catalogue:
         return int(self.shown_until.min(where=self.available(), initial=_ALWAYS))
 
     def titles_shown(self, keys: NDArray[np.int32]) -> list[str | None]:
-        """None for an item that is unknown or may not be shown."""
+        """The title of each key, or None for an item that is unknown or may not be shown."""
         titles, until, now = self.titles, self.shown_until.data, timestamps.now()
         return [titles[key] if key != UNKNOWN and until[key] > now else None for key in keys.tolist()]
 
@@ -114,3 +118,28 @@ def _folded(text: str) -> str:
     if text.isascii():
         return text.lower()
     return "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))
+
+
+@dataclass(slots=True)
+class ItemFilter:
+    """Which items a list may hold."""
+
+    tags: Sequence[str] = ()
+    without_tags: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    candidates: Sequence[str] | None = None
+
+    def eligible(self, catalogue: Catalogue, *, include_hidden: bool = False) -> NDArray[np.bool_]:
+        """A mask, by item key, of those that pass."""
+        eligible = (
+            catalogue.mask(catalogue.keys(catalogue.key_of)) if include_hidden else catalogue.available()
+        )
+        for tag in self.tags:
+            eligible &= catalogue.mask(catalogue.tagged.get(tag, NO_KEYS))
+        for tag in self.without_tags:
+            eligible[catalogue.tagged.get(tag, NO_KEYS)] = False
+        if self.exclude:
+            eligible &= ~catalogue.mask(catalogue.keys(self.exclude))
+        if self.candidates is not None:
+            eligible &= catalogue.mask(catalogue.keys(self.candidates))
+        return eligible

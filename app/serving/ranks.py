@@ -4,15 +4,14 @@ from dataclasses import dataclass
 
 from app.dataset_settings import DatasetSettings
 from app.errors import Invalid
-from app.model.fit import Model
-from app.model.neighbors.precision import AxisPrecision, johnson_lindenstrauss_dimension
-from app.serving.served import Axis
-from app.serving.snapshot import Snapshot
+from app.models.model import Model
+from app.models.precision.report import AxisPrecision, johnson_lindenstrauss_dimension
+from app.serving.served import Axis, ServedModel
 
 
 @dataclass(frozen=True)
 class RankRow:
-    """Above `max_rank`, only `spectral_precision` is known."""
+    """What one rank keeps. Above `max_rank`, only `spectral_precision` is known."""
 
     rank: int
     spectral_precision: float | None
@@ -30,6 +29,8 @@ class RankRow:
 
 @dataclass(frozen=True)
 class PrecisionReport:
+    """What each rank costs on one axis, and which to choose."""
+
     model_version: int
     carried_from: int | None
     """The earlier version, of nearly the same ratings, that these figures were measured on, if any."""
@@ -47,17 +48,16 @@ class PrecisionReport:
 
 
 def precision_report(
-    snapshot: Snapshot, axis: Axis, ranks: list[int], target: float | None, epsilon: float | None
+    served: ServedModel, axis: Axis, ranks: list[int], target: float, epsilon: float | None
 ) -> PrecisionReport:
-    served = snapshot.require_model()
+    """The report for some `ranks`, or with none for all that are kept."""
     model, sampled = served.model, _sampled(served.model, axis)
-    target = target or snapshot.dataset.settings.target_precision
     smallest, kept = sampled.smallest_rank(target), len(model.space.values)
-    rows = len(model.table.users if axis == "users" else model.table.items)
+    rows = len(model.data.users if axis == "users" else model.data.items)
     asked = sorted({min(rank, _full_rank(model)) for rank in ranks}) or range(1, kept + 1)
     return PrecisionReport(
-        model_version=served.version,
-        carried_from=served.carried_from,
+        model_version=served.record.version,
+        carried_from=served.record.summary["carried_from"],
         axis=axis,
         target=target,
         recommended_rank=smallest or kept,
@@ -70,11 +70,13 @@ def precision_report(
 
 
 def precision_loss(model: Model, axis: Axis, rank: int) -> float | None:
+    """The share of cosine comparisons that a kept rank gets wrong, if it could be measured."""
     precision = _sampled(model, axis).precision
     return None if precision is None else 1 - float(precision[rank - 1])
 
 
 def rank_row(model: Model, axis: Axis, rank: int) -> RankRow:
+    """One row of the report."""
     spectral, sampled = model.precision.spectral_precision(rank), _sampled(model, axis)
     if rank > len(model.space.values):
         return RankRow(rank, spectral)
@@ -95,7 +97,8 @@ def rank_row(model: Model, axis: Axis, rank: int) -> RankRow:
 
 
 def neighbor_rank(model: Model, settings: DatasetSettings, axis: Axis, asked: int | None) -> int:
-    """A rank past the table's own is capped, since it would change nothing."""
+    """The rank that a request's neighbours use. A rank past the table's own is capped, since it would
+    change nothing."""
     kept = len(model.space.values)
     if asked and min(asked, _full_rank(model)) > kept:
         raise Invalid(
@@ -110,4 +113,4 @@ def _sampled(model: Model, axis: Axis) -> AxisPrecision:
 
 
 def _full_rank(model: Model) -> int:
-    return min(len(model.table.users), len(model.table.items))
+    return min(len(model.data.users), len(model.data.items))

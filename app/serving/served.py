@@ -1,53 +1,124 @@
-"""A model that is being served, with what requests derive from it once."""
+"""A model that is being served: read from SQL by way of a local file, with what requests derive from it."""
 
+import logging
+import time
+import uuid
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.fit import Model
-from app.model.imputation.liking import Liking, liking_of
-from app.model.neighbors.cosines import CosineSearch
+from app.linalg.simd import aligned
+from app.models.imputer import LikeModel, like_model
+from app.models.model import Model
+from app.models.neighbors import CosineSearch
+from app.store import models
+from app.store.database import Connection
+from app.store.models import ModelRecord
+from app.training.artifact import ALIGNMENT, Unreadable, unpack
+
+log = logging.getLogger(__name__)
 
 Axis = Literal["users", "items"]
+
 SEARCHES_KEPT = 8
+GRACE_SECONDS = 2.0
+# A map keeps a file descriptor open, so the many small models are copied to memory instead.
+MAPPED_FROM_BYTES = 32 * 2**20
 
 
 @dataclass(frozen=True)
-class Served:
-    id: str
-    version: int
-    revision: int
-    carried_from: int | None
-    size: int
+class ServedModel:
+    """One published model in memory."""
+
+    record: ModelRecord
     model: Model
     searches: dict[tuple[Axis, int], CosineSearch] = field(default_factory=dict)
 
     @cached_property
     def user_support(self) -> NDArray[np.int64]:
-        return self.model.table.ratings.counts
+        """Each user's number of distinct items."""
+        return self.model.data.interactions.matrix().counts
 
     @cached_property
     def typical_peak(self) -> float:
         """The median over users of their largest value, which no one user can move."""
-        ratings = self.model.table.ratings
-        return float(np.median(np.maximum.reduceat(ratings.values, ratings.starts[:-1])))
+        matrix = self.model.data.interactions.matrix()
+        return float(np.median(np.maximum.reduceat(matrix.values, matrix.starts[:-1])))
 
     @cached_property
-    def liking(self) -> Liking | None:
-        """None for a classic model."""
-        return liking_of(self.model.ratings.imputer if self.model.ratings else None, self.model.popularity)
+    def like_model(self) -> LikeModel | None:
+        """The chance of liking in the form that a search takes. None for a classic model."""
+        return like_model(self.model.ratings.imputer if self.model.ratings else None, self.model.popularity)
 
-    def prepare_search(self, axis: Axis, rank: int) -> CosineSearch:
-        """Reads every vector. The oldest of `searches` makes way."""
-        space = self.model.space
-        if axis == "users":
-            search = CosineSearch.of(space.user_vectors, space.user_codes, rank)
-        else:
-            search = CosineSearch.of(space.item_vectors, space.item_codes, rank)
-        self.searches[axis, rank] = search
-        for oldest in list(self.searches)[:-SEARCHES_KEPT]:
-            self.searches.pop(oldest, None)
+    def search(self, axis: Axis, rank: int) -> CosineSearch:
+        """The search of one axis at one rank. Making it reads every vector, so the last few are kept."""
+        if not (search := self.searches.get((axis, rank))):
+            space = self.model.space
+            if axis == "users":
+                search = CosineSearch.of(space.user_vectors, space.user_quantized, rank)
+            else:
+                search = CosineSearch.of(space.item_vectors, space.item_quantized, rank)
+            self.searches[axis, rank] = search
+            for oldest in list(self.searches)[:-SEARCHES_KEPT]:
+                self.searches.pop(oldest, None)
         return search
+
+
+def open_model(connection: Connection, record: ModelRecord, folder: Path) -> ServedModel:
+    """Load a model through the cache `folder`, so that processes share a large one. Raises Unreadable."""
+    path = folder / f"{record.id}.model"
+    with suppress(OSError, ValueError, Unreadable):
+        return ServedModel(record, _read_file(path, record))
+    try:
+        _write_file(connection, record, path)
+        return ServedModel(record, _read_file(path, record))
+    except (OSError, ValueError) as error:
+        log.warning("Could not cache a model, so it is held in memory: %s", error)
+        return ServedModel(record, download(connection, record))
+
+
+def download(connection: Connection, record: ModelRecord) -> Model:
+    """Read a model from SQL straight into memory. Raises Unreadable."""
+    data, size = _empty(record.summary["bytes"]), 0
+    for chunk in models.read_data(connection, record):
+        if (size := size + len(chunk)) > len(data):
+            raise Unreadable("it is longer than its summary says")
+        data[size - len(chunk) : size] = np.frombuffer(chunk, np.uint8)
+    return unpack(record.layout, data[:size])
+
+
+def prune_cache(folder: Path, keep: set[str | None]) -> None:
+    """Delete cached models that are no longer served. A process that has one mapped can still read it."""
+    for path in folder.glob("*.model"):
+        with suppress(OSError):
+            if path.name.partition(".")[0] not in keep and path.stat().st_mtime < time.time() - GRACE_SECONDS:
+                path.unlink()
+
+
+def _empty(size: int) -> NDArray[np.uint8]:
+    return aligned(size // ALIGNMENT + 1, ALIGNMENT // 4).ravel().view(np.uint8)[:size]
+
+
+def _read_file(path: Path, record: ModelRecord) -> Model:
+    data = mapped = np.asarray(np.memmap(path, np.uint8, mode="r"))
+    if len(mapped) < MAPPED_FROM_BYTES:
+        data = _empty(len(mapped))
+        data[:] = mapped
+    return unpack(record.layout, data)
+
+
+def _write_file(connection: Connection, record: ModelRecord, path: Path) -> None:
+    """A chunk at a time, so that a large model is never in memory beside its file."""
+    draft = path.with_suffix(f".{uuid.uuid4().hex}.model")
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        with draft.open("wb") as file:
+            file.writelines(models.read_data(connection, record))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

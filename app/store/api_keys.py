@@ -18,6 +18,8 @@ PREFIX = "rw_"
 
 @dataclass(frozen=True)
 class ApiKey:
+    """A stored key, without its secret."""
+
     id: str
     label: str | None
     scope: Scope
@@ -31,7 +33,7 @@ _ALL = select(*(api_keys.c[field.name] for field in fields(ApiKey)))
 def create(
     connection: Connection, label: str | None, scope: Scope, dataset_name: str | None
 ) -> tuple[ApiKey, str]:
-    """The record, and the key itself, which cannot be had again."""
+    """Make a key. Returns its record, and the secret, which cannot be had again."""
     record = ApiKey(secrets.token_hex(8), label, scope, dataset_name, timestamps.now())
     secret = PREFIX + secrets.token_urlsafe()
     connection.execute(insert(api_keys).values(digest=digest(secret), **asdict(record)))
@@ -39,19 +41,22 @@ def create(
 
 
 def exists(connection: Connection, key_id: str) -> bool:
+    """Whether a key has not been revoked."""
     return connection.execute(_ALL.where(api_keys.c.id == key_id)).first() is not None
 
 
 def page(connection: Connection, after: int, limit: int) -> list[ApiKey]:
-    """Those created after a time, oldest first."""
+    """The keys created after a time, oldest first."""
     later = _ALL.where(api_keys.c.created_at > after).order_by(api_keys.c.created_at)
     return [ApiKey(*row) for row in connection.execute(later.limit(limit))]
 
 
 def revoke(connection: Connection, key_id: str) -> None:
+    """Delete a key."""
     if not connection.execute(delete(api_keys).where(api_keys.c.id == key_id)).rowcount:
         raise NotFound("key_not_found", f"There is no key with the id {key_id!r}.")
 
 
 def digest(secret: str) -> str:
+    """What is stored of a secret."""
     return hashlib.sha256(secret.encode()).hexdigest()

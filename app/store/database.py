@@ -1,78 +1,132 @@
-"""Connections and transactions. Store functions take a connection; only their callers commit."""
+"""Connections and transactions. Store functions take a connection; only their callers commit.
+
+SQL that differs by database is in sqlite.py and postgresql.py, behind the `Dialect` here.
+"""
 
 import logging
-import sys
 import threading
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
-from sqlalchemy import URL, create_engine, event, exc, make_url, select
+from numpy.typing import NDArray
 from sqlalchemy import Connection as Connection
-from sqlalchemy.engine import ExceptionContext
+from sqlalchemy import Engine, Executable, Table, exc, make_url, select
 
 from app.errors import Conflict, Invalid, Unavailable
 from app.settings import DEFAULT_POOL_SIZE, Settings
-from app.store import schema, sqlite
-from app.store.bulk import fetch_tuples
+from app.store import schema
+from app.store.postgresql import Postgresql
+from app.store.sqlite import Sqlite
 
 log = logging.getLogger(__name__)
 
-# Writers queue on a dataset's row and must then see each other's commits, whatever the server's default
-# isolation. The timeout is so that a frozen process cannot keep that row locked.
-_BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '15s'"
-# Without these, a server that has vanished is waited for until TCP gives up.
-_POSTGRESQL_DEFAULTS = {"connect_timeout": "5", "keepalives_idle": "10", "tcp_user_timeout": "30000"}
-_READ_ONLY_SQLSTATE = "25006"
+Values = NDArray[Any] | Sequence[Any]
+
 POOL_WAIT_SECONDS = 30
 
 
+class Dialect(Protocol):
+    """What each database does in its own way. Names come from the schema; every value is a bound
+    parameter."""
+
+    engine: Engine
+    readers: int
+    """How many connections `Database.read` may hold at once."""
+    begin_sql: str
+    clock_sql: str
+    """Gives the time in epoch microseconds."""
+    find_users_sql: str
+    """A subquery from a JSON list of names to "position,key,revision,…" of those in the dataset `d`."""
+    placeholder: str
+    insert: Callable[[Table], Any]
+    """SQLAlchemy's INSERT that has ON CONFLICT."""
+
+    def point_read(self, statement: str, parameters: Sequence[object]) -> list[Any]:
+        """The rows of one read in the driver's own SQL, by the quickest way to a connection."""
+
+    def upsert(
+        self,
+        connection: Connection,
+        table: Table,
+        insert: str,
+        conflict: str,
+        shared: Sequence[int],
+        columns: Mapping[str, Values],
+    ) -> None:
+        """Run `insert` … `conflict` over many rows, each of which starts with the `shared` values."""
+
+    def lookup(
+        self, connection: Connection, table: Table, dataset_id: int, by: Mapping[str, Values], fetched: str
+    ) -> list[Any]:
+        """See `lookup` below."""
+
+    def scan(
+        self, table: Table, dataset_id: int, user_keys: list[int], since: int, columns: Sequence[str]
+    ) -> list[NDArray[Any]]:
+        """The user key and the numeric `columns` of these users' rows that changed after a revision."""
+
+    def receiving_bytes(self, connection: Connection) -> AbstractContextManager[None]:
+        """A block whose queries fetch large binary values."""
+
+    def sole_writer(self) -> AbstractContextManager[None]:
+        """Held around every write."""
+
+    def stand_aside(self) -> None:
+        """Give waiting writers a turn between the steps of a long job."""
+
+    def prepare(self) -> str:
+        """Ready the database for use, and return its text encoding."""
+
+    def lock_schema(self, connection: Connection) -> None:
+        """Keep other processes from migrating until this transaction ends."""
+
+    def back_up(self, connection: Connection, path: Path) -> None:
+        """Write a consistent copy of the database to a new file."""
+
+    def close(self) -> None:
+        """Close every connection."""
+
+
 class Database:
-    def __init__(self, url: str, pool_size: int = DEFAULT_POOL_SIZE, *, prepare: bool = False) -> None:
+    """One process's way to the database."""
+
+    def __init__(self, url: str, pool_size: int = DEFAULT_POOL_SIZE) -> None:
         """`pool_size` is the most connections to open to PostgreSQL. Callers beyond it queue."""
-        parsed = _parse(url)
-        self.is_sqlite = parsed.drivername == "sqlite"
+        try:
+            parsed = make_url(url)
+        except (exc.ArgumentError, ValueError):
+            raise _bad_url() from None
         # Reads need no transaction, which saves PostgreSQL two round trips; write() begins its own.
-        engine = partial(
-            create_engine,
-            parsed,
-            isolation_level="AUTOCOMMIT",
-            pool_use_lifo=True,
-            pool_size=pool_size,
-            pool_timeout=POOL_WAIT_SECONDS,
-            hide_parameters=True,
-        )
-        self._lock = sqlite.WriteLock(str(parsed.database)) if self.is_sqlite else None
-        self._glancer = sqlite.Glancer(str(parsed.database)) if self.is_sqlite else None
-        if self.is_sqlite:
-            # There is no server to protect, so every thread may have a connection.
-            self._engine, readers = engine(max_overflow=-1), sys.maxsize
-            event.listen(self._engine, "connect", sqlite.configure)
+        options = {
+            "isolation_level": "AUTOCOMMIT",
+            "pool_use_lifo": True,
+            "pool_size": pool_size,
+            "pool_timeout": POOL_WAIT_SECONDS,
+            "hide_parameters": True,
+        }
+        self.dialect: Dialect
+        if parsed.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
+            self.dialect = Postgresql(parsed, options, self._connect)
+        elif parsed.drivername == "sqlite" and parsed.database not in (None, "", ":memory:"):
+            self.dialect = Sqlite(parsed, options)
         else:
-            # A prepared statement belongs to one session, which PgBouncer changes between transactions.
-            options = {"client_encoding": "utf8"} | ({} if prepare else {"prepare_threshold": None})
-            # A reader may compute for long, or write, while it holds its connection. With part of the pool
-            # kept from readers, they can neither starve writes and point reads nor deadlock.
-            self._engine, readers = engine(max_overflow=0, connect_args=options), pool_size * 3 // 4
-            event.listen(self._engine, "handle_error", _reconnect_if_read_only)
-        self._readers = threading.Semaphore(readers)
+            raise _bad_url()
+        self.is_local = isinstance(self.dialect, Sqlite)
+        """Whether a point read needs no network, and so takes less time than waking a thread."""
+        self.dialect.engine.update_execution_options(rankwise_dialect=self.dialect)
+        self._readers = threading.Semaphore(self.dialect.readers)
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
         """The database that a process's settings describe."""
-        return cls(settings.database_url, settings.database_pool_size, prepare=settings.prepared_statements)
+        return cls(settings.database_url, settings.database_pool_size)
 
-    def check_usable(self) -> None:
-        """Refuse, naming the cause, a database that cannot be opened or that Rankwise cannot run on."""
-        if self.is_sqlite:
-            sqlite.check_version()
+    def prepare(self) -> None:
+        """Ready the database, or refuse, naming the cause, one that Rankwise cannot open or run on."""
         try:
-            with self._engine.connect() as connection:
-                query = "PRAGMA encoding" if self.is_sqlite else "SHOW server_encoding"
-                encoding = connection.exec_driver_sql(query).scalar_one()
+            encoding = self.dialect.prepare()
         except exc.DBAPIError as error:
             detail = f"The database cannot be opened: {cause_of(error)}"
             raise Unavailable("database_unavailable", detail) from error
@@ -103,8 +157,8 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """A transaction, durable once the block ends."""
-        with self.sole_writer(), self._connect() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _BEGIN)
+        with self.dialect.sole_writer(), self._connect() as connection:
+            connection.exec_driver_sql(self.dialect.begin_sql)
             yield connection
             connection.commit()
 
@@ -113,28 +167,16 @@ class Database:
         """One transaction of a long job. It then stands aside, or waiting writers would never get a turn."""
         with self.write() as connection:
             yield connection
-        if self.is_sqlite:
-            time.sleep(3 * sqlite.POLL_SECONDS)
-
-    def glance(self, statement: str, parameters: Sequence[object]) -> list[Any]:
-        """One read, in the driver's own SQL. On SQLite it skips the pool, which costs more than the read."""
-        if self._glancer:
-            return self._glancer.fetch(statement, parameters)
-        with self._connect() as connection:
-            return fetch_tuples(connection, statement, tuple(parameters))
-
-    def sole_writer(self) -> AbstractContextManager[None]:
-        return self._lock.held() if self._lock else nullcontext()
+        self.dialect.stand_aside()
 
     def close(self) -> None:
-        if self._glancer:
-            self._glancer.close()
-        self._engine.dispose()
+        """Close every connection."""
+        self.dialect.close()
 
     @contextmanager
     def _connect(self) -> Iterator[Connection]:
         try:
-            with self._engine.connect() as connection:
+            with self.dialect.engine.connect() as connection:
                 yield connection
         except exc.TimeoutError as error:
             raise _pool_busy() from error
@@ -144,6 +186,54 @@ class Database:
             log.warning("The database failed: %s", error.orig)
             detail = "The database is down or read-only, or its disk is full. Try again."
             raise Unavailable("database_unavailable", detail) from error
+
+
+def dialect_of(connection: Connection) -> Dialect:
+    """The dialect of the Database that gave out this connection."""
+    dialect: Dialect = connection.get_execution_options()["rankwise_dialect"]
+    return dialect
+
+
+def database_time(connection: Connection) -> int:
+    """The time on the database's clock, which all replicas share."""
+    return int(connection.exec_driver_sql(dialect_of(connection).clock_sql).scalar_one())
+
+
+def upsert(
+    connection: Connection,
+    table: Table,
+    dataset_id: int,
+    columns: Mapping[str, Values],
+    update: Sequence[str] = (),
+    **shared: int,
+) -> None:
+    """Insert rows, or set the `update` and `shared` columns of those that exist. No row may occur twice."""
+    if len(next(iter(columns.values()))):
+        insert = f"INSERT INTO {table.name} ({', '.join(['dataset_id', *shared, *columns])})"
+        changes = ", ".join(f"{column} = excluded.{column}" for column in (*update, *shared))
+        conflict = f"ON CONFLICT ({', '.join(table.primary_key.columns.keys())}) DO UPDATE SET {changes}"
+        dialect_of(connection).upsert(
+            connection, table, insert, conflict, (dataset_id, *shared.values()), columns
+        )
+
+
+def lookup(
+    connection: Connection, table: Table, dataset_id: int, by: Mapping[str, Values], fetch: Sequence[str]
+) -> list[Any]:
+    """For each row that matches an entry of `by`: (that entry's position, *fetch).
+
+    The join order is forced, so the cost is one index probe an entry even on stale statistics.
+    """
+    if not len(next(iter(by.values()))):
+        return []
+    fetched = ", ".join(f"found.{column}" for column in fetch)
+    return dialect_of(connection).lookup(connection, table, dataset_id, by, fetched)
+
+
+def tuples_of(connection: Connection, query: Executable) -> list[Any]:
+    """The driver's own tuples, which numpy takes directly, for a query whose columns need no conversion."""
+    with connection.execute(query) as result:
+        return list(result.cursor.fetchall())
 
 
 def cause_of(error: exc.DBAPIError) -> str:
@@ -156,24 +246,8 @@ def _pool_busy() -> Unavailable:
     return Unavailable("database_unavailable", "All connections to the database are busy. Try again.")
 
 
-def _reconnect_if_read_only(context: ExceptionContext) -> None:
-    """Drop the pool after a failover: its sessions would stay read-only, or on the demoted server."""
-    if getattr(context.original_exception, "sqlstate", None) == _READ_ONLY_SQLSTATE:
-        context.is_disconnect = True
-
-
-def _parse(url: str) -> URL:
-    refusal = Invalid(
+def _bad_url() -> Invalid:
+    return Invalid(
         "bad_database_url",
         "RANKWISE_DATABASE_URL must look like sqlite:///rankwise.db or postgresql://user:password@host/name.",
     )
-    try:
-        parsed = make_url(url)
-    except (exc.ArgumentError, ValueError):
-        raise refusal from None
-    if parsed.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
-        return parsed.set(drivername="postgresql+psycopg", query=_POSTGRESQL_DEFAULTS | dict(parsed.query))
-    if parsed.drivername == "sqlite" and parsed.database not in (None, "", ":memory:"):
-        # Every process must derive the same lock file, by whatever link it reached the database.
-        return parsed.set(database=str(Path(str(parsed.database)).resolve()))
-    raise refusal

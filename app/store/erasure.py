@@ -6,17 +6,17 @@ import numpy as np
 from sqlalchemy import Connection, Select, Table, exists, select, update
 
 from app.errors import Conflict, Invalid, NotFound
-from app.store import datasets, fits, imports, keys, merge, models, ratings, schema, users
+from app.store import datasets, fits, imports, interactions, keys, models, schema, users
 from app.store.database import Database
 from app.store.datasets import Dataset
-from app.store.deletion import delete_where
-from app.store.merge import Merged, RatingBatch
+from app.store.ratings import Merged, RatingBatch, delete_where, merge
 from app.timestamps import UNDATED
 
 USERS_PER_STEP = 10_000
 
 
 def erase_user(connection: Connection, dataset: Dataset, user: str) -> None:
+    """Erase a user of a locked dataset, with their ratings."""
     removed = _remove_user(connection, dataset, keys.get(connection, schema.users, dataset, user))
     if removed.revision != users.NEVER_RATED:
         # Older models may hold their ratings under the name of a guest who was merged into them.
@@ -28,19 +28,19 @@ def merge_user(connection: Connection, dataset: Dataset, source: str, target: st
     if source == target:
         raise Invalid("merge_into_self", "Name two different users.")
     key = keys.get(connection, schema.users, dataset, source)
-    rows = ratings.newest_first(connection, dataset, key, after=None, limit=None)
+    rows = interactions.newest_first(connection, dataset, key, after=None, limit=None)
     removed = _remove_user(connection, dataset, key)
     if not rows:
         return Merged(0, 0)
     values, times = np.array([row.rating for row in rows]), np.array([row.timestamp for row in rows])
-    if dataset.settings.events:  # two users' undated totals add up
-        own = ratings.newest_first(
+    if dataset.events:  # two users' undated totals add up
+        own = interactions.newest_first(
             connection, dataset, keys.find(connection, schema.users, dataset, target), None, None
         )
         totals = {row.item_key: row.rating for row in own if row.timestamp == UNDATED}
         values += [totals.get(row.item_key, 0) * (row.timestamp == UNDATED) for row in rows]
     batch = RatingBatch([target] * len(rows), [row.item for row in rows], values, times)
-    won = merge.merge(connection, datasets.get_by_id(connection, dataset.id), batch)
+    won = merge(connection, datasets.get_by_id(connection, dataset.id), batch)
     merged = datasets.get_by_id(connection, dataset.id)
     row = (schema.users.c.dataset_id == dataset.id) & (schema.users.c.name == target)
     connection.execute(update(schema.users).where(row).values(merge_revision=merged.revision))
@@ -50,7 +50,8 @@ def merge_user(connection: Connection, dataset: Dataset, source: str, target: st
 
 
 def erase_item(database: Database, name: str, item: str, *, purge: bool) -> None:
-    """Ratings are indexed by user, so this probes each user's, a range of users to a transaction."""
+    """Erase an item; with `purge`, its ratings too. Ratings are indexed by user, so this probes each
+    user's, a range of users to a transaction."""
     with database.read() as connection:
         began = datasets.get(connection, name)
         key = keys.get(connection, schema.items, began, item)

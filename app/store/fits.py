@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, delete, exists, insert, or_, s
 
 from app.errors import NotFound
 from app.store import datasets, models, schema
-from app.store.clock import database_time
+from app.store.database import database_time
 from app.store.datasets import Dataset
 from app.store.schema import fits, imports
 from app.timestamps import SECOND
@@ -29,6 +29,8 @@ _UNFINISHED = text("fits.status IN ('queued', 'running')")
 
 @dataclass(frozen=True)
 class Fit:
+    """A row of the queue."""
+
     id: str
     dataset_id: int
     status: Status
@@ -57,16 +59,19 @@ class LeaseLost(Exception):
 
 
 def get(connection: Connection, dataset: Dataset, fit_id: str) -> Fit:
+    """One fit. Raises NotFound."""
     if fit := _find(connection, dataset, fits.c.id == fit_id):
         return fit
     raise NotFound("fit_not_found", f"There is no fit {fit_id!r} among the dataset's last {FITS_KEPT}.")
 
 
 def latest(connection: Connection, dataset: Dataset, *, finished: bool = False) -> Fit | None:
+    """The newest fit, or the newest `finished` one."""
     return _find(connection, dataset, fits.c.finished_at.is_not(None) if finished else true())
 
 
 def running(connection: Connection, dataset: Dataset) -> Fit | None:
+    """The fit that a worker holds, if any."""
     return _find(connection, dataset, fits.c.status == "running")
 
 
@@ -121,6 +126,7 @@ def claim(connection: Connection, dataset_id: int, seconds: float) -> Lease | No
 
 
 def renew(connection: Connection, lease: Lease, seconds: float, stage: str | None) -> None:
+    """Extend a lease, and record the fit's stage. Raises LeaseLost."""
     expiry = database_time(connection) + int(seconds * SECOND)
     _set(connection, lease.fit, lease_expires_at=expiry, stage=stage)
 

@@ -8,7 +8,7 @@ import orjson
 from sqlalchemy import ColumnElement, Connection, insert, select, update
 
 from app.errors import Conflict, NotFound
-from app.store.clock import database_time
+from app.store.database import database_time
 from app.store.datasets import Dataset
 from app.store.schema import imports
 
@@ -18,6 +18,8 @@ Kind = Literal["ratings", "items"]
 
 @dataclass(frozen=True)
 class Import:
+    """The record of one import."""
+
     id: str
     dataset_name: str
     dataset_id: int | None
@@ -32,10 +34,12 @@ class Import:
 
     @property
     def kind(self) -> Kind:
+        """Whether the file holds ratings or a catalogue."""
         return "items" if self.report.get("kind") == "items" else "ratings"
 
 
 def create(connection: Connection, dataset_name: str, kind: Kind, *, overwrite: bool) -> Import:
+    """Record an import that starts staging now."""
     import_id, now = uuid.uuid4().hex, database_time(connection)
     row = {"id": import_id, "dataset_name": dataset_name, "created_at": now, "touched_at": now}
     report = orjson.dumps({"kind": kind}).decode()
@@ -44,18 +48,21 @@ def create(connection: Connection, dataset_name: str, kind: Kind, *, overwrite: 
 
 
 def get(connection: Connection, dataset_name: str, import_id: str) -> Import:
+    """One import. Raises NotFound."""
     if found := _select(connection, imports.c.dataset_name == dataset_name, imports.c.id == import_id):
         return found[0]
     raise NotFound("import_not_found", f"Dataset {dataset_name!r} has no import {import_id!r}.")
 
 
 def recent(connection: Connection, dataset_name: str, limit: int, before: int | None = None) -> list[Import]:
+    """A dataset's imports from `before` a time, newest first."""
     earlier = [] if before is None else [imports.c.created_at < before]
     return _select(connection, imports.c.dataset_name == dataset_name, *earlier, limit=limit)
 
 
 def refuse_while_merging(connection: Connection, dataset: Dataset) -> None:
-    """The rest of a file was checked against the present settings, and would bring back what is erased."""
+    """Raise Conflict if a file is being merged. The rest of a file was checked against the present
+    settings, and would bring back what is erased."""
     if _select(connection, imports.c.status == "merging", imports.c.dataset_id == dataset.id):
         raise Conflict(
             "import_running", "A file is being merged into the dataset. Try again when it is done."
@@ -69,6 +76,7 @@ def disown(connection: Connection, dataset_name: str) -> None:
 
 
 def untouched(connection: Connection, status: Status, microseconds: int) -> list[Import]:
+    """The imports in one status that have made no progress for this long."""
     cutoff = database_time(connection) - microseconds
     return _select(connection, imports.c.status == status, imports.c.touched_at < cutoff)
 

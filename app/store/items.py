@@ -9,9 +9,9 @@ import orjson
 from numpy.typing import NDArray
 from sqlalchemy import Connection, select
 
-from app.metadata import metadata_fits
-from app.store import bulk, datasets, keys
-from app.store.database import Database
+from app.limits import metadata_fits
+from app.store import datasets, keys
+from app.store.database import Database, Values, lookup, tuples_of, upsert
 from app.store.datasets import Dataset
 from app.store.schema import items
 
@@ -22,6 +22,8 @@ _STORED = (*_FIELDS, "delisted")
 
 @dataclass(frozen=True)
 class StoredItem:
+    """An item's row."""
+
     name: str | None
     """None once erased."""
     title: str | None
@@ -32,15 +34,16 @@ class StoredItem:
 
 
 def changed_since(connection: Connection, dataset: Dataset, revision: int) -> Sequence[Any]:
-    """Rows of (key, name, title, tags as JSON, hidden, available_until)."""
+    """The items changed after a catalogue revision: rows of (key, name, title, tags as JSON, hidden,
+    available_until)."""
     columns = items.c["key", "name", "title", "tags", "hidden", "available_until"]
     changed = (items.c.dataset_id == dataset.id) & (items.c.revision > revision)
-    return bulk.tuples_of(connection, select(*columns).where(changed))
+    return tuples_of(connection, select(*columns).where(changed))
 
 
 def read(connection: Connection, dataset: Dataset, item_keys: NDArray[np.int32]) -> list[StoredItem]:
     """The items with these keys, in order."""
-    rows = sorted(bulk.lookup(connection, items, dataset.id, {"key": item_keys}, ["name", *_FIELDS]))
+    rows = sorted(lookup(connection, items, dataset.id, {"key": item_keys}, ["name", *_FIELDS]))
     return [
         StoredItem(
             name, title, orjson.loads(tags or "[]"), orjson.loads(metadata or "null"), bool(hidden), until
@@ -50,7 +53,8 @@ def read(connection: Connection, dataset: Dataset, item_keys: NDArray[np.int32])
 
 
 def named_blocks(database: Database, dataset: Dataset, fields: Sequence[str]) -> Iterator[Sequence[Any]]:
-    """Rows of (name, *fields) as stored, oldest first. No connection is held between blocks."""
+    """The whole catalogue in blocks. Rows of (name, *fields) as stored, oldest first. No connection is
+    held between blocks."""
     query = select(items.c.name, *(items.c[name] for name in fields)).order_by(items.c.key)
     query = query.where(items.c.dataset_id == dataset.id, items.c.name.is_not(None))
     for first in range(0, dataset.next_item_key, ITEMS_PER_BLOCK):
@@ -70,7 +74,7 @@ def write(
     """
     assigned = keys.assign(connection, items, dataset, [change["item"] for change in changes])
     distinct = np.unique(assigned.keys)
-    found = bulk.lookup(connection, items, dataset.id, {"key": distinct}, _STORED)
+    found = lookup(connection, items, dataset.id, {"key": distinct}, _STORED)
     before = {int(distinct[position]): dict(zip(_STORED, row, strict=True)) for position, *row in found}
     after = dict(before)
     for key, change in zip(assigned.keys.tolist(), changes, strict=True):
@@ -82,9 +86,9 @@ def write(
         if patch := change.get("metadata_patch"):
             after[key]["metadata"] = _patched(after[key]["metadata"], patch)
     changed = [key for key in after if after[key] != before[key]]
-    columns: dict[str, bulk.Values] = {name: [after[key][name] for key in changed] for name in _STORED}
+    columns: dict[str, Values] = {name: [after[key][name] for key in changed] for name in _STORED}
     revision = dataset.next_catalogue_revision
-    bulk.upsert(connection, items, dataset.id, columns | {"key": changed}, _STORED, revision=revision)
+    upsert(connection, items, dataset.id, columns | {"key": changed}, _STORED, revision=revision)
     if changed or assigned.added:
         datasets.set_columns(
             connection,
@@ -98,7 +102,7 @@ def write(
 
 def delist(connection: Connection, dataset: Dataset, names: Sequence[str]) -> None:
     """Hide those of the items that are still shown, until a feed lists them again."""
-    found = bulk.lookup(connection, items, dataset.id, {"name": names}, ["name", "hidden"])
+    found = lookup(connection, items, dataset.id, {"name": names}, ["name", "hidden"])
     write(
         connection,
         dataset,

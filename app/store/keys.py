@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection, Table, select, true
 
 from app.errors import NotFound
-from app.store import bulk
+from app.store.database import lookup, tuples_of, upsert
 from app.store.datasets import Dataset
 from app.store.schema import users
 
@@ -18,28 +18,33 @@ _KEYS_PER_QUERY = 100_000
 
 @dataclass(frozen=True)
 class Assigned:
+    """The keys of some names, and how many of them are new."""
+
     keys: NDArray[np.int32]
     added: int
 
 
 def find(connection: Connection, axis: Table, dataset: Dataset, name: str) -> int:
-    found = bulk.lookup(connection, axis, dataset.id, {"name": [name]}, ["key"])
+    """The key of a user or item, or UNKNOWN."""
+    found = lookup(connection, axis, dataset.id, {"name": [name]}, ["key"])
     return int(found[0][1]) if found else UNKNOWN
 
 
 def get(connection: Connection, axis: Table, dataset: Dataset, name: str) -> int:
+    """The key of a user or item. Raises NotFound."""
     if (key := find(connection, axis, dataset, name)) == UNKNOWN:
         raise never_seen(axis, name)
     return key
 
 
 def names(connection: Connection, axis: Table, dataset: Dataset, keys: NDArray[np.int32]) -> list[str | None]:
-    """None for one that is erased."""
-    found = dict(bulk.lookup(connection, axis, dataset.id, {"key": keys}, ["name"]))
+    """The name of each key, or None for one that is erased."""
+    found = dict(lookup(connection, axis, dataset.id, {"key": keys}, ["name"]))
     return [found.get(position) for position in range(len(keys))]
 
 
 def never_seen(axis: Table, name: str) -> NotFound:
+    """The error for an unknown user or item."""
     noun = axis.name.removesuffix("s")
     return NotFound(f"{noun}_not_found", f"The dataset has no {noun} {name!r}.")
 
@@ -49,11 +54,11 @@ def assign(connection: Connection, axis: Table, dataset: Dataset, names: Sequenc
     next_key = _next_key(axis, dataset)
     revision = dataset.next_revision if axis is users else dataset.next_catalogue_revision
     distinct = list(dict.fromkeys(names))
-    found = bulk.lookup(connection, axis, dataset.id, {"name": distinct}, ["key"])
+    found = lookup(connection, axis, dataset.id, {"name": distinct}, ["key"])
     key_of = {distinct[position]: key for position, key in found}
     new = [name for name in distinct if name not in key_of]
     keys = np.arange(next_key, next_key + len(new))
-    bulk.upsert(connection, axis, dataset.id, {"key": keys, "name": new}, revision=revision)
+    upsert(connection, axis, dataset.id, {"key": keys, "name": new}, revision=revision)
     key_of.update(zip(new, keys.tolist(), strict=True))
     return Assigned(np.fromiter(map(key_of.__getitem__, names), np.int32, len(names)), len(new))
 
@@ -66,7 +71,7 @@ def to_fit(connection: Connection, axis: Table, dataset: Dataset) -> NDArray[np.
     stop = _next_key(axis, dataset)
     for start in range(0, stop, _KEYS_PER_QUERY):
         within = axis.c.key.between(start, min(start + _KEYS_PER_QUERY, stop) - 1)
-        named += bulk.tuples_of(connection, query.where(within))
+        named += tuples_of(connection, query.where(within))
     return np.array([key for _, key in sorted(named)], np.int32)
 
 

@@ -5,24 +5,18 @@ from pathlib import Path
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from sqlalchemy import exc, func, select
+from sqlalchemy import exc
 
 from app.errors import Conflict
 from app.store.database import Database, cause_of
 
-_ADVISORY_LOCK = int.from_bytes(b"rankwise")
-
 
 def migrate(database: Database) -> None:
-    """Safe to call from several processes at once: the first migrates and the others wait."""
-    database.check_usable()
-    if database.is_sqlite:
-        # The switch to WAL ignores the busy timeout and cannot be part of a transaction.
-        with database.sole_writer(), database.read() as connection:
-            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+    """Bring the database up to the current schema. If several processes call at once, the first migrates
+    and the others wait."""
+    database.prepare()
     with database.write() as connection:
-        if not database.is_sqlite:
-            connection.execute(select(func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
+        database.dialect.lock_schema(connection)
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(_scripts()).replace("%", "%%"))
         try:

@@ -22,6 +22,8 @@ VERSIONS_KEPT = 5
 
 @dataclass(frozen=True)
 class ModelRecord:
+    """A stored model's row, without its data."""
+
     id: str
     version: int
     revision: int
@@ -41,8 +43,8 @@ def write_draft(
     data: Iterable[bytes],
     held: tuple[NDArray[np.int32], NDArray[np.int32]],
 ) -> None:
-    """`dataset` is the row as it stood before the fit read any rating. `held` has the keys of the model's
-    users and of its items."""
+    """Store a model that is not yet published. `dataset` is the row as it stood before the fit read any
+    rating. `held` has the keys of the model's users and of its items."""
     with database.write() as connection:
         datasets.get_by_id(connection, dataset.id, lock=True)
         connection.execute(
@@ -93,6 +95,7 @@ def pin(connection: Connection, dataset: Dataset, version: int) -> None:
 
 
 def serve_newest(connection: Connection, dataset: Dataset) -> None:
+    """Serve the newest version, and release any pin."""
     newest = next((record.id for record in published(connection, dataset)), None)
     datasets.set_columns(connection, dataset, model_id=newest, pinned=False)
 
@@ -103,7 +106,7 @@ def withdraw(connection: Connection, dataset: Dataset) -> None:
     serve_newest(connection, dataset)
 
 
-def condemn(connection: Connection, dataset: Dataset, model_id: str) -> None:
+def mark_corrupt(connection: Connection, dataset: Dataset, model_id: str) -> None:
     """If this damaged model is still served, fall back on another and make a refit due."""
     if dataset.model_id == model_id:
         _drop(connection, dataset, models.c.id == model_id)
@@ -118,18 +121,21 @@ def mark_holders(connection: Connection, dataset: Dataset, axis: Table, key: int
     query = select(models.c.id, models.c.revision, func.substr(bitmap, key // 8 + 1, 1))
     rows = connection.execute(query.where(models.c.dataset_id == dataset.id, models.c.status == "published"))
     holders = [
-        name for name, revision, byte in rows if revision < before or (byte and byte[0] >> key % 8 & 1)
+        name
+        for name, revision, byte in rows
+        if revision < before or byte is None or (byte and byte[0] >> key % 8 & 1)
     ]
     connection.execute(update(models).where(models.c.id.in_(holders)).values(holds_erased=True))
     return bool(holders)
 
 
 def drop_drafts(connection: Connection, dataset: Dataset) -> None:
+    """Give up the models that were never published."""
     _drop(connection, dataset, models.c.status == "draft")
 
 
 def published(connection: Connection, dataset: Dataset) -> list[ModelRecord]:
-    """Newest first."""
+    """A dataset's kept versions, newest first."""
     query = select(*(models.c[field.name] for field in fields(ModelRecord))).where(
         models.c.dataset_id == dataset.id, models.c.status == "published"
     )
@@ -137,10 +143,12 @@ def published(connection: Connection, dataset: Dataset) -> list[ModelRecord]:
 
 
 def served(connection: Connection, dataset: Dataset) -> ModelRecord | None:
+    """The version that answers requests, if there is one."""
     return next((record for record in published(connection, dataset) if record.id == dataset.model_id), None)
 
 
 def unfitted_ratings(dataset: Dataset, record: ModelRecord | None) -> int:
+    """The number of ratings written or deleted since a model."""
     return dataset.change_count - record.change_count if record else dataset.rating_count
 
 
@@ -151,6 +159,7 @@ def served_ids(connection: Connection) -> dict[int, str | None]:
 
 
 def read_data(connection: Connection, record: ModelRecord) -> Iterator[bytes]:
+    """A model's bytes, a chunk at a time."""
     position = 0
     while chunk := chunks.first_from(connection, model_chunks, record.id, position):
         position = chunk[0] + 1

@@ -96,6 +96,12 @@ users = _axis(
     _counter("merge_revision"),  # when another user was last merged into them
 )
 
+# Spelled out, with no parameters, so that both planners match a query to the partial index.
+REMOVED = text("(name IS NULL OR excluded)")
+Index(
+    "ix_users_removed", users.c.dataset_id, users.c.revision, sqlite_where=REMOVED, postgresql_where=REMOVED
+)
+
 items = _axis(
     "items",
     Column("title", Text),

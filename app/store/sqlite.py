@@ -1,12 +1,21 @@
-"""What makes one SQLite file safe for several processes."""
+"""All that is particular to SQLite: its bulk statements, and its locking across processes."""
 
+import os
 import sqlite3
+import sys
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+import orjson
 from filelock import FileLock, Timeout
+from numpy.typing import NDArray
+from sqlalchemy import URL, Connection, Double, Table, create_engine, event
+from sqlalchemy.dialects import sqlite
 
 from app.errors import Conflict, Unavailable
 
@@ -14,19 +23,179 @@ OLDEST_VERSION = (3, 35)  # the first with RETURNING
 WAIT_SECONDS = 30
 POLL_SECONDS = 0.001
 CACHE_KIB = 8 * 1024
+# SQLite opens the table's cursors anew for each statement, which costs as much as writing a row.
+_ROWS_PER_STATEMENT = 100
+# SQLite prints a float slowly and with digits missing, so floats travel as whole numbers of this fraction.
+_STEPS_PER_UNIT = 10_000.0
 
 
-def check_version() -> None:
-    """Refuse a SQLite library that is too old for Rankwise's SQL."""
-    if sqlite3.sqlite_version_info < OLDEST_VERSION:
-        raise Conflict(
-            "unsupported_database",
-            f"Rankwise needs SQLite {'.'.join(map(str, OLDEST_VERSION))} or newer, and this Python has "
-            f"{sqlite3.sqlite_version}. Use another Python, or PostgreSQL.",
+class Sqlite:
+    """The SQLite dialect. Its methods are described in `database.Dialect`."""
+
+    readers = sys.maxsize  # There is no server to protect, so every thread may have a connection.
+    begin_sql = "BEGIN IMMEDIATE"
+    clock_sql = "SELECT CAST((julianday('now') - 2440587.5) * 86400e6 AS INTEGER)"
+    find_users_sql = (
+        "SELECT group_concat(asked.key || ',' || u.key || ',' || u.revision) FROM json_each(?) AS asked"
+        " CROSS JOIN users AS u WHERE u.name = asked.value AND u.dataset_id = d.id"
+    )
+    placeholder = "?"
+
+    def __init__(self, url: URL, options: Mapping[str, Any]) -> None:
+        # Every process must derive the same lock file, by whatever link it reached the database.
+        self._file = str(Path(str(url.database)).resolve())
+        self.engine = create_engine(url.set(database=self._file), max_overflow=-1, **options)
+        self.insert: Callable[[Table], Any] = sqlite.insert
+        event.listen(self.engine, "connect", _configure)
+        self._threads, self._processes = threading.Lock(), FileLock(f"{self._file}-lock")
+        self._idle: list[sqlite3.Connection] = []
+
+    def point_read(self, statement: str, parameters: Sequence[object]) -> list[Any]:
+        """Skips SQLAlchemy's pool, which costs more than the read."""
+        try:
+            try:
+                connection = self._idle.pop()
+            except IndexError:
+                _configure(connection := sqlite3.connect(self._file, check_same_thread=False), None)
+            try:
+                return connection.execute(statement, parameters).fetchall()
+            finally:
+                self._idle.append(connection)
+        except sqlite3.OperationalError as error:
+            raise Unavailable("database_unavailable", f"The database failed: {error}. Try again.") from error
+
+    def upsert(
+        self,
+        connection: Connection,
+        table: Table,
+        insert: str,
+        conflict: str,
+        shared: Sequence[int],
+        columns: Mapping[str, Any],
+    ) -> None:
+        """Full groups of rows to a statement, then the rest one by one."""
+        # Numbered parameters serve every row, and each plain one takes the next free number.
+        row, width = (
+            f"({', '.join(f'?{n + 1}' for n in range(len(shared)))}{', ?' * len(columns)})",
+            len(columns),
         )
+        flat: list[Any] = [None] * width * len(next(iter(columns.values())))
+        for position, values in enumerate(columns.values()):
+            flat[position::width] = _as_list(values)
+        grouped = len(flat) - len(flat) % (width * _ROWS_PER_STATEMENT)
+        for count, start, stop in ((_ROWS_PER_STATEMENT, 0, grouped), (1, grouped, len(flat))):
+            if groups := [
+                (*shared, *flat[at : at + count * width]) for at in range(start, stop, count * width)
+            ]:
+                connection.exec_driver_sql(f"{insert} VALUES {', '.join([row] * count)} {conflict}", groups)
+
+    def lookup(
+        self, connection: Connection, table: Table, dataset_id: int, by: Mapping[str, Any], fetched: str
+    ) -> list[Any]:
+        """The entries travel as one JSON list."""
+        if len(by) == 1:  # a flat list saves parsing each entry again
+            ((column, values),) = by.items()
+            entries, match = _as_list(values), f" AND found.{column} = wanted.value"
+        else:
+            entries = list(zip(*map(_as_list, by.values()), strict=True))
+            match = "".join(
+                f" AND found.{c} = json_extract(wanted.value, '$[{n}]')" for n, c in enumerate(by)
+            )
+        statement = (
+            f"SELECT wanted.key, {fetched} FROM json_each(?) AS wanted"
+            f" CROSS JOIN {table.name} AS found WHERE found.dataset_id = ?{match}"
+        )
+        with connection.exec_driver_sql(statement, (orjson.dumps(entries).decode(), dataset_id)) as result:
+            return list(result.cursor.fetchall())
+
+    def scan(
+        self, table: Table, dataset_id: int, user_keys: list[int], since: int, columns: Sequence[str]
+    ) -> list[NDArray[Any]]:
+        """Each user comes as one row of text, since rows are what costs, unless some float is too fine for
+        that."""
+        parameters = dataset_id, orjson.dumps(user_keys).decode(), since
+        asked = "user_key IN (SELECT value FROM json_each(?))"
+        source = f"FROM {table.name} WHERE dataset_id = ? AND {asked} AND revision > ?"
+        floats = [isinstance(table.c[name].type, Double) for name in columns]
+        printed = ", ".join(
+            f"group_concat({_in_steps(c) if real else c})" for c, real in zip(columns, floats, strict=True)
+        )
+        if rows := self.point_read(
+            f"SELECT user_key, count(*), {printed} {source} GROUP BY user_key", parameters
+        ):
+            users, counts, *texts = zip(*rows, strict=True)
+            found = [np.fromstring(",".join(filter(None, runs)), np.int64, sep=",") for runs in texts]
+            if len(set(map(len, found))) == 1:
+                values = (v / _STEPS_PER_UNIT if real else v for v, real in zip(found, floats, strict=True))
+                return [np.repeat(users, counts), *values]
+            rows = self.point_read(f"SELECT user_key, {', '.join(columns)} {source}", parameters)
+        exact = np.fromiter(rows, np.dtype(",".join("f8" if real else "i8" for real in [False, *floats])))
+        return [exact[name] for name in exact.dtype.names or ()]
+
+    def receiving_bytes(self, connection: Connection) -> AbstractContextManager[None]:
+        """Needs nothing."""
+        return nullcontext()
+
+    @contextmanager
+    def sole_writer(self) -> Iterator[None]:
+        """One lock across threads and processes, held from BEGIN until after COMMIT.
+
+        SQLite before 3.51.3 can lose a commit that races a checkpoint on another connection. Checkpoints
+        run inside COMMIT, so this lock keeps the two apart.
+        """
+        if not self._threads.acquire(timeout=WAIT_SECONDS):
+            raise _busy()
+        try:
+            with self._processes.acquire(timeout=WAIT_SECONDS, poll_interval=POLL_SECONDS):
+                yield
+        except Timeout as error:
+            raise _busy() from error
+        finally:
+            self._threads.release()
+
+    def stand_aside(self) -> None:
+        """Waiting writers poll for the lock."""
+        time.sleep(3 * POLL_SECONDS)
+
+    def prepare(self) -> str:
+        """Refuses a library that is too old, and switches the file to WAL."""
+        if sqlite3.sqlite_version_info < OLDEST_VERSION:
+            raise Conflict(
+                "unsupported_database",
+                f"Rankwise needs SQLite {'.'.join(map(str, OLDEST_VERSION))} or newer, and this Python has "
+                f"{sqlite3.sqlite_version}. Use another Python, or PostgreSQL.",
+            )
+        # The switch ignores the busy timeout and cannot be part of a transaction.
+        with self.engine.connect() as connection, self.sole_writer():
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+            return str(connection.exec_driver_sql("PRAGMA encoding").scalar_one())
+
+    def lock_schema(self, connection: Connection) -> None:
+        """Every write is alone already."""
+
+    def back_up(self, connection: Connection, path: Path) -> None:
+        """The file takes its name only once it is whole and on disk."""
+        if path.exists():
+            raise Conflict("backup_exists", f"{path} exists already. Name a new file.")
+        draft = path.with_name(f"{path.name}.partial")
+        try:
+            draft.write_bytes(b"")
+            draft.chmod(0o600)
+            connection.exec_driver_sql("VACUUM INTO ?", (str(draft),))
+            with draft.open("r+b") as file:
+                os.fsync(file.fileno())
+            draft.rename(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def close(self) -> None:
+        """Closes the point reads' connections too."""
+        while self._idle:
+            self._idle.pop().close()
+        self.engine.dispose()
 
 
-def configure(connection: sqlite3.Connection, _record: object) -> None:
+def _configure(connection: sqlite3.Connection, _record: object) -> None:
     connection.executescript(
         f"""
         PRAGMA busy_timeout = {WAIT_SECONDS * 1000};
@@ -38,50 +207,15 @@ def configure(connection: sqlite3.Connection, _record: object) -> None:
     )
 
 
-class WriteLock:
-    """One lock across threads and processes, held from BEGIN until after COMMIT.
-
-    SQLite before 3.51.3 can lose a commit that races a checkpoint on another connection. Checkpoints
-    run inside COMMIT, so this lock keeps the two apart.
-    """
-
-    def __init__(self, database_file: str) -> None:
-        self._threads = threading.Lock()
-        self._processes = FileLock(f"{database_file}-lock")
-
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        busy = Unavailable("database_busy", "Another writer has held the database too long. Try again.")
-        if not self._threads.acquire(timeout=WAIT_SECONDS):
-            raise busy
-        try:
-            with self._processes.acquire(timeout=WAIT_SECONDS, poll_interval=POLL_SECONDS):
-                yield
-        except Timeout as error:
-            raise busy from error
-        finally:
-            self._threads.release()
+def _in_steps(column: str) -> str:
+    """NULL for a value that is no whole number of steps."""
+    steps = f"CAST(round({column} * {_STEPS_PER_UNIT}) AS INTEGER)"
+    return f"CASE WHEN {steps} / {_STEPS_PER_UNIT} = {column} THEN {steps} END"
 
 
-class Glancer:
-    """One connection, kept open for point reads."""
+def _as_list(values: Any) -> list[Any]:
+    return list(values.tolist() if isinstance(values, np.ndarray) else values)
 
-    def __init__(self, database_file: str) -> None:
-        self._file, self._lock = database_file, threading.Lock()
-        self._connection: sqlite3.Connection | None = None
 
-    def fetch(self, statement: str, parameters: Sequence[Any]) -> list[Any]:
-        try:
-            with self._lock:
-                if not self._connection:
-                    self._connection = sqlite3.connect(self._file, check_same_thread=False)
-                    configure(self._connection, None)
-                return self._connection.execute(statement, parameters).fetchall()
-        except sqlite3.OperationalError as error:
-            raise Unavailable("database_unavailable", f"The database failed: {error}. Try again.") from error
-
-    def close(self) -> None:
-        with self._lock:
-            if self._connection:
-                self._connection.close()
-            self._connection = None
+def _busy() -> Unavailable:
+    return Unavailable("database_busy", "Another writer has held the database too long. Try again.")

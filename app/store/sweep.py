@@ -3,8 +3,7 @@
 from sqlalchemy import Column, Table, delete, select
 
 from app.store import chunks, schema
-from app.store.clock import database_time
-from app.store.database import Database
+from app.store.database import Database, database_time
 from app.store.schema import datasets, import_chunks, imports, model_chunks, models
 from app.timestamps import SECOND
 
@@ -13,6 +12,7 @@ IMPORTS_KEPT_FOR = 30 * 86_400 * SECOND
 
 
 def sweep(database: Database) -> None:
+    """Remove dropped models, old imports and deleted datasets."""
     with database.read() as connection:
         deleted = connection.scalars(select(datasets.c.id).where(datasets.c.name.is_(None))).all()
         dropped = (models.c.status == "dropped") | models.c.dataset_id.in_(deleted)

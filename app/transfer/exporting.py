@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from app.store import datasets, items, keys, scans, schema
+from app.store import datasets, interactions, items, keys, schema
 from app.store.database import Database
 from app.timestamps import UNDATED
 from app.transfer.files.writer import Format as Format
@@ -28,13 +28,14 @@ _ITEM = pl.Schema(
 
 
 def export_ratings(database: Database, name: str, file_format: Format, user: str | None) -> Iterator[bytes]:
-    """Raises NotFound at once, before the first byte is asked for."""
+    """A dataset's ratings, or one user's, as the bytes of a file. Raises NotFound at once, before the
+    first byte is asked for."""
     with database.read() as connection:
         dataset = datasets.get(connection, name)
         own = (
             None if user is None else np.array([keys.find(connection, schema.users, dataset, user)], np.int32)
         )
-    frames = _rating_frames(database, dataset, scans.user_blocks(dataset) if own is None else [own])
+    frames = _rating_frames(database, dataset, interactions.user_blocks(dataset) if own is None else [own])
     return write_table(_unless_deleted(database, dataset, frames), _RATING, file_format)
 
 
@@ -44,9 +45,10 @@ def _rating_frames(
     """No connection is held between blocks. Blocks have much the same items, so their names are kept."""
     item_keys, item_names = pl.Series(dtype=pl.Int32), pl.Series(dtype=pl.String)
     for user_keys in blocks:
+        entries = interactions.read(database, dataset, user_keys)
+        entries = entries[np.lexsort((entries["time"], entries["item"], entries["user"]))]
+        rows = pl.DataFrame([entries[name] for name in ("user", "item", "value", "time")], _RATING.names())
         with database.read() as connection:
-            entries = scans.read_dated(connection, dataset, user_keys)
-            rows = pl.DataFrame({name: entries[name] for name in _RATING})
             new = rows["item"].unique()
             new = new.filter(~new.is_in(item_keys.implode()))
             new_names = keys.names(connection, schema.items, dataset, new.to_numpy())
@@ -61,7 +63,8 @@ def _rating_frames(
 
 
 def export_items(database: Database, name: str, file_format: Format) -> Iterator[bytes]:
-    """Raises NotFound at once, before the first byte is asked for."""
+    """A dataset's catalogue as the bytes of a file. Raises NotFound at once, before the first byte is
+    asked for."""
     with database.read() as connection:
         dataset = datasets.get(connection, name)
     columns = [pl.col("tags").fill_null("[]"), pl.col("available_until").cast(_DATE)]
@@ -81,7 +84,7 @@ def export_items(database: Database, name: str, file_format: Format) -> Iterator
 def export_table(
     columns: Mapping[str, type], blocks: Iterable[Mapping[str, Any]], file_format: Format
 ) -> Iterator[bytes]:
-    """Each block has the values of each column."""
+    """Any table as the bytes of a file. Each block has the values of each column."""
     types = pl.Schema({name: pl.Float32 if kind is np.float32 else kind for name, kind in columns.items()})
     return write_table((pl.DataFrame(block, types) for block in blocks), types, file_format)
 

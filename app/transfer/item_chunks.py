@@ -10,7 +10,7 @@ from app.errors import Invalid
 from app.store import items
 from app.store.database import Connection, Database
 from app.store.datasets import Dataset
-from app.store.merge import Merged
+from app.store.ratings import Merged
 from app.transfer.files.catalogue import CatalogueFile, Change, open_catalogue
 from app.transfer.files.options import CatalogueOptions
 from app.transfer.files.table import Source

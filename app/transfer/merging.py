@@ -20,6 +20,7 @@ STAGING_PATIENCE = 3600 * SECOND
 def merge_staged(
     database: Database, job: Import, progress: Progress = no_progress, rows: int | None = None
 ) -> Import:
+    """Merge an import's remaining chunks, and return its record as it ends."""
     assert job.dataset_id is not None
     dataset_id = job.dataset_id
     merge_chunk = (
@@ -43,6 +44,7 @@ def merge_staged(
 
 
 def resume_abandoned(database: Database, lease_seconds: float) -> None:
+    """Finish the merges, and give up the stagings, whose process has died."""
     with database.read() as connection:
         half_merged = imports.untouched(connection, "merging", int(lease_seconds * SECOND))
         half_staged = imports.untouched(connection, "staging", STAGING_PATIENCE)

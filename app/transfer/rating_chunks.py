@@ -8,7 +8,7 @@ from app.dataset_settings import DatasetSettings
 from app.store import keys, schema
 from app.store.database import Connection
 from app.store.datasets import Dataset
-from app.store.merge import KeyedBatch, Merged, merge_keyed
+from app.store.ratings import KeyedBatch, Merged, merge_keyed
 from app.timestamps import UNDATED
 from app.transfer.files.options import ReadOptions
 from app.transfer.files.ratings import open_ratings
@@ -27,7 +27,7 @@ def prepare(
     source: Source, options: ReadOptions, settings: DatasetSettings, spill: Spill, progress: Progress
 ) -> Prepared:
     """Read and check a whole ratings file."""
-    with open_ratings(source, options, events=settings.events, scale=settings.scale) as file:
+    with open_ratings(source, options, events=settings.feedback == "events", scale=settings.scale) as file:
         buckets = _spill_by_user(_counted(file.frames(), progress), spill, file.size)
         report = file.report()
     chunks = ((len(rows), _packed(rows)) for rows in _sorted_chunks(buckets, spill))

@@ -29,8 +29,8 @@ export class Dataset {
   post = (url, json) => this.call("POST", url, { json });
 
   /** A write, after which the state is read again. */
-  async change(method, url, json) {
-    await this.call(method, url, { json });
+  async change(method, url, json, query) {
+    await this.call(method, url, { json, query });
     await this.refresh();
   }
 

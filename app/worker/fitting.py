@@ -1,30 +1,71 @@
 """Runs one leased fit to its end: a published model, or a reason."""
 
 import logging
+import threading
+import time
 import uuid
 from contextlib import suppress
+from typing import Any, Self
 
 from app.dataset_settings import DatasetSettings
 from app.errors import NotFound, Unavailable
-from app.model.fit import Model, fit
-from app.model.imputation.choice import ImputerOptions
-from app.model.packing import pack
-from app.model.refit import refit
-from app.model.table import FitOptions
+from app.models.model import Model
+from app.serving.served import download
 from app.store import datasets, fits, models
 from app.store.database import Database
 from app.store.datasets import Dataset
 from app.store.fits import Lease, LeaseLost
-from app.worker import findings
-from app.worker.findings import Findings
-from app.worker.load import load_table
-from app.worker.previous import find_previous
-from app.worker.progress import Progress
+from app.training import refit
+from app.training.artifact import Unreadable, pack
+from app.training.fit import fit, fit_tuned
+from app.training.imputation import ImputerOptions
+from app.training.options import FitOptions
+from app.worker.load import Previous, load_data
 
+RENEWAL_SECONDS = 1.0
 log = logging.getLogger(__name__)
 
 
+class Progress:
+    """Keeps a fit's lease alive, and times its stages."""
+
+    def __init__(self, database: Database, lease: Lease, lease_seconds: float) -> None:
+        self.seconds: dict[str, float] = {}
+        self._database, self._lease, self._lease_seconds = database, lease, lease_seconds
+        self._stage: str | None = None
+        self._began = time.perf_counter()
+        self._lost = False
+        self._done = threading.Event()
+        self._renewer = threading.Thread(target=self._renew, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._renewer.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._done.set()
+        self._renewer.join()
+
+    def begin(self, stage: str) -> None:
+        """Start the next stage. Raises LeaseLost, to end work that could not be published anyway."""
+        if self._lost:
+            raise LeaseLost
+        now = time.perf_counter()
+        if self._stage:
+            self.seconds[self._stage] = round(self.seconds.get(self._stage, 0) + now - self._began, 4)
+        self._stage, self._began = stage, now
+
+    def _renew(self) -> None:
+        try:
+            while not self._done.wait(min(RENEWAL_SECONDS, self._lease_seconds / 4)):
+                with suppress(Unavailable), self._database.write() as connection:
+                    fits.renew(connection, self._lease, self._lease_seconds, self._stage)
+        except LeaseLost:
+            self._lost = True
+
+
 def run_fit(database: Database, lease: Lease, lease_seconds: float) -> None:
+    """Run a leased fit. If this process is stopped, the fit is handed back."""
     name = lease.dataset.name
     try:
         with Progress(database, lease, lease_seconds) as progress:
@@ -57,45 +98,74 @@ def _fit_or_fail(database: Database, lease: Lease, progress: Progress) -> None:
 
 
 def _write_draft(database: Database, lease: Lease, progress: Progress) -> str | None:
-    fitted = _fit(database, lease.dataset, progress)
-    if fitted is None:
+    if not (fitted := _fit(database, lease.dataset, progress)):
         return None
-    model, found = fitted
+    model, tuning = fitted
     progress.begin("publish")
-    packed, model_id = pack(model), uuid.uuid4().hex
-    summary = {**_summary(model), **found, "bytes": packed.layout["bytes"], "seconds": progress.seconds}
-    held = model.table.users.keys, model.table.items.keys
-    models.write_draft(database, lease.dataset, model_id, packed.layout, summary, packed.chunks(), held)
+    artifact, model_id = pack(model), uuid.uuid4().hex
+    summary = _summary(model) | tuning | {"bytes": artifact.layout["bytes"], "seconds": progress.seconds}
+    held = model.data.users.keys, model.data.items.keys
+    models.write_draft(database, lease.dataset, model_id, artifact.layout, summary, artifact.chunks(), held)
     return model_id
 
 
-def _fit(database: Database, dataset: Dataset, progress: Progress) -> tuple[Model, Findings] | None:
-    """A refit if the previous model allows one, and otherwise a cold fit. None if there are no ratings."""
+def _fit(database: Database, dataset: Dataset, progress: Progress) -> tuple[Model, dict[str, Any]] | None:
+    """A refit if the policy allows one, and otherwise a cold fit, with what the summary says of its
+    tuning."""
     progress.begin("load")
     options, previous = fit_options(dataset.settings), find_previous(database, dataset)
-    table = load_table(database, dataset, previous)
-    if table is None:
+    if not (data := load_data(database, dataset, previous)):
         return None
-    carried = findings.carry_over(previous, dataset, table, options) if previous else None
-    del previous  # A fit has no memory to spare for a second model.
-    if carried:
-        inheritance, found = carried
-        return refit(table, options, inheritance, progress.begin), found
-    model, rehearsal = fit(table, options, progress.begin)
-    return model, findings.of_rehearsal(rehearsal, dataset, table)
+    settings, size = dataset.settings.model_dump_json(), len(data.interactions.values)
+    now = refit.DatasetState(settings=settings, change_count=dataset.change_count, ratings=size)
+    if previous:
+        summary, version = previous.record.summary, previous.record.version
+        tuning = refit.carry_over(previous.model, summary, version, now, data, options)
+        del previous  # A fit has no memory to spare for a second model.
+        if tuning:
+            carried = {name: summary[name] for name in ("quality", "chosen", "validated")}
+            carried["carried_from"] = summary["carried_from"] or version
+            return fit_tuned(data, options, tuning, progress.begin), carried
+    model, validation = fit(data, options, progress.begin)
+    quality, chosen, validated = (validation.quality, validation.chosen, now) if validation else (None,) * 3
+    return model, {"quality": quality, "chosen": chosen, "validated": validated, "carried_from": None}
+
+
+def find_previous(database: Database, dataset: Dataset) -> Previous | None:
+    """The newest model, whichever is pinned, if the refit policy allows it and it can be read."""
+    with database.read() as connection:
+        record = next(iter(models.published(connection, dataset)), None)
+        if not (record and refit.may_build_on(record.summary, holds_erased=record.holds_erased)):
+            return None
+        try:
+            return Previous(record, download(connection, record))
+        except Unreadable as error:
+            log.warning(
+                "Version %d of %r cannot be read, so this fit is cold: %s",
+                record.version,
+                dataset.name,
+                error,
+            )
+            return None
 
 
 def fit_options(settings: DatasetSettings) -> FitOptions:
-    imputer = ImputerOptions(settings.method, settings.rank, settings.fill)
-    return FitOptions(settings.events, settings.scale, settings.like_threshold, settings.max_rank, imputer)
+    """What of a dataset's settings a fit follows."""
+    imputer, events = (
+        ImputerOptions(settings.method, settings.rank, settings.fill),
+        settings.feedback == "events",
+    )
+    return FitOptions(events, settings.scale, settings.like_threshold, settings.max_rank, imputer)
 
 
-def _summary(model: Model) -> dict[str, object]:
+def _summary(model: Model) -> dict[str, Any]:
+    learnt = int(model.popularity.support.sum())
+    strays = len(model.data.interactions.values) - learnt if model.ratings else 0
     return {
-        "users": len(model.table.users),
-        "items": len(model.table.items),
-        "ratings": len(model.table.ratings.values),
-        "strays": len(model.table.ratings.values) - int(model.popularity.support.sum()),
+        "users": len(model.data.users),
+        "items": len(model.data.items),
+        "ratings": learnt + strays,
+        "strays": strays,
         "max_rank": len(model.space.values),
         "method": model.ratings.imputer.method if model.ratings else None,
         "rank": model.ratings.imputer.rank if model.ratings else None,

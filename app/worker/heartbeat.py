@@ -6,8 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from app.errors import Unavailable
-from app.store.clock import database_time
-from app.store.database import Database
+from app.store.database import Database, database_time
 
 BEAT_SECONDS = 5
 

@@ -1,19 +1,18 @@
-"""Reads a dataset's ratings into the table that a fit works on."""
+"""Reads a dataset's interactions from SQL for a fit, a block of users at a time."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.index import ABSENT, Index
-from app.model.matrices.rearranging import overlaid, stacked
-from app.model.matrices.sparse import SparseRows
-from app.model.table import Table
-from app.store import keys, scans, schema, users
+from app.data.interactions import ABSENT, Index, Interactions, TrainingData
+from app.linalg.sparse import SparseRows
+from app.models.model import Model
+from app.store import interactions, keys, schema, users
 from app.store.database import Database
 from app.store.datasets import Dataset
-from app.worker.previous import Previous
+from app.store.models import ModelRecord
 
 # A read spends its time in the database, outside the interpreter's lock.
 READERS = 2
@@ -21,69 +20,76 @@ READERS = 2
 BLOCKS_PER_RUN = 128
 
 
-def load_table(database: Database, dataset: Dataset, previous: Previous | None = None) -> Table | None:
-    """Rows and columns are in name order, so that a fit does not depend on the order of arrival.
+@dataclass(frozen=True)
+class Previous:
+    """The newest model of a dataset, which can save the next fit much of its work."""
 
-    No snapshot is needed: whoever writes meanwhile gets a revision after `dataset.revision`, and
-    requests read such users from SQL. None if there are no ratings.
+    record: ModelRecord
+    model: Model
 
-    A `previous` model only saves reading: the ratings are the same without one.
+
+def load_data(database: Database, dataset: Dataset, previous: Previous | None = None) -> TrainingData | None:
+    """What a fit learns from, or None if there is nothing. A `previous` model only saves reading.
+
+    Users and items are in name order, so that a fit does not depend on the order of arrival. No snapshot is
+    needed: whoever writes meanwhile gets a revision after `dataset.revision`, and requests read them from
+    SQL.
     """
     with database.read() as connection:
         raters = Index.of(keys.to_fit(connection, schema.users, dataset))
         items = Index.of(keys.to_fit(connection, schema.items, dataset))
     reader = _BlockReader(database, dataset, items, previous)
-    blocks = [block[raters.rows(block) != ABSENT] for block in scans.user_blocks(dataset)]
+    blocks = [block[raters.rows(block) != ABSENT] for block in interactions.user_blocks(dataset)]
     with ThreadPoolExecutor(READERS) as threads:
         runs = (blocks[start : start + BLOCKS_PER_RUN] for start in range(0, len(blocks), BLOCKS_PER_RUN))
-        by_key = stacked([stacked(list(threads.map(reader.read, run))) for run in runs])
+        by_key = Interactions.stacked(
+            [Interactions.stacked(list(threads.map(reader.read, run))) for run in runs]
+        )
     if not len(by_key.values):
         return None
     rows = Index.of(np.concatenate(blocks)).rows(raters.keys)
-    rated = by_key.counts[rows] > 0
-    table = Table(Index.of(raters.keys[rated]), items, by_key.take(rows[rated]), reader.rounded)
-    return _without_unrated(table)
+    active = np.diff(by_key.starts)[rows] > 0
+    by_name = by_key.take(rows[active])
+    del by_key
+    used = SparseRows(by_name.starts, by_name.items, by_name.values, by_name.width).column_counts() > 0
+    if not used.all():
+        kept, items = Index.of(np.flatnonzero(used).astype(np.int32)), Index.of(items.keys[used])
+        by_name = replace(by_name, items=kept.rows(by_name.items), width=len(kept))
+    return TrainingData(Index.of(raters.keys[active]), items, by_name, reader.rounded)
 
 
 class _BlockReader:
-    """Takes a user's row from the previous model, and lays their later ratings over it. Only a user who
-    is new, or has lost a rating, is read whole."""
+    """Takes each user from the previous model, and lays their later ratings over that. A user is read whole
+    if they are new, have lost a rating, or have new events."""
 
     def __init__(self, database: Database, dataset: Dataset, items: Index, previous: Previous | None) -> None:
         self._database, self._dataset, self._items, self._previous = database, dataset, items, previous
-        self.rounded = bool(previous and previous.model.table.rounded)
+        self.rounded = bool(previous and previous.model.data.rounded)
         if previous:
             with database.read() as connection:
                 changed, thinned = users.changes(connection, dataset, previous.record.revision)
-            self._changed, self._thinned = Index.of(changed), Index.of(changed[thinned])
-            self._columns = items.rows(previous.model.table.items.keys)
+            self._changed, self._reread = Index.of(changed), Index.of(changed[thinned | dataset.events])
+            self._columns = items.rows(previous.model.data.items.keys)
 
-    def read(self, user_keys: NDArray[np.int32]) -> SparseRows:
+    def read(self, user_keys: NDArray[np.int32]) -> Interactions:
         if not self._previous:
             return self._from_sql(user_keys, (user_keys, 0))
-        earlier = self._previous.model.table
-        rows = np.where(self._thinned.rows(user_keys) == ABSENT, earlier.users.rows(user_keys), ABSENT)
+        earlier = self._previous.model.data
+        rows = np.where(self._reread.rows(user_keys) == ABSENT, earlier.users.rows(user_keys), ABSENT)
         patched = (rows != ABSENT) & (self._changed.rows(user_keys) != ABSENT)
         scanned = (user_keys[rows == ABSENT], 0), (user_keys[patched], self._previous.record.revision)
-        return overlaid(earlier.ratings, rows, self._columns, self._from_sql(user_keys, *scanned))
+        return self._from_sql(user_keys, *scanned).over(earlier.interactions, rows, self._columns)
 
     def _from_sql(
         self, user_keys: NDArray[np.int32], *keys_since: tuple[NDArray[np.int32], int]
-    ) -> SparseRows:
-        with self._database.read() as connection:
-            entries = np.concatenate([scans.read(connection, self._dataset, *each) for each in keys_since])
-        if np.any(entries["rating"].astype(np.float32) != entries["rating"]):
+    ) -> Interactions:
+        entries = np.concatenate(
+            [interactions.read(self._database, self._dataset, *each) for each in keys_since]
+        )
+        if np.any(entries["value"].astype(np.float32) != entries["value"]):
             self.rounded = True
         columns = self._items.rows(entries["item"])
-        known = columns != ABSENT
-        positions, shape = user_keys.searchsorted(entries["user"][known]), (len(user_keys), len(self._items))
-        return SparseRows.from_entries(positions, columns[known], entries["rating"][known], shape)
-
-
-def _without_unrated(table: Table) -> Table:
-    rated = table.ratings.column_counts() > 0
-    if rated.all():
-        return table
-    kept = Index.of(np.flatnonzero(rated).astype(np.int32))
-    ratings = replace(table.ratings, columns=kept.rows(table.ratings.columns), width=len(kept))
-    return replace(table, items=Index.of(table.items.keys[rated]), ratings=ratings)
+        if ABSENT in columns:
+            entries, columns = entries[columns != ABSENT], columns[columns != ABSENT]
+        rows, shape = user_keys.searchsorted(entries["user"]), (len(user_keys), len(self._items))
+        return Interactions.of(rows, columns, entries["value"], entries["time"], entries["type"], shape)

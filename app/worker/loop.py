@@ -21,6 +21,7 @@ RETRY_SECONDS = 1.0
 
 
 def work_forever(database: Database, lease_seconds: float) -> NoReturn:
+    """Run the worker's rounds until the process is stopped."""
     tidy_at = 0.0
     while True:
         if time.monotonic() >= tidy_at:

@@ -16,6 +16,8 @@ STOP_SECONDS = 10.0
 
 
 class Supervisor:
+    """Runs a worker process for as long as its `with` block, and restarts it if it dies."""
+
     def __init__(self) -> None:
         self._stopping = threading.Event()
         self._watcher = threading.Thread(target=self._watch, daemon=True)

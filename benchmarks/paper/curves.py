@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.matrices.sparse import SparseRows
-from app.model.neighbors.precision import AxisPrecision, Precision, measure_precision
-from app.model.neighbors.space import fit_space
-from app.model.table import FitOptions
+from app.linalg.sparse import SparseRows
+from app.models.neighbors import fit_space
+from app.models.precision.report import AxisPrecision, Precision, measure_precision
 from app.serving.served import Axis
+from app.training.options import FitOptions
 
 CAPPED_RANK = FitOptions().max_rank
 # Rank 1 scores 0 on positive ratings, which leaves no percentage to take.

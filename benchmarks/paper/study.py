@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.matrices.products import times
-from app.model.matrices.sparse import SparseRows
-from app.model.neighbors.triplets import tally_triplets
+from app.linalg.products import times
+from app.linalg.sparse import SparseRows
+from app.models.precision.triplets import tally_triplets
 from benchmarks.paper.curves import Curves, or_nan
 
 SEED = 0

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from app.model.matrices.sparse import SparseRows
+from app.linalg.sparse import SparseRows
 from benchmarks.generated import generate_ratings
 from benchmarks.speed.measure import timed
 from tests.processes import Processes

@@ -6,13 +6,14 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from app.model.cross_validation import split_into_folds
-from app.model.fit import fit
-from app.model.imputation.training import fit_bayesian
-from app.model.matrices.sparse import SparseRows
-from app.model.pattern import fit_pattern
-from app.model.table import FitOptions
-from benchmarks.files import table_of
+from app.data.splits import split_into_folds
+from app.linalg.sparse import SparseRows
+from app.models.bayesian.training import fit_bayesian
+from app.models.imputer import Imputer
+from app.models.interaction_svd import fit_interaction_svd
+from app.training.fit import fit
+from app.training.options import FitOptions
+from benchmarks.files import data_of
 from benchmarks.speed import peers
 from benchmarks.speed.measure import report, timed
 from benchmarks.speed.svd import peer_values
@@ -27,7 +28,7 @@ RMSE_PEERS = {
 
 
 def whole_fit(ratings: SparseRows) -> None:
-    ours, matrix = timed(lambda: fit(table_of(ratings), FitOptions()))[0], peers.as_scipy(ratings)
+    ours, matrix = timed(lambda: fit(data_of(ratings), FitOptions()))[0], peers.as_scipy(ratings)
     theirs = [timed(peers.cmfrec(ratings))[0], timed(lambda: peers.fit_implicit(matrix))[0]]
     with threadpool_limits(1):  # its fastest setting in svd.py
         theirs.append(timed(lambda: peer_values(matrix))[0])
@@ -47,9 +48,10 @@ def race_to_rmse(ratings: SparseRows, names: Sequence[str]) -> None:
         return float(np.sqrt(np.mean((clipped - split.held.values) ** 2)))
 
     def fit_ours(sweeps: int | None) -> peers.Predict:
-        model = fit_bayesian(train, fit_pattern(train), None, sweeps=sweeps)[0]
-        tastes = model.fold_in(train)
-        return lambda users, items: model.predict(tastes, users, items)[0]
+        model = fit_bayesian(train, fit_interaction_svd(train), None, sweeps=sweeps)[0]
+        imputer = Imputer(model, model.scale, None)
+        factors = imputer.fold_in(train)
+        return lambda users, items: imputer.moments(factors, users, items)[0]
 
     ours = []
     for sweeps in (1, 2, 3, 4, None):

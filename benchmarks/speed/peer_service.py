@@ -15,7 +15,7 @@ import uvicorn
 from fastapi import FastAPI
 from threadpoolctl import threadpool_limits
 
-from app.model.matrices.sparse import SparseRows
+from app.linalg.sparse import SparseRows
 from benchmarks.speed import peers
 from benchmarks.speed.measure import timed
 from benchmarks.speed.wrk import Rate, Target

@@ -8,17 +8,15 @@ from collections.abc import Callable
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from app.model.compute.blocks import core_count
-from app.model.compute.codes import encode_rows
-from app.model.compute.kernels import read_only
-from app.model.imputation.liking import liking_of
-from app.model.lists.affinity import Affinity
-from app.model.lists.enthusiasm import Yardstick
-from app.model.lists.ingredients import HITS
-from app.model.lists.links import LINKS_PER_ITEM, Links
-from app.model.lists.search import most_relevant
-from app.model.neighbors.cosines import CosineSearch
-from app.model.popularity import measure_popularity
+from app.linalg.jit import read_only
+from app.linalg.quantized import quantize_rows
+from app.linalg.shards import core_count
+from app.models.affinity import Affinity, Normalizer, most_relevant
+from app.models.imputer import like_model
+from app.models.item_weights import WEIGHTS_PER_ITEM, ItemWeights
+from app.models.neighbors import CosineSearch
+from app.models.popularity import measure_popularity
+from app.training.components import HITS
 from benchmarks.speed.measure import report, timed
 
 SIZE, RANK, QUERIES, RATED = 1_000_000, 128, 50, 150
@@ -31,54 +29,54 @@ def among_a_million() -> None:
 
     random, eligible, ones = np.random.default_rng(0), np.ones(SIZE, bool), np.ones(RATED, np.float32)
     vectors = random.standard_normal((SIZE, RANK), np.float32)
-    codes, steps = encode_rows(vectors)
+    quantized, scales = quantize_rows(vectors)
     with threadpool_limits(1, "blas"):
         peer = AlternatingLeastSquares(factors=RANK)
 
-    peer.user_factors, users = vectors, CosineSearch.of(vectors, codes, RANK)
+    peer.user_factors, users = vectors, CosineSearch.of(vectors, quantized, RANK)
     _compare(
         "Neighbours among 1M users",
         lambda n: users.nearest(vectors[n], eligible, 10)[0],
         lambda n: peer.similar_users(n)[0],
     )
 
-    # A model holds its item directions as codes, so the peer gets the vectors that these stand for.
-    peer.item_factors = codes * steps.astype(np.float32)[:, None]
+    # A model holds its item vectors as quantized, so the peer gets the vectors that these stand for.
+    peer.item_factors = quantized * scales.astype(np.float32)[:, None]
     rated = np.sort(random.integers(0, SIZE, (QUERIES + 1, RATED), np.int32))
     peer.user_factors = peer.item_factors[rated].sum(axis=1)
-    affinity = _plain_affinity(codes, steps, np.linalg.norm(peer.item_factors, axis=1), random)
-    liking, taste = liking_of(None, measure_popularity(rated[0], ones, SIZE, None)), np.empty((1, 0))
+    affinity = _plain_affinity(quantized, scales, np.linalg.norm(peer.item_factors, axis=1), random)
+    likes, taste = like_model(None, measure_popularity(rated[0], ones, SIZE, None)), np.empty((1, 0))
     _compare(
         "Top-10 among 1M items",
-        lambda n: most_relevant(affinity, liking, taste, rated[n], ones, eligible, 10)[0],
+        lambda n: most_relevant(affinity, likes, taste, rated[n], ones, eligible, 10)[0],
         lambda n: peer.recommend(n, None, filter_already_liked_items=False)[0],
     )
 
 
 def _plain_affinity(
-    codes: np.ndarray, steps: np.ndarray, lengths: np.ndarray, random: np.random.Generator
+    quantized: np.ndarray, scales: np.ndarray, lengths: np.ndarray, random: np.random.Generator
 ) -> Affinity:
     """All the usual work, with weights that leave the bare product of vectors."""
     ones, zeros, shape = (
         read_only(np.ones(SIZE, np.float32)),
         read_only(np.zeros(SIZE, np.float32)),
-        (SIZE, LINKS_PER_ITEM),
+        (SIZE, WEIGHTS_PER_ITEM),
     )
     return Affinity(
-        directions=read_only(codes),
-        steps=read_only(steps.astype(np.float32)),
+        vectors=read_only(quantized),
+        scales=read_only(scales.astype(np.float32)),
         lengths=read_only(lengths),
         hits=read_only(np.argsort(-lengths)[:HITS].astype(np.int32)),
         gains=ones[:RANK],
-        links=Links(
+        item_weights=ItemWeights(
             read_only(random.integers(0, SIZE, shape, np.int32)), read_only(np.ones(shape, np.float32))
         ),
-        link_gain=0.0,
+        item_weight_gain=0.0,
         baseline=zeros,
         target_scales=ones,
         weights=ones,
         slopes=zeros,
-        yardstick=Yardstick(0.0, 1.0),
+        normalizer=Normalizer(0.0, 1.0),
         chance_power=0.0,
     )
 

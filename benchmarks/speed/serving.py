@@ -11,7 +11,7 @@ import numpy as np
 import orjson
 import polars as pl
 
-from app.model.matrices.sparse import SparseRows
+from app.linalg.sparse import SparseRows
 from benchmarks.speed import peer_service
 from benchmarks.speed.measure import report, timed
 from benchmarks.speed.wrk import Rate, Target

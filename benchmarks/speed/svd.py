@@ -9,9 +9,9 @@ from scipy.sparse import csr_matrix
 from scipy.sparse.linalg import svds
 from threadpoolctl import threadpool_limits
 
-from app.model.compute.blocks import core_count
-from app.model.matrices.sparse import SparseRows
-from app.model.matrices.svd import truncated_svd
+from app.linalg.shards import core_count
+from app.linalg.sparse import SparseRows
+from app.linalg.svd import truncated_svd
 from benchmarks.speed.measure import report, timed
 from benchmarks.speed.peers import as_scipy
 

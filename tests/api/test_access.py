@@ -7,7 +7,7 @@ import jwt
 import pytest
 from sqlalchemy import select
 
-from app.serving import ranking
+from app.services import lists
 from app.store import schema
 from tests.service import LUNCH, listed, running_service, two_camps
 
@@ -48,6 +48,9 @@ DELETE  /users                       write
 DELETE  /items                       write
 DELETE  /users/A                     write
 POST    /users/A/merge               write
+POST    /merge                       write
+PUT     /excluded-users              admin
+DELETE  /excluded-users              admin
 GET     /suspects                    read
 GET     /excluded-users              read
 PUT     /excluded-users/A            admin
@@ -371,8 +374,8 @@ def test_one_datasets_slow_requests_leave_threads_for_the_others(service, monkey
         return real(*arguments, **options)
 
     service.load(LUNCH)
-    entered, release, real = threading.Event(), threading.Event(), ranking.read_histories
-    monkeypatch.setattr(ranking, "read_histories", held)
+    entered, release, real = threading.Event(), threading.Event(), lists.recommend
+    monkeypatch.setattr(lists, "recommend", held)
     with ThreadPoolExecutor(60) as clients:
         carts = [clients.submit(service.post, "/recommendations", {"limit": 5000}) for _ in range(60)]
         entered.wait(60)

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from sqlalchemy import update
 
-from app.model.packing import unpack
 from app.store import schema
+from app.training.artifact import unpack
 from app.worker.loop import fit_next
 from tests.service import LUNCH, running_service, two_camps
 
@@ -85,18 +85,18 @@ def test_a_model_is_served_even_if_it_cannot_be_cached(database, tmp_path):
 
 def test_loaded_models_keep_to_the_memory_budget(database, tmp_path):
     with running_service(database, tmp_path, model_memory_mb=0.001) as service:
-        snapshots, sizes = service.http.app.state.reader, set()
+        registry, sizes = service.runtime.registry, set()
         tenants = [service.other(name) for name in "abc"]
         for tenant in tenants:
             tenant.load(LUNCH)
         for tenant in tenants * 2:
             assert tenant.recommended("E", rank_by="rating") == ["Hamburger", "Korean"]
-            sizes.add(snapshots.loaded_bytes())
+            sizes.add(registry.loaded_bytes())
     assert len(sizes) == 1
 
 
 def test_a_large_model_serves_until_its_successor_is_loaded(database, tmp_path, monkeypatch):
-    monkeypatch.setattr("app.serving.snapshots.LARGE_BYTES", 0)
+    monkeypatch.setattr("app.serving.registry.LARGE_BYTES", 0)
     monkeypatch.setattr("app.api.application.TIDY_SECONDS", 3600)
     with running_service(database, tmp_path) as service:
         service.load(LUNCH)
@@ -106,7 +106,7 @@ def test_a_large_model_serves_until_its_successor_is_loaded(database, tmp_path, 
         service.fit()
         assert (version(service), service.recommended("E")) == (1, ["Hamburger"])
         assert "B" not in [found["id"] for found in service.get("/users/A/neighbors")["neighbors"]]
-        service.http.app.state.reader.tidy()
+        service.runtime.registry.tidy()
         assert version(service) == 2
         service.fit()
         service.call("PUT", "/models/pin", json={"version": 3})
@@ -114,14 +114,13 @@ def test_a_large_model_serves_until_its_successor_is_loaded(database, tmp_path, 
 
 
 def test_a_replaced_model_is_let_go_without_waiting_for_the_garbage_collector(service, monkeypatch):
-    def noted(root, layout, data):
+    def noted(layout, data):
         unpacked.append(weakref.ref(data))
-        return unpack(root, layout, data)
+        return unpack(layout, data)
 
     unpacked = []
-    monkeypatch.setattr("app.worker.previous.MIN_RATINGS", 0)
-    for module in ("serving.model_cache", "worker.previous"):
-        monkeypatch.setattr(f"app.{module}.unpack", noted)
+    monkeypatch.setattr("app.training.refit.MIN_RATINGS", 0)
+    monkeypatch.setattr("app.serving.served.unpack", noted)
     gc.disable()
     try:
         for rating in (1, 2, 3):

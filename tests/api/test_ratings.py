@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 import pytest
 
-from app.store.posting import Post, store_posts
+from app.store.ratings import WriteBatch, group_commit
 from app.timestamps import UNDATED
 
 
@@ -137,10 +137,12 @@ def test_events_add_up_but_a_retry_counts_once(service):
 
 def test_posts_that_share_a_commit_succeed_and_fail_alone(service, database):
     def post(*ratings, timestamp=UNDATED):
-        return Post(["a"] * len(ratings), list("xyz")[: len(ratings)], ratings, [timestamp] * len(ratings))
+        return WriteBatch(
+            ["a"] * len(ratings), list("xyz")[: len(ratings)], ratings, [timestamp] * len(ratings)
+        )
 
     service.configure(scale=[1, 5])
-    first, bad, later, old = store_posts(
+    first, bad, later, old = group_commit(
         database, "shop", [post(1.0, 1), post(2.0, 2, 9), post(3.0), post(4.0, timestamp=0)]
     )
     assert bad.code == "rating_out_of_scale"

@@ -24,8 +24,7 @@ def test_lists_follow_the_users_taste_and_hold_nothing_rated(shop):
     assert set(shop.recommended("u0", include_rated=True, limit=100)) == ITEMS
 
 
-def test_a_short_list_is_the_top_of_the_whole_list(service, monkeypatch):
-    monkeypatch.setattr("app.serving.scoring.FIRST_ROUND", 0)
+def test_a_short_list_is_the_top_of_the_whole_list(service):
     service.load(two_camps(items=120))
     for user in (f"u{n}" for n in range(8)):
         whole = service.recommended(user, limit=1000)
@@ -226,5 +225,5 @@ def test_long_lists_and_lists_that_nobody_could_like_agree_with_short_ones(servi
         whole = service.recommended("u0", limit=1000)
         assert service.recommended("u0", limit=5) == whole[:5]
         with monkeypatch.context() as patch:
-            patch.setattr("app.serving.scoring.SHORT_LIST", 2)
+            patch.setattr("app.serving.scorers.SHORT_LIST", 2)
             assert service.recommended("u0", limit=5) == whole[:5]

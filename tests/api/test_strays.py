@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from app.model.outliers import find_strays
+from app.data.scale import find_strays
 from tests.service import LUNCH, camp, two_camps
 
 

@@ -101,7 +101,7 @@ def test_export_then_import_gives_back_what_was_stored(service, file_format, fee
 
 
 def test_export_can_be_limited_to_one_user(service, monkeypatch):
-    monkeypatch.setattr("app.store.scans.ROWS_PER_BLOCK", 50)
+    monkeypatch.setattr("app.store.interactions.ROWS_PER_BLOCK", 50)
     service.upload(as_csv(two_camps()))
     assert len(service.get("/export").text.splitlines()) == 1 + len(two_camps())
     assert len(service.get("/export", user="u3").text.splitlines()) == 1 + len(service.stored("u3"))

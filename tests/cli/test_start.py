@@ -23,7 +23,7 @@ try:
     main()
 finally:
     import polars, threadpoolctl
-    from app.model.compute.blocks import core_count
+    from app.linalg.shards import core_count
     blas = max(pool["num_threads"] for pool in threadpoolctl.threadpool_info())
     print(json.dumps([core_count(), polars.thread_pool_size(), blas]), file=sys.stderr)
 """

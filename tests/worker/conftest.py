@@ -1,8 +1,8 @@
 import pytest
 
-from app.worker import previous
+from app.training import refit
 
 
 @pytest.fixture
 def small_tables_refit(monkeypatch):
-    monkeypatch.setattr(previous, "MIN_RATINGS", 0)
+    monkeypatch.setattr(refit, "MIN_RATINGS", 0)

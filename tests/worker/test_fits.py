@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from sqlalchemy import func, select, update
 
-from app.model.fit import fit
 from app.store import fits, schema
 from app.store.sweep import sweep
+from app.training.fit import fit
 from app.worker.fitting import run_fit
 from app.worker.loop import fit_next
 from tests.service import LUNCH
@@ -52,8 +52,10 @@ def test_a_failed_fit_keeps_the_last_model_and_says_why(service, database, monke
     def faulty_fit(*arguments):
         if fault == "crash":
             raise MemoryError("crash")
-        model, rehearsal = fit(*arguments)
-        return replace(model, ratings=replace(model.ratings, tastes=model.ratings.tastes * np.nan)), rehearsal
+        model, validation = fit(*arguments)
+        return replace(
+            model, ratings=replace(model.ratings, user_factors=model.ratings.user_factors * np.nan)
+        ), validation
 
     service.load(LUNCH)
     service.rate(("E", "Korean", 3))

@@ -2,7 +2,7 @@ import pytest
 from sqlalchemy import func, update
 
 from app.store import schema
-from app.worker import findings, previous
+from app.training import refit
 from tests.service import camp, two_camps
 
 pytestmark = pytest.mark.usefixtures("small_tables_refit")
@@ -29,11 +29,11 @@ def test_a_refit_learns_the_new_ratings_and_says_whose_figures_it_shows(service,
     assert [model["carried_from"] for model in (first, second, third)] == [None, 1, 1]
     assert (third["quality"], third["chosen"]) == (first["quality"], first["chosen"])
     assert (third["users"], third["items"]) == (61, 41)
-    assert "trial_lists" in first["seconds"].keys() - third["seconds"].keys()
+    assert "validation_lists" in first["seconds"].keys() - third["seconds"].keys()
     assert {camp(item) for item in service.recommended("new", limit=3)} == {0}
 
 
-def test_small_changes_add_up_to_a_rehearsal(service):
+def test_small_changes_add_up_to_a_validation(service):
     service.load(CAMPS)
     carried = []
     for name in "abcd":
@@ -43,7 +43,7 @@ def test_small_changes_add_up_to_a_rehearsal(service):
 
 
 def test_so_do_many_refits(service, monkeypatch):
-    monkeypatch.setattr(findings, "MAX_REFITS", 2)
+    monkeypatch.setattr(refit, "MAX_REFITS", 2)
     service.load(CAMPS)
     assert [refitted(service)["carried_from"] for _ in range(4)] == [1, 1, None, 4]
 
@@ -54,7 +54,7 @@ COLD_CHANGES = {
     "user excluded": lambda service: service.call("PUT", "/excluded-users/u1", status=204),
     "user merged": lambda service: service.post("/users/u3/merge", {"from": "u1"}),
     "settings": lambda service: service.configure(rank=4),
-    "another unit": lambda service: service.rate(("u1", "i1", 1000)),
+    "another unit": lambda service: service.rate(*((f"u{n}", "i1", 50) for n in range(20))),
 }
 
 
@@ -64,7 +64,7 @@ def test_some_changes_leave_nothing_of_the_previous_model(service, monkeypatch, 
     COLD_CHANGES[change](service)
     assert refitted(service)["carried_from"] is None
     predicted = service.predicted("u2", "i2", "i3")
-    monkeypatch.setattr(previous, "MIN_RATINGS", 10**9)
+    monkeypatch.setattr(refit, "MIN_RATINGS", 10**9)
     service.fit()
     assert service.predicted("u2", "i2", "i3") == predicted
 
@@ -93,7 +93,7 @@ def test_a_refit_follows_the_newest_version_and_leaves_the_pin(service):
 DAMAGE = {
     "bytes": update(schema.model_chunks).values(data=b"damaged"),
     "missing": schema.model_chunks.delete(),
-    "layout": update(schema.models).values(layout=func.replace(schema.models.c.layout, "Bayesian", "Other")),
+    "layout": update(schema.models).values(layout=func.replace(schema.models.c.layout, "bayesian", "other")),
 }
 
 

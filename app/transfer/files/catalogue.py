@@ -15,9 +15,10 @@ from app.limits import (
     MAX_REPORTED_ROWS,
     MAX_TAGS,
     MAX_TITLE_LENGTH,
+    METADATA_RULE,
     RESERVED_IDS,
+    metadata_fits,
 )
-from app.metadata import METADATA_RULE, metadata_fits
 from app.timestamps import YEARS_1_TO_9999
 from app.transfer.files.catalogue_layout import find_catalogue_layout
 from app.transfer.files.formats import open_table

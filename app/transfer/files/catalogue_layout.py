@@ -106,6 +106,7 @@ class CatalogueLayout:
 
     @property
     def item(self) -> int:
+        """The column of the items' ids."""
         return self.fields["item"][0]
 
 

@@ -41,6 +41,7 @@ class Layout:
 
     @property
     def wide(self) -> bool:
+        """Whether the table has a column for each item."""
         return bool(self.items)
 
 

@@ -36,6 +36,8 @@ class FileReadAs:
 
 @dataclass(frozen=True)
 class ReadAs(FileReadAs):
+    """How a ratings file was read."""
+
     layout: Literal["long", "wide"]
     user_column: str | None
     item_column: str | None
@@ -45,12 +47,16 @@ class ReadAs(FileReadAs):
 
 @dataclass(frozen=True)
 class CatalogueReadAs(FileReadAs):
+    """How a catalogue was read."""
+
     columns: dict[str, list[str]]
     """The columns that each field of an item was read from."""
 
 
 @dataclass(frozen=True)
 class ValueCount:
+    """How often one rating occurs."""
+
     value: float
     count: int
 
@@ -68,6 +74,8 @@ class Spread:
 
 @dataclass(frozen=True)
 class ReadReport:
+    """What became of a ratings file's rows."""
+
     rejected: int
     skipped: int
     errors: list[RowError]
@@ -77,6 +85,8 @@ class ReadReport:
 
 @dataclass(frozen=True)
 class CatalogueReport:
+    """What became of a catalogue's rows."""
+
     rejected: int
     errors: list[RowError]
     read_as: CatalogueReadAs
@@ -100,6 +110,7 @@ class SpreadTally:
         self._counts: Counter[float] | None = Counter()
 
     def add(self, ratings: pl.Series) -> None:
+        """Count some more ratings."""
         values = ratings.to_numpy()
         self.count += len(values)
         self._sum += float(values.sum())
@@ -110,6 +121,7 @@ class SpreadTally:
                 self._counts = None
 
     def spread(self) -> Spread:
+        """The figures so far."""
         ranked = sorted((self._counts or {}).items(), key=lambda pair: (-pair[1], pair[0]))
         most_common = [ValueCount(*pair) for pair in ranked[:_SHOWN]]
         return Spread(self.count, self._min, self._max, self._sum / self.count, most_common)

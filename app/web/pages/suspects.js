@@ -16,7 +16,7 @@ const CAMPAIGN_FROM = 10;
 export function suspectsCard(dataset) {
   function toggle(label, method, user, outcome) {
     async function work() {
-      await dataset.change(method, path`/excluded-users/${user}`);
+      await dataset.change(method, "/excluded-users", undefined, { user });
       lists.reload();
       return `${user} ${outcome}.`;
     }

@@ -53,7 +53,7 @@ export function userView(dataset, user) {
   });
 
   const history = userRatings(dataset, user, (entry) =>
-    actionButton("Remove", () => write("DELETE", path`/users/${user}/ratings/${entry.item}`), {
+    actionButton("Remove", () => write("DELETE", "/ratings", undefined, { user, item: entry.item }), {
       class: "quiet",
       "aria-label": `Remove ${itemName(entry)}`,
     }));

@@ -1,0 +1,138 @@
+"""Admits a request, before its body is read: who is calling, and whether they may."""
+
+import hmac
+import time
+from collections import OrderedDict
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from ipaddress import ip_address
+from typing import Literal, get_args
+from urllib.parse import urlsplit
+
+from app.errors import Forbidden, TooFrequent
+from app.services.credentials import unknown_credential, verify_token
+from app.services.runtime import Call, Runtime
+from app.services.visitors import other_user
+from app.settings import Settings
+from app.store import api_keys
+from app.store.api_keys import Scope
+
+BURST_SECONDS = 10
+TOKENS_REMEMBERED = 100_000
+_SCOPES = get_args(Scope)
+
+
+@dataclass(frozen=True)
+class Permission:
+    """What a route needs of its caller."""
+
+    scope: Scope | None
+    """The least scope of a key. None is open to all."""
+    tokens: Literal["none", "user", "any"] = "none"
+    """The browser tokens that it takes: those of the user that it is about, or a guest's too."""
+    all_datasets: bool = False
+    """Whether a key for one dataset is refused."""
+
+
+class Gate:
+    """Turns a request's headers into a Call, or refuses it."""
+
+    def __init__(self, settings: Settings, runtime: Runtime) -> None:
+        self._admin_key = settings.api_key.get_secret_value().encode() if settings.api_key else None
+        self._runtime, self._throttle = runtime, _Throttle(settings.token_requests_per_second)
+
+    async def admit(
+        self, headers: dict[bytes, bytes], dataset: str | None, user: str | None, permission: Permission
+    ) -> Call:
+        """`dataset` and `user` are those of the path. What the body names is for the service to check."""
+        call = Call(self._runtime, share=(dataset, permission.scope == "read"))
+        if permission.scope is None:
+            return call
+        scheme, _, credential = headers.get(b"authorization", b"").partition(b" ")
+        credential = credential.strip() if scheme.lower() == b"bearer" else b""
+        if self._is_admin(headers, credential):
+            return call
+        if (secret := credential.decode("latin-1")).startswith(api_keys.PREFIX):
+            call.state = await self._runtime.states.submit((secret, dataset), user)
+            if not (key := call.state.key):
+                raise unknown_credential()
+            _check_dataset(key.dataset_name, dataset, permission)
+            if _SCOPES.index(key.scope) < _SCOPES.index(permission.scope):
+                raise Forbidden("scope_too_narrow", f"This needs a key with the {permission.scope} scope.")
+            call.key = key
+            return call
+
+        if secret.count(".") != 2:
+            raise unknown_credential()
+        token = secret.rpartition(".")[0]  # without the signature, which has several spellings
+        self._throttle.check(token)
+        # Anyone can send a token for any name, so all checks of tokens share the same few threads.
+        call.visitor = visitor = await Call(self._runtime, share="verify").read(
+            partial(verify_token, token=secret)
+        )
+        self._throttle.book(token)
+        _check_dataset(visitor.dataset, dataset, permission)
+        if permission.tokens == "none":
+            raise Forbidden(
+                "key_required", "A browser token cannot do this. Call it from a backend, with a key."
+            )
+        if permission.tokens == "user" and (visitor.user is None or user not in (None, visitor.user)):
+            raise other_user()
+        call.share = dataset, "tokens"
+        return call
+
+    def _is_admin(self, headers: dict[bytes, bytes], credential: bytes) -> bool:
+        """With no admin key set, that is any program on this machine that sends no credential."""
+        if self._admin_key is not None:
+            return hmac.compare_digest(credential, self._admin_key)
+        _check_host(host := headers.get(b"host", b""))
+        if not credential and headers.get(b"origin") not in (None, b"http://" + host):
+            raise Forbidden("origin_not_allowed", "A page from another origin must send a token.")
+        return not credential
+
+
+def is_loopback(host: str) -> bool:
+    """Whether only this machine's programs can reach a host name or address."""
+    try:
+        return host == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+@lru_cache(maxsize=16)  # parsing an address costs a tenth of a request
+def _check_host(host: bytes) -> None:
+    """A web page can reach loopback by rebinding its own DNS name."""
+    try:
+        hostname = urlsplit(f"//{host.decode('latin-1')}").hostname or ""
+    except ValueError:
+        hostname = ""
+    if not is_loopback(hostname):
+        raise Forbidden("host_not_allowed", "Set RANKWISE_API_KEY to serve any host but localhost.")
+
+
+def _check_dataset(own: str | None, asked: str | None, permission: Permission) -> None:
+    if own is not None and (permission.all_datasets or asked not in (None, own)):
+        raise Forbidden("other_dataset", f"This credential is for the dataset {own!r} alone.")
+
+
+class _Throttle:
+    """A request rate for each token. Each request books the next free 1/rate of a second."""
+
+    def __init__(self, per_second: float) -> None:
+        self._per_second = per_second
+        self._booked_until: OrderedDict[str, float] = OrderedDict()
+
+    def check(self, token: str) -> None:
+        """Needs no database, so a flood is refused before it costs a query."""
+        if self._booked_until.get(token, 0) > time.monotonic() + BURST_SECONDS:
+            raise TooFrequent(
+                "too_many_requests", f"A token may make {self._per_second:g} requests a second."
+            )
+
+    def book(self, token: str) -> None:
+        self.check(token)
+        self._booked_until[token] = (
+            max(self._booked_until.pop(token, 0), time.monotonic()) + 1 / self._per_second
+        )
+        if len(self._booked_until) > TOKENS_REMEMBERED:
+            self._booked_until.popitem(last=False)

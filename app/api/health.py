@@ -1,0 +1,112 @@
+"""Health checks and Prometheus metrics.
+
+Requests are counted by the processes on this port. The rest is read from SQL.
+"""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.registry import Collector
+from starlette.responses import Response
+
+from app import timestamps
+from app.errors import Unavailable
+from app.limits import MAX_DATASETS
+from app.schemas import Answer
+from app.services.runtime import Call
+from app.store import datasets, fits, models
+from app.store.database import Database
+from app.timestamps import SECOND
+
+_OWN = CollectorRegistry()
+_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10, 60)
+
+_REQUEST_SECONDS = Histogram(
+    "rankwise_request_seconds",
+    "Time to answer.",
+    ["method", "route", "status"],
+    buckets=_BUCKETS,
+    registry=_OWN,
+)
+_ANSWERS = Counter(
+    "rankwise_answers",
+    "Predictions and lists. The bases mean and popular are fallbacks.",
+    ["basis"],
+    registry=_OWN,
+)
+# Looking a label up costs more than counting does, and there are few of them.
+request_seconds_by, answers_by = cache(_REQUEST_SECONDS.labels), cache(_ANSWERS.labels)
+
+
+@dataclass
+class Health(Answer):
+    """The answer of a health check."""
+
+    status: Literal["ok"] = "ok"
+
+
+async def check_alive(call: Call) -> Health:
+    """The process is running."""
+    return Health()
+
+
+def check_ready(call: Call) -> Health:
+    """The database answers, and is not read-only."""
+    call.database.check_ready()
+    return Health()
+
+
+def report_metrics(call: Call) -> Response:
+    """Counters and gauges in Prometheus' text format."""
+    registry = CollectorRegistry()
+    if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+        MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    else:
+        registry.register(_OWN)
+    registry.register(_StoredState(call.database))
+    return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+
+
+class _StoredState(Collector):
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def collect(self) -> Iterator[Metric]:
+        try:
+            yield from self._gauges()
+            up = True
+        except Unavailable:
+            up = False
+        yield GaugeMetricFamily("rankwise_database_up", "Whether the database answered.", up)
+
+    def _gauges(self) -> list[Metric]:
+        def gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
+            return GaugeMetricFamily(f"rankwise_{name}", meaning, labels=["dataset", *labels])
+
+        ratings = gauge("ratings", "Ratings stored.")
+        unfitted = gauge("unfitted_ratings", "Ratings written or deleted since the served model.")
+        failed = gauge("last_fit_failed", "Whether the last fit to finish failed.")
+        age = gauge("model_age_seconds", "Time since the served model was published.")
+        stages = gauge(
+            "fit_stage_seconds", "The time that each stage of the served model's fit took.", "stage"
+        )
+        with self._database.read() as connection:
+            for dataset in datasets.page(connection, 0, MAX_DATASETS):
+                record, fit = (
+                    models.served(connection, dataset),
+                    fits.latest(connection, dataset, finished=True),
+                )
+                ratings.add_metric([dataset.name], dataset.rating_count)
+                unfitted.add_metric([dataset.name], models.unfitted_ratings(dataset, record))
+                failed.add_metric([dataset.name], bool(fit and fit.status == "failed"))
+                if record:
+                    age.add_metric([dataset.name], (timestamps.now() - record.created_at) / SECOND)
+                    for stage, seconds in record.summary["seconds"].items():
+                        stages.add_metric([dataset.name, stage], seconds)
+        return [ratings, unfitted, failed, age, stages]

@@ -1,0 +1,228 @@
+"""Who rated or took up which item, and when: the input of a fit, and the source of every user's history."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.linalg.jit import Vector, kernel
+from app.linalg.sparse import SparseRows, checked_indices, take_entries
+from app.timestamps import UNDATED
+
+ABSENT = -1
+
+
+class Type(IntEnum):
+    """What an interaction is. Stored models hold these numbers."""
+
+    RATING = 0
+    EVENT = 1
+
+
+@dataclass(frozen=True)
+class Index:
+    """The map between the stored keys of users, or of items, and the rows of an array."""
+
+    keys: NDArray[np.int32]
+    """The key of each row."""
+    rows_by_key: NDArray[np.int32]
+    """The row of each key. The last entry is ABSENT, and stands for every key out of range."""
+
+    @classmethod
+    def of(cls, keys: NDArray[np.int32]) -> Self:
+        """The index in which row r has the key `keys[r]`."""
+        rows_by_key = np.full(keys.max(initial=-1) + 2, ABSENT, np.int32)
+        rows_by_key[keys] = np.arange(len(keys))
+        return cls(keys, rows_by_key)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def rows(self, keys: NDArray[np.int32]) -> NDArray[np.int32]:
+        """The row of each key, or ABSENT. A key of -1 is absent too."""
+        return _look_up(self.rows_by_key, np.ascontiguousarray(keys, np.int32))
+
+
+class History(NamedTuple):
+    """What one user has done, with an entry for each item: the rating or summed weight, and its last time."""
+
+    items: NDArray[np.int32]
+    values: NDArray[np.float32]
+    times: NDArray[np.int64]
+
+    def where(self, kept: NDArray[np.bool_]) -> "History":
+        """The entries marked as `kept`."""
+        return History(self.items[kept], self.values[kept], self.times[kept])
+
+
+@dataclass(frozen=True)
+class Interactions:
+    """Ratings and events, grouped by user.
+
+    User u has the entries from `starts[u]` to `starts[u + 1]`, in order of item and then time. An item has
+    one entry for a rating, and one for each event. To save memory, `times` is None if nothing is dated, and
+    `types` if there are only ratings.
+    """
+
+    starts: NDArray[np.int64]
+    items: NDArray[np.int32]
+    values: NDArray[np.float32]
+    width: int
+    """The number of items."""
+    times: NDArray[np.int64] | None = None
+    types: NDArray[np.uint8] | None = None
+
+    @classmethod
+    def of(
+        cls,
+        users: NDArray[np.integer],
+        items: NDArray[np.int32],
+        values: NDArray[np.floating],
+        times: NDArray[np.int64],
+        types: NDArray[np.uint8],
+        shape: tuple[int, int],
+    ) -> Self:
+        """Group entries that come in any order. `shape` is the number of users and of items."""
+        pairs, rated = users.astype(np.int64) << 32 | items, not types.any()
+        order = pairs.argsort() if rated else np.lexsort((types, times, pairs))
+        return cls(
+            pairs[order].searchsorted(np.arange(shape[0] + 1) << 32),
+            items[order],
+            values[order].astype(np.float32),
+            shape[1],
+            times[order] if (times != UNDATED).any() else None,
+            None if rated else types[order],
+        )
+
+    @classmethod
+    def of_matrix(cls, ratings: SparseRows) -> Self:
+        """Undated ratings, one for each entry."""
+        return cls(ratings.starts, ratings.columns, ratings.values, ratings.width)
+
+    @classmethod
+    def stacked(cls, parts: Sequence[Self]) -> Self:
+        """The users of several parts, one part after the other."""
+        dated, typed = any(p.times is not None for p in parts), any(p.types is not None for p in parts)
+        return cls(
+            np.cumsum(np.concatenate([[0], *(np.diff(part.starts) for part in parts)])),
+            np.concatenate([part.items for part in parts]),
+            np.concatenate([part.values for part in parts]),
+            parts[0].width,
+            np.concatenate([part.all_times() for part in parts]) if dated else None,
+            np.concatenate([part.all_types() for part in parts]) if typed else None,
+        )
+
+    @property
+    def height(self) -> int:
+        """The number of users."""
+        return len(self.starts) - 1
+
+    def all_times(self) -> NDArray[np.int64]:
+        """The time of each entry, or UNDATED."""
+        return np.full(len(self.items), UNDATED) if self.times is None else self.times
+
+    def all_types(self) -> NDArray[np.uint8]:
+        """The Type of each entry."""
+        return np.zeros(len(self.items), np.uint8) if self.types is None else self.types
+
+    def history(self, user: int) -> History:
+        """One user's items, with the events on each summed."""
+        span = slice(self.starts.item(user), self.starts.item(user + 1))
+        items, values = self.items[span], self.values[span]
+        times = np.full(len(items), UNDATED) if self.times is None else self.times[span]
+        if self.types is None:
+            return History(items, values, times)
+        _, last, totals = _sum_repeats(np.array([0, len(items)]), items, values)
+        return History(items[last], totals, times[last])
+
+    def matrix(self) -> SparseRows:
+        """Users × items: each rating, or the summed weight of the events."""
+        if self.types is None:
+            return SparseRows(self.starts, self.items, self.values, self.width)
+        starts, last, totals = _sum_repeats(self.starts, self.items, self.values)
+        return SparseRows(starts, self.items[last], totals, self.width)
+
+    def take(self, users: NDArray[np.integer]) -> Self:
+        """These users, in the order given."""
+        rows = checked_indices(users, self.height)
+
+        def taken(column: NDArray[Any] | None) -> Any:
+            return None if column is None else take_entries(self.starts, rows, column)
+
+        starts = np.append(0, np.cumsum(self.starts[rows + 1] - self.starts[rows]))
+        items, values, times, types = map(taken, (self.items, self.values, self.times, self.types))
+        return replace(self, starts=starts, items=items, values=values, times=times, types=types)
+
+    def over(self, earlier: Self, users: NDArray[np.int32], items: NDArray[np.int32]) -> Self:
+        """These interactions laid over `earlier` ones, which they replace where user and item are the same.
+
+        User u here is `users[u]` there, and item i there is `items[i]` here; those ascend. ABSENT is none.
+        """
+        if len(users) != self.height or len(items) != earlier.width:
+            raise ValueError("expected an earlier row for each user, and a column for each earlier item")
+        known = users != ABSENT
+        below = earlier.take(users[known])
+        starts = below.starts[np.append(0, np.cumsum(known))]
+        both = self.stacked([replace(below, items=items[below.items], width=self.width), self])
+        starts, kept = _merge_rows(starts, self.starts + len(below.items), both.items)
+        times = None if both.times is None else both.times[kept]
+        types = None if both.types is None else both.types[kept]
+        return type(self)(starts, both.items[kept], both.values[kept], self.width, times, types)
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """Interactions, with the stored keys of their users and items."""
+
+    users: Index
+    items: Index
+    interactions: Interactions
+    rounded: bool = True
+    """Whether float32 has changed some rating, as it does 3.7 and not 3.5."""
+
+
+@kernel
+def _look_up(rows_by_key: Vector[np.int32], keys: Vector[np.int32]) -> NDArray[np.int32]:
+    rows, last = np.empty(len(keys), np.int32), np.uint32(len(rows_by_key) - 1)
+    for position in range(len(keys)):
+        rows[position] = rows_by_key[min(np.uint32(keys[position]), last)]
+    return rows
+
+
+@kernel
+def _sum_repeats(
+    starts: Vector[np.int64], items: Vector[np.int32], values: Vector[np.float32]
+) -> tuple[NDArray[np.int64], NDArray[np.bool_], NDArray[np.float32]]:
+    """For the distinct items of each user: their starts, a mark on each one's last entry, and their sums."""
+    new_starts, last = np.zeros(len(starts), np.int64), np.zeros(len(items), np.bool_)
+    totals, used, total = np.empty(len(items), np.float32), 0, 0.0
+    for user in range(len(starts) - 1):
+        for entry in range(starts[user], starts[user + 1]):
+            total += values[entry]
+            if entry + 1 == starts[user + 1] or items[entry + 1] != items[entry]:
+                last[entry], totals[used] = True, total
+                used, total = used + 1, 0.0
+        new_starts[user + 1] = used
+    return new_starts, last, totals[:used]
+
+
+@kernel
+def _merge_rows(
+    old_starts: Vector[np.int64], new_starts: Vector[np.int64], items: Vector[np.int32]
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Merge each user's two runs of `items`. Returns the starts, and the entries kept in order."""
+    starts, kept, used = np.zeros(len(new_starts), np.int64), np.empty(len(items), np.int64), 0
+    for user in range(len(starts) - 1):
+        old, new = old_starts[user], new_starts[user]
+        while old < old_starts[user + 1] or new < new_starts[user + 1]:
+            item = items[old] if old < old_starts[user + 1] else 2**31
+            if new < new_starts[user + 1] and items[new] <= item:
+                old += items[new] == item
+                kept[used], new, used = new, new + 1, used + 1
+            else:
+                kept[used], old, used = old, old + 1, used + (item != ABSENT)
+        starts[user + 1] = used
+    return starts, kept[:used]

@@ -1,0 +1,1 @@
+"""The numerical building blocks: compiled kernels, shards, sparse matrices, the SVD and top-k."""

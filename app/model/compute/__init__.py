@@ -1,1 +1,0 @@
-"""What makes the loops fast: compiled kernels, threads, SIMD and compact numbers."""

@@ -1,1 +1,0 @@
-"""Predicted ratings, with intervals. The notation is that of docs/ratings.md."""

@@ -1,1 +1,0 @@
-"""What ranks top-N lists: affinity, relevance, and their tuning on held-out ratings."""

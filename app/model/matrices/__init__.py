@@ -1,1 +1,0 @@
-"""Sparse tables, their products, and their singular value decomposition."""

@@ -1,0 +1,158 @@
+"""Variational Bayes: alternate the solve over items and users, learning the priors on the way."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.data.scale import observed_scale
+from app.linalg.jit import Matrix, OutMatrix, Vector, kernel
+from app.linalg.shards import entry_shards, map_shards, single_threaded_blas
+from app.linalg.simd import aligned
+from app.linalg.sparse import SparseRows
+from app.models.bayesian.model import Bayesian, Prior, item_embeddings, prior_features
+from app.models.bayesian.solve import Factors, relative_noise, solve
+from app.models.bayesian.start import Posterior, SidePosterior, cold_start
+from app.models.interaction_svd import FEATURE_RANK, InteractionSvd
+
+# In ratings per row of users and items together.
+DENSE_FROM = 12
+# A solve's cost grows with the cube of the rank.
+MAX_RANK = 63
+# Alternating solves creep along a valley, so each step is carried this much further.
+MOMENTUM = 0.5
+ROWS_PER_STEP = 10_000  # or this step's temporaries would be the peak of a fit's memory
+USER_RIDGE, ITEM_RIDGE = 10.0, 1.0
+# Keeps the systems well conditioned in float32 when the ratings can be fitted exactly.
+MIN_NOISE, MIN_VARIANCE = 1e-3, 1e-5
+ROWS_PER_FEATURE = 16
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How large a model to fit, and for how long."""
+
+    rank: int
+    cold_sweeps: int
+    warm_sweeps: int
+
+
+# A sparse table supports fewer factors, and its priors, which then matter most, settle slowly.
+# With the bias, each rank fills whole tiles.
+SPARSE, DENSE = Schedule(15, 12, 4), Schedule(31, 6, 3)
+
+
+def fit_bayesian(
+    ratings: SparseRows,
+    svd: InteractionSvd,
+    rank: int | None,
+    start: Posterior | None = None,
+    sweeps: int | None = None,
+) -> tuple[Bayesian, Posterior]:
+    """The model, and the posterior that a fit of the same shape and rank can `start` from."""
+    schedule = DENSE if len(ratings.values) >= DENSE_FROM * (ratings.height + ratings.width) else SPARSE
+    rank = min(rank or schedule.rank, MAX_RANK, ratings.height, ratings.width)
+    scale = observed_scale(ratings.values)
+    by_user = ratings.with_values(scale.standardised(ratings.values))
+    item_features = np.ascontiguousarray(svd.item_vectors[:, : _feature_rank(ratings.height)])
+    user_vectors = svd.user_vectors[:, : _feature_rank(ratings.width)]
+    with single_threaded_blas():
+        posterior = start or cold_start(by_user, rank)
+        users, items, noise = posterior.users, posterior.items, posterior.noise
+        del posterior  # Lets the first sweep free a cold start.
+        user_priors = _PriorRegression(by_user, item_features, USER_RIDGE)
+        by_item = by_user.transposed()
+        item_priors = _PriorRegression(by_item, user_vectors, ITEM_RIDGE)
+        sweeps = sweeps or (schedule.warm_sweeps if start else schedule.cold_sweeps)
+        for sweep in range(sweeps):
+            momentum = MOMENTUM if (start or sweep > 0) and sweep < sweeps - 1 else 0
+            items, noise = _updated(items, by_item, users.side, item_priors, noise, momentum)
+            users, noise = _updated(users, by_user, items.side, user_priors, noise, momentum)
+        user_prior = user_priors.fit(users.side.means, users.covariance)
+        served_items = _with_unseen(items.side, item_priors.fit(items.side.means, items.covariance))
+    least = int(ratings.counts.min(where=ratings.counts > 0, initial=max(ratings.width, 1)))
+    model = Bayesian(rank, scale, served_items, item_features, user_prior, noise, item_embeddings(svd), least)
+    return model, Posterior(users, items, noise)
+
+
+def _feature_rank(rows: int) -> int:
+    """How many directions of the interaction SVD a regression over this many rows can afford."""
+    return min(FEATURE_RANK, rows // ROWS_PER_FEATURE)
+
+
+class _PriorRegression:
+    """Learns a prior by ridge regression of the rows' posteriors on their features, so that it knows whom
+    an item drew, or what a user chose to rate."""
+
+    def __init__(self, rows: SparseRows, vectors: NDArray[np.float32], ridge: float) -> None:
+        self.features = features = np.empty((rows.height, vectors.shape[1] + 2), np.float32)
+        task = partial(_fill_features, rows.starts, rows.columns, np.ascontiguousarray(vectors), features)
+        map_shards(task, entry_shards(rows.starts))
+        gram = (features.T @ features).astype(np.float64)
+        # The vectors are as long as the table makes them, so their penalty follows their mean square.
+        penalties = np.ones(len(gram))
+        penalties[:-2] = ridge * gram.diagonal()[:-2].sum() / len(features) or 1
+        self._inverse = np.linalg.inv(gram + np.diag(penalties))
+
+    def fit(self, means: NDArray[np.float32], covariance_sum: NDArray[np.float64]) -> Prior:
+        """From posterior `means` (n, d) and the sum of the posterior covariances (d, d)."""
+        weights = (self._inverse @ (self.features.T @ means)).astype(np.float32)
+        misses = self.features @ weights
+        misses -= means
+        covariance = (misses.T @ misses + covariance_sum) / len(means)
+        precision = np.linalg.inv(covariance + MIN_VARIANCE * np.eye(len(covariance)))
+        return Prior(weights, precision.astype(np.float32))
+
+
+@kernel
+def _fill_features(
+    starts: Vector[np.int64],
+    columns: Vector[np.int32],
+    vectors: Matrix[np.float32],
+    features: OutMatrix[np.float32],
+    first: int,
+    stop: int,
+) -> None:
+    for row in range(first, stop):
+        prior_features(columns[starts[row] : starts[row + 1]], vectors, 1, features[row])
+
+
+def _updated(
+    posterior: SidePosterior,
+    rows: SparseRows,
+    other: Factors,
+    priors: _PriorRegression,
+    noise: float,
+    momentum: float,
+) -> tuple[SidePosterior, float]:
+    """Half a sweep: one side's prior, its posteriors, and then the common noise."""
+    prior = priors.fit(posterior.side.means, posterior.covariance)
+    expected = np.matmul(priors.features, prior.weights, out=aligned(rows.height, len(prior.precision)))
+    solution = solve(rows, other, expected, prior.precision, noise)
+    means, counts, entries = solution.means, rows.counts, len(rows.values)
+    for first in range(0, len(means) if momentum else 0, ROWS_PER_STEP):
+        block = slice(first, first + ROWS_PER_STEP)
+        means[block] += momentum * (means[block] - posterior.side.means[block])
+    noise = max(float(solution.errors.sum(dtype=np.float64)) / max(entries, 1), MIN_NOISE)
+    confidence = relative_noise(solution.errors, counts, noise) ** -0.5
+    confidence /= float(confidence @ counts) / entries if entries else 1
+    spreads = np.sqrt(solution.covariance.diagonal())
+    correlation = (solution.covariance / np.outer(spreads, spreads)).astype(np.float32)
+    return SidePosterior(
+        Factors(means, solution.variances, correlation, confidence), solution.covariance
+    ), noise
+
+
+def _with_unseen(items: Factors, prior: Prior) -> Factors:
+    """Append the item that nobody has rated. Its only feature is the constant, and it keeps its prior."""
+
+    def appended(rows: NDArray[np.float32], last: NDArray[np.floating]) -> NDArray[np.float32]:
+        return np.concatenate([rows, last[None]], out=aligned(len(rows) + 1, len(last)))
+
+    return Factors(
+        appended(items.means, prior.weights[-1]),
+        appended(items.variances, np.linalg.inv(prior.precision).diagonal()),
+        items.correlation,
+        np.append(items.confidence, np.float32(1)),
+    )

@@ -1,0 +1,46 @@
+"""The plain baseline: a rating is the overall mean, plus a user's bias, plus an item's bias."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.linalg.products import times, transposed_times
+from app.linalg.sparse import SparseRows, checked_indices
+
+SWEEPS = 4
+# Each bias is shrunk as if by this many more ratings at the mean.
+USER_SHRINKAGE, ITEM_SHRINKAGE = 5, 5
+
+
+@dataclass(frozen=True)
+class Biases:
+    """The overall mean, and each user's and item's departure from it."""
+
+    mean: float
+    users: NDArray[np.float64]
+    items: NDArray[np.float64]
+
+
+def fit_biases(ratings: SparseRows) -> Biases:
+    """Fit shrunk biases by alternating means."""
+    mean = float(ratings.values.sum(dtype=np.float64)) / max(len(ratings.values), 1)
+    centred = ratings.with_values(ratings.values - mean)
+    rated = ratings.with_values(np.ones_like(ratings.values))
+    user_sums, item_sums = centred.row_sums(), transposed_times(centred, np.ones((ratings.height, 1)))[:, 0]
+    user_counts, item_counts = ratings.counts + USER_SHRINKAGE, ratings.column_counts() + ITEM_SHRINKAGE
+    users = np.zeros(ratings.height)
+    for _ in range(SWEEPS):
+        items = (item_sums - transposed_times(rated, users[:, None])[:, 0]) / item_counts
+        users = (user_sums - times(rated, items[:, None])[:, 0]) / user_counts
+    return Biases(mean, users, items)
+
+
+def predict_by_biases(
+    train: SparseRows, users: NDArray[np.int32], items: NDArray[np.int32]
+) -> NDArray[np.float64]:
+    """Unclipped ratings of the pairs. An unseen user or item, -1, has no bias."""
+    biases = fit_biases(train)
+    user_biases = np.append(biases.users, 0)[checked_indices(users, train.height, lowest=-1)]
+    item_biases = np.append(biases.items, 0)[checked_indices(items, train.width, lowest=-1)]
+    return np.asarray(biases.mean + user_biases + item_biases)

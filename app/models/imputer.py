@@ -1,0 +1,211 @@
+"""Predicted ratings by either method, with their intervals and the chance of liking."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import logit, ndtri
+
+from app.data.scale import Scale
+from app.linalg.jit import Matrix, Vector, kernel, read_only
+from app.linalg.shards import map_shards
+from app.linalg.sparse import SparseRows
+from app.models.bayesian.model import Bayesian, Predictor, fold_in_rows, moments
+from app.models.bayesian.solve import solve_shards
+from app.models.classic import Classic
+from app.models.popularity import Popularity
+
+COVERAGE = 0.8
+_UPPER = (1 + COVERAGE) / 2
+_NORMAL_UPPER = float(ndtri(_UPPER))
+_STEEPNESS = float(logit(_UPPER)) / _NORMAL_UPPER
+# Keeps the chance defined where every held-out rating was predicted exactly.
+MIN_WIDTH = 1e-6
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """How held-out errors fell, which turns a spread into an interval and a chance. The interval runs from
+    `low` ≤ 0 to `high` ≥ 0 spreads away from the predicted rating. The median is `middle` spreads away,
+    since errors on a bounded scale are skewed."""
+
+    low: float
+    middle: float
+    high: float
+
+    def chance_above(
+        self, ratings: NDArray[np.float64], spreads: NDArray[np.float64], cut: float, step: float
+    ) -> NDArray[np.float64]:
+        """The chance that a rating, before it is rounded to a `step`, is above `cut`.
+        On each side of the median, errors are taken as logistic, with this interval's end."""
+        return chances_above(ratings, spreads, cut, step, self.low, self.middle, self.high)
+
+
+@kernel
+def chances_above(
+    ratings: Vector[np.float64],
+    spreads: Vector[np.float64],
+    cut: float,
+    step: float,
+    low: float,
+    middle: float,
+    high: float,
+) -> NDArray[np.float64]:
+    """`Calibration.chance_above`, for kernels to call."""
+    chances = np.empty(min(len(ratings), len(spreads)))
+    for pair in range(len(chances)):
+        gap = ratings[pair] + middle * spreads[pair] - cut
+        variance = (
+            max(middle - low if gap > 0 else high - middle, MIN_WIDTH) / _NORMAL_UPPER * spreads[pair]
+        ) ** 2
+        # Sheppard's correction: the interval includes the rounding, which the cut already allows for.
+        unrounded = np.sqrt(max(variance - step**2 / 12, variance / 4))
+        chances[pair] = 1 / (1 + np.exp(-gap / unrounded * _STEEPNESS))
+    return chances
+
+
+NORMAL = Calibration(-_NORMAL_UPPER, 0.0, _NORMAL_UPPER)
+
+
+def calibrate(errors: NDArray[np.float64]) -> Calibration:
+    """The calibration that held-out errors, in spreads, give. The k-th of n errors stands for the quantile
+    k / (n + 1), so that a small sample does not give too narrow an interval."""
+    low, middle, high = np.quantile(errors, [1 - _UPPER, 0.5, _UPPER], method="weibull")
+    return Calibration(min(float(low), 0.0), float(middle), max(float(high), 0.0))
+
+
+class Predicted(NamedTuple):
+    """Ratings and their 80% intervals, which are None if there was no data to estimate them."""
+
+    rating: NDArray[np.float64]
+    low: NDArray[np.float64] | None
+    high: NDArray[np.float64] | None
+
+
+@dataclass(frozen=True)
+class Imputer:
+    """Predicts ratings by either method. Pairs are (`user_factors[users]`, `items`), and item -1 is an
+    unseen item."""
+
+    model: Bayesian | Classic
+    scale: Scale
+    calibration: Calibration | None
+
+    @property
+    def method(self) -> Literal["bayesian", "classic"]:
+        """The method's name, as settings spell it."""
+        return "bayesian" if isinstance(self.model, Bayesian) else "classic"
+
+    @property
+    def rank(self) -> int:
+        """The number of factors."""
+        return self.model.rank
+
+    def fold_in(self, rows: SparseRows) -> NDArray[np.float32]:
+        """The factors of a user for each row of ratings. An empty row gives the unknown user's."""
+        if isinstance(model := self.model, Classic):
+            return model.fold_in(rows)
+        factors = np.zeros((len(rows.starts) - 1, model.factor_count), np.float32)
+        fold = partial(
+            fold_in_rows, model.predictor, model.prior, rows.starts, rows.columns, rows.values, factors
+        )
+        if len(factors) == 1:
+            fold(0, 1)
+        else:
+            map_shards(fold, solve_shards(rows.starts, len(model.user_prior.precision)))
+        return factors
+
+    def predict(
+        self,
+        user_factors: NDArray[np.float32],
+        users: NDArray[np.int32],
+        items: NDArray[np.int32],
+        bounds: tuple[float, float] = (-np.inf, np.inf),
+    ) -> Predicted:
+        """Predicted ratings with their intervals, clipped to `bounds`."""
+        ends = self.calibration or NORMAL
+        bands = _bands(*self.moments(user_factors, users, items), ends.low, ends.high, *bounds)
+        return Predicted(*bands) if self.calibration else Predicted(bands[0], None, None)
+
+    def chance(
+        self,
+        user_factors: NDArray[np.float32],
+        users: NDArray[np.int32],
+        items: NDArray[np.int32],
+        threshold: float,
+    ) -> NDArray[np.float64]:
+        """The probability of a rating of at least `threshold`."""
+        return self.chance_from(*self.moments(user_factors, users, items), threshold)
+
+    def chance_from(
+        self, ratings: NDArray[np.float64], spreads: NDArray[np.float64], threshold: float
+    ) -> NDArray[np.float64]:
+        """The probability of a rating of at least `threshold`, given the `moments`."""
+        return (self.calibration or NORMAL).chance_above(ratings, spreads, *self.scale.cut(threshold))
+
+    def moments(
+        self, user_factors: NDArray[np.float32], users: NDArray[np.int32], items: NDArray[np.int32]
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Predicted ratings and their spreads before calibration. Classic is equally unsure of every pair."""
+        if isinstance(self.model, Bayesian):
+            return moments(self.model.predictor, user_factors, users, items)
+        return self.model.predict(user_factors, users, items), np.full(len(users), self.scale.unit)
+
+
+@kernel
+def _bands(
+    ratings: Vector[np.float64],
+    spreads: Vector[np.float64],
+    low: float,
+    high: float,
+    lowest: float,
+    highest: float,
+) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+    """Ratings, and the ends of their intervals, all clipped."""
+    middles, lows, highs = np.empty(len(ratings)), np.empty(len(ratings)), np.empty(len(ratings))
+    for pair, rating in enumerate(ratings):
+        middles[pair] = min(max(rating, lowest), highest)
+        lows[pair] = min(max(rating + low * spreads[pair], lowest), highest)
+        highs[pair] = min(max(rating + high * spreads[pair], lowest), highest)
+    return middles, lows, highs
+
+
+class LikeModel(NamedTuple):
+    """The chance of liking, in a form that kernels take. For events, `predictor` is empty, every item is
+    liked, and its `support` stands in for a predicted rating."""
+
+    predictor: Predictor
+    support: Vector[np.int64]
+    cut: float = 0.0
+    step: float = 0.0
+    low: float = 0.0
+    middle: float = 0.0
+    high: float = 0.0
+
+
+def like_model(imputer: Imputer | None, popularity: Popularity) -> LikeModel | None:
+    """The LikeModel of a Bayesian imputer, or of events. None for a classic imputer."""
+    support = read_only(popularity.support)
+    if imputer is None or popularity.like_threshold is None:
+        nothing = read_only(np.empty((0, 0), np.float32))
+        return LikeModel(Predictor(nothing, nothing, nothing.ravel(), nothing, 0.0, 0.0, 0.0), support)
+    if not isinstance(imputer.model, Bayesian):
+        return None
+    ends = imputer.calibration or NORMAL
+    cut, step = imputer.scale.cut(popularity.like_threshold)
+    return LikeModel(imputer.model.predictor, support, cut, step, ends.low, ends.middle, ends.high)
+
+
+@kernel
+def ratings_and_chances(
+    like_model: LikeModel, factors: Matrix[np.float32], items: Vector[np.int32]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The predicted ratings and chances of liking of the one user in `factors` (1, f)."""
+    if not len(like_model.predictor.means):
+        return like_model.support[items].astype(np.float64), np.ones(len(items))
+    ratings, spreads = moments(like_model.predictor, factors, np.zeros(len(items), np.int32), items)
+    return ratings, chances_above(
+        ratings, spreads, like_model.cut, like_model.step, like_model.low, like_model.middle, like_model.high
+    )

@@ -1,0 +1,39 @@
+"""The SVD of who rated what, whatever the ratings were. Lists and the priors of ratings both rest on it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.linalg.sparse import SparseRows
+from app.linalg.svd import truncated_svd
+
+RANK = 128
+FEATURE_RANK = 64  # the directions that priors may draw on
+# Rows are scaled by count^−α and columns by count^−β, so that heavy users and hits do not drown the rest.
+ALPHA = BETA = 0.25
+
+
+@dataclass(frozen=True)
+class InteractionSvd:
+    """The SVD of the scaled 0/1 table: Σ (r,), V (items, r), and the first columns of U. The table itself
+    is made again when needed, since it takes as much memory as all of these."""
+
+    values: NDArray[np.float64]
+    item_vectors: NDArray[np.float32]
+    user_vectors: NDArray[np.float32]
+    item_scales: NDArray[np.float32]
+
+
+def fit_interaction_svd(ratings: SparseRows) -> InteractionSvd:
+    """Decompose who rated what. The last directions need not have converged."""
+    item_scales = (np.maximum(ratings.column_counts(), 1) ** -BETA).astype(np.float32)
+    svd = truncated_svd(scaled_interactions(ratings, item_scales), RANK, rough=True)
+    return InteractionSvd(svd.values, svd.right, svd.left[:, :FEATURE_RANK].copy(), item_scales)
+
+
+def scaled_interactions(ratings: SparseRows, item_scales: NDArray[np.float32]) -> SparseRows:
+    """The 0/1 table, with rows and columns scaled down by their counts."""
+    values = item_scales[ratings.columns]
+    values *= np.repeat((np.maximum(ratings.counts, 1) ** -ALPHA).astype(np.float32), ratings.counts)
+    return ratings.with_values(values)

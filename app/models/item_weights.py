@@ -1,0 +1,126 @@
+"""Sparse item-item weights: what truncating the SVD loses, such as the tie of a film to its sequel."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from app.linalg.jit import Matrix, OutMatrix, OutVector, Vector, kernel, read_only
+from app.linalg.products import gram_times
+from app.linalg.shards import entry_shards, map_shards
+from app.linalg.simd import LINE_BYTES, prefetch
+from app.linalg.sparse import SparseRows
+from app.linalg.topk import insert
+from app.models.interaction_svd import InteractionSvd, scaled_interactions
+
+WEIGHTS_PER_ITEM = 64
+# A user with n ratings brings n² pairs. A budget for all users keeps the time linear in the ratings.
+PAIRS_PER_RATING, MIN_PAIRS, MAX_PAIRS = 12, 50_000_000, 1_000_000_000
+
+
+class ItemWeights(NamedTuple):
+    """Sparse item-item weights. Item i is tied to `targets[i]` by `strengths[i]`, both (n_items, k). Spare
+    positions have strength 0."""
+
+    targets: Matrix[np.int32]
+    strengths: Matrix[np.float32]
+
+
+def fit_item_weights(ratings: SparseRows, svd: InteractionSvd) -> ItemWeights:
+    """Fit the weights: (I − V Vᵀ) G at each item's closest others, where G is the Gram matrix of the
+    lightest users."""
+    scaled, vectors = scaled_interactions(ratings, svd.item_scales), svd.item_vectors
+    rank = np.count_nonzero(svd.values)
+    nothing_lost = rank < vectors.shape[1] or rank == min(scaled.height, scaled.width)
+    shape = (scaled.width, 0 if nothing_lost else WEIGHTS_PER_ITEM)
+    targets, strengths = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
+    item_weights = ItemWeights(read_only(targets), read_only(strengths))
+    if nothing_lost:
+        return item_weights
+    users = lightest_users(scaled)
+    items = users.transposed()
+    if users is scaled:
+        gram_directions = vectors * (svd.values**2).astype(np.float32)
+    else:
+        gram_directions = gram_times(users, vectors)
+    task = partial(
+        _find_weights,
+        *(items.starts, items.columns, items.values, users.starts, users.columns, users.values),
+        *(svd.item_scales, vectors, gram_directions, targets, strengths),
+    )
+    map_shards(task, entry_shards(items.starts))
+    return item_weights
+
+
+def lightest_users(table: SparseRows) -> SparseRows:
+    """The users with the fewest ratings, as many as the budget allows. Heavy users cost the most and say
+    the least about any one pair."""
+    budget = np.clip(PAIRS_PER_RATING * len(table.values), MIN_PAIRS, MAX_PAIRS)
+    order = np.argsort(table.counts, kind="stable")
+    affordable = order[np.cumsum(table.counts[order] ** 2) <= budget]
+    return table if len(affordable) == table.height else table.take(np.sort(affordable))
+
+
+@kernel
+def add_item_weights(
+    targets: Matrix[np.int32],
+    strengths: Matrix[np.float32],
+    items: Vector[np.int32],
+    weights: Vector[np.float32],
+    totals: OutVector[np.float32],
+) -> None:
+    """Add the weights from `items` to others, each times its entry of `weights`, to `totals` (n_items,)."""
+    for position in range(len(items)):
+        item, weight, later = items[position], weights[position], items[min(position + 4, len(items) - 1)]
+        for line in range(WEIGHTS_PER_ITEM * 4 // LINE_BYTES):
+            prefetch(targets, later, line)
+            prefetch(strengths, later, line)
+        for slot in range(targets.shape[1]):
+            totals[np.uint32(targets[item, slot])] += weight * strengths[item, slot]
+
+
+@kernel
+def _find_weights(
+    item_starts: Vector[np.int64],
+    item_users: Vector[np.int32],
+    item_values: Vector[np.float32],
+    user_starts: Vector[np.int64],
+    user_items: Vector[np.int32],
+    user_values: Vector[np.float32],
+    item_scales: Vector[np.float32],
+    vectors: Matrix[np.float32],
+    gram_directions: Matrix[np.float32],
+    targets: OutMatrix[np.int32],
+    strengths: OutMatrix[np.float32],
+    first: int,
+    stop: int,
+) -> None:
+    gram, met = np.zeros(len(targets), np.float32), np.zeros(len(targets) + 1, np.int32)
+    closeness = np.zeros(targets.shape[1], np.float32)
+    for item in range(first, stop):
+        count = np.uint64(0)
+        for rating in range(item_starts[item], item_starts[item + 1]):
+            user, value = item_users[rating], item_values[rating]
+            for entry in range(np.uint64(user_starts[user]), np.uint64(user_starts[user + 1])):
+                other = np.uint32(user_items[entry])
+                met[count] = other
+                count += np.uint64(gram[other] == 0)
+                gram[other] += value * user_values[entry]
+        gram[item] = 0
+
+        # Scaling the other item again keeps hits from being everybody's closest.
+        closest = targets[item]
+        closeness[:] = 0
+        for other in met[:count]:
+            close = gram[other] * item_scales[other]
+            if close > closeness[-1]:
+                insert(closest, closeness, other, close)
+
+        for position in range(len(closest)):
+            if closeness[position] > 0:
+                other, explained = closest[position], np.float32(0)
+                for k in range(vectors.shape[1]):
+                    explained += vectors[item, k] * gram_directions[other, k]
+                strengths[item, position] = gram[other] - explained
+        for other in met[:count]:
+            gram[other] = 0

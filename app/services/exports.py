@@ -1,0 +1,158 @@
+"""Files out: ratings, the catalogue, vectors and every user's list.
+
+Each is made in blocks, with no connection held between them. A request that cannot be met is refused at
+once, before the first block is asked for.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from app.limits import MAX_BATCH, MAX_RANK
+from app.schemas import Id, Schema
+from app.services.runtime import Call
+from app.serving import scorers
+from app.serving.context import Context
+from app.serving.ranks import neighbor_rank
+from app.serving.recommend import ListQuery, recommend
+from app.serving.scorers import RankBy
+from app.serving.served import Axis
+from app.store import datasets, interactions, users
+from app.transfer import exporting
+from app.transfer.files.writer import Format
+
+VECTORS_PER_BLOCK = 5_000
+LISTED_PER_BLOCK = 2_000
+
+_LIST_COLUMNS: dict[str, type] = {
+    "user": str,
+    "position": int,
+    "item": str,
+    "score": float,
+    "predicted_rating": float,
+    "basis": str,
+    "model_version": int,
+}
+
+
+class Export(Schema):
+    """The options of every export."""
+
+    format: Format = "csv"
+
+
+class RatingsExport(Export):
+    """Whose ratings to export."""
+
+    user: Id | None = None
+
+
+class VectorsExport(Export):
+    """Which vectors to export."""
+
+    axis: Axis = "users"
+    rank: int | None = Field(default=None, ge=1, le=MAX_RANK, description="By default, that of neighbours.")
+
+
+class ListsExport(Export):
+    """Which lists to export."""
+
+    limit: int = Field(default=10, ge=1, le=MAX_BATCH, description="Items for each user.")
+    rank_by: RankBy = "relevance"
+
+
+@dataclass(frozen=True)
+class Download:
+    """A file that is made as it is read."""
+
+    name: str
+    format: Format
+    content: Iterator[bytes]
+
+
+def export_file(call: Call, dataset: str, query: RatingsExport) -> Download:
+    """Every rating, or one user's. Importing the file gives back exactly what was stored."""
+    return Download(
+        "ratings", query.format, exporting.export_ratings(call.database, dataset, query.format, query.user)
+    )
+
+
+def export_items(call: Call, dataset: str, query: Export) -> Download:
+    """The catalogue, hidden items too. Importing the file gives back exactly what was stored."""
+    return Download("items", query.format, exporting.export_items(call.database, dataset, query.format))
+
+
+async def export_vectors(call: Call, dataset: str, query: VectorsExport) -> Download:
+    """The vectors whose cosines are the similarities of neighbours, as of the last fit."""
+    context, axis = await call.context(dataset), query.axis
+    served, label = context.require_model(), axis.removesuffix("s")
+    model, version = served.model, served.record.version
+    keys = (model.data.users if axis == "users" else model.data.items).keys
+    matrix = model.space.user_vectors if axis == "users" else model.space.item_vectors
+    dimensions = [
+        f"v{n + 1}" for n in range(neighbor_rank(model, context.dataset.settings, axis, query.rank))
+    ]
+
+    def block(rows: slice) -> Mapping[str, Any]:
+        now, loaded = call.runtime.registry.load(context.dataset.id)
+        if axis == "users":
+            with call.database.read() as connection:
+                names = users.names_of(connection, now, keys[rows])
+        else:
+            names = [loaded.items.catalogue.names[key] for key in keys[rows].tolist()]
+        shown = [row for row, name in enumerate(names) if name]
+        values = dict(zip(dimensions, matrix[rows][shown].T, strict=False))
+        return {label: [names[n] for n in shown], **values, "model_version": [version] * len(shown)}
+
+    blocks = (block(slice(at, at + VECTORS_PER_BLOCK)) for at in range(0, len(keys), VECTORS_PER_BLOCK))
+    columns = {label: str, **dict.fromkeys(dimensions, np.float32), "model_version": int}
+    return Download(f"{axis}-vectors", query.format, exporting.export_table(columns, blocks, query.format))
+
+
+async def export_recommendations(call: Call, dataset: str, query: ListsExport) -> Download:
+    """Every user's list, with a row for each item on it."""
+    guest, scorer, asked = (
+        await call.context(dataset),
+        scorers.PERSONAL[query.rank_by],
+        ListQuery(query.limit),
+    )
+    await call.run(
+        lambda: recommend(guest, [0], scorer(guest, 0), asked)
+    )  # What a guest is refused, all are.
+
+    def block(user_keys: NDArray[np.int32]) -> Mapping[str, Any]:
+        names, context = _context_of(call, guest.dataset.id, user_keys)
+        rows = []
+        for user, name in enumerate(names):
+            found = recommend(context, [user], scorer(context, user), asked)
+            for position, entry in enumerate(found.items, 1):
+                figures = entry["score"], entry["predicted_rating"]
+                rows.append((name, position, entry["item"], *figures, found.basis, found.model_version))
+        return {column: [row[at] for row in rows] for at, column in enumerate(_LIST_COLUMNS)}
+
+    keys, step = (
+        np.arange(guest.dataset.next_user_key, dtype=np.int32),
+        max(1, LISTED_PER_BLOCK // query.limit),
+    )
+    blocks = (block(keys[at : at + step]) for at in range(0, len(keys), step))
+    return Download(
+        "recommendations", query.format, exporting.export_table(_LIST_COLUMNS, blocks, query.format)
+    )
+
+
+def _context_of(call: Call, dataset_id: int, user_keys: NDArray[np.int32]) -> tuple[list[str], Context]:
+    """The names of those of the users who may be shown, and their context as it is now."""
+    dataset, loaded = call.runtime.registry.load(dataset_id)
+    with call.database.read() as connection:
+        names = [name for name in users.names_of(connection, dataset, user_keys) if name]
+        removed = users.removed_since(
+            connection, dataset, loaded.served.record.revision if loaded.served else 0
+        )
+    context = Context(dataset, loaded, *datasets.find_users(call.database, dataset, names))
+    context.add_interactions(interactions.read(call.database, dataset, context.keys_to_read()))
+    context.removed_users = removed
+    return names, context

@@ -1,0 +1,117 @@
+"""Files in: ratings and catalogues, and the record of past imports."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, Field
+
+from app.dataset_settings import DatasetSettings
+from app.schemas import Answer, Schema
+from app.services.paging import Paged
+from app.services.runtime import Call
+from app.store import imports
+from app.store.imports import Import, Kind, Status
+from app.timestamps import to_datetime
+from app.transfer import importing
+from app.transfer.files.options import CatalogueOptions, ReadOptions
+from app.transfer.files.report import CatalogueReadAs, ReadAs, RowError, Spread
+from app.transfer.files.table import Source
+from app.transfer.importing import ImportRules
+from app.transfer.prepared import Progress, no_progress
+
+_NO_CHANGES = DatasetSettings()
+
+
+class Precautions(BaseModel):
+    strict: bool = Field(default=False, description="Store nothing if any row is bad.")
+    dry_run: bool = Field(default=False, description="Report how the file would be read, and store nothing.")
+
+
+class ImportOptions(Precautions, ReadOptions):
+    overwrite: bool = Field(default=False, description="Let undated rows replace dated ratings.")
+    feedback: Literal["ratings", "events"] | None = Field(
+        default=None, description="Set the dataset's `feedback`, if the file is stored."
+    )
+
+
+class ItemImportOptions(Precautions, CatalogueOptions):
+    hide_missing: bool = Field(
+        default=False, description="Hide the items that the file lacks, and show those that it lists."
+    )
+
+
+class ImportOutcome(Schema):
+    id: str | None = None
+    kind: Kind
+    status: Status | Literal["dry_run"]
+    error: str | None = None
+    created_at: datetime | None = None
+    dataset_created: bool = False
+    accepted: int
+    superseded: int = 0
+    """Rows that lost to a later rating of the same user and item, or a later row of the same item."""
+    rejected: int = 0
+    skipped: int = 0
+    """Rows that stand for "not rated"."""
+    hidden: int = 0
+    """Items that `hide_missing` hid."""
+    errors: list[RowError] = Field(default=[], description="The first 100 rejected rows.")
+    read_as: ReadAs | CatalogueReadAs | None = None
+    values: Spread | None = None
+
+    @classmethod
+    def of(cls, job: Import | dict[str, Any]) -> Self:
+        """From an import, or from the report of a dry run."""
+        if isinstance(job, dict):
+            return cls(status="dry_run", **job)
+        state = {
+            name: getattr(job, name) for name in ("id", "kind", "status", "error", "accepted", "superseded")
+        }
+        return cls.model_validate({**state, **job.report, "created_at": to_datetime(job.created_at)})
+
+
+@dataclass
+class ImportOutcomes(Answer):
+    """A page of imports."""
+
+    imports: list[ImportOutcome]
+    next_cursor: str | None
+
+
+def import_file(
+    call: Call,
+    dataset: str,
+    query: ImportOptions,
+    file: Source,
+    changes: DatasetSettings = _NO_CHANGES,
+    progress: Progress = no_progress,
+) -> ImportOutcome:
+    """Store the ratings of a file, sent as the raw body: `curl --data-binary @ratings.csv`."""
+    if query.feedback:
+        changes = changes.model_copy(update={"feedback": query.feedback})
+    run = importing.check_file if query.dry_run else importing.import_file
+    rules = ImportRules(query.strict, query.overwrite, settings=changes)
+    return ImportOutcome.of(run(call.database, dataset, file, query, rules, progress))
+
+
+def import_items(
+    call: Call,
+    dataset: str,
+    query: ItemImportOptions,
+    file: Source,
+    changes: DatasetSettings = _NO_CHANGES,
+    progress: Progress = no_progress,
+) -> ImportOutcome:
+    """Store a catalogue, sent as the raw body. Fields that the file has no column for keep their values."""
+    run = importing.check_file if query.dry_run else importing.import_file
+    rules = ImportRules(query.strict, hide_missing=query.hide_missing, settings=changes)
+    return ImportOutcome.of(run(call.database, dataset, file, query, rules, progress))
+
+
+def list_imports(call: Call, dataset: str, query: Paged) -> ImportOutcomes:
+    """The last 30 days' imports, newest first. An import carries on even if its client stops waiting."""
+    with call.database.read() as connection:
+        jobs = imports.recent(connection, dataset, query.page_size + 1, query.after(2**63 - 1)[0])
+    page, next_cursor = query.page(jobs, lambda job: [job.created_at])
+    return ImportOutcomes(list(map(ImportOutcome.of, page)), next_cursor)

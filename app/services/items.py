@@ -1,0 +1,168 @@
+"""The catalogue: writing, searching and erasing items."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import ConfigDict, Field, field_validator
+
+from app.errors import Invalid
+from app.limits import MAX_BATCH, MAX_TITLE_LENGTH, METADATA_RULE, metadata_fits
+from app.schemas import Answer, Id, Moment, Schema, Tags, one_or_many
+from app.services.lists import Filtered
+from app.services.runtime import Call
+from app.serving.catalogue import ItemFilter
+from app.store import datasets, erasure, items, keys, schema
+from app.store.items import StoredItem
+from app.timestamps import to_datetime
+
+
+class ItemChange(Schema):
+    """Changes to an item. Fields left out keep their values, and null clears one."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"item": "Pizza", "title": "Luigi's", "tags": ["italian"]}]}
+    )
+
+    item: Id | None = None
+    title: str | None = Field(default=None, max_length=MAX_TITLE_LENGTH, pattern=r"^[^\x00]*$")
+    tags: Tags | None = None
+    metadata: dict[str, Any] | None = None
+    hidden: bool = Field(default=False, strict=True)
+    available_until: Moment | None = None
+    """RFC 3339 or epoch seconds. From then on the item is not shown."""
+
+    @field_validator("tags")
+    @classmethod
+    def _distinct(cls, tags: list[str] | None) -> list[str] | None:
+        return tags and list(dict.fromkeys(tags))
+
+    @field_validator("metadata")
+    @classmethod
+    def _small(cls, metadata: dict[str, Any] | None) -> dict[str, Any] | None:
+        if not metadata_fits(metadata):
+            raise ValueError(METADATA_RULE)
+        return metadata
+
+    def given(self) -> dict[str, Any]:
+        """The fields that were sent."""
+        return {name: getattr(self, name) for name in self.model_fields_set}
+
+
+class NamedItemChange(ItemChange):
+    """Changes to the item that they name."""
+
+    item: Id
+
+
+ItemChanges = Annotated[
+    list[NamedItemChange],
+    Field(min_length=1, max_length=MAX_BATCH, fail_fast=True),
+    one_or_many(NamedItemChange),
+]
+
+
+class ItemSearch(Filtered):
+    """Which items of the catalogue to list."""
+
+    q: str = Field(default="", max_length=MAX_TITLE_LENGTH, description="Words that the title must hold.")
+    include_hidden: bool = Field(default=False, description="List hidden and expired items too.")
+
+
+class Erasure(Schema):
+    """How to erase an item."""
+
+    purge: bool = Field(default=False, description="Needed if the item has ratings, which are deleted too.")
+
+
+@dataclass
+class Item(Answer):
+    """An item of the catalogue."""
+
+    item: str
+    title: str | None
+    tags: list[str]
+    metadata: dict[str, Any] | None
+    hidden: bool
+    available_until: datetime | None
+
+
+@dataclass
+class WrittenItem(Item):
+    """An item after a change."""
+
+    dataset_created: bool
+
+
+@dataclass
+class ItemsWritten(Answer):
+    """What became of a list of changes."""
+
+    accepted: int
+    dataset_created: bool
+
+
+@dataclass
+class Items(Answer):
+    """A page of the catalogue."""
+
+    items: list[Item]
+    next_cursor: str | None
+
+
+def write_item(call: Call, dataset: str, item: str, body: ItemChange) -> WrittenItem:
+    """Add or change one item."""
+    if body.item not in (None, item):
+        raise Invalid("item_mismatch", "The body names another item than the path does. Leave `item` out.")
+    with call.database.write() as connection:
+        found, created = datasets.lock_or_create(connection, dataset)
+        (stored,) = items.read(
+            connection, found, items.write(connection, found, [body.given() | {"item": item}])
+        )
+    return WrittenItem(dataset_created=created, **vars(_item(stored)))
+
+
+def write_items(call: Call, dataset: str, body: ItemChanges) -> ItemsWritten:
+    """Add or change items, all or nothing."""
+    with call.database.write() as connection:
+        found, created = datasets.lock_or_create(connection, dataset)
+        items.write(connection, found, [change.given() for change in body])
+    return ItemsWritten(len(body), created)
+
+
+async def list_items(call: Call, dataset: str, query: ItemSearch) -> Items:
+    """The catalogue, oldest first."""
+    context, (after,) = await call.context(dataset), query.after(-1)
+
+    def search() -> list[int]:
+        catalogue, only = context.items.catalogue, query.item_filter or ItemFilter()
+        eligible = np.flatnonzero(only.eligible(catalogue, include_hidden=query.include_hidden))
+        return catalogue.search(query.q, eligible[eligible > after].tolist())
+
+    page, next_cursor = query.page(await call.run(search), lambda key: [key])
+    found = await call.read(
+        lambda connection: items.read(connection, context.dataset, np.array(page, np.int32))
+    )
+    return Items([_item(stored) for stored in found if stored.name], next_cursor)
+
+
+def get_item(call: Call, dataset: str, item: str) -> Item:
+    """One item, even a hidden one."""
+    with call.database.read() as connection:
+        found = datasets.get(connection, dataset)
+        key = keys.get(connection, schema.items, found, item)
+        (stored,) = items.read(connection, found, np.array([key], np.int32))
+    if not stored.name:
+        raise keys.never_seen(schema.items, item)
+    return _item(stored)
+
+
+def erase_item(call: Call, dataset: str, item: str, query: Erasure) -> None:
+    """Erase an item from every answer now, and from every stored model at the next fit."""
+    erasure.erase_item(call.database, dataset, item, purge=query.purge)
+
+
+def _item(stored: StoredItem) -> Item:
+    until = to_datetime(stored.available_until)
+    return Item(stored.name or "", stored.title, stored.tags, stored.metadata, stored.hidden, until)

@@ -1,0 +1,92 @@
+"""Writing, listing and deleting ratings."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from typing import Annotated
+
+from pydantic import Field
+
+from app.limits import MAX_BATCH
+from app.schemas import Answer, Id, Number, PastMoment, Schema, one_or_many
+from app.services import credentials, visitors
+from app.services.paging import Paged
+from app.services.runtime import Call
+from app.store import datasets, interactions, keys, ratings, schema
+from app.store.ratings import WriteBatch, Written
+from app.timestamps import UNDATED, to_datetime
+
+# A longer list gains nothing from sharing a commit, and would keep the others waiting.
+SHARED_ROWS = 100
+
+
+class NewRating(Schema):
+    """A rating to store."""
+
+    user: Id = Field(examples=["E"])
+    item: Id = Field(examples=["Pizza"])
+    rating: Number | None = Field(default=None, examples=[9])
+    """Required, except for an event, where it is a positive weight and defaults to 1."""
+    timestamp: PastMoment | None = Field(default=None, examples=["2026-05-01T12:00:00Z"])
+    """RFC 3339 or epoch seconds. The default is now."""
+
+
+NewRatings = Annotated[
+    list[NewRating], Field(min_length=1, max_length=MAX_BATCH, fail_fast=True), one_or_many(NewRating)
+]
+
+
+@dataclass
+class UserRating(Answer):
+    """A stored rating."""
+
+    item: str
+    title: str | None
+    rating: float
+    timestamp: datetime | None
+
+
+@dataclass
+class UserRatings(Answer):
+    """A page of a user's ratings."""
+
+    ratings: list[UserRating]
+    next_cursor: str | None
+
+
+async def write_ratings(call: Call, dataset: str, body: NewRatings) -> Written:
+    """Store one rating or a list, all or nothing. The later timestamp wins, then the later arrival."""
+    batch = WriteBatch(
+        [new.user for new in body],
+        [new.item for new in body],
+        [new.rating for new in body],
+        [UNDATED if new.timestamp is None else new.timestamp for new in body],
+    )
+    if call.visitor:
+        await call.run(partial(visitors.check_write, call.visitor, await call.context(dataset), batch))
+        batch.check = partial(credentials.check_still_valid, visitor=call.visitor)
+    return await call.runtime.writes.submit((dataset, id(body) if len(body) > SHARED_ROWS else 0), batch)
+
+
+def list_ratings(call: Call, dataset: str, user: str, query: Paged) -> UserRatings:
+    """A user's ratings, newest first."""
+    if call.visitor:
+        visitors.check_request(call.visitor, items=query.page_size)
+    with call.database.read() as connection:
+        found = datasets.get(connection, dataset)
+        key = keys.find(connection, schema.users, found, user)
+        rows = interactions.newest_first(
+            connection, found, key, query.after(2**63 - 1, 0), query.page_size + 1
+        )
+    page, next_cursor = query.page(rows, lambda row: (row.timestamp, row.item_key))
+    return UserRatings(
+        [UserRating(r.item, r.title, r.rating, to_datetime(r.timestamp)) for r in page], next_cursor
+    )
+
+
+def delete_rating(call: Call, dataset: str, user: str, item: str) -> None:
+    """Delete a rating, or all of a user's events on an item."""
+    if call.visitor:
+        visitors.check_request(call.visitor, [user])
+    with call.database.write() as connection:
+        ratings.delete_rating(connection, datasets.get(connection, dataset, lock=True), user, item)

@@ -1,0 +1,184 @@
+"""What services run on: a process's shared resources, and one caller's use of them."""
+
+import asyncio
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Generic, TypeVar
+from weakref import WeakValueDictionary
+
+import numpy as np
+from anyio import to_thread
+
+from app.serving.context import Context, SentRating
+from app.serving.registry import Loaded, Registry
+from app.settings import Settings
+from app.store import datasets, interactions, ratings, users
+from app.store.api_keys import ApiKey
+from app.store.database import Connection, Database
+from app.store.datasets import Dataset, RequestState
+
+Queue = TypeVar("Queue", bound=Hashable)
+Ask = TypeVar("Ask")
+Result = TypeVar("Result")
+
+MAX_SHARERS = 500
+# Turns of the event loop, of a few microseconds when it is idle, for requests already on their way in.
+GATHERING_TURNS = 2
+# Of a pool of 40: for one dataset's tokens, for its keys' reads, and for its keys' writes.
+THREADS_PER_SHARE = 6
+# Past these, scoring could hold the event loop for more than a millisecond or two.
+QUICK_ITEMS, QUICK_PAGE = 100_000, 100
+
+
+class Batcher(Generic[Queue, Ask, Result]):
+    """Lets requests that arrive together share one trip to the database.
+
+    While one batch of a queue runs, the next gathers. There is no timer, and each begins after all its
+    requests arrived, so no answer is older than its request.
+    """
+
+    def __init__(
+        self, answer_all: Callable[[Queue, list[Ask]], Sequence[Result | Exception]], *, blocks: bool = True
+    ) -> None:
+        """An `answer_all` that `blocks` runs in a thread."""
+        self._answer_all, self._blocks = answer_all, blocks
+        self._waiting: dict[Queue, list[tuple[Ask, asyncio.Future[Result]]]] = {}
+        self._tasks: dict[Queue, asyncio.Task[None]] = {}
+
+    def submit(self, queue: Queue, ask: Ask) -> asyncio.Future[Result]:
+        """Join the next batch of a queue."""
+        future: asyncio.Future[Result] = asyncio.Future()
+        if queue not in self._tasks:
+            self._waiting[queue], self._tasks[queue] = [], asyncio.create_task(self._drain(queue))
+        self._waiting[queue].append((ask, future))
+        return future
+
+    async def _drain(self, queue: Queue) -> None:
+        waiting = self._waiting[queue]
+        for _ in range(GATHERING_TURNS):
+            await asyncio.sleep(0)
+        while batch := waiting[:MAX_SHARERS]:
+            del waiting[:MAX_SHARERS]
+            answers = await self._answers(queue, [ask for ask, _ in batch])
+            for (_, future), answer in zip(batch, answers, strict=True):
+                if future.cancelled():
+                    continue
+                if isinstance(answer, Exception):
+                    future.set_exception(answer)
+                else:
+                    future.set_result(answer)
+        del self._waiting[queue], self._tasks[queue]
+
+    async def _answers(self, queue: Queue, asks: list[Ask]) -> Sequence[Result | Exception]:
+        try:
+            if self._blocks:
+                return await to_thread.run_sync(self._answer_all, queue, asks)
+            return self._answer_all(queue, asks)
+        except Exception as error:
+            return [error] * len(asks)
+
+
+class Runtime:
+    """The resources of one process: the database, the loaded models, and the queues in front of them."""
+
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self.database = database
+        self.registry = Registry(database, settings.cache_dir, int(settings.model_memory_mb * 2**20))
+        self.states = Batcher(partial(datasets.read_states, database), blocks=not database.is_local)
+        # Waiting here takes no thread, so one tenant's slow model cannot use up the pool.
+        self.loads: Batcher[int, None, tuple[Dataset, Loaded]] = Batcher(
+            lambda dataset_id, waiting: [self.registry.load(dataset_id)] * len(waiting)
+        )
+        self.writes: Batcher[tuple[str, int], ratings.WriteBatch, ratings.Written] = Batcher(
+            lambda queue, batches: ratings.group_commit(database, queue[0], batches)
+        )
+        self.shares: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
+
+
+@dataclass(frozen=True)
+class Visitor:
+    """A browser with a token, for one user or for a guest."""
+
+    dataset: str
+    dataset_id: int
+    user: str | None
+    user_key: int | None
+    key_id: str | None
+    """The stored key that minted the token."""
+
+
+@dataclass(slots=True)
+class Call:
+    """One request or command. With neither a `key` nor a `visitor`, it is the operator's."""
+
+    runtime: Runtime
+    key: ApiKey | None = None
+    visitor: Visitor | None = None
+    state: RequestState | None = None
+    """The rows of the request's dataset and user, if they were read along with its key."""
+    share: Hashable = None
+    """Calls with the same share take turns at a few threads, so that none can take them all."""
+
+    @property
+    def database(self) -> Database:
+        """The process's database."""
+        return self.runtime.database
+
+    async def run(self, work: Callable[[], Result], *, quick: bool = False) -> Result:
+        """Do blocking work in a thread, or `quick` work here, for less than a thread takes to wake."""
+        if quick:
+            return work()
+        async with self.runtime.shares.setdefault(self.share, asyncio.Semaphore(THREADS_PER_SHARE)):
+            return await to_thread.run_sync(work)
+
+    async def read(self, query: Callable[[Connection], Result]) -> Result:
+        """Run a query in a thread."""
+
+        def connected() -> Result:
+            with self.database.read() as connection:
+                return query(connection)
+
+        return await self.run(connected)
+
+    async def context(
+        self,
+        name: str,
+        names: Sequence[str | None] = (),
+        sent: Sequence[SentRating] = (),
+        *,
+        exact: bool = False,
+        with_removed: bool = False,
+    ) -> Context:
+        """Load all that an answer about some users of a dataset needs. None names a guest.
+
+        `exact` reads everyone's ratings from SQL, and `with_removed` the users who may not be neighbours.
+        """
+        runtime, only = self.runtime, names[0] if len(names) == 1 else None
+        state = self.state or await runtime.states.submit((None, name), only)
+        dataset = state.dataset or datasets.refuse_unknown(name)
+        if not (loaded := runtime.registry.ready(dataset)):
+            dataset, loaded = await runtime.loads.submit(dataset.id, None)
+        if self.visitor and "public" not in vars(loaded.items):
+            await self.run(lambda: loaded.items.public)
+
+        if len(names) <= 1 and state.user == only:
+            keys, revisions = np.array([state.user_key], np.int32), np.array([state.user_revision])
+        else:
+            keys, revisions = await self.run(partial(datasets.find_users, runtime.database, dataset, names))
+        context = Context(dataset, loaded, keys, revisions, sent, public=self.visitor is not None)
+
+        def add_interactions() -> None:
+            context.add_interactions(interactions.read(runtime.database, dataset, changed))
+
+        if len(changed := context.keys_to_read(everyone=exact)) or sent:
+            await self.run(add_interactions, quick=not len(changed) and len(sent) <= QUICK_PAGE)
+        if with_removed and loaded.served:
+            revision = loaded.served.record.revision
+            context.removed_users = await self.read(lambda c: users.removed_since(c, dataset, revision))
+        return context
+
+
+def is_small(context: Context, size: int) -> bool:
+    """Whether `size` results from one scan of the items are quick work."""
+    return size <= QUICK_PAGE and len(context.items.rows) <= QUICK_ITEMS and len(context.user_keys) == 1

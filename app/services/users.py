@@ -1,0 +1,132 @@
+"""Users: listing, merging and erasing them, and keeping fake raters out of fits."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import Field
+
+from app.models.suspects.report import Direction, Suspicion
+from app.schemas import Answer, Id, Schema
+from app.services.paging import Paged
+from app.services.runtime import Call
+from app.serving.context import Context
+from app.serving.recommend import cursor_after, shown_keys
+from app.store import datasets, erasure, users
+from app.store.ratings import Merged
+
+
+class Merge(Schema):
+    """Whom to merge."""
+
+    source: Id = Field(alias="from", examples=["guest-4f2a"])
+    """The user whose ratings move, and who is then removed."""
+
+
+@dataclass
+class Users(Answer):
+    """A page of users' ids."""
+
+    users: list[str]
+    next_cursor: str | None
+
+
+@dataclass
+class AffectedItem(Answer):
+    """An item that a suspect seems to push or sink."""
+
+    item: str
+    title: str | None
+    direction: Direction
+    raters: int
+    """Users who gave the item a rating at this end of the scale."""
+    suspicious_raters: int
+    """About how many of them look scripted."""
+
+
+@dataclass
+class Suspect(Answer):
+    """A user who may be a fake rater."""
+
+    user: str
+    score: float
+    reasons: list[str]
+    items: list[AffectedItem]
+
+
+@dataclass
+class SuspectList(Answer):
+    """A page of suspects, most suspicious first."""
+
+    suspects: list[Suspect]
+    model_version: int | None
+    next_cursor: str | None
+
+
+def list_users(call: Call, dataset: str, query: Paged) -> Users:
+    """The users, oldest first."""
+    return _page(call, dataset, query, only_excluded=False)
+
+
+def erase_user(call: Call, dataset: str, user: str) -> None:
+    """Erase a user from every answer now, and from every stored model at the next fit."""
+    with call.database.write() as connection:
+        erasure.erase_user(connection, datasets.get(connection, dataset, lock=True), user)
+
+
+def merge_users(call: Call, dataset: str, user: str, body: Merge) -> Merged:
+    """Move a guest's stored ratings into an account. Where both rated an item, the later rating wins."""
+    with call.database.write() as connection:
+        return erasure.merge_user(connection, datasets.get(connection, dataset, lock=True), body.source, user)
+
+
+async def list_suspects(call: Call, dataset: str, query: Paged) -> SuspectList:
+    """The users most likely to be pushing or sinking items, as of the served model."""
+    shown, context = shown_keys(query.cursor), await call.context(dataset, with_removed=True)
+    context.require_ratings()
+    model = context.require_model().model
+    assert model.suspects
+    keys = model.data.users.keys[model.suspects.users]
+    left = np.flatnonzero(~np.isin(keys, np.append(context.removed_users, shown)))
+    page, describe = left[: query.page_size], model.suspects.describe
+    names = await call.read(lambda connection: users.names_of(connection, context.dataset, keys[page]))
+    named = zip(names, page.tolist(), strict=True)
+    found = await call.run(lambda: [_suspect(context, name, describe(row)) for name, row in named if name])
+    next_cursor = cursor_after(shown + keys[page].tolist()) if len(left) > len(page) else None
+    return SuspectList(found, context.model_version, next_cursor)
+
+
+def list_excluded_users(call: Call, dataset: str, query: Paged) -> Users:
+    """The users who are kept out of fits."""
+    return _page(call, dataset, query, only_excluded=True)
+
+
+def exclude_user(call: Call, dataset: str, user: str) -> None:
+    """Keep a user out of fits and of others' neighbours. Their ratings stay, and they still get answers."""
+    with call.database.write() as connection:
+        users.set_excluded(connection, datasets.get(connection, dataset, lock=True), user, True)
+
+
+def readmit_user(call: Call, dataset: str, user: str) -> None:
+    """Undo an exclusion."""
+    with call.database.write() as connection:
+        users.set_excluded(connection, datasets.get(connection, dataset, lock=True), user, False)
+
+
+def _page(call: Call, name: str, query: Paged, *, only_excluded: bool) -> Users:
+    with call.database.read() as connection:
+        dataset, (after,) = datasets.get(connection, name), query.after(-1)
+        rows = users.page(connection, dataset, after, query.page_size + 1, only_excluded=only_excluded)
+    page, next_cursor = query.page(rows, lambda row: row[:1])
+    return Users([user for _, user in page], next_cursor)
+
+
+def _suspect(context: Context, user: str, suspicion: Suspicion) -> Suspect:
+    catalogue, keys = context.items.catalogue, context.items.fitted.keys
+    items = [
+        AffectedItem(
+            name, catalogue.titles[keys[each.item]], each.direction, each.raters, each.suspicious_raters
+        )
+        for each in suspicion.items
+        if (name := catalogue.names[keys[each.item]])
+    ]
+    return Suspect(user, suspicion.score, suspicion.reasons, items)

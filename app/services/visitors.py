@@ -1,0 +1,63 @@
+"""What a browser token may put in a request that it is allowed to make."""
+
+from collections.abc import Iterable, Sized
+
+import numpy as np
+
+from app.errors import Forbidden
+from app.limits import MAX_TOKEN_PAGE, MAX_TOKEN_RATINGS
+from app.services.runtime import Visitor
+from app.serving.context import Context
+from app.store.keys import UNKNOWN
+from app.store.ratings import WriteBatch
+from app.timestamps import UNDATED
+
+# With no scale and no ratings yet, there is no range to hold a token to.
+WITHOUT_DATA = 100
+# An event's weight may be this many times the typical user's largest total.
+WEIGHT_FACTOR = 10
+
+
+def check_request(
+    visitor: Visitor, users: Iterable[str | None] = (), items: int = 0, ratings: Sized = ()
+) -> None:
+    """Refuse a request about other `users`, for too many `items`, or with too many `ratings`."""
+    if set(users) - {None, visitor.user}:
+        raise other_user()
+    if items > MAX_TOKEN_PAGE:
+        raise Forbidden("limit_not_allowed", f"A token may ask for up to {MAX_TOKEN_PAGE:,} items at a time.")
+    if len(ratings) > MAX_TOKEN_RATINGS:
+        raise Forbidden("batch_not_allowed", f"A token may send up to {MAX_TOKEN_RATINGS} ratings at a time.")
+
+
+def check_write(visitor: Visitor, context: Context, batch: WriteBatch) -> None:
+    """Refuse ratings that a token may not store."""
+    check_request(visitor, batch.users, ratings=batch.items)
+    if len(set(batch.items)) < len(batch.items):
+        raise Forbidden("batch_not_allowed", "A token may rate each item only once in a request.")
+    if set(batch.timestamps) != {UNDATED}:
+        raise Forbidden("timestamp_not_allowed", "A token rates at the server's time. Leave `timestamp` out.")
+    if UNKNOWN in context.item_keys(batch.items):
+        raise Forbidden("item_not_allowed", "A token may rate only items that exist and are not hidden.")
+    if not context.dataset.settings.scale:
+        low, high = _allowed_range(context)
+        given = np.array([rating for rating in batch.ratings if rating is not None], np.float32)
+        if ((given < low) | (given > high)).any():
+            detail = (
+                f"A token may send values from {low:g} to {high:g}. Give the dataset a `scale` for others."
+            )
+            raise Forbidden("rating_not_allowed", detail)
+
+
+def other_user() -> Forbidden:
+    """The refusal of a token that names someone else."""
+    return Forbidden("other_user", "The token is not for this user.")
+
+
+def _allowed_range(context: Context) -> tuple[float, float]:
+    """One that the token's own writes cannot widen. Events add up, so their largest total would grow."""
+    usual = context.items.popularity
+    if context.dataset.events:
+        peak = context.served.typical_peak if context.served else WITHOUT_DATA
+        return min(1, usual.lowest), max(1, WEIGHT_FACTOR * peak)
+    return (usual.lowest, usual.highest) if len(usual.support) else (-WITHOUT_DATA, WITHOUT_DATA)

@@ -1,0 +1,118 @@
+"""The item index: the catalogue laid over a model's items, so that lists can treat all items alike."""
+
+import time
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from app.data.interactions import ABSENT, Index
+from app.models.popularity import Popularity, default_min_support
+from app.serving.catalogue import Catalogue, ItemFilter
+
+Positions = NDArray[np.int32]
+
+EXAMPLES_PER_TAG = 32
+
+
+class ItemIndex:
+    """Gives every item a position: first the model's items, in the order of its rows, then the newer ones.
+
+    An item that the model lacks is *cold*. It stands for a blend of typical items with its tags, or else for
+    zero. An item with fewer than `floor` ratings is treated as cold too.
+    """
+
+    def __init__(self, catalogue: Catalogue, fitted: Index, popularity: Popularity, floor: int = 0) -> None:
+        self.catalogue, self.fitted, self.popularity, self.floor = catalogue, fitted, popularity, floor
+        newer = np.flatnonzero(fitted.rows(np.arange(len(catalogue), dtype=np.int32)) == ABSENT)
+        self.positions = Index.of(np.append(fitted.keys, newer.astype(np.int32)))
+        self.rows = fitted.rows(self.positions.keys)
+        """The model's row at each position, or ABSENT for a cold item."""
+        self.rows[np.flatnonzero(popularity.support < floor)] = ABSENT
+        self.cold = np.flatnonzero(self.rows == ABSENT).astype(np.int32)
+        self._available: tuple[NDArray[np.bool_], float] = (np.empty(0, bool), -np.inf)
+        self._blends = self._make_blends()
+
+    @cached_property
+    def public(self) -> "ItemIndex":
+        """The index for browser tokens. An item with one rater would point straight at their other items."""
+        return ItemIndex(
+            self.catalogue, self.fitted, self.popularity, default_min_support(self.popularity.support)
+        )
+
+    def eligible(self, only: ItemFilter | None) -> NDArray[np.bool_]:
+        """A new mask of the positions that a list may hold."""
+        if only:
+            return only.eligible(self.catalogue).take(self.positions.keys)
+        available, until = self._available
+        if time.time_ns() // 1000 >= until:
+            until = self.catalogue.next_expiry()
+            available = self.catalogue.available()[self.positions.keys]
+            self._available = available, until
+        return available.copy()
+
+    def rows_of(self, keys: NDArray[np.int32]) -> NDArray[np.int32]:
+        """The model's row of each key, or ABSENT for a cold or unknown item."""
+        rows = self.fitted.rows(keys)
+        return np.append(self.rows, np.int32(ABSENT))[rows] if self.floor else rows
+
+    def padded(self, by_row: NDArray[Any]) -> NDArray[Any]:
+        """Per-item values, extended with zeros to the items added since the fit."""
+        missing = len(self.rows) - len(by_row)
+        return np.append(by_row, np.zeros(missing, by_row.dtype)) if missing else by_row
+
+    def blended(self, by_row: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Per-item scores by position, in which each cold item has that of its blend."""
+        scores = np.array(self.padded(by_row))
+        scores[self.cold] = self._blends[0] @ (self._blends[1] @ by_row) if self._blends else 0
+        return scores
+
+    def best_blend(self, score_rows: Callable[[NDArray[np.int32]], NDArray[np.float32]]) -> float:
+        """A bound on the score of any cold item, found by scoring only the examples of their tags."""
+        if not self._blends:
+            return 0.0
+        examples = self._blends[1]
+        scores = examples.data * score_rows(examples.indices.astype(np.int32))
+        return 1.001 * float(np.add.reduceat(scores, examples.indptr[:-1]).max(initial=0))
+
+    def vectors(
+        self, positions: Positions, of_rows: Callable[[NDArray[np.int32]], NDArray[Any]]
+    ) -> NDArray[np.float64]:
+        """A vector for each of a few positions, given those of the model's rows. Cold items get a blend."""
+        cold = self.rows[positions] == ABSENT
+        known = of_rows(positions[~cold])
+        vectors = np.zeros((len(positions), known.shape[1]))
+        vectors[~cold] = known
+        if cold.any() and self._blends:
+            item_tags, tag_examples = self._blends
+            weights = item_tags[self.cold.searchsorted(positions[cold])] @ tag_examples
+            needed = np.unique(weights.indices).astype(np.int32)
+            vectors[cold] = weights[:, needed] @ of_rows(needed)
+        return vectors
+
+    def _make_blends(self) -> tuple[csr_array, csr_array] | None:
+        """Cold items × tags and tags × rows, each row summing to 1 or 0. Rare tags weigh more."""
+        members, rarities, examples = [], [], []
+        cold_keys = self.positions.keys[self.cold].tolist()
+        for tag in sorted({tag for key in cold_keys for tag in self.catalogue.tags[key]}):
+            positions = self.positions.rows(self.catalogue.tagged[tag])
+            rows = self.rows[positions]
+            if len(rated := np.sort(rows[rows != ABSENT])):
+                by_support = rated[np.argsort(-self.popularity.support[rated], kind="stable")]
+                examples.append(by_support[:: -(-len(rated) // EXAMPLES_PER_TAG)])
+                members.append(np.searchsorted(self.cold, positions[rows == ABSENT]))
+                rarities.append(np.log1p(len(self.fitted) / len(rated)))
+        if not examples:
+            return None
+        item_tags = _incidence(members, rarities, len(self.cold)).T.tocsr()
+        item_tags.data /= np.repeat(item_tags.sum(axis=1), np.diff(item_tags.indptr))
+        return item_tags, _incidence(examples, [1 / len(rows) for rows in examples], len(self.fitted))
+
+
+def _incidence(columns: list[NDArray[Any]], weights: list[float], width: int) -> csr_array:
+    counts = [len(row) for row in columns]
+    parts = (np.repeat(weights, counts), np.concatenate(columns), np.cumsum([0, *counts]))
+    return csr_array(parts, shape=(len(columns), width))

@@ -1,0 +1,233 @@
+"""The one pipeline behind every list: eligible items, candidates and their scores, the order, the page."""
+
+import base64
+import operator
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, NotRequired
+
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import TypedDict
+
+from app.data.interactions import ABSENT, Index
+from app.errors import Invalid
+from app.limits import MAX_BATCH
+from app.schemas import Answer
+from app.serving.catalogue import ItemFilter
+from app.serving.context import Basis, Context
+from app.serving.items import Positions
+from app.serving.scorers import Scorer, Scores, Strategy, combined, shown_ratings
+
+REASONS_NAMED = 5
+_EXPLAINED_PER_PASS = 100
+_SHORT_CURSOR, _LONGEST_CURSOR, _DEFLATED = 200, 11 * MAX_BATCH, "z"
+
+
+@dataclass(slots=True)
+class ListQuery:
+    """What a list should hold, whatever scores it."""
+
+    limit: int = 10
+    cursor: str | None = None
+    only: ItemFilter | None = None
+    include_rated: bool = False
+    explain: bool = False
+    strategy: Strategy | None = None
+    """Set for a group."""
+    members: Sequence[str | None] = ()
+    """The names of a group's users. None is a guest."""
+
+
+@dataclass
+class Reason(Answer):
+    """One of the user's own items, and its part in a listed item's affinity."""
+
+    item: str
+    title: str | None
+    share: float
+
+
+@dataclass
+class MemberRating(Answer):
+    """What one member of a group thinks of a listed item."""
+
+    user: str | None
+    rating: float | None
+    """The member's own rating where they gave one, else the predicted one."""
+    observed: float | None
+    basis: Basis
+
+
+class ListedItem(TypedDict):
+    """One entry of a list."""
+
+    item: str
+    title: str | None
+    score: float
+    predicted_rating: float | None
+    """Null for events. For a group, the members' ratings combined by the strategy."""
+    affinity: NotRequired[float]
+    """With `explain`: what the shares in `because` and the `remainder` sum to."""
+    because: NotRequired[list[Reason]]
+    remainder: NotRequired[float]
+    members: NotRequired[list[MemberRating]]
+    """For a group."""
+
+
+@dataclass
+class ItemList(Answer):
+    """A page of items, best first."""
+
+    items: list[ListedItem]
+    basis: Basis
+    model_version: int | None
+    next_cursor: str | None
+
+
+class Page(NamedTuple):
+    """The entries of one page, best first."""
+
+    positions: Positions
+    keys: list[int]
+    scores: Scores
+    next_cursor: str | None
+
+
+def recommend(context: Context, users: Sequence[int], scorer: Scorer, query: ListQuery) -> ItemList:
+    """A page of a list for some of the context's users: one, or a group."""
+    eligible = context.items.eligible(query.only)
+    for user in () if query.include_rated else users:
+        eligible.put(context.rated(user).items, False)
+    shown, tie_breaks = shown_keys(query.cursor), partial(_tie_breaks, context, users)
+    page = top_page(scorer, context.items.positions, eligible, shown, query.limit, tie_breaks)
+
+    ratings = None
+    if not context.dataset.events:
+        ratings = [shown_ratings(context, u, page.positions, own_first=bool(query.strategy)) for u in users]
+    names, titles = context.items.catalogue.names, context.items.catalogue.titles
+    predicted: Sequence[float | None] = [None] * len(page.keys)
+    if ratings:
+        predicted = (combined(ratings, query.strategy) if query.strategy else ratings[0]).tolist()
+    listed: list[ListedItem] = [
+        {"item": names[key], "title": titles[key], "score": score, "predicted_rating": rating}
+        for key, score, rating in zip(page.keys, page.scores.tolist(), predicted, strict=True)
+    ]
+    if query.explain:
+        _add_reasons(context, scorer, page.positions, listed)
+    if query.strategy:
+        _add_members(context, query.members, page, ratings, listed)
+    return ItemList(listed, scorer.basis, context.model_version, page.next_cursor)
+
+
+def top_page(
+    scorer: Scorer,
+    index: Index,
+    eligible: NDArray[np.bool_],
+    shown: list[int],
+    limit: int,
+    tie_breaks: Callable[[Positions], Scores] | None = None,
+) -> Page:
+    """The best `limit` eligible entries of `index` whose keys were not `shown` on earlier pages.
+
+    Ties go to the higher tie-break, and then to the lower position, which for fitted items is name order.
+    """
+    count = len(shown) + limit + 1  # one more, to learn whether there is another page
+    positions, scores = scorer.candidates(eligible, count)
+    if len(scores) > 2 * count:
+        contending = scores >= np.partition(scores, -count)[-count]
+        positions, scores = positions[contending], scores[contending]
+    tied = tie_breaks and len(set(scores.tolist())) < len(scores)
+    order = np.lexsort(
+        (positions, -tie_breaks(positions), -scores) if tie_breaks and tied else (positions, -scores)
+    )
+    if shown:
+        order = order[~np.isin(index.keys[positions[order]], shown)]
+    best = order[:limit]
+    keys = index.keys.take(positions := positions.take(best)).tolist()
+    return Page(
+        positions, keys, scores.take(best), cursor_after(shown + keys) if len(order) > limit else None
+    )
+
+
+def cursor_after(shown: list[int]) -> str | None:
+    """The cursor of a ranked list: all the keys shown so far, since a refit may change their order."""
+    if len(shown) >= MAX_BATCH:
+        return None
+    keys = sorted(shown)
+    text = ".".join(map(str, map(operator.sub, keys, [0, *keys])))
+    if len(text) <= _SHORT_CURSOR:
+        return text
+    return _DEFLATED + base64.urlsafe_b64encode(zlib.compress(text.encode())).decode().rstrip("=")
+
+
+def shown_keys(cursor: str | None) -> list[int]:
+    """The keys that a ranked list's cursor holds."""
+    if cursor is None:
+        return []
+    try:
+        if cursor.startswith(_DEFLATED):
+            inflater = zlib.decompressobj()
+            text = inflater.decompress(base64.urlsafe_b64decode(cursor[1:] + "=="), _LONGEST_CURSOR)
+            cursor = text.decode() if inflater.eof else ""
+        keys = np.cumsum(np.array([int(number) for number in cursor.split(".", MAX_BATCH)], np.int64))
+        if ((keys >= 0) & (keys < 2**31)).all():
+            return list(keys.tolist())
+    except (ValueError, OverflowError, zlib.error):
+        pass
+    raise invalid_cursor()
+
+
+def invalid_cursor() -> Invalid:
+    """The refusal of a cursor that Rankwise did not give out."""
+    return Invalid("invalid_cursor", "Pass a `next_cursor` from this same route, unchanged.")
+
+
+def _tie_breaks(context: Context, users: Sequence[int], positions: Positions) -> Scores:
+    """The predicted rating, unclipped so that it has an order above the scale's top; for events,
+    popularity."""
+    if context.dataset.events:
+        return context.items.padded(context.items.popularity.support)[positions].astype(np.float64)
+    return combined([context.moments(user, positions)[0] for user in users], "average")
+
+
+def _add_reasons(context: Context, scorer: Scorer, positions: Positions, listed: list[ListedItem]) -> None:
+    """Hidden items are never named, and count toward the remainder."""
+    catalogue, available = context.items.catalogue, context.items.catalogue.available()
+    for start in range(0, len(positions), _EXPLAINED_PER_PASS):
+        affinities, sources, shares = scorer.attribute(positions[start : start + _EXPLAINED_PER_PASS])
+        keys = context.items.positions.keys[sources]
+        for entry, affinity, parts in zip(
+            listed[start:], affinities.tolist(), shares * available[keys], strict=False
+        ):
+            largest = np.argsort(-parts, kind="stable")[:REASONS_NAMED]
+            named = zip(keys[largest].tolist(), parts[largest].tolist(), strict=True)
+            because = [
+                Reason(catalogue.names[key], catalogue.titles[key], part) for key, part in named if part > 0
+            ]
+            entry["affinity"], entry["because"] = affinity, because
+            entry["remainder"] = affinity - sum(reason.share for reason in because)
+
+
+def _add_members(
+    context: Context,
+    names: Sequence[str | None],
+    page: Page,
+    ratings: list[NDArray[np.float64]] | None,
+    listed: list[ListedItem],
+) -> None:
+    observed = context.observed()
+    bases = [context.basis(user, "popular" if ratings is None else "mean") for user in range(len(names))]
+    for at, (position, key, entry) in enumerate(zip(page.positions.tolist(), page.keys, listed, strict=True)):
+        cold = ratings is not None and context.items.rows[position] == ABSENT
+        entry["members"] = [
+            MemberRating(
+                user=name,
+                rating=None if ratings is None else float(ratings[user][at]),
+                observed=observed.get((user, key)),
+                basis="mean" if cold else bases[user],
+            )
+            for user, name in enumerate(names)
+        ]

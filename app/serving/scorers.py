@@ -1,0 +1,331 @@
+"""Scorers: each is one way to order the items for a list. To add one, see docs/architecture.md."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from app.data.interactions import ABSENT, Index
+from app.linalg.svd import reciprocals
+from app.models.affinity import most_relevant, relevance
+from app.models.neighbors import CosineSearch, design_values
+from app.models.popularity import TRUSTED_SUPPORT, default_min_support, liked
+from app.serving.catalogue import NO_KEYS
+from app.serving.context import Basis, Context
+from app.serving.items import ItemIndex, Positions
+from app.serving.ranks import neighbor_rank
+
+RankBy = Literal["relevance", "rating", "similar_users", "similar_items"]
+Strategy = Literal["average", "least_misery"]
+Scores = NDArray[np.floating]
+
+NEIGHBORS_ASKED = 50
+# Up to this length, a pruned search costs less than scoring every item.
+SHORT_LIST = 300
+
+
+class Candidates(NamedTuple):
+    """Items with their scores, in any order."""
+
+    positions: Positions
+    scores: Scores
+
+
+class Attribution(NamedTuple):
+    """Why some items score as they do: a linear score of each, and the part in it of each of `sources`."""
+
+    affinities: Scores
+    sources: Positions
+    shares: Scores
+    """(items, sources). What a row lacks of its affinity is not personal."""
+
+
+class Scorer(Protocol):
+    """What the list pipeline asks of a kind of list. A scorer does no I/O."""
+
+    @property
+    def basis(self) -> Basis:
+        """What the scores rest on."""
+
+    def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
+        """Eligible items that include the best `count`. An item's score does not depend on `count`."""
+
+    def attribute(self, positions: Positions) -> Attribution:
+        """The reasons for a few items."""
+
+
+@dataclass
+class Linear:
+    """A score for every item, which may be a sum over the user's own items."""
+
+    scores: Scores
+    basis: Basis = "popular"
+    sources: Positions = field(default_factory=lambda: NO_KEYS)
+    shares: Callable[[Positions], Scores] = lambda positions: np.zeros((len(positions), 0))
+
+    def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
+        """Every eligible item."""
+        positions = np.flatnonzero(eligible).astype(np.int32)
+        return Candidates(positions, self.scores.take(positions))
+
+    def attribute(self, positions: Positions) -> Attribution:
+        """Each source's term of the sum."""
+        return Attribution(self.scores[positions], self.sources, self.shares(positions))
+
+
+def popular(context: Context) -> Linear:
+    """The number of raters."""
+    return Linear(context.items.padded(context.items.popularity.support).astype(np.float32))
+
+
+def top_rated(context: Context) -> Linear:
+    """The mean rating, shrunk so that a few votes cannot win."""
+    context.require_ratings()
+    usual = context.items.popularity
+    assured = usual.assured_means()
+    return Linear(np.append(assured, assured.min(initial=usual.mean))[context.items.rows].astype(np.float32))
+
+
+def well_liked(items: ItemIndex) -> Linear:
+    """For a user of whom nothing is known: how many like the item, discounted by how many do not."""
+    likes = items.popularity.likes**2 / np.maximum(items.popularity.support, 1)
+    return Linear(items.blended((likes / max(likes.max(initial=0), 1)).astype(np.float32)))
+
+
+def similar_items(context: Context, user: int) -> Linear:
+    """The mean cosine to the items that the user liked, discounted where few have rated the item."""
+    history = context.history(user)
+    sources = history.items[liked(history.values, context.items.popularity.like_threshold)]
+    if not len(sources):
+        return well_liked(context.items)
+    model = context.require_model().model
+    vectors = model.space.item_vectors[:, : neighbor_rank(model, context.dataset.settings, "items", None)]
+    units = reciprocals(np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64)))
+    weights = units * model.popularity.support / (model.popularity.support + TRUSTED_SUPPORT)
+    queries = (vectors[sources] * units[sources, None] / len(sources)).astype(np.float32)
+    scores = (weights * (vectors @ queries.sum(axis=0))).astype(np.float32)
+    return _personal(
+        context, user, scores, sources, lambda rows: weights[rows, None] * (vectors[rows] @ queries.T)
+    )
+
+
+def similar_users(context: Context, user: int) -> Linear:
+    """The share of the nearest users who liked the item, each weighted by their cosine."""
+    items, values, _ = context.history(user)
+    if not len(items):
+        return well_liked(context.items)
+    served = context.require_model()
+    model, nearest = served.model, Nearest.to_user(context, user, None)
+    eligible = other_users(context, user, default_min_support(served.user_support))
+    rows, cosines = nearest.candidates(eligible, NEIGHBORS_ASKED)
+    if not len(rows := rows[cosines > 0]):
+        return well_liked(context.items)
+    # A cosine is linear in the user's own row, which gives each of their items its exact part in it.
+    rank, design = nearest.search.rank, design_values(values, events=context.dataset.events)
+    others = model.space.user_vectors[rows, :rank].astype(np.float64)
+    own = model.space.item_vectors[items, :rank] * reciprocals(model.space.values[:rank])
+    parts = (others / np.linalg.norm(others, axis=1, keepdims=True)) @ (own.T * design)
+    parts /= parts.sum()
+    theirs = model.data.interactions.take(rows).matrix()
+    likes = liked(theirs.values, model.popularity.like_threshold) & context.plausible(theirs.values)
+    likers, columns = theirs.entry_rows()[likes], theirs.columns[likes]
+    votes = csr_array((np.ones(len(columns)), (columns, likers)), shape=(theirs.width, len(rows)))
+    scores = (votes @ parts.sum(axis=1)).astype(np.float32)
+    return _personal(context, user, scores, items, lambda targets: votes[targets] @ parts)
+
+
+def _personal(
+    context: Context,
+    user: int,
+    by_row: NDArray[np.float32],
+    sources: Positions,
+    shares: Callable[[NDArray[np.int32]], Scores],
+) -> Linear:
+    """Scores and shares of the model's items, extended to the cold ones."""
+    items = context.items
+    return Linear(
+        items.blended(by_row), context.basis(user, "popular"), sources, partial(items.vectors, of_rows=shares)
+    )
+
+
+class Relevance:
+    """The default: how likely a user is to take an item up, times a power of their chance of liking it."""
+
+    def __init__(self, context: Context, user: int) -> None:
+        self._context, self._user = context, user
+        self.basis = context.basis(user, "popular")
+        history, usual = context.history(user), context.items.popularity
+        hated_below = -np.inf if usual.like_threshold is None else usual.mean - usual.deviation
+        # A user who has hated all that they tried wants no more of the same.
+        self._history = history[:2] if len(history.items) and history.values.max() >= hated_below else None
+
+    def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
+        """The best by a pruned search, if that settles it, and otherwise every eligible item."""
+        context, items = self._context, self._context.items
+        if count <= SHORT_LIST and self._history and (served := context.served) and served.like_model:
+            affinity, factors = served.model.affinity, np.empty((1, 0), np.float32)
+            if served.model.ratings:
+                everyone, rows = context.user_factors()
+                factors = everyone[rows.item(self._user), None]
+            warm = eligible & (items.rows != ABSENT) if items.floor else eligible
+            found, scores, _ = most_relevant(
+                affinity, served.like_model, factors, *self._history, warm, count
+            )
+            if len(found) == count and scores.item(-1) > items.best_blend(
+                partial(affinity.at, *self._history)
+            ):
+                return Candidates(found, scores)
+        positions, affinities = self._affinity.candidates(eligible, count)
+        ratings, spreads = context.moments(self._user, positions)
+        chances, power, threshold = np.ones(len(positions)), 0.0, items.popularity.like_threshold
+        if (
+            context.served
+            and (model := context.served.model).ratings
+            and spreads is not None
+            and threshold is not None
+        ):
+            chances, power = (
+                model.ratings.imputer.chance_from(ratings, spreads, threshold),
+                model.affinity.chance_power,
+            )
+        return Candidates(positions, relevance(affinities.astype(np.float32), chances, power))
+
+    def attribute(self, positions: Positions) -> Attribution:
+        """The shares of the affinity."""
+        return self._affinity.attribute(positions)
+
+    @cached_property
+    def _affinity(self) -> Linear:
+        if not self._history:
+            return well_liked(self._context.items)
+        affinity = self._context.require_model().model.affinity
+        scores, shares = affinity.of_user(*self._history), partial(affinity.shares, *self._history)
+        return _personal(self._context, self._user, scores, self._history[0], shares)
+
+
+class Rating:
+    """The predicted rating. In a group, a member's own rating comes first."""
+
+    def __init__(self, context: Context, user: int, *, own_first: bool = False) -> None:
+        context.require_ratings()
+        self._context, self._user, self._own_first = context, user, own_first
+        self.basis = context.basis(user, "mean")
+
+    def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
+        """Every eligible item."""
+        positions = np.flatnonzero(eligible).astype(np.int32)
+        return Candidates(
+            positions, shown_ratings(self._context, self._user, positions, own_first=self._own_first)
+        )
+
+    def attribute(self, positions: Positions) -> Attribution:
+        """The shares of the affinity, since a rating is no sum over the user's items."""
+        return Relevance(self._context, self._user).attribute(positions)
+
+
+def shown_ratings(
+    context: Context, user: int, positions: Positions, *, own_first: bool
+) -> NDArray[np.float64]:
+    """A user's predicted ratings, clipped as answers are, or with `own_first` their own where they gave
+    one."""
+    lowest, highest = context.bounds
+    ratings = np.minimum(np.maximum(context.moments(user, positions)[0], lowest), highest)
+    if own_first:
+        own = context.entries[context.entries["user"] == user]
+        at = Index.of(context.items.positions.keys[positions]).rows(own["item"])
+        ratings[at[at != ABSENT]] = own["value"][at != ABSENT]
+    return ratings
+
+
+class Group:
+    """The members' scores, combined by a strategy."""
+
+    def __init__(self, members: Sequence[Scorer], strategy: Strategy, width: int, *, rescale: bool) -> None:
+        """With `rescale`, each member's best score becomes 1, so that a long history outvotes no short
+        one."""
+        self._members, self._strategy = members, strategy
+        self.basis: Basis = min(
+            (member.basis for member in members), key=("fold_in", "model", "mean", "popular").index
+        )
+        tops = (
+            member.candidates(np.ones(width, bool), 1).scores.max(initial=0) if rescale else 1
+            for member in members
+        )
+        self._units = [float(top) or 1.0 for top in tops]
+
+    def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
+        """Every eligible item."""
+        positions, table = np.flatnonzero(eligible).astype(np.int32), []
+        for member, unit in zip(self._members, self._units, strict=True):
+            found, scores = member.candidates(eligible, len(eligible) + SHORT_LIST), np.zeros(len(eligible))
+            scores[found.positions] = found.scores / unit
+            table.append(scores[positions])
+        return Candidates(positions, combined(table, self._strategy))
+
+    def attribute(self, positions: Positions) -> Attribution:
+        """The mean of the members' reasons."""
+        parts = [member.attribute(positions) for member in self._members]
+        sources = np.unique(np.concatenate([part.sources for part in parts]))
+        affinities, shares = np.zeros(len(positions)), np.zeros((len(positions), len(sources)))
+        for part, unit in zip(parts, self._units, strict=True):
+            affinities += part.affinities / (unit * len(parts))
+            shares[:, sources.searchsorted(part.sources)] += part.shares / (unit * len(parts))
+        return Attribution(affinities, sources, shares)
+
+
+def combined(per_member: Sequence[NDArray[Any]], strategy: Strategy) -> NDArray[np.float64]:
+    """The members' mean, or for `least_misery` the unhappiest member's value."""
+    return np.asarray((np.min if strategy == "least_misery" else np.mean)(per_member, axis=0))
+
+
+@dataclass
+class Nearest:
+    """The cosine to a vector, among users or among items. A zero vector is nobody's neighbour."""
+
+    search: CosineSearch
+    vector: NDArray[np.float32]
+    basis: Basis = "model"
+
+    @classmethod
+    def to_user(cls, context: Context, user: int, rank: int | None) -> "Nearest":
+        """The search for the users like one of the context's, whose positions are the model's rows."""
+        served, history = context.require_model(), context.history(user)
+        design = design_values(history.values, events=context.dataset.events)
+        search = served.search("users", neighbor_rank(served.model, context.dataset.settings, "users", rank))
+        return cls(search, served.model.space.project_user(history.items, design))
+
+    def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
+        """The nearest `count`, by exact search."""
+        return Candidates(*self.search.nearest(self.vector, eligible[: len(self.search.vectors)], count))
+
+    def attribute(self, positions: Positions) -> Attribution:
+        """None: a cosine is not personal."""
+        return Attribution(np.zeros(len(positions)), NO_KEYS, np.zeros((len(positions), 0)))
+
+
+def other_users(context: Context, user: int, min_support: int) -> NDArray[np.bool_]:
+    """Which of the model's users may be a neighbour of one of the context's."""
+    served = context.require_model()
+    eligible = served.user_support >= min_support
+    passed = served.model.data.users.rows(np.append(context.removed_users, context.user_keys[user]))
+    eligible[passed[passed != ABSENT]] = False
+    return eligible
+
+
+PERSONAL: dict[RankBy, Callable[[Context, int], Scorer]] = {
+    "relevance": Relevance,
+    "rating": Rating,
+    "similar_users": similar_users,
+    "similar_items": similar_items,
+}
+
+
+def for_group(context: Context, rank_by: RankBy, strategy: Strategy) -> Group:
+    """The scorer of a list for all the context's users together."""
+    scorer = partial(Rating, own_first=True) if rank_by == "rating" else PERSONAL[rank_by]
+    members = [scorer(context, user) for user in range(len(context.user_keys))]
+    return Group(members, strategy, len(context.items.rows), rescale=rank_by != "rating")

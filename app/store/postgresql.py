@@ -1,0 +1,192 @@
+"""All that is particular to PostgreSQL: its bulk statements, poolers and failovers."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+from sqlalchemy import (
+    URL,
+    BigInteger,
+    Connection,
+    Double,
+    Integer,
+    SmallInteger,
+    Table,
+    create_engine,
+    event,
+    func,
+    select,
+)
+from sqlalchemy.dialects import postgresql
+from sqlalchemy.engine import ExceptionContext
+
+from app.errors import Conflict
+
+# Without these, a server that has vanished is waited for until TCP gives up.
+_DEFAULTS = {"connect_timeout": "5", "keepalives_idle": "10", "tcp_user_timeout": "30000"}
+_READ_ONLY_SQLSTATE = "25006"
+_SCHEMA_LOCK = int.from_bytes(b"rankwise")
+# For each type of column: the function that gives its bytes, and how numpy reads them.
+_BINARY: dict[type, tuple[str, str]] = {
+    SmallInteger: ("int2send", ">i2"),
+    Integer: ("int4send", ">i4"),
+    BigInteger: ("int8send", ">i8"),
+    Double: ("float8send", ">f8"),
+}
+# A subquery hides the id. For a dataset newer than its statistics, the planner would expect no rows, and
+# scan the whole dataset for each entry by any index that starts with `dataset_id`.
+_OF_DATASET = "dataset_id = (SELECT %s)"
+
+
+class Postgresql:
+    """The PostgreSQL dialect. Its methods are described in `database.Dialect`."""
+
+    # Writers queue on a dataset's row and must then see each other's commits, whatever the server's default
+    # isolation. The timeout is so that a frozen process cannot keep that row locked.
+    begin_sql = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '15s'"
+    clock_sql = "SELECT (extract(epoch FROM clock_timestamp()) * 1e6)::bigint"
+    find_users_sql = (
+        "SELECT string_agg(concat_ws(',', asked.n - 1, u.key, u.revision), ',')"
+        " FROM json_array_elements_text(%s::json) WITH ORDINALITY AS asked (name, n),"
+        " LATERAL (SELECT key, revision FROM users WHERE name = asked.name AND dataset_id ="
+        " d.id OFFSET 0) AS u"
+    )
+    placeholder = "%s"
+
+    def __init__(
+        self, url: URL, options: Mapping[str, Any], connect: Callable[[], AbstractContextManager[Connection]]
+    ) -> None:
+        url = url.set(drivername="postgresql+psycopg", query=_DEFAULTS | dict(url.query))
+        self.engine = create_engine(url, max_overflow=0, connect_args={"client_encoding": "utf8"}, **options)
+        self.insert: Callable[[Table], Any] = postgresql.insert
+        # With part of the pool kept from long reads, they can neither starve writes and point reads nor
+        # deadlock.
+        self.readers: int = options["pool_size"] * 3 // 4
+        self._connect = connect
+        event.listen(self.engine, "connect", _prepare_only_if_direct, insert=True)
+        event.listen(self.engine, "handle_error", _reconnect_if_read_only)
+
+    def point_read(self, statement: str, parameters: Sequence[object]) -> list[Any]:
+        """Does not queue behind long reads."""
+        with self._connect() as connection:
+            return _fetch(connection, statement, parameters)
+
+    def upsert(
+        self,
+        connection: Connection,
+        table: Table,
+        insert: str,
+        conflict: str,
+        shared: Sequence[int],
+        columns: Mapping[str, Any],
+    ) -> None:
+        """Each column travels as one array."""
+        unnest, arrays = _unnest(connection, table, columns)
+        connection.exec_driver_sql(
+            f"{insert} SELECT {'%s, ' * len(shared)}* FROM {unnest} {conflict}", (*shared, *arrays)
+        )
+
+    def lookup(
+        self, connection: Connection, table: Table, dataset_id: int, by: Mapping[str, Any], fetched: str
+    ) -> list[Any]:
+        """OFFSET 0 keeps the planner from turning the probes into a join of its own choice."""
+        unnest, arrays = _unnest(connection, table, by)
+        match = "".join(f" AND {column} = wanted.{column}" for column in by)
+        statement = (
+            f"SELECT wanted.n - 1, {fetched} FROM {unnest} WITH ORDINALITY AS wanted ({', '.join(by)}, n),"
+            f" LATERAL (SELECT * FROM {table.name} WHERE {_OF_DATASET}{match} OFFSET 0) AS found"
+        )
+        return _fetch(connection, statement, (*arrays, dataset_id))
+
+    def scan(
+        self, table: Table, dataset_id: int, user_keys: list[int], since: int, columns: Sequence[str]
+    ) -> list[NDArray[Any]]:
+        """Each user comes as one row of bytes, since rows are what costs."""
+        kinds = {name: _BINARY[type(table.c[name].type)] for name in columns}
+        row = " || ".join(f"{send}({name})" for name, (send, _) in kinds.items())
+        statement = (
+            f"SELECT (SELECT coalesce(string_agg({row}, ''), '') FROM {table.name}"
+            f" WHERE {_OF_DATASET} AND user_key = wanted.key AND revision > %s)"
+            " FROM unnest(%s::integer[]) WITH ORDINALITY AS wanted (key, n) ORDER BY wanted.n"
+        )
+        with self._connect() as connection, self.receiving_bytes(connection):
+            runs = [run for (run,) in _fetch(connection, statement, (dataset_id, since, user_keys))]
+        rows = np.frombuffer(b"".join(runs), np.dtype([(name, kind) for name, (_, kind) in kinds.items()]))
+        return [
+            np.repeat(user_keys, [len(run) // rows.itemsize for run in runs]),
+            *(rows[c] for c in columns),
+        ]
+
+    @contextmanager
+    def receiving_bytes(self, connection: Connection) -> Iterator[None]:
+        """PostgreSQL otherwise sends bytes as hexadecimal text, which takes four times as long."""
+
+        def ask_for_binary(_connection: Connection, cursor: Any, *_: object) -> None:
+            cursor.format = type(cursor.format).BINARY
+
+        event.listen(connection, "before_cursor_execute", ask_for_binary)
+        try:
+            yield
+        finally:
+            event.remove(connection, "before_cursor_execute", ask_for_binary)
+
+    def sole_writer(self) -> AbstractContextManager[None]:
+        """Writers lock only their dataset's row."""
+        return nullcontext()
+
+    def stand_aside(self) -> None:
+        """Row locks are granted in turn."""
+
+    def prepare(self) -> str:
+        """Only reads the encoding."""
+        with self.engine.connect() as connection:
+            return str(connection.exec_driver_sql("SHOW server_encoding").scalar_one())
+
+    def lock_schema(self, connection: Connection) -> None:
+        """By an advisory lock of the transaction, which a pooler keeps too."""
+        connection.execute(select(func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
+
+    def back_up(self, connection: Connection, path: Path) -> None:
+        """Refuses, since PostgreSQL has tools of its own."""
+        raise Conflict("not_sqlite", "Back PostgreSQL up with its own tools: pg_dump --format=custom.")
+
+    def close(self) -> None:
+        """Empties the pool."""
+        self.engine.dispose()
+
+
+def _prepare_only_if_direct(connection: Any, _record: object) -> None:
+    """A prepared statement belongs to one session, which a pooler such as PgBouncer changes between
+    transactions. A pooler shows itself by announcing a process id that is not the server's."""
+    (serving,) = connection.execute("SELECT pg_backend_pid()", prepare=False).fetchone()
+    if serving != connection.info.backend_pid:
+        connection.prepare_threshold = None
+    connection.rollback()
+
+
+def _reconnect_if_read_only(context: ExceptionContext) -> None:
+    """Drop the pool after a failover: its sessions would stay read-only, or on the demoted server."""
+    if getattr(context.original_exception, "sqlstate", None) == _READ_ONLY_SQLSTATE:
+        context.is_disconnect = True
+
+
+def _fetch(connection: Connection, statement: str, parameters: Sequence[object]) -> list[Any]:
+    with connection.exec_driver_sql(statement, tuple(parameters)) as result:
+        return list(result.cursor.fetchall())
+
+
+def _unnest(connection: Connection, table: Table, columns: Mapping[str, Any]) -> tuple[str, list[Any]]:
+    types = (table.c[name].type.compile(connection.dialect).partition(" COLLATE")[0] for name in columns)
+    return f"unnest({', '.join(f'%s::{name}[]' for name in types)})", [*map(_as_array, columns.values())]
+
+
+def _as_array(values: Any) -> str | list[Any]:
+    if not isinstance(values, np.ndarray):
+        return list(values)
+    # Numbers are spelled alike in JSON and in an array literal, and orjson outruns psycopg's dumper.
+    text = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    return "{" + text[1:-1] + "}"

@@ -1,0 +1,85 @@
+"""The refit policy: when a fit may skip validation, and what it takes from the previous model."""
+
+from copy import deepcopy
+from typing import Any, TypedDict
+
+import numpy as np
+
+from app.data.interactions import ABSENT, TrainingData
+from app.data.scale import observed_scale
+from app.models.affinity import Hyperparameters
+from app.models.bayesian.model import Bayesian
+from app.models.bayesian.start import warm_start
+from app.models.model import Model
+from app.training.imputation import TunedImputer
+from app.training.options import FitOptions
+from app.training.validate import Tuning
+
+# A cold fit of fewer ratings is quick anyway, and depends on nothing but the ratings.
+MIN_RATINGS = 200_000
+# Since the last validation: the share of the ratings written or deleted, and the number of refits.
+MAX_CHANGED_SHARE = 0.05
+MAX_REFITS = 20
+# A warm start is in standardised ratings, so it means little once their unit has moved by more than this.
+MAX_UNIT_SHIFT = 0.05
+SWEEPS = 1
+
+
+class DatasetState(TypedDict):
+    """A dataset as it stood at a fit. A model's summary keeps that of the last validation as `validated`."""
+
+    settings: str
+    change_count: int
+    ratings: int
+
+
+def may_build_on(summary: dict[str, Any], *, holds_erased: bool) -> bool:
+    """Whether the model with this summary is worth reading, for its interactions and perhaps its tuning."""
+    return summary["ratings"] >= MIN_RATINGS and "validated" in summary and not holds_erased
+
+
+def carry_over(
+    previous: Model,
+    summary: dict[str, Any],
+    version: int,
+    now: DatasetState,
+    data: TrainingData,
+    options: FitOptions,
+) -> Tuning | None:
+    """The tuning of the `previous` model, copied so that its memory can go. None if validation is due."""
+    then: DatasetState | None = summary["validated"]
+    if then is None:
+        return None
+    # Readmitting a user adds ratings to the table without writing any.
+    changed = max(now["change_count"] - then["change_count"], now["ratings"] - then["ratings"])
+    if (
+        now["settings"] != then["settings"]
+        or changed > MAX_CHANGED_SHARE * then["ratings"]
+        or version - (summary["carried_from"] or version) >= MAX_REFITS
+    ):
+        return None
+    lists = summary["chosen"]["lists"]
+    return tuning_of(previous, Hyperparameters(**lists | {"bands": tuple(lists["bands"])}), data, options)
+
+
+def tuning_of(
+    previous: Model, lists: Hyperparameters, data: TrainingData, options: FitOptions
+) -> Tuning | None:
+    """A warm start for `data` from a model fitted with the same options, or None if it does not suit.
+
+    Above all it does not if a user has gone, whose ratings must then shape nothing.
+    """
+    gone = np.any(data.users.rows(previous.data.users.keys) == ABSENT)
+    if gone or len(previous.space.values) != min(options.max_rank, len(data.users), len(data.items)):
+        return None
+    ratings = None
+    if previous.ratings:
+        imputer, start = deepcopy(previous.ratings.imputer), None
+        unit = observed_scale(options.matrix(data.interactions).values).unit
+        if abs(unit / imputer.scale.unit - 1) > MAX_UNIT_SHIFT:
+            return None
+        if isinstance(imputer.model, Bayesian):
+            rows = previous.data.users.rows(data.users.keys), previous.data.items.rows(data.items.keys)
+            start = warm_start(imputer.model, previous.ratings.user_factors, *rows)
+        ratings = TunedImputer(imputer, start, SWEEPS)
+    return Tuning(ratings, lists, deepcopy(previous.precision))

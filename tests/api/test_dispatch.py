@@ -1,0 +1,55 @@
+import threading
+
+from app.models.neighbors import CosineSearch
+from app.store.datasets import read_states
+from tests.service import two_camps
+
+
+def test_a_nul_in_a_path_is_refused_before_it_can_fail_a_shared_query(service):
+    service.load(two_camps())
+    secret = service.http.post("/v1/keys", json={"scope": "read"}).json()["key"]
+    for path in ("shop/users/u%000", "sh%00op/users/u0"):
+        reply = service.http.get(
+            f"/v1/datasets/{path}/recommendations", headers={"authorization": f"Bearer {secret}"}
+        )
+        assert reply.json()["code"] == "invalid_request"
+
+
+def test_users_who_share_a_query_each_get_their_own_state(service, database):
+    service.rate(("a", "x", 1), ("b", "x", 2))
+    service.rate(("7", "x", 3))
+    found = read_states(database, ("rw_wrong", "shop"), ["7", None, "nobody", "a", "7"])
+    assert [(state.key, state.user_key, state.user_revision) for state in found] == [
+        (None, 2, 2),
+        (None, -1, 0),
+        (None, -1, 0),
+        (None, 0, 1),
+        (None, 2, 2),
+    ]
+    assert read_states(database, (None, "none"), ["a"])[0].dataset is None
+
+
+def test_no_scan_of_every_vector_or_every_user_runs_on_the_event_loop(service, monkeypatch):
+    def noting_thread(method):
+        def noted(*arguments):
+            threads.append(threading.current_thread().name)
+            return method(*arguments)
+
+        return noted
+
+    service.load(two_camps())
+    service.recommended("u0")
+    threads = []
+    monkeypatch.setattr(CosineSearch, "of", noting_thread(CosineSearch.of))
+    service.get("/items/i0/neighbors", rank=3)
+    monkeypatch.setattr(CosineSearch, "nearest", noting_thread(CosineSearch.nearest))
+    for _ in range(2):
+        service.get("/users/u0/neighbors")
+    assert threads == ["AnyIO worker thread"] * 4
+
+
+def test_an_id_is_never_taken_for_the_name_of_a_route(service):
+    service.rate(("ratings", "neighbors", 1), ("a", "items", 2))
+    assert service.get("/items/items")["item"] == "items"
+    service.delete("/users/ratings")
+    assert service.get("/users")["users"] == ["a"]

@@ -1,0 +1,34 @@
+import numpy as np
+from numpy.testing import assert_array_equal
+
+from app.data.interactions import Interactions
+from app.timestamps import UNDATED
+from tests.planted import planted_ratings
+
+
+def test_later_ratings_replace_earlier_ones_and_keep_their_times():
+    base, top = planted_ratings(9, 12, density=0.5), planted_ratings(4, 14, density=0.3)
+    rows, columns = np.int32([8, -1, 0, 3]), np.int32([0, -1, 1, 3, 4, 5, 6, 8, 9, 10, 13, -1])
+    under = np.zeros((4, 15))
+    under[:, columns] = base.to_dense()[rows] * (rows >= 0)[:, None]
+    later = Interactions(top.starts, top.columns, top.values, 14, np.full(len(top.values), 7))
+    merged = later.over(Interactions.of_matrix(base), rows, columns)
+    matrix = merged.matrix()
+    assert_array_equal(matrix.to_dense(), np.where(top.to_dense() != 0, top.to_dense(), under[:, :14]))
+    assert_array_equal(
+        merged.times, np.where(top.to_dense()[matrix.entry_rows(), matrix.columns], 7, UNDATED)
+    )
+    assert all(np.all(np.diff(merged.history(user).items) > 0) for user in range(4))
+
+
+def test_stacked_users_keep_their_order():
+    table = planted_ratings(9, 12, density=0.5)
+    parts = [Interactions.of_matrix(table).take(np.int32(rows)) for rows in ([0, 1], [], range(2, 9))]
+    assert_array_equal(Interactions.stacked(parts).matrix().to_dense(), table.to_dense())
+
+
+def test_a_history_sums_each_items_events_and_keeps_the_last_time():
+    columns = np.int32([1, 0, 1, 1]), np.int32([2, 0, 0, 2]), np.float64([1, 2, 3, 4]), np.int64([9, 5, 6, 7])
+    events = Interactions.of(*columns, np.ones(4, np.uint8), (3, 3))
+    assert [part.tolist() for part in events.history(1)] == [[0, 2], [3, 5], [6, 9]]
+    assert events.matrix().to_dense().tolist() == [[2, 0, 0], [3, 0, 5], [0, 0, 0]]

@@ -1,0 +1,60 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from app.linalg import jit
+
+KERNEL = """
+from app.anywhere.jit import kernel
+{imports}
+
+@kernel
+def {name}(number: int) -> int:
+    return {body}
+"""
+
+
+@pytest.fixture
+def package(tmp_path):
+    package = tmp_path / "app" / "anywhere"
+    package.mkdir(parents=True)
+    for folder in (package, package.parent):
+        (folder / "__init__.py").touch()
+    shutil.copy(Path(jit.__file__), package)
+    return package
+
+
+def test_a_cached_kernel_follows_a_change_to_one_that_it_calls(package, tmp_path):
+    outer = KERNEL.format(imports="from app.anywhere.inner import inner", name="outer", body="inner(number)")
+    (package / "outer.py").write_text(outer)
+    command, answers = [sys.executable, "-c", "from app.anywhere.outer import outer; print(outer(1))"], []
+    for body in ("number + 1", "number + 100"):
+        (package / "inner.py").write_text(KERNEL.format(imports="", name="inner", body=body))
+        answers.append(int(subprocess.check_output(command, cwd=tmp_path)))
+    assert answers == [2, 101]
+
+
+def test_a_read_only_cache_is_used_while_it_is_current_and_named_once_it_is_not(package, tmp_path):
+    def start():
+        # Root ignores a folder's permissions unless it gives that right up.
+        plain = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+        script = "from app.anywhere.inner import inner; print(inner(1), len(inner.stats.cache_hits))"
+        options = {"cwd": tmp_path, "env": os.environ | {"NUMBA_CACHE_DIR": str(cache)}, "text": True}
+        done = subprocess.run([*plain, sys.executable, "-c", script], capture_output=True, **options)
+        return done.stdout, done.stderr.splitlines()
+
+    cache = tmp_path / "cache"
+    (package / "inner.py").write_text(KERNEL.format(imports="", name="inner", body="number + 1"))
+    assert start()[0] == "2 0\n"
+    for folder in (cache, *cache.iterdir()):
+        folder.chmod(0o555)
+    assert start() == ("2 1\n", [])
+
+    (package / "inner.py").write_text(KERNEL.format(imports="", name="inner", body="number + 100"))
+    answer, (warning,) = start()
+    assert answer == "101 0\n"
+    assert "NUMBA_CACHE_DIR" in warning

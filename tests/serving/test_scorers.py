@@ -1,0 +1,94 @@
+"""The contract that every scorer keeps. A new scorer joins SCORERS."""
+
+import asyncio
+from functools import partial
+
+import numpy as np
+import pytest
+
+from app.services.runtime import Call
+from app.serving import scorers
+from app.serving.context import SentRating
+from app.serving.recommend import top_page
+from app.store.database import Database
+from app.store.migrate import migrate
+from tests.service import running_service, two_camps
+
+
+def nearest_items(context):
+    served = context.require_model()
+    return scorers.Nearest(served.search("items", 8), served.model.space.item_vectors[0])
+
+
+SCORERS = {
+    **{name: partial(scorer, user=0) for name, scorer in scorers.PERSONAL.items()},
+    **{
+        f"group by {name}": partial(scorers.for_group, rank_by=name, strategy="average")
+        for name in scorers.PERSONAL
+    },
+    "popular": scorers.popular,
+    "top rated": scorers.top_rated,
+    "nearest": nearest_items,
+}
+USERS = {
+    "fitted": (["u0"], []),
+    "changed": (["u1"], []),
+    "unknown": (["nobody"], []),
+    "cart": ([None], [SentRating("i1"), SentRating("tagged")]),
+    "two": (["u0", "u1"], []),
+}
+
+
+@pytest.fixture(scope="module")
+def contexts(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("scorers")
+    migrate(database := Database(f"sqlite:///{folder}/rankwise.db"))
+    with running_service(database, folder) as service:
+        service.load(two_camps(items=150))
+        service.rate(("u1", "new", 5))
+        service.post("/items", [{"item": item, "tags": ["even"]} for item in ("i0", "i2", "tagged")])
+    call = Call(service.runtime)
+    loaded = {
+        name: asyncio.run(call.context("shop", *asked, with_removed=True)) for name, asked in USERS.items()
+    }
+    database.close()
+    (folder / "rankwise.db").unlink()  # so that a scorer that did I/O would fail
+    return loaded
+
+
+@pytest.fixture(params=USERS)
+def context(request, contexts):
+    return contexts[request.param]
+
+
+@pytest.fixture(params=SCORERS)
+def scorer(request, context):
+    return SCORERS[request.param](context)
+
+
+def best(context, scorer, eligible, limit):
+    return top_page(scorer, context.items.positions, eligible.copy(), [], limit)
+
+
+def test_candidates_are_eligible_distinct_and_finite_and_a_short_list_heads_a_long_one(context, scorer):
+    for share in (1, 0.5, 0.05, 0):
+        eligible = np.random.default_rng(0).random(len(context.items.rows)) < share
+        whole = best(context, scorer, eligible, 1000)
+        assert eligible[whole.positions].all()
+        assert len(set(whole.keys)) == len(whole.keys) >= np.count_nonzero(eligible[:150])
+        assert np.isfinite(whole.scores).all()
+        for limit in (1, 10, 120):
+            np.testing.assert_allclose(
+                best(context, scorer, eligible, limit).scores, whole.scores[:limit], 1e-5
+            )
+
+
+def test_shares_are_of_the_users_own_items_and_sum_to_the_affinity(context, scorer):
+    positions = best(context, scorer, np.ones(len(context.items.rows), bool), 1000).positions
+    affinities, sources, shares = scorer.attribute(positions)
+    own = {item for user in range(len(context.user_keys)) for item in context.rated(user).items.tolist()}
+    assert set(sources.tolist()) <= own
+    assert shares.shape == (len(positions), len(sources))
+    assert scorer.basis in ("model", "fold_in", "mean", "popular")
+    if len(sources):
+        np.testing.assert_allclose(shares.sum(axis=1), affinities, atol=2e-3 * np.abs(affinities).max())

@@ -1,0 +1,121 @@
+"""A database that release 1 made, from generated data, opens whole."""
+
+import csv
+import gzip
+import io
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from app.store.database import Database
+from app.store.migrate import migrate
+from app.transfer.merging import resume_abandoned
+from app.worker.loop import fit_next
+from tests.service import camp, running_service
+
+READS = """
+. /models /imports /users /excluded-users /items /items/i0 /popular /precision /precision?axis=items
+/users/u0/ratings /users/u0/neighbors /items/i0/neighbors /items/i0/neighbors?rank=2
+/users/u0/recommendations?explain=true /users/nobody/recommendations
+/users/u0/recommendations?rank_by=similar_users
+/users/u0/recommendations?rank_by=similar_items /users/u0/recommendations?include_rated=true
+/export/vectors /export/recommendations
+""".split()  # noqa: SIM905
+RATING_READS = [
+    "/top-rated",
+    "/suspects",
+    "/users/u0/predictions",
+    "/users/u0/recommendations?rank_by=rating",
+]
+
+
+def restore(url, damage=""):
+    kind = url.partition(":")[0]
+    released = json.loads(gzip.decompress(Path(__file__).with_name(f"release-1-{kind}.json.gz").read_bytes()))
+    if kind == "sqlite":
+        with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as connection:
+            connection.executescript(released["sql"] + damage)
+    else:
+        with psycopg.connect(url) as connection:
+            connection.execute(f"{released['sql']} SET search_path = public; {damage}")
+    return released
+
+
+@pytest.fixture
+def released(database_url):
+    return restore(database_url)
+
+
+@pytest.fixture
+def films(released, service):
+    return service.other("films")
+
+
+def rows(text, columns):
+    return [[row[column] for column in columns] for row in csv.DictReader(io.StringIO(text))]
+
+
+def ask_everything(films):
+    for dataset, paths in ((films, READS + RATING_READS), (films.other("plays"), READS)):
+        for path in paths:
+            dataset.call("GET", path.strip("."))
+        assert {camp(item) for item in dataset.recommended("u2", limit=2)} == {0}
+        dataset.post("/recommendations", {"users": ["u0", "late"], "ratings": [{"item": "i1"}]})
+
+
+def test_exports_are_equal_once_the_interrupted_imports_are_finished(released, films, database):
+    assert films.other("half").get("/imports")["imports"][0]["status"] == "merging"
+    resume_abandoned(database, -1)
+    for path, before in released["exports"].items():
+        name, _, route = path.partition("/")
+        columns = next(csv.reader(io.StringIO(before)))
+        assert rows(films.other(name).get(f"/{route}").text, columns) == rows(before, columns), path
+
+
+def test_the_pinned_model_answers_as_before(released, films):
+    films.http.headers["authorization"] = f"Bearer {released['key']}"
+    answer = films.post("/predictions", {"pairs": released["pairs"]})
+    assert answer["model_version"] == 1
+    for now, before in zip(answer["predictions"], released["predictions"], strict=True):
+        assert now | {"basis": None} == pytest.approx(before | {"basis": None}, abs=1e-3)
+    neighbors = films.get("/users/u1/neighbors", limit=60)["neighbors"]
+    assert neighbors == [pytest.approx(each, abs=1e-5) for each in released["neighbors"]]
+    for now, before in zip(films.get("/precision")["ranks"], released["precision"]["ranks"], strict=True):
+        assert before.items() <= now.items()
+    del films.http.headers["authorization"]
+    for item, now in films.other("lunch").predicted("E").items():
+        assert now == pytest.approx(released["lunch"][item], abs=1e-3)
+
+
+def test_no_request_fails_before_or_after_the_first_refit(films, database):
+    ask_everything(films)
+    resume_abandoned(database, -1)
+    while fit_next(database, 60):
+        pass
+    assert (films.get()["model_version"], films.other("plays").get()["model_version"]) == (1, 2)
+    films.delete("/models/pin")
+    assert films.get()["model_version"] == 3
+    ask_everything(films)
+
+
+def test_erasing_drops_only_the_converted_models_that_hold_the_erased(films):
+    films.delete("/users/late")
+    films.fit()
+    assert [model["version"] for model in films.get("/models")["models"]] == [3, 1]
+
+
+@pytest.mark.parametrize("damage", ["DELETE FROM model_chunks;", "UPDATE models SET layout = '{}';"])
+def test_a_model_that_cannot_be_converted_falls_back_and_is_refitted(database_url, tmp_path, damage):
+    restore(database_url, damage)
+    with closing(Database(database_url)) as database:
+        migrate(database)
+        with running_service(database, tmp_path / "cache") as service:
+            lunch = service.other("lunch")
+            assert lunch.get("/users/E/recommendations")["basis"] == "popular"
+            while fit_next(database, 60):
+                pass
+            assert lunch.get("/users/E/recommendations")["basis"] == "model"
