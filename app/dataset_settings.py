@@ -14,10 +14,7 @@ class DatasetSettings(Schema):
     """The settings of one dataset. Fields left out keep their values; null returns an automatic setting to
     automatic."""
 
-    model_config = ConfigDict(
-        frozen=True,
-        json_schema_extra={"examples": [{"scale": [1, 5]}]},
-    )
+    model_config = ConfigDict(frozen=True, json_schema_extra={"examples": [{"scale": [1, 5]}]})
 
     feedback: Literal["ratings", "events"] = "ratings"
     """`events` are views, plays or purchases: positive weights that add up."""

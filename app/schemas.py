@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, dataclass_transform
 
 from pydantic import (
     AfterValidator,
@@ -51,12 +51,15 @@ class Schema(BaseModel):
     _few_fields = model_validator(mode="before")(staticmethod(few_fields))
 
 
-@dataclass
+@dataclass_transform()
 class Answer:
-    """The base of what is sent back: a plain dataclass, since validating our own answers would only cost
-    time."""
+    """The base of what is sent back. Each is a plain dataclass, since validating our own answers would only
+    cost time."""
 
     __pydantic_config__ = ConfigDict(use_attribute_docstrings=True)
+
+    def __init_subclass__(cls) -> None:
+        dataclass(cls)
 
 
 def _id_schema(*_: object) -> CoreSchema:

@@ -5,7 +5,6 @@ Requests are counted by the processes on this port. The rest is read from SQL.
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
@@ -44,7 +43,6 @@ _ANSWERS = Counter(
 request_seconds_by, answers_by = cache(_REQUEST_SECONDS.labels), cache(_ANSWERS.labels)
 
 
-@dataclass
 class Health(Answer):
     """The answer of a health check."""
 

@@ -11,33 +11,22 @@ from fastapi import Response
 from pydantic import BaseModel, Field
 from starlette.requests import ClientDisconnect
 
-from app import logs
-from app.errors import (
-    Conflict,
-    Forbidden,
-    Invalid,
-    NotFound,
-    RankwiseError,
-    TooFrequent,
-    TooLarge,
-    Unauthorized,
-    Unavailable,
-    WrongType,
-)
+from app import errors, logs
+from app.errors import Invalid, RankwiseError
 
 log = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
 _STATUSES = {
-    Invalid: 422,
-    TooLarge: 413,
-    WrongType: 415,
-    NotFound: 404,
-    Conflict: 409,
-    Unavailable: 503,
-    Unauthorized: 401,
-    Forbidden: 403,
-    TooFrequent: 429,
+    errors.Invalid: 422,
+    errors.TooLarge: 413,
+    errors.WrongType: 415,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.Unavailable: 503,
+    errors.Unauthorized: 401,
+    errors.Forbidden: 403,
+    errors.TooFrequent: 429,
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
 _MISTAKES_NAMED = 5
@@ -83,14 +72,14 @@ def unrouted(status: int, method: str, prefix: str, path: str, allowed: set[str]
     return problem(status, code, detail, {"Allow": methods} if status == 405 else None)
 
 
-def malformed(errors: Sequence[Any], within: tuple[str, ...]) -> Invalid:
+def malformed(mistakes: Sequence[Any], within: tuple[str, ...]) -> Invalid:
     """The refusal of input that failed its schema. `within` is where in the request it stood."""
     return Invalid(
-        "invalid_request", _describe([{**error, "loc": (*within, *error["loc"])} for error in errors])
+        "invalid_request", _describe([{**error, "loc": (*within, *error["loc"])} for error in mistakes])
     )
 
 
-def _describe(errors: Sequence[Any]) -> str:
+def _describe(mistakes: Sequence[Any]) -> str:
     def sentence(error: Any) -> str:
         place = "".join(
             f"[{p}]" if isinstance(p, int) else f".{p}" for p in error["loc"] if "[" not in str(p)
@@ -99,5 +88,5 @@ def _describe(errors: Sequence[Any]) -> str:
         message = "there is no such field" if unknown else error["msg"].removeprefix("Value error, ")
         return f"{place[1:201]}: {message}"
 
-    more = f"; and {len(errors) - _MISTAKES_NAMED} more" if len(errors) > _MISTAKES_NAMED else ""
-    return "; ".join(map(sentence, errors[:_MISTAKES_NAMED])) + more
+    more = f"; and {len(mistakes) - _MISTAKES_NAMED} more" if len(mistakes) > _MISTAKES_NAMED else ""
+    return "; ".join(map(sentence, mistakes[:_MISTAKES_NAMED])) + more

@@ -8,17 +8,7 @@ import sys
 
 import typer
 
-from app.cli import (
-    backup,
-    demo,
-    evaluate,
-    exporting,
-    fit,
-    importing,
-    precision,
-    processes,
-    queries,
-)
+from app.cli import demo, evaluate, exporting, fit, importing, precision, processes, queries
 from app.cli.failures import OneLineFailures
 
 cli = typer.Typer(
@@ -35,7 +25,7 @@ cli.command(cls=fit.FitCommand)(fit.fit)
 for query in (queries.predict, queries.recommend, queries.neighbors, precision.precision):
     cli.command()(query)
 cli.command(cls=evaluate.EvaluateCommand)(evaluate.evaluate)
-cli.command()(backup.backup)
+cli.command()(exporting.backup)
 for process in (processes.serve, processes.api, processes.worker):
     cli.command()(process)
 

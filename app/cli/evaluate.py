@@ -5,11 +5,9 @@ from typing import Annotated
 from typer import Context, Option
 
 from app.cli.files import seekable
-from app.cli.grades import print_grades
 from app.cli.importing import print_reading
-from app.cli.output import print_json, progress_bar, say
-from app.cli.parameters import AsJson, Source
-from app.cli.schema_options import DATASET_SETTINGS, READ_OPTIONS, command_with
+from app.cli.output import print_grades, print_json, progress_bar, say
+from app.cli.parameters import DATASET_SETTINGS, READ_OPTIONS, AsJson, Source, command_with
 from app.errors import Invalid
 
 _SETTINGS = ("feedback", "scale", "like_threshold", "method", "rank", "fill")

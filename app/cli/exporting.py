@@ -1,4 +1,4 @@
-"""`rankwise export`: writes ratings, items, vectors or lists to a file."""
+"""`rankwise export` and `rankwise backup`: the commands that write a file."""
 
 import asyncio
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import typer
 from typer import Argument, Option
 
 from app.cli.files import STREAM, written_whole
@@ -90,3 +91,11 @@ def _content(
     return exports.export_file(
         call, checked_id(dataset), exports.RatingsExport(format=file_format, user=user)
     ).content
+
+
+def backup(file: Annotated[Path, typer.Argument(help="A new file.")]) -> None:
+    """Copy the SQLite database, safely even while it is served."""
+    from app.cli.workspace import open_workspace
+
+    with open_workspace() as workspace, workspace.database.read() as connection:
+        workspace.database.dialect.back_up(connection, file)

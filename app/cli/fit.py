@@ -4,10 +4,8 @@ from typing import TYPE_CHECKING
 
 from typer import Context
 
-from app.cli.grades import print_grades
-from app.cli.output import print_json, progress_bar, say
-from app.cli.parameters import AsJson, Dataset
-from app.cli.schema_options import DATASET_SETTINGS, command_with
+from app.cli.output import print_grades, print_json, progress_bar, say
+from app.cli.parameters import DATASET_SETTINGS, AsJson, Dataset, command_with
 
 if TYPE_CHECKING:
     from app.services.models import ModelVersion

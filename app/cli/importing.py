@@ -8,8 +8,15 @@ from typer import Context, Option
 
 from app.cli.files import seekable
 from app.cli.output import print_json, progress_bar, say
-from app.cli.parameters import AsJson, Dataset, Source
-from app.cli.schema_options import CATALOGUE_OPTIONS, DATASET_SETTINGS, READ_OPTIONS, command_with
+from app.cli.parameters import (
+    CATALOGUE_OPTIONS,
+    DATASET_SETTINGS,
+    READ_OPTIONS,
+    AsJson,
+    Dataset,
+    Source,
+    command_with,
+)
 
 ImportCommand = command_with(
     {DATASET_SETTINGS: ("feedback", "scale"), READ_OPTIONS: (), CATALOGUE_OPTIONS: ()}

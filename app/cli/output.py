@@ -5,8 +5,13 @@ import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import typer
+
+if TYPE_CHECKING:
+    from app.training.validate import Quality
+
 
 # Controls, line breaks, undecodable bytes, and the marks that reorder the text around them.
 _UNSAFE_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}
@@ -97,3 +102,19 @@ def progress_bar(first_stage: str) -> Iterator[Report]:
             bar.update(task.id, description=stage[:1].upper() + stage[1:], completed=done)
 
         yield report
+
+
+def print_grades(quality: "Quality") -> None:
+    """Print a model's figures as a table, beside its baselines."""
+    models = {
+        "Rankwise": (quality.ratings, quality.lists),
+        "Bias baseline": (quality.bias_baseline, None),
+        "Popularity": (None, quality.popularity_baseline),
+    }
+    rows = []
+    for name, (errors, lists) in models.items():
+        rated = (errors.rmse, errors.mae, errors.interval_coverage) if errors else (None,) * 3
+        listed = (lists.ndcg, lists.recall, lists.coverage) if lists else (None,) * 3
+        if errors or lists:
+            rows.append([name, *(figure(value, ".4f") for value in (*rated, *listed))])
+    print_table(["", "RMSE", "MAE", "In interval", "nDCG@10", "Recall@10", "Coverage"], rows)

@@ -11,7 +11,7 @@ from app.errors import Conflict, RankwiseError
 from app.store import datasets, fits
 from app.store.database import Database
 from app.store.fits import Fit
-from app.transfer.merging import resume_abandoned
+from app.transfer.importing import resume_abandoned
 from app.worker.fitting import run_fit
 
 POLL_SECONDS = 0.1

@@ -1,9 +1,15 @@
-"""The arguments and options that commands share."""
+"""The arguments and options that commands share, and those made from the fields of a schema."""
 
+from functools import cached_property
+from inspect import Parameter, Signature
 from pathlib import Path
-from typing import Annotated, Literal
+from pkgutil import resolve_name
+from types import NoneType
+from typing import Annotated, Any, Literal, get_args, get_origin
 
+import typer
 from typer import Argument, Option
+from typer.core import TyperCommand
 
 Dataset = Annotated[str, Argument(metavar="DATASET", help="The dataset's name.")]
 Source = Annotated[Path, Argument(metavar="FILE", help="A file, or - for standard input.", readable=False)]
@@ -23,3 +29,69 @@ Exclude = Annotated[list[str] | None, Option(metavar="ITEM", help="An item to le
 Candidates = Annotated[
     list[str] | None, Option("--candidate", metavar="ITEM", help="Only this item. Repeatable.")
 ]
+
+
+READ_OPTIONS = "app.transfer.files.options:ReadOptions"
+CATALOGUE_OPTIONS = "app.transfer.files.options:CatalogueOptions"
+DATASET_SETTINGS = "app.dataset_settings:DatasetSettings"
+
+
+def command_with(schemas: dict[str, tuple[str, ...]]) -> type[TyperCommand]:
+    """A command that also takes the named fields of each schema, or all of them if none is named.
+
+    Their values are in `context.meta[schema]`, under the first schema that has the field. Schemas
+    load only when their command is used, which keeps pydantic out of `rankwise --help`.
+    """
+
+    class Command(TyperCommand):
+        @cached_property
+        def added(self) -> dict[str, list[Any]]:
+            added: dict[str, list[Any]] = {}
+            for schema, names in schemas.items():
+                taken = {option.name for options in added.values() for option in options}
+                added[schema] = [option for option in _options(schema, names) if option.name not in taken]
+            return added
+
+        def get_params(self, ctx: Any) -> list[Any]:
+            own = super().get_params(ctx)
+            added = [option for options in self.added.values() for option in options]
+            return [*self.params, *added, *own[len(self.params) :]]
+
+        def invoke(self, ctx: Any) -> Any:
+            for schema, options in self.added.items():
+                ctx.meta[schema] = {option.name: ctx.params.pop(option.name) or None for option in options}
+            return super().invoke(ctx)
+
+    return Command
+
+
+def _options(schema: str, names: tuple[str, ...]) -> list[Any]:
+    def carrier() -> None: ...
+
+    fields = resolve_name(schema).model_fields
+    parameters = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=_as_option(fields[name]))
+        for name in names or fields
+    ]
+    vars(carrier)["__signature__"] = Signature(parameters)
+    holder = typer.Typer(add_completion=False)
+    holder.command()(carrier)
+    return list(typer.main.get_command(holder).params)
+
+
+def _as_option(field: Any) -> Any:
+    """Values stay text, for the schema to judge as it judges a query string."""
+    kinds = [field.annotation]
+    if get_origin(field.annotation) not in (Literal, list):
+        kinds = [kind for kind in get_args(field.annotation) if kind is not NoneType] or kinds
+    shape: Any = str
+    metavar, help_text = "VALUE", field.description.replace("`", "")
+    if kinds == [bool]:
+        metavar = "true|false"
+    elif get_origin(kinds[0]) is Literal:
+        metavar = "|".join([*get_args(kinds[0]), *["NUMBER" for _ in kinds[1:]]])
+    elif get_origin(kinds[0]) is list:
+        shape, help_text = list[str], f"{help_text} Repeatable."
+    elif get_origin(kinds[0]) is tuple:
+        shape, metavar = tuple[str, str], "LOW HIGH"
+    return Annotated[shape | None, typer.Option(metavar=metavar, help=help_text)]

@@ -50,9 +50,8 @@ def worker(
         end_after(lambda: os.read(sys.stdin.fileno(), 1))  # the pipe closes when the supervisor dies
         os.nice(WORKER_NICENESS)  # the API beside it gets the cores first
 
-    from app.cli.setup import open_database, read_settings
-    from app.worker.heartbeat import start_heartbeat
-    from app.worker.loop import work_forever
+    from app.cli.workspace import open_database, read_settings
+    from app.worker.loop import start_heartbeat, work_forever
 
     settings = read_settings()
     with open_database(settings) as database:
@@ -65,7 +64,7 @@ def _run_api(host: str | None, port: int | None, processes: int, *, with_worker:
     import uvicorn
 
     from app.api.access import is_loopback
-    from app.cli.setup import open_database, read_settings
+    from app.cli.workspace import open_database, read_settings
     from app.worker.supervisor import Supervisor
 
     settings = read_settings(host=host, port=port)
@@ -99,7 +98,7 @@ def build_api() -> object:
     """The ASGI application, built in each API process."""
     gc.set_threshold(GC_THRESHOLD)
     from app.api.application import create_app
-    from app.cli.setup import read_settings
+    from app.cli.workspace import read_settings
     from app.services.runtime import Runtime
     from app.store.database import Database
     from app.worker.supervisor import end_after

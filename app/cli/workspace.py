@@ -1,23 +1,46 @@
-"""The database that a command works on: the user's own, or one that is thrown away."""
+"""What a command works on: settings, a log, and the user's database or one that is thrown away."""
 
 import logging
 import shlex
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from app.cli.setup import open_database, read_settings
+from pydantic import ValidationError
+
+from app import logs
 from app.cli.validation import checked_id
-from app.errors import RankwiseError, Unavailable
+from app.errors import Invalid, RankwiseError, Unavailable
 from app.settings import Settings
 from app.store import datasets
 from app.store.database import Database
+from app.store.migrate import migrate
 
 if TYPE_CHECKING:
     from app.services.runtime import Call
+
+
+def read_settings(**options: object) -> Settings:
+    """The process's settings, with the log set up. Options given on the command line win over the
+    environment."""
+    try:
+        settings = Settings(**{name: value for name, value in options.items() if value is not None})  # type: ignore[arg-type]
+    except ValidationError as error:
+        mistakes = (f"RANKWISE_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
+        raise Invalid("invalid_settings", "; ".join(mistakes)) from None
+    logs.configure(settings.log_level)
+    return settings
+
+
+@contextmanager
+def open_database(settings: Settings) -> Iterator[Database]:
+    """The database, migrated to the current schema."""
+    with closing(Database.of(settings)) as database:
+        migrate(database)
+        yield database
 
 
 @dataclass(frozen=True)

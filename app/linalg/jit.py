@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, cast, get_args
+from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
 
 import numba
 import numpy as np
@@ -110,6 +110,8 @@ def _numba_type(annotation: Any) -> Any:
         return numba.types.BaseTuple.from_types(
             list(map(_numba_type, annotation.__annotations__.values())), annotation
         )
+    if get_origin(annotation) is tuple:
+        return numba.types.BaseTuple.from_types(list(map(_numba_type, get_args(annotation))))
     array, dimensions, access = get_args(annotation)
     (scalar,) = get_args(get_args(array)[1])
     return numba.types.Array(numba.from_dtype(np.dtype(scalar)), dimensions, "C", readonly=access == "read")

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.linalg import simd
-from app.linalg.jit import Matrix, OutMatrix, Vector, kernel
+from app.linalg.jit import Matrix, OutMatrix, kernel
 from app.linalg.shards import entry_shards, map_shards, sum_shards
 from app.linalg.simd import LANES, aligned
-from app.linalg.sparse import SparseRows
+from app.linalg.sparse import Csr, SparseRows
 
 Dense = NDArray[np.floating]
 _Panel = NDArray[np.float32]
@@ -46,7 +46,7 @@ def _by_panels(sweep: Callable[[_Panel], _Panel], dense: Dense, rows_in: int, ro
 
 def _gathered(matrix: SparseRows, panel: _Panel) -> _Panel:
     out = aligned(matrix.height, LANES)
-    task = partial(_gather, matrix.starts, matrix.columns, matrix.values, panel, out)
+    task = partial(_gather, matrix.csr, panel, out)
     map_shards(task, entry_shards(matrix.starts))
     return out
 
@@ -56,7 +56,7 @@ def _scattered(sweep: Callable[..., None], matrix: SparseRows, panel: _Panel) ->
 
     def shard_sum(first: int, stop: int) -> _Panel:
         out = aligned(matrix.width, LANES)
-        sweep(matrix.starts, matrix.columns, matrix.values, panel, out, first, stop)
+        sweep(matrix.csr, panel, out, first, stop)
         return out
 
     return sum_shards(shard_sum, entry_shards(matrix.starts))
@@ -66,15 +66,8 @@ def _scattered(sweep: Callable[..., None], matrix: SparseRows, panel: _Panel) ->
 
 
 @kernel
-def _gather(
-    starts: Vector[np.int64],
-    columns: Vector[np.int32],
-    values: Vector[np.float32],
-    panel: Matrix[np.float32],
-    out: OutMatrix[np.float32],
-    first: int,
-    stop: int,
-) -> None:
+def _gather(csr: Csr, panel: Matrix[np.float32], out: OutMatrix[np.float32], first: int, stop: int) -> None:
+    starts, columns, values = csr
     for row in range(first, stop):
         total = simd.zeros()
         for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
@@ -83,15 +76,8 @@ def _gather(
 
 
 @kernel
-def _scatter(
-    starts: Vector[np.int64],
-    columns: Vector[np.int32],
-    values: Vector[np.float32],
-    panel: Matrix[np.float32],
-    out: OutMatrix[np.float32],
-    first: int,
-    stop: int,
-) -> None:
+def _scatter(csr: Csr, panel: Matrix[np.float32], out: OutMatrix[np.float32], first: int, stop: int) -> None:
+    starts, columns, values = csr
     for row in range(first, stop):
         source = simd.load(panel, row)
         for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
@@ -101,14 +87,9 @@ def _scatter(
 
 @kernel
 def _gather_scatter(
-    starts: Vector[np.int64],
-    columns: Vector[np.int32],
-    values: Vector[np.float32],
-    panel: Matrix[np.float32],
-    out: OutMatrix[np.float32],
-    first: int,
-    stop: int,
+    csr: Csr, panel: Matrix[np.float32], out: OutMatrix[np.float32], first: int, stop: int
 ) -> None:
+    starts, columns, values = csr
     for row in range(first, stop):
         begin, end = np.uint64(starts[row]), np.uint64(starts[row + 1])
         total = simd.zeros()

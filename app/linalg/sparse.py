@@ -8,6 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from app.linalg.jit import OutVector, Vector, kernel
 
+Csr = tuple[Vector[np.int64], Vector[np.int32], Vector[np.float32]]
+"""Sparse rows as kernels take them: starts, columns and values."""
+
 
 @dataclass(frozen=True)
 class SparseRows:
@@ -22,15 +25,14 @@ class SparseRows:
     def from_entries(
         rows: ArrayLike, columns: ArrayLike, values: ArrayLike, shape: tuple[int, int]
     ) -> "SparseRows":
-        """Build from distinct cells in any order, by two counting sorts."""
+        """Build from distinct cells in any order."""
         height, width = map(int, shape)
         rows, columns = checked_indices(rows, height), checked_indices(columns, width)
         values = np.ascontiguousarray(values, np.float32)
         if not len(rows) == len(columns) == len(values):
             raise ValueError("rows, columns and values differ in length")
-        by_column = _allocate(_tally(columns, width), height)
-        _group(columns, rows, values, by_column.starts[:-1].copy(), by_column.columns, by_column.values)
-        return by_column.transposed()
+        order = (rows.astype(np.int64) << 32 | columns).argsort()
+        return SparseRows(np.append(0, np.cumsum(_tally(rows, height))), columns[order], values[order], width)
 
     @staticmethod
     def empty(height: int, width: int) -> "SparseRows":
@@ -38,6 +40,11 @@ class SparseRows:
         return SparseRows(
             np.zeros(height + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32), width
         )
+
+    @property
+    def csr(self) -> Csr:
+        """The arrays, for a kernel."""
+        return self.starts, self.columns, self.values
 
     @property
     def height(self) -> int:
@@ -73,7 +80,7 @@ class SparseRows:
     def transposed(self) -> "SparseRows":
         """A copy with rows and columns swapped."""
         out = _allocate(self.column_counts(), self.height)
-        _transpose(self.starts, self.columns, self.values, out.starts[:-1].copy(), out.columns, out.values)
+        _transpose(self.csr, out.starts[:-1].copy(), out.columns, out.values)
         return out
 
     def with_values(self, values: ArrayLike) -> "SparseRows":
@@ -95,7 +102,7 @@ class SparseRows:
 
     def held(self, rows: NDArray[np.int32], columns: NDArray[np.int32]) -> list[tuple[int, float]]:
         """The position and value of each of these cells that has an entry. One outside the table has none."""
-        return _held(self.starts, self.columns, self.values, rows, columns)
+        return _held(self.csr, rows, columns)
 
     def to_dense(self) -> NDArray[np.float32]:
         """Every cell, with 0 where there is no entry."""
@@ -107,10 +114,7 @@ class SparseRows:
 def checked_indices(indices: ArrayLike, stop: int, *, lowest: int = 0) -> NDArray[np.int32]:
     """Indices fit for a kernel, which would not notice one out of bounds."""
     indices = np.asarray(indices)
-    narrow = indices.dtype == np.int32 and indices.ndim == 1 and indices.flags.c_contiguous
-    if indices.size and not (
-        _within(indices, lowest, stop) if narrow else lowest <= indices.min() <= indices.max() < stop
-    ):
+    if indices.size and not lowest <= indices.min() <= indices.max() < stop:
         raise IndexError(f"indices must be at least {lowest} and below {stop}")
     return np.ascontiguousarray(indices, np.int32)
 
@@ -129,19 +133,8 @@ def _allocate(counts: NDArray[np.int64], width: int) -> SparseRows:
 
 
 @kernel
-def _within(indices: Vector[np.int32], lowest: int, stop: int) -> bool:
-    """On a request's few indices, numpy's own reductions cost ten times as much."""
-    return bool(lowest <= indices.min() and indices.max() < stop)
-
-
-@kernel
-def _held(
-    starts: Vector[np.int64],
-    stored: Vector[np.int32],
-    values: Vector[np.float32],
-    rows: Vector[np.int32],
-    columns: Vector[np.int32],
-) -> list[tuple[int, float]]:
+def _held(csr: Csr, rows: Vector[np.int32], columns: Vector[np.int32]) -> list[tuple[int, float]]:
+    starts, stored, values = csr
     held = []
     for cell in range(min(len(rows), len(columns))):
         if 0 <= rows[cell] < len(starts) - 1:
@@ -195,29 +188,10 @@ def _row_moments(
 
 
 @kernel
-def _group(
-    keys: Vector[np.int32],
-    labels: Vector[np.int32],
-    values: Vector[np.float32],
-    cursors: OutVector[np.int64],
-    out_labels: OutVector[np.int32],
-    out_values: OutVector[np.float32],
-) -> None:
-    for entry in range(len(keys)):
-        slot = cursors[keys[entry]]
-        cursors[keys[entry]] = slot + 1
-        out_labels[slot], out_values[slot] = labels[entry], values[entry]
-
-
-@kernel
 def _transpose(
-    starts: Vector[np.int64],
-    columns: Vector[np.int32],
-    values: Vector[np.float32],
-    cursors: OutVector[np.int64],
-    out_rows: OutVector[np.int32],
-    out_values: OutVector[np.float32],
+    csr: Csr, cursors: OutVector[np.int64], out_rows: OutVector[np.int32], out_values: OutVector[np.float32]
 ) -> None:
+    starts, columns, values = csr
     for row in range(len(starts) - 1):
         for entry in range(starts[row], starts[row + 1]):
             slot = cursors[columns[entry]]

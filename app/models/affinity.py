@@ -1,4 +1,4 @@
-"""Affinity: how strongly a user's items point to every item, and the search for the most relevant."""
+"""Affinity: how strongly a user's items point to every item, and the search for the strongest."""
 
 from dataclasses import astuple, dataclass
 from functools import partial
@@ -12,16 +12,15 @@ from app.linalg.jit import Matrix, OutVector, Vector, kernel, unchecked
 from app.linalg.quantized import dots, quantize_query
 from app.linalg.shards import MIN_SHARD_WORK, map_shards, scan_shards
 from app.linalg.sparse import SparseRows, checked_indices
-from app.linalg.topk import best_first, marked, top_k_eligible
-from app.models.imputer import LikeModel, ratings_and_chances
+from app.linalg.topk import marked, top_k
 from app.models.item_weights import ItemWeights, add_item_weights
 
 # The gain of each singular direction is interpolated between these ranks.
 KNOTS = (0, 1, 2, 4, 8, 16, 32, 64, 128)
+# A list is the items of highest affinity, of which this many are put in order of relevance.
+SHORTLIST = 100
 LIMIT = 3.0
 SAMPLE = 100_000
-Contenders = tuple[NDArray[np.int32], NDArray[np.float32], NDArray[np.float64]]
-"""Items, their relevance, and their predicted, which break ties."""
 
 
 @dataclass(frozen=True)
@@ -234,7 +233,7 @@ def may_reach(affinity: Affinity, query: Query, threshold: float, first: int, st
         affinity.baseline,
         query.linked,
     )
-    may, least = np.empty(stop - first, np.bool_), np.float32(0.999 * threshold)
+    may, least = np.empty(stop - first, np.bool_), np.float32(threshold - 0.001 * abs(threshold))
     for position in range(len(may)):
         j = np.uint64(first + position)
         may[position] = _total(scales[j], reach * lengths[j], gain * linked[j], baseline[j]) >= least
@@ -248,128 +247,48 @@ def _at(
     return affinities_at(affinity, query_of(affinity, items, ratings), rows)
 
 
-@kernel
-def highest_relevance(affinities: Vector[np.float32]) -> NDArray[np.float32]:
-    """A bound on relevance, which no chance of liking can pass."""
-    highest = np.empty(len(affinities), np.float32)
-    for item in range(len(affinities)):
-        highest[item] = affinities[item] if affinities[item] > 0 else np.float32(0)
-    return highest
-
-
-@kernel
-def relevance(
-    affinities: Vector[np.float32], chances: Vector[np.float64], chance_power: float
-) -> NDArray[np.float32]:
-    """The score that lists are sorted by: affinity times a power of the chance of liking."""
-    relevances = highest_relevance(affinities)
-    for item in range(min(len(affinities), len(chances))):
-        relevances[item] *= chances[item] ** chance_power
-    return relevances
-
-
-def most_relevant(
+def strongest(
     affinity: Affinity,
-    like_model: LikeModel,
-    factors: NDArray[np.float32],
     items: NDArray[np.int32],
     ratings: NDArray[np.float32],
     eligible: NDArray[np.bool_],
-    limit: int,
-) -> Contenders:
-    """One user's top `limit` eligible items, exactly, without scoring every item. `factors` is (1, f).
+    count: int,
+) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+    """The `count` eligible items of highest affinity, best first: exactly, without scoring every item.
 
-    Any few items set a threshold that the top must reach. An item stays in the running only if the bound
-    on its affinity reaches that, then if its affinity does. Items with no affinity at all are left out.
+    Any few items set a threshold that the top must reach. Only items whose bound reaches it are scored.
     """
-    if len(eligible) < len(affinity.scales) or limit < 1:
-        raise ValueError("expected an entry of eligible for each item, and a positive limit")
-    user = _dense(factors, np.float32), _dense(items, np.int32), _dense(ratings, np.float32)
-    search = partial(_search_directly, affinity, like_model, *user, _dense(eligible, bool), limit)
+    if len(eligible) < len(affinity.scales) or count < 1:
+        raise ValueError("expected an entry of eligible for each item, and a positive count")
+    user = _dense(items, np.int32), _dense(ratings, np.float32), _dense(eligible, bool)
+    search = partial(_search_directly, affinity, *user, count)
     if len(affinity.scales) <= MIN_SHARD_WORK:
         return search(0, len(affinity.scales))
-    shards = map_shards(search, scan_shards(len(affinity.scales)))
-    rows, relevances, predicted = map(np.concatenate, zip(*shards, strict=True))
-    return _top(rows, relevances, predicted, limit)
-
-
-@kernel
-def _top(
-    rows: Vector[np.int32], relevances: Vector[np.float32], predicted: Vector[np.float64], limit: int
-) -> Contenders:
-    order = best_first(relevances.astype(np.float64), predicted, rows, limit)
-    return rows[order], relevances[order], predicted[order]
-
-
-@kernel
-def _assess(
-    like_model: LikeModel,
-    factors: Matrix[np.float32],
-    chance_power: float,
-    rows: Vector[np.int32],
-    affinities: Vector[np.float32],
-    chosen: Vector[np.int32],
-) -> Contenders:
-    own_rows, own_affinities = np.empty(len(chosen), np.int32), np.empty(len(chosen), np.float32)
-    for slot, position in enumerate(chosen):
-        own_rows[slot], own_affinities[slot] = rows[position], affinities[position]
-    predicted, chances = ratings_and_chances(like_model, factors, own_rows)
-    return own_rows, relevance(own_affinities, chances, chance_power), predicted
-
-
-@kernel
-def _threshold(
-    like_model: LikeModel,
-    factors: Matrix[np.float32],
-    chance_power: float,
-    rows: Vector[np.int32],
-    affinities: Vector[np.float32],
-    eligible: Vector[np.bool_],
-    limit: int,
-) -> float:
-    """A relevance that `limit` of the eligible `rows` reach, or 0."""
-    leading = top_k_eligible(affinities, eligible, 2 * limit)
-    relevances = _assess(like_model, factors, chance_power, rows, affinities, leading)[1]
-    best = top_k_eligible(relevances, np.ones(len(relevances), np.bool_), limit)
-    return float(relevances[best[-1]]) if len(best) == limit else 0.0
+    rows, scores = map(
+        np.concatenate, zip(*map_shards(search, scan_shards(len(affinity.scales))), strict=True)
+    )
+    best = np.argsort(-scores, kind="stable")[:count]
+    return rows[best], scores[best]
 
 
 @kernel
 def _search(
     affinity: Affinity,
-    like_model: LikeModel,
-    factors: Matrix[np.float32],
     items: Vector[np.int32],
     ratings: Vector[np.float32],
     eligible: Vector[np.bool_],
-    limit: int,
+    count: int,
     first: int,
     stop: int,
-) -> Contenders:
-    query, power, hits = query_of(affinity, items, ratings), affinity.chance_power, affinity.hits
-    open_hits = np.empty(len(hits), np.bool_)
-    for position, hit in enumerate(hits):
-        open_hits[position] = eligible[hit]
-    threshold = _threshold(
-        like_model, factors, power, hits, affinities_at(affinity, query, hits), open_hits, limit
-    )
-
-    running = may_reach(affinity, query, threshold, first, stop)
-    for position in range(len(running)):
-        running[position] &= eligible[np.uint64(first + position)]
-    rows = marked(running, first)
-    affinities = affinities_at(affinity, query, rows)
-    running = np.empty(len(rows), np.bool_)
-    for position in range(len(rows)):
-        running[position] = affinities[position] > 0 and affinities[position] >= threshold
-    chosen = marked(running, 0)
-    if len(chosen) > 8 * limit:  # The hits were a poor guide.
-        threshold = _threshold(like_model, factors, power, rows, affinities, running, limit)
-        for position in chosen:
-            running[position] = affinities[position] >= threshold
-        chosen = marked(running, 0)
-    found, relevances, predicted = _assess(like_model, factors, power, rows, affinities, chosen)
-    return _top(found, relevances, predicted, limit)
+) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+    query, hits = query_of(affinity, items, ratings), affinity.hits[eligible[affinity.hits]]
+    scores = affinities_at(affinity, query, hits)
+    threshold = scores[top_k(scores, count)[-1]] if len(hits) >= count else -np.inf
+    rows = marked(may_reach(affinity, query, threshold, first, stop) & eligible[first:stop], first)
+    scores = affinities_at(affinity, query, rows)
+    reaching = marked(scores >= threshold, 0)
+    best = reaching[top_k(scores[reaching], count)]
+    return rows[best], scores[best]
 
 
 _search_directly = unchecked(_search)

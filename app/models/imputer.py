@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 from scipy.special import logit, ndtri
 
 from app.data.scale import Scale
-from app.linalg.jit import Matrix, Vector, kernel, read_only
+from app.linalg.jit import Vector, kernel
 from app.linalg.shards import map_shards
 from app.linalg.sparse import SparseRows
-from app.models.bayesian.model import Bayesian, Predictor, fold_in_rows, moments
+from app.models.bayesian.model import Bayesian, fold_in_rows, moments
 from app.models.bayesian.solve import solve_shards
 from app.models.classic import Classic
-from app.models.popularity import Popularity
 
 COVERAGE = 0.8
 _UPPER = (1 + COVERAGE) / 2
@@ -35,13 +34,6 @@ class Calibration:
     middle: float
     high: float
 
-    def chance_above(
-        self, ratings: NDArray[np.float64], spreads: NDArray[np.float64], cut: float, step: float
-    ) -> NDArray[np.float64]:
-        """The chance that a rating, before it is rounded to a `step`, is above `cut`.
-        On each side of the median, errors are taken as logistic, with this interval's end."""
-        return chances_above(ratings, spreads, cut, step, self.low, self.middle, self.high)
-
 
 @kernel
 def chances_above(
@@ -53,7 +45,8 @@ def chances_above(
     middle: float,
     high: float,
 ) -> NDArray[np.float64]:
-    """`Calibration.chance_above`, for kernels to call."""
+    """The chance that each rating, before it is rounded to a `step`, is above `cut`. On each side of the
+    median, errors are taken as logistic, with the calibration's `low`, `middle` and `high`."""
     chances = np.empty(min(len(ratings), len(spreads)))
     for pair in range(len(chances)):
         gap = ratings[pair] + middle * spreads[pair] - cut
@@ -109,7 +102,7 @@ class Imputer:
             return model.fold_in(rows)
         factors = np.zeros((len(rows.starts) - 1, model.factor_count), np.float32)
         fold = partial(
-            fold_in_rows, model.predictor, model.prior, rows.starts, rows.columns, rows.values, factors
+            fold_in_rows, model.predictor, model.prior, (rows.starts, rows.columns, rows.values), factors
         )
         if len(factors) == 1:
             fold(0, 1)
@@ -143,7 +136,8 @@ class Imputer:
         self, ratings: NDArray[np.float64], spreads: NDArray[np.float64], threshold: float
     ) -> NDArray[np.float64]:
         """The probability of a rating of at least `threshold`, given the `moments`."""
-        return (self.calibration or NORMAL).chance_above(ratings, spreads, *self.scale.cut(threshold))
+        ends = self.calibration or NORMAL
+        return chances_above(ratings, spreads, *self.scale.cut(threshold), ends.low, ends.middle, ends.high)
 
     def moments(
         self, user_factors: NDArray[np.float32], users: NDArray[np.int32], items: NDArray[np.int32]
@@ -170,42 +164,3 @@ def _bands(
         lows[pair] = min(max(rating + low * spreads[pair], lowest), highest)
         highs[pair] = min(max(rating + high * spreads[pair], lowest), highest)
     return middles, lows, highs
-
-
-class LikeModel(NamedTuple):
-    """The chance of liking, in a form that kernels take. For events, `predictor` is empty, every item is
-    liked, and its `support` stands in for a predicted rating."""
-
-    predictor: Predictor
-    support: Vector[np.int64]
-    cut: float = 0.0
-    step: float = 0.0
-    low: float = 0.0
-    middle: float = 0.0
-    high: float = 0.0
-
-
-def like_model(imputer: Imputer | None, popularity: Popularity) -> LikeModel | None:
-    """The LikeModel of a Bayesian imputer, or of events. None for a classic imputer."""
-    support = read_only(popularity.support)
-    if imputer is None or popularity.like_threshold is None:
-        nothing = read_only(np.empty((0, 0), np.float32))
-        return LikeModel(Predictor(nothing, nothing, nothing.ravel(), nothing, 0.0, 0.0, 0.0), support)
-    if not isinstance(imputer.model, Bayesian):
-        return None
-    ends = imputer.calibration or NORMAL
-    cut, step = imputer.scale.cut(popularity.like_threshold)
-    return LikeModel(imputer.model.predictor, support, cut, step, ends.low, ends.middle, ends.high)
-
-
-@kernel
-def ratings_and_chances(
-    like_model: LikeModel, factors: Matrix[np.float32], items: Vector[np.int32]
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The predicted ratings and chances of liking of the one user in `factors` (1, f)."""
-    if not len(like_model.predictor.means):
-        return like_model.support[items].astype(np.float64), np.ones(len(items))
-    ratings, spreads = moments(like_model.predictor, factors, np.zeros(len(items), np.int32), items)
-    return ratings, chances_above(
-        ratings, spreads, like_model.cut, like_model.step, like_model.low, like_model.middle, like_model.high
-    )

@@ -9,7 +9,7 @@ from app.linalg.jit import Matrix, OutMatrix, OutVector, Vector, kernel, read_on
 from app.linalg.products import gram_times
 from app.linalg.shards import entry_shards, map_shards
 from app.linalg.simd import LINE_BYTES, prefetch
-from app.linalg.sparse import SparseRows
+from app.linalg.sparse import Csr, SparseRows
 from app.linalg.topk import insert
 from app.models.interaction_svd import InteractionSvd, scaled_interactions
 
@@ -44,9 +44,7 @@ def fit_item_weights(ratings: SparseRows, svd: InteractionSvd) -> ItemWeights:
     else:
         gram_directions = gram_times(users, vectors)
     task = partial(
-        _find_weights,
-        *(items.starts, items.columns, items.values, users.starts, users.columns, users.values),
-        *(svd.item_scales, vectors, gram_directions, targets, strengths),
+        _find_weights, items.csr, users.csr, svd.item_scales, vectors, gram_directions, targets, strengths
     )
     map_shards(task, entry_shards(items.starts))
     return item_weights
@@ -81,12 +79,8 @@ def add_item_weights(
 
 @kernel
 def _find_weights(
-    item_starts: Vector[np.int64],
-    item_users: Vector[np.int32],
-    item_values: Vector[np.float32],
-    user_starts: Vector[np.int64],
-    user_items: Vector[np.int32],
-    user_values: Vector[np.float32],
+    by_item: Csr,
+    by_user: Csr,
     item_scales: Vector[np.float32],
     vectors: Matrix[np.float32],
     gram_directions: Matrix[np.float32],
@@ -95,6 +89,8 @@ def _find_weights(
     first: int,
     stop: int,
 ) -> None:
+    item_starts, item_users, item_values = by_item
+    user_starts, user_items, user_values = by_user
     gram, met = np.zeros(len(targets), np.float32), np.zeros(len(targets) + 1, np.int32)
     closeness = np.zeros(targets.shape[1], np.float32)
     for item in range(first, stop):

@@ -2,7 +2,6 @@
 
 import secrets
 import time
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import jwt
@@ -39,7 +38,6 @@ class TokenRequest(Schema):
     expires_in: int = Field(default=3600, strict=True, ge=1, le=MAX_TOKEN_SECONDS, description="Seconds.")
 
 
-@dataclass
 class Key(Answer):
     """A stored key, without its secret."""
 
@@ -50,7 +48,6 @@ class Key(Answer):
     created_at: datetime | None
 
 
-@dataclass
 class NewKey(Key):
     """A key that has just been made."""
 
@@ -58,7 +55,6 @@ class NewKey(Key):
     """Shown only this once."""
 
 
-@dataclass
 class Keys(Answer):
     """A page of keys."""
 
@@ -66,7 +62,6 @@ class Keys(Answer):
     next_cursor: str | None
 
 
-@dataclass
 class Token(Answer):
     """A browser token."""
 

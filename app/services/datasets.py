@@ -1,6 +1,5 @@
 """Datasets: their settings, their state, and their deletion."""
 
-from dataclasses import dataclass
 from datetime import datetime
 
 from pydantic import ConfigDict
@@ -48,7 +47,6 @@ class ConfiguredDataset(DatasetState):
     dataset_created: bool
 
 
-@dataclass
 class Datasets(Answer):
     """A page of datasets."""
 

@@ -1,6 +1,5 @@
 """Files in: ratings and catalogues, and the record of past imports."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, Self
 
@@ -71,7 +70,6 @@ class ImportOutcome(Schema):
         return cls.model_validate({**state, **job.report, "created_at": to_datetime(job.created_at)})
 
 
-@dataclass
 class ImportOutcomes(Answer):
     """A page of imports."""
 

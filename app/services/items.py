@@ -1,6 +1,5 @@
 """The catalogue: writing, searching and erasing items."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -76,7 +75,6 @@ class Erasure(Schema):
     purge: bool = Field(default=False, description="Needed if the item has ratings, which are deleted too.")
 
 
-@dataclass
 class Item(Answer):
     """An item of the catalogue."""
 
@@ -88,14 +86,12 @@ class Item(Answer):
     available_until: datetime | None
 
 
-@dataclass
 class WrittenItem(Item):
     """An item after a change."""
 
     dataset_created: bool
 
 
-@dataclass
 class ItemsWritten(Answer):
     """What became of a list of changes."""
 
@@ -103,7 +99,6 @@ class ItemsWritten(Answer):
     dataset_created: bool
 
 
-@dataclass
 class Items(Answer):
     """A page of the catalogue."""
 

@@ -1,6 +1,5 @@
 """Linear algebra that needs no dataset."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
@@ -21,7 +20,6 @@ class HomogeneousSystem(Schema):
     matrix: Annotated[list[Annotated[list[Number], _SIDE]], _SIDE] = Field(examples=[[[1, 2], [2, 4]]])
 
 
-@dataclass
 class HomogeneousSolution(Answer):
     """The x of A x = 0."""
 

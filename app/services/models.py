@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from datetime import datetime
 from functools import partial
 from typing import Any, Self
@@ -33,7 +33,6 @@ class Pin(Schema):
     version: int = Field(strict=True, examples=[3])
 
 
-@dataclass
 class FitState(Answer):
     """How far a fit has come."""
 
@@ -53,7 +52,6 @@ class FitState(Answer):
         return cls(fit.id, fit.status, fit.stage, fit.model_version, fit.error, *times)
 
 
-@dataclass
 class ModelVersion(Answer):
     """One published model: its size, its quality and what it cost."""
 
@@ -90,7 +88,6 @@ class ModelVersion(Answer):
         return cls(**{field.name: known[field.name] for field in fields(cls)})
 
 
-@dataclass
 class ModelVersions(Answer):
     """The versions kept, newest first."""
 

@@ -1,7 +1,6 @@
 """Predicted ratings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -60,7 +59,6 @@ class PredictionRequest(Schema):
         return self
 
 
-@dataclass
 class Predictions(Answer):
     """Predicted ratings, in the order asked."""
 

@@ -1,6 +1,5 @@
 """Writing, listing and deleting ratings."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from typing import Annotated
@@ -36,7 +35,6 @@ NewRatings = Annotated[
 ]
 
 
-@dataclass
 class UserRating(Answer):
     """A stored rating."""
 
@@ -46,7 +44,6 @@ class UserRating(Answer):
     timestamp: datetime | None
 
 
-@dataclass
 class UserRatings(Answer):
     """A page of a user's ratings."""
 

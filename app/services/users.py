@@ -1,7 +1,5 @@
 """Users: listing, merging and erasing them, and keeping fake raters out of fits."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from pydantic import Field
 
@@ -22,7 +20,6 @@ class Merge(Schema):
     """The user whose ratings move, and who is then removed."""
 
 
-@dataclass
 class Users(Answer):
     """A page of users' ids."""
 
@@ -30,7 +27,6 @@ class Users(Answer):
     next_cursor: str | None
 
 
-@dataclass
 class AffectedItem(Answer):
     """An item that a suspect seems to push or sink."""
 
@@ -43,7 +39,6 @@ class AffectedItem(Answer):
     """About how many of them look scripted."""
 
 
-@dataclass
 class Suspect(Answer):
     """A user who may be a fake rater."""
 
@@ -53,7 +48,6 @@ class Suspect(Answer):
     items: list[AffectedItem]
 
 
-@dataclass
 class SuspectList(Answer):
     """A page of suspects, most suspicious first."""
 

@@ -42,20 +42,6 @@ class Context:
     model. The others are *changed*: their interactions come from SQL, and they are folded in.
     """
 
-    __slots__ = (
-        "_factors",
-        "_fresh",
-        "_sent",
-        "dataset",
-        "entries",
-        "items",
-        "public",
-        "removed_users",
-        "served",
-        "user_keys",
-        "user_rows",
-    )
-
     def __init__(
         self,
         dataset: Dataset,

@@ -28,7 +28,6 @@ class NeighborQuery:
     min_support: int | None
 
 
-@dataclass
 class Neighbor(Answer):
     """A user or an item near the one asked about."""
 
@@ -39,7 +38,6 @@ class Neighbor(Answer):
     title: str | None = None
 
 
-@dataclass
 class NeighborList(Answer):
     """A page of neighbours, nearest first, and what their rank costs."""
 

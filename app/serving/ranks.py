@@ -1,16 +1,14 @@
 """What each rank costs, and which rank a request gets."""
 
-from dataclasses import dataclass
-
 from app.dataset_settings import DatasetSettings
 from app.errors import Invalid
 from app.models.model import Model
 from app.models.precision.report import AxisPrecision, johnson_lindenstrauss_dimension
+from app.schemas import Answer
 from app.serving.served import Axis, ServedModel
 
 
-@dataclass(frozen=True)
-class RankRow:
+class RankRow(Answer):
     """What one rank keeps. Above `max_rank`, only `spectral_precision` is known."""
 
     rank: int
@@ -27,8 +25,7 @@ class RankRow:
     frobenius_error: float | None = None
 
 
-@dataclass(frozen=True)
-class PrecisionReport:
+class PrecisionReport(Answer):
     """What each rank costs on one axis, and which to choose."""
 
     model_version: int

@@ -41,7 +41,6 @@ class ListQuery:
     """The names of a group's users. None is a guest."""
 
 
-@dataclass
 class Reason(Answer):
     """One of the user's own items, and its part in a listed item's affinity."""
 
@@ -50,7 +49,6 @@ class Reason(Answer):
     share: float
 
 
-@dataclass
 class MemberRating(Answer):
     """What one member of a group thinks of a listed item."""
 
@@ -77,7 +75,6 @@ class ListedItem(TypedDict):
     """For a group."""
 
 
-@dataclass
 class ItemList(Answer):
     """A page of items, best first."""
 

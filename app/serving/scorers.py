@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from app.data.interactions import ABSENT, Index
 from app.linalg.svd import reciprocals
-from app.models.affinity import most_relevant, relevance
+from app.models.affinity import SHORTLIST, strongest
 from app.models.neighbors import CosineSearch, design_values
 from app.models.popularity import TRUSTED_SUPPORT, default_min_support, liked
 from app.serving.catalogue import NO_KEYS
@@ -164,35 +164,41 @@ class Relevance:
         self._history = history[:2] if len(history.items) and history.values.max() >= hated_below else None
 
     def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
-        """The best by a pruned search, if that settles it, and otherwise every eligible item."""
-        context, items = self._context, self._context.items
-        if count <= SHORT_LIST and self._history and (served := context.served) and served.like_model:
-            affinity, factors = served.model.affinity, np.empty((1, 0), np.float32)
-            if served.model.ratings:
-                everyone, rows = context.user_factors()
-                factors = everyone[rows.item(self._user), None]
-            warm = eligible & (items.rows != ABSENT) if items.floor else eligible
-            found, scores, _ = most_relevant(
-                affinity, served.like_model, factors, *self._history, warm, count
+        """The shortlist by relevance, and below it the rest by affinity."""
+        context, threshold = self._context, self._context.items.popularity.like_threshold
+        positions, affinities = self._strongest(eligible, max(count, SHORTLIST))
+        scores = np.maximum(affinities, 0).astype(np.float64)
+        if (
+            context.served
+            and (model := context.served.model).ratings
+            and threshold is not None
+            and len(scores)
+        ):
+            ratings, spreads = context.moments(self._user, positions[:SHORTLIST])
+            assert spreads is not None
+            chances = (
+                model.ratings.imputer.chance_from(ratings, spreads, threshold) ** model.affinity.chance_power
             )
+            scores[:SHORTLIST] *= chances
+            scores[SHORTLIST:] *= chances.min()
+        return Candidates(positions, scores)
+
+    def _strongest(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
+        """By a pruned search, unless a cold item could be among them."""
+        items = self._context.items
+        if count <= SHORT_LIST and self._history and (served := self._context.served):
+            affinity, warm = (
+                served.model.affinity,
+                eligible & (items.rows != ABSENT) if items.floor else eligible,
+            )
+            found, scores = strongest(affinity, *self._history, warm, count)
             if len(found) == count and scores.item(-1) > items.best_blend(
                 partial(affinity.at, *self._history)
             ):
                 return Candidates(found, scores)
         positions, affinities = self._affinity.candidates(eligible, count)
-        ratings, spreads = context.moments(self._user, positions)
-        chances, power, threshold = np.ones(len(positions)), 0.0, items.popularity.like_threshold
-        if (
-            context.served
-            and (model := context.served.model).ratings
-            and spreads is not None
-            and threshold is not None
-        ):
-            chances, power = (
-                model.ratings.imputer.chance_from(ratings, spreads, threshold),
-                model.affinity.chance_power,
-            )
-        return Candidates(positions, relevance(affinities.astype(np.float32), chances, power))
+        order = np.argsort(-affinities, kind="stable")[:count]
+        return Candidates(positions[order], affinities[order])
 
     def attribute(self, positions: Positions) -> Attribution:
         """The shares of the affinity."""
@@ -261,7 +267,7 @@ class Group:
         """Every eligible item."""
         positions, table = np.flatnonzero(eligible).astype(np.int32), []
         for member, unit in zip(self._members, self._units, strict=True):
-            found, scores = member.candidates(eligible, len(eligible) + SHORT_LIST), np.zeros(len(eligible))
+            found, scores = member.candidates(eligible, len(eligible)), np.zeros(len(eligible))
             scores[found.positions] = found.scores / unit
             table.append(scores[positions])
         return Candidates(positions, combined(table, self._strategy))

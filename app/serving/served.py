@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.linalg.simd import aligned
-from app.models.imputer import LikeModel, like_model
 from app.models.model import Model
 from app.models.neighbors import CosineSearch
 from app.store import models
@@ -49,11 +48,6 @@ class ServedModel:
         """The median over users of their largest value, which no one user can move."""
         matrix = self.model.data.interactions.matrix()
         return float(np.median(np.maximum.reduceat(matrix.values, matrix.starts[:-1])))
-
-    @cached_property
-    def like_model(self) -> LikeModel | None:
-        """The chance of liking in the form that a search takes. None for a classic model."""
-        return like_model(self.model.ratings.imputer if self.model.ratings else None, self.model.popularity)
 
     def search(self, axis: Axis, rank: int) -> CosineSearch:
         """The search of one axis at one rank. Making it reads every vector, so the last few are kept."""

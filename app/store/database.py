@@ -1,18 +1,17 @@
 """Connections and transactions. Store functions take a connection; only their callers commit.
 
-SQL that differs by database is in sqlite.py and postgresql.py, behind the `Dialect` here.
+SQL that differs by database is in sqlite.py and postgresql.py, whose classes have the same members.
 """
 
 import logging
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from pathlib import Path
-from typing import Any, Protocol, Self
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, Self
 
 from numpy.typing import NDArray
 from sqlalchemy import Connection as Connection
-from sqlalchemy import Engine, Executable, Table, exc, make_url, select
+from sqlalchemy import Executable, Table, exc, make_url, select
 
 from app.errors import Conflict, Invalid, Unavailable
 from app.settings import DEFAULT_POOL_SIZE, Settings
@@ -22,71 +21,10 @@ from app.store.sqlite import Sqlite
 
 log = logging.getLogger(__name__)
 
+Dialect = Sqlite | Postgresql
 Values = NDArray[Any] | Sequence[Any]
 
 POOL_WAIT_SECONDS = 30
-
-
-class Dialect(Protocol):
-    """What each database does in its own way. Names come from the schema; every value is a bound
-    parameter."""
-
-    engine: Engine
-    readers: int
-    """How many connections `Database.read` may hold at once."""
-    begin_sql: str
-    clock_sql: str
-    """Gives the time in epoch microseconds."""
-    find_users_sql: str
-    """A subquery from a JSON list of names to "position,key,revision,…" of those in the dataset `d`."""
-    placeholder: str
-    insert: Callable[[Table], Any]
-    """SQLAlchemy's INSERT that has ON CONFLICT."""
-
-    def point_read(self, statement: str, parameters: Sequence[object]) -> list[Any]:
-        """The rows of one read in the driver's own SQL, by the quickest way to a connection."""
-
-    def upsert(
-        self,
-        connection: Connection,
-        table: Table,
-        insert: str,
-        conflict: str,
-        shared: Sequence[int],
-        columns: Mapping[str, Values],
-    ) -> None:
-        """Run `insert` … `conflict` over many rows, each of which starts with the `shared` values."""
-
-    def lookup(
-        self, connection: Connection, table: Table, dataset_id: int, by: Mapping[str, Values], fetched: str
-    ) -> list[Any]:
-        """See `lookup` below."""
-
-    def scan(
-        self, table: Table, dataset_id: int, user_keys: list[int], since: int, columns: Sequence[str]
-    ) -> list[NDArray[Any]]:
-        """The user key and the numeric `columns` of these users' rows that changed after a revision."""
-
-    def receiving_bytes(self, connection: Connection) -> AbstractContextManager[None]:
-        """A block whose queries fetch large binary values."""
-
-    def sole_writer(self) -> AbstractContextManager[None]:
-        """Held around every write."""
-
-    def stand_aside(self) -> None:
-        """Give waiting writers a turn between the steps of a long job."""
-
-    def prepare(self) -> str:
-        """Ready the database for use, and return its text encoding."""
-
-    def lock_schema(self, connection: Connection) -> None:
-        """Keep other processes from migrating until this transaction ends."""
-
-    def back_up(self, connection: Connection, path: Path) -> None:
-        """Write a consistent copy of the database to a new file."""
-
-    def close(self) -> None:
-        """Close every connection."""
 
 
 class Database:

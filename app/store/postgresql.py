@@ -8,19 +8,7 @@ from typing import Any
 import numpy as np
 import orjson
 from numpy.typing import NDArray
-from sqlalchemy import (
-    URL,
-    BigInteger,
-    Connection,
-    Double,
-    Integer,
-    SmallInteger,
-    Table,
-    create_engine,
-    event,
-    func,
-    select,
-)
+from sqlalchemy import URL, Connection, Table, create_engine, event, func, select, types
 from sqlalchemy.dialects import postgresql
 from sqlalchemy.engine import ExceptionContext
 
@@ -32,10 +20,10 @@ _READ_ONLY_SQLSTATE = "25006"
 _SCHEMA_LOCK = int.from_bytes(b"rankwise")
 # For each type of column: the function that gives its bytes, and how numpy reads them.
 _BINARY: dict[type, tuple[str, str]] = {
-    SmallInteger: ("int2send", ">i2"),
-    Integer: ("int4send", ">i4"),
-    BigInteger: ("int8send", ">i8"),
-    Double: ("float8send", ">f8"),
+    types.SmallInteger: ("int2send", ">i2"),
+    types.Integer: ("int4send", ">i4"),
+    types.BigInteger: ("int8send", ">i8"),
+    types.Double: ("float8send", ">f8"),
 }
 # A subquery hides the id. For a dataset newer than its statistics, the planner would expect no rows, and
 # scan the whole dataset for each entry by any index that starts with `dataset_id`.
@@ -43,7 +31,7 @@ _OF_DATASET = "dataset_id = (SELECT %s)"
 
 
 class Postgresql:
-    """The PostgreSQL dialect. Its methods are described in `database.Dialect`."""
+    """How Rankwise speaks to PostgreSQL. Each member does the job of its namesake in `Sqlite`."""
 
     # Writers queue on a dataset's row and must then see each other's commits, whatever the server's default
     # isolation. The timeout is so that a frozen process cannot keep that row locked.
@@ -62,7 +50,7 @@ class Postgresql:
     ) -> None:
         url = url.set(drivername="postgresql+psycopg", query=_DEFAULTS | dict(url.query))
         self.engine = create_engine(url, max_overflow=0, connect_args={"client_encoding": "utf8"}, **options)
-        self.insert: Callable[[Table], Any] = postgresql.insert
+        self.insert: Any = postgresql.insert
         # With part of the pool kept from long reads, they can neither starve writes and point reads nor
         # deadlock.
         self.readers: int = options["pool_size"] * 3 // 4
@@ -71,7 +59,7 @@ class Postgresql:
         event.listen(self.engine, "handle_error", _reconnect_if_read_only)
 
     def point_read(self, statement: str, parameters: Sequence[object]) -> list[Any]:
-        """Does not queue behind long reads."""
+        """One read that does not queue behind long ones."""
         with self._connect() as connection:
             return _fetch(connection, statement, parameters)
 
@@ -84,7 +72,7 @@ class Postgresql:
         shared: Sequence[int],
         columns: Mapping[str, Any],
     ) -> None:
-        """Each column travels as one array."""
+        """Write many rows. Each column travels as one array."""
         unnest, arrays = _unnest(connection, table, columns)
         connection.exec_driver_sql(
             f"{insert} SELECT {'%s, ' * len(shared)}* FROM {unnest} {conflict}", (*shared, *arrays)
@@ -93,7 +81,7 @@ class Postgresql:
     def lookup(
         self, connection: Connection, table: Table, dataset_id: int, by: Mapping[str, Any], fetched: str
     ) -> list[Any]:
-        """OFFSET 0 keeps the planner from turning the probes into a join of its own choice."""
+        """Probe many keys. OFFSET 0 keeps the planner from choosing a join of its own."""
         unnest, arrays = _unnest(connection, table, by)
         match = "".join(f" AND {column} = wanted.{column}" for column in by)
         statement = (
@@ -105,7 +93,7 @@ class Postgresql:
     def scan(
         self, table: Table, dataset_id: int, user_keys: list[int], since: int, columns: Sequence[str]
     ) -> list[NDArray[Any]]:
-        """Each user comes as one row of bytes, since rows are what costs."""
+        """Read some users' rows. Each user comes as one row of bytes, since rows are what costs."""
         kinds = {name: _BINARY[type(table.c[name].type)] for name in columns}
         row = " || ".join(f"{send}({name})" for name, (send, _) in kinds.items())
         statement = (
@@ -123,7 +111,7 @@ class Postgresql:
 
     @contextmanager
     def receiving_bytes(self, connection: Connection) -> Iterator[None]:
-        """PostgreSQL otherwise sends bytes as hexadecimal text, which takes four times as long."""
+        """Fetch bytes as they are. As hexadecimal text they take four times as long."""
 
         def ask_for_binary(_connection: Connection, cursor: Any, *_: object) -> None:
             cursor.format = type(cursor.format).BINARY
@@ -135,27 +123,27 @@ class Postgresql:
             event.remove(connection, "before_cursor_execute", ask_for_binary)
 
     def sole_writer(self) -> AbstractContextManager[None]:
-        """Writers lock only their dataset's row."""
+        """No lock, since writers lock only their dataset's row."""
         return nullcontext()
 
     def stand_aside(self) -> None:
-        """Row locks are granted in turn."""
+        """No pause, since row locks are granted in turn."""
 
     def prepare(self) -> str:
-        """Only reads the encoding."""
+        """Return the text encoding."""
         with self.engine.connect() as connection:
             return str(connection.exec_driver_sql("SHOW server_encoding").scalar_one())
 
     def lock_schema(self, connection: Connection) -> None:
-        """By an advisory lock of the transaction, which a pooler keeps too."""
+        """Keep other processes from migrating, by a transaction's lock, which a pooler keeps too."""
         connection.execute(select(func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
 
     def back_up(self, connection: Connection, path: Path) -> None:
-        """Refuses, since PostgreSQL has tools of its own."""
+        """Refuse, since PostgreSQL has tools of its own."""
         raise Conflict("not_sqlite", "Back PostgreSQL up with its own tools: pg_dump --format=custom.")
 
     def close(self) -> None:
-        """Empties the pool."""
+        """Close every connection."""
         self.engine.dispose()
 
 
@@ -180,8 +168,8 @@ def _fetch(connection: Connection, statement: str, parameters: Sequence[object])
 
 
 def _unnest(connection: Connection, table: Table, columns: Mapping[str, Any]) -> tuple[str, list[Any]]:
-    types = (table.c[name].type.compile(connection.dialect).partition(" COLLATE")[0] for name in columns)
-    return f"unnest({', '.join(f'%s::{name}[]' for name in types)})", [*map(_as_array, columns.values())]
+    names = (table.c[name].type.compile(connection.dialect).partition(" COLLATE")[0] for name in columns)
+    return f"unnest({', '.join(f'%s::{name}[]' for name in names)})", [*map(_as_array, columns.values())]
 
 
 def _as_array(values: Any) -> str | list[Any]:

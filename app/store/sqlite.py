@@ -5,7 +5,7 @@ import sqlite3
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -30,11 +30,13 @@ _STEPS_PER_UNIT = 10_000.0
 
 
 class Sqlite:
-    """The SQLite dialect. Its methods are described in `database.Dialect`."""
+    """How Rankwise speaks to SQLite. Table and column names come from the schema; every value is a bound
+    parameter."""
 
     readers = sys.maxsize  # There is no server to protect, so every thread may have a connection.
     begin_sql = "BEGIN IMMEDIATE"
     clock_sql = "SELECT CAST((julianday('now') - 2440587.5) * 86400e6 AS INTEGER)"
+    # From a JSON list of names to "position,key,revision,…" of those in the dataset `d`.
     find_users_sql = (
         "SELECT group_concat(asked.key || ',' || u.key || ',' || u.revision) FROM json_each(?) AS asked"
         " CROSS JOIN users AS u WHERE u.name = asked.value AND u.dataset_id = d.id"
@@ -45,13 +47,14 @@ class Sqlite:
         # Every process must derive the same lock file, by whatever link it reached the database.
         self._file = str(Path(str(url.database)).resolve())
         self.engine = create_engine(url.set(database=self._file), max_overflow=-1, **options)
-        self.insert: Callable[[Table], Any] = sqlite.insert
+        self.insert: Any = sqlite.insert
         event.listen(self.engine, "connect", _configure)
         self._threads, self._processes = threading.Lock(), FileLock(f"{self._file}-lock")
         self._idle: list[sqlite3.Connection] = []
 
     def point_read(self, statement: str, parameters: Sequence[object]) -> list[Any]:
-        """Skips SQLAlchemy's pool, which costs more than the read."""
+        """The rows of one read in the driver's own SQL. It skips SQLAlchemy's pool, which costs more than
+        the read."""
         try:
             try:
                 connection = self._idle.pop()
@@ -73,7 +76,7 @@ class Sqlite:
         shared: Sequence[int],
         columns: Mapping[str, Any],
     ) -> None:
-        """Full groups of rows to a statement, then the rest one by one."""
+        """Run `insert` … `conflict` over many rows, each of which starts with the `shared` values."""
         # Numbered parameters serve every row, and each plain one takes the next free number.
         row, width = (
             f"({', '.join(f'?{n + 1}' for n in range(len(shared)))}{', ?' * len(columns)})",
@@ -92,7 +95,7 @@ class Sqlite:
     def lookup(
         self, connection: Connection, table: Table, dataset_id: int, by: Mapping[str, Any], fetched: str
     ) -> list[Any]:
-        """The entries travel as one JSON list."""
+        """Run `database.lookup`. The entries travel as one JSON list."""
         if len(by) == 1:  # a flat list saves parsing each entry again
             ((column, values),) = by.items()
             entries, match = _as_list(values), f" AND found.{column} = wanted.value"
@@ -111,8 +114,9 @@ class Sqlite:
     def scan(
         self, table: Table, dataset_id: int, user_keys: list[int], since: int, columns: Sequence[str]
     ) -> list[NDArray[Any]]:
-        """Each user comes as one row of text, since rows are what costs, unless some float is too fine for
-        that."""
+        """The user key and the numeric `columns` of these users' rows that changed after the revision
+        `since`. Each user comes as one row of text, since rows are what costs, unless some float is too
+        fine for that."""
         parameters = dataset_id, orjson.dumps(user_keys).decode(), since
         asked = "user_key IN (SELECT value FROM json_each(?))"
         source = f"FROM {table.name} WHERE dataset_id = ? AND {asked} AND revision > ?"
@@ -133,7 +137,7 @@ class Sqlite:
         return [exact[name] for name in exact.dtype.names or ()]
 
     def receiving_bytes(self, connection: Connection) -> AbstractContextManager[None]:
-        """Needs nothing."""
+        """A block whose queries fetch large binary values."""
         return nullcontext()
 
     @contextmanager
@@ -154,11 +158,11 @@ class Sqlite:
             self._threads.release()
 
     def stand_aside(self) -> None:
-        """Waiting writers poll for the lock."""
+        """Give waiting writers, which poll for the lock, a turn between the steps of a long job."""
         time.sleep(3 * POLL_SECONDS)
 
     def prepare(self) -> str:
-        """Refuses a library that is too old, and switches the file to WAL."""
+        """Refuse a library that is too old, switch the file to WAL, and return its text encoding."""
         if sqlite3.sqlite_version_info < OLDEST_VERSION:
             raise Conflict(
                 "unsupported_database",
@@ -171,10 +175,10 @@ class Sqlite:
             return str(connection.exec_driver_sql("PRAGMA encoding").scalar_one())
 
     def lock_schema(self, connection: Connection) -> None:
-        """Every write is alone already."""
+        """Keep other processes from migrating, as every write does already."""
 
     def back_up(self, connection: Connection, path: Path) -> None:
-        """The file takes its name only once it is whole and on disk."""
+        """Write a consistent copy, which takes its name only once it is whole and on disk."""
         if path.exists():
             raise Conflict("backup_exists", f"{path} exists already. Name a new file.")
         draft = path.with_name(f"{path.name}.partial")
@@ -189,7 +193,7 @@ class Sqlite:
             draft.unlink(missing_ok=True)
 
     def close(self) -> None:
-        """Closes the point reads' connections too."""
+        """Close every connection."""
         while self._idle:
             self._idle.pop().close()
         self.engine.dispose()

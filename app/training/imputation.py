@@ -10,8 +10,7 @@ from app.data.scale import observed_scale
 from app.data.splits import Split
 from app.linalg.sparse import SparseRows
 from app.models.bayesian.model import residual_weight
-from app.models.bayesian.start import Posterior
-from app.models.bayesian.training import fit_bayesian
+from app.models.bayesian.training import Posterior, fit_bayesian
 from app.models.classic import MAX_AUTOMATIC_RANK, Classic, Fill, fit_classic
 from app.models.imputer import NORMAL, Imputer, calibrate
 from app.models.interaction_svd import InteractionSvd

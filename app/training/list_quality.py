@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from app.data.splits import Split
 from app.linalg.shards import even_shards, map_shards
 from app.linalg.sparse import SparseRows
-from app.linalg.topk import top_k
-from app.models.affinity import relevance
+from app.linalg.topk import top_k_by_row
+from app.models.affinity import SHORTLIST
 
 Chance = Callable[[NDArray[np.int32], NDArray[np.int32]], NDArray[np.float64]]
 Scorer = Callable[[NDArray[np.int32], NDArray[np.float32]], NDArray[np.float32]]
@@ -105,10 +105,10 @@ def top_lists(sample: ValidationUsers, scorer: Scorer, chance_power: float) -> N
     """Each user's most relevant items, best first: (users, LENGTH), with −1 where items ran out."""
     lists = [np.empty((0, LENGTH), np.int32)]
     for batch in sample.batches():
-        scores = batch.scores(scorer)
-        if batch.chance is not None and chance_power:
-            _apply_chances(batch, scores, chance_power)
-        lists.append(top_k(scores, LENGTH)[0])
+        items, affinities = top_k_by_row(batch.scores(scorer), SHORTLIST)
+        chances = batch.chances(np.arange(len(items))[:, None], np.maximum(items, 0))
+        relevances = np.where(items < 0, -1, np.maximum(affinities, 0) * chances**chance_power)
+        lists.append(np.take_along_axis(items, np.argsort(-relevances, kind="stable")[:, :LENGTH], 1))
     return np.concatenate(lists)
 
 
@@ -128,15 +128,3 @@ def grade_popularity(sample: ValidationUsers, raters: NDArray[np.int64]) -> List
     """The baseline: everyone gets the most rated items that they have not rated."""
     scores = raters.astype(np.float32)
     return grade(sample, top_lists(sample, lambda *_: scores, chance_power=0))
-
-
-def _apply_chances(sample: ValidationUsers, scores: NDArray[np.float32], chance_power: float) -> None:
-    """Turn affinity into relevance wherever it could reach the list. Any LENGTH items set a floor, and
-    an item whose affinity is below it cannot rise."""
-    items, affinities = top_k(scores, 2 * LENGTH)
-    chances = sample.chances(np.arange(len(scores))[:, None], np.maximum(items, 0))
-    floors = np.sort(relevance(affinities.ravel(), chances.ravel(), chance_power).reshape(items.shape))[
-        :, -LENGTH, None
-    ]
-    rows, columns = np.divmod(np.flatnonzero(scores >= floors), scores.shape[1])
-    scores[rows, columns] = relevance(scores[rows, columns], sample.chances(rows, columns), chance_power)

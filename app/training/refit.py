@@ -9,7 +9,7 @@ from app.data.interactions import ABSENT, TrainingData
 from app.data.scale import observed_scale
 from app.models.affinity import Hyperparameters
 from app.models.bayesian.model import Bayesian
-from app.models.bayesian.start import warm_start
+from app.models.bayesian.training import warm_start
 from app.models.model import Model
 from app.training.imputation import TunedImputer
 from app.training.options import FitOptions

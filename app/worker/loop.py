@@ -1,16 +1,18 @@
-"""The worker's round: finish abandoned imports, run a due fit, sweep."""
+"""The worker's rounds: finish abandoned imports, run a due fit, sweep, and show that it is alive."""
 
 import logging
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import NoReturn
 
 from app.errors import NotFound, Unavailable
 from app.store import fits
-from app.store.database import Database
+from app.store.database import Database, database_time
 from app.store.sweep import sweep
-from app.transfer.merging import resume_abandoned
+from app.transfer.importing import resume_abandoned
 from app.worker.fitting import run_fit
 
 log = logging.getLogger(__name__)
@@ -18,6 +20,7 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 0.1
 TIDY_SECONDS = 1.0
 RETRY_SECONDS = 1.0
+BEAT_SECONDS = 5
 
 
 def work_forever(database: Database, lease_seconds: float) -> NoReturn:
@@ -60,3 +63,16 @@ def fit_next(database: Database, lease_seconds: float) -> bool:
     if lease:
         run_fit(database, lease, lease_seconds)
     return True
+
+
+def start_heartbeat(database: Database, path: Path) -> None:
+    """Touch `path` for as long as this process runs and the database answers."""
+
+    def beat() -> None:
+        while True:
+            with suppress(Unavailable), database.read() as connection:
+                database_time(connection)
+                path.touch()
+            time.sleep(BEAT_SECONDS)
+
+    threading.Thread(target=beat, daemon=True).start()

@@ -11,12 +11,10 @@ from threadpoolctl import threadpool_limits
 from app.linalg.jit import read_only
 from app.linalg.quantized import quantize_rows
 from app.linalg.shards import core_count
-from app.models.affinity import Affinity, Normalizer, most_relevant
-from app.models.imputer import like_model
+from app.models.affinity import Affinity, Normalizer, strongest
 from app.models.item_weights import WEIGHTS_PER_ITEM, ItemWeights
 from app.models.neighbors import CosineSearch
-from app.models.popularity import measure_popularity
-from app.training.components import HITS
+from app.training.lists import HITS
 from benchmarks.speed.measure import report, timed
 
 SIZE, RANK, QUERIES, RATED = 1_000_000, 128, 50, 150
@@ -45,10 +43,9 @@ def among_a_million() -> None:
     rated = np.sort(random.integers(0, SIZE, (QUERIES + 1, RATED), np.int32))
     peer.user_factors = peer.item_factors[rated].sum(axis=1)
     affinity = _plain_affinity(quantized, scales, np.linalg.norm(peer.item_factors, axis=1), random)
-    likes, taste = like_model(None, measure_popularity(rated[0], ones, SIZE, None)), np.empty((1, 0))
     _compare(
         "Top-10 among 1M items",
-        lambda n: most_relevant(affinity, likes, taste, rated[n], ones, eligible, 10)[0],
+        lambda n: strongest(affinity, rated[n], ones, eligible, 10)[0],
         lambda n: peer.recommend(n, None, filter_already_liked_items=False)[0],
     )
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from app.cli.films import generate_films
+from app.cli.demo_datasets import generate_films
 
 on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 

@@ -5,9 +5,7 @@ import pytest
 
 from app.models.affinity import DEFAULT, LIMIT, centred_rating, relevance
 from app.models.interaction_svd import fit_interaction_svd
-from app.training.components import fit_components
-from app.training.hyperparameters import affinity_terms
-from app.training.lists import fit_affinity
+from app.training.lists import affinity_terms, fit_affinity, fit_components
 from tests.planted import planted_ratings, sparse_rows
 
 RATINGS = planted_ratings(300, 203, density=0.1)

@@ -13,7 +13,7 @@ import pytest
 
 from app.store.database import Database
 from app.store.migrate import migrate
-from app.transfer.merging import resume_abandoned
+from app.transfer.importing import resume_abandoned
 from app.worker.loop import fit_next
 from tests.service import camp, running_service
 

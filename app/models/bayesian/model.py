@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from app.data.scale import Scale
 from app.linalg.jit import Matrix, OutMatrix, OutVector, Vector, kernel, read_only
 from app.linalg.simd import aligned, prefetch
+from app.linalg.sparse import Csr
 from app.linalg.svd import reciprocals
 from app.models.bayesian.solve import CHUNK, NOISE_SHRINKAGE, Factors, solve_row
 from app.models.interaction_svd import InteractionSvd
@@ -154,19 +155,14 @@ def _add_residuals(
 
 @kernel
 def fold_in_rows(
-    predictor: Predictor,
-    prior: UserPrior,
-    starts: Vector[np.int64],
-    columns: Vector[np.int32],
-    ratings: Vector[np.float32],
-    factors: OutMatrix[np.float32],
-    first: int,
-    stop: int,
+    predictor: Predictor, prior: UserPrior, csr: Csr, factors: OutMatrix[np.float32], first: int, stop: int
 ) -> None:
     """Solve for the `factors`, which start as zeros, of the users from `first` to `stop`."""
+    starts, columns, ratings = csr
     size, weights, noise = len(prior.precision), prior.weights, prior.noise
     scratch, covariance = aligned(size + CHUNK + 2, size), np.zeros((size, size))
     features = np.empty(len(weights), np.float32)
+    other = predictor.means, predictor.variances, prior.correlation, predictor.confidence
     for row in range(first, stop):
         items, own = columns[starts[row] : starts[row + 1]], factors[row]
         if len(items) and (items.min() < 0 or items.max() >= len(prior.item_features)):
@@ -178,21 +174,9 @@ def fold_in_rows(
         for feature in range(len(features)):
             for j in range(size):
                 own[j] += features[feature] * weights[feature, j]
-        error = solve_row(
-            items,
-            values,
-            predictor.means,
-            predictor.variances,
-            prior.correlation,
-            predictor.confidence,
-            prior.precision,
-            noise,
-            own[:size],
-            own[size : 2 * size],
-            covariance,
-            scratch,
-        )
-        _add_residuals(predictor, items, values, own[:size], own[2 * size : -1])
+        means, variances = own[:size], own[size : 2 * size]
+        error = solve_row(items, values, other, prior.precision, noise, means, variances, covariance, scratch)
+        _add_residuals(predictor, items, values, means, own[2 * size : -1])
         own[-1] = (error + noise * NOISE_SHRINKAGE) / (len(items) + NOISE_SHRINKAGE)
 
 

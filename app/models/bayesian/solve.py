@@ -13,12 +13,15 @@ from app.linalg import simd
 from app.linalg.jit import Matrix, OutMatrix, OutVector, Vector, kernel
 from app.linalg.shards import entry_shards, sum_shards
 from app.linalg.simd import LANES, aligned
-from app.linalg.sparse import SparseRows
+from app.linalg.sparse import Csr, SparseRows
 
 # Entries gathered at a time: few enough to stay in the first-level cache.
 CHUNK = 64
 # A row's noise is shrunk to the common one as if by this many ratings.
 NOISE_SHRINKAGE = 20
+
+FactorArrays = tuple[Matrix[np.float32], Matrix[np.float32], Matrix[np.float32], Vector[np.float32]]
+"""The fields of `Factors`, as kernels take them."""
 
 
 @kernel
@@ -100,9 +103,8 @@ def solve(
     overwritten with the posterior's."""
     size = len(precision)
     variances, errors = aligned(rows.height, size), np.empty(rows.height, np.float32)
-    entries, outputs = (rows.starts, rows.columns, rows.values), (means, variances, errors)
     given = other.means, other.variances, other.correlation, other.confidence
-    task = partial(_solve_rows, *entries, *given, precision, noise, *outputs)
+    task = partial(_solve_rows, rows.csr, given, precision, noise, means, variances, errors)
     return Solution(means, variances, errors, sum_shards(task, solve_shards(rows.starts, size)))
 
 
@@ -115,17 +117,14 @@ def solve_shards(starts: NDArray[np.int64], size: int) -> list[int]:
 def _normal_equations(
     columns: Vector[np.int32],
     values: Vector[np.float32],
-    means: Matrix[np.float32],
-    variances: Matrix[np.float32],
-    correlation: Matrix[np.float32],
-    confidence: Vector[np.float32],
+    other: FactorArrays,
     chunk: OutMatrix[np.float32],
     gram: OutMatrix[np.float32],
     sums: OutMatrix[np.float32],
 ) -> float:
     """One row's E[XᵀWX] into `gram` and E[XᵀWy] into `sums[0]`; returns E[yᵀWy]. X is the other side with
     its bias replaced by 1, y the ratings less that bias, and W its confidence."""
-    size = len(gram)
+    (means, variances, correlation, confidence), size = other, len(gram)
     tiles, squares, target_sum = size // LANES, 0.0, 0.0
     gram.fill(0)
     sums.fill(0)
@@ -166,10 +165,7 @@ def _normal_equations(
 def solve_row(
     columns: Vector[np.int32],
     values: Vector[np.float32],
-    other_means: Matrix[np.float32],
-    other_variances: Matrix[np.float32],
-    correlation: Matrix[np.float32],
-    confidence: Vector[np.float32],
+    other: FactorArrays,
     precision: Matrix[np.float32],
     noise: float,
     means: OutVector[np.float32],
@@ -183,9 +179,7 @@ def solve_row(
     """
     size, weight = len(precision), np.float32(1 / noise)
     matrix, chunk, sums = scratch[:size], scratch[size:-2], scratch[-2:]
-    error = _normal_equations(
-        columns, values, other_means, other_variances, correlation, confidence, chunk, matrix, sums
-    )
+    error = _normal_equations(columns, values, other, chunk, matrix, sums)
     from_prior, target = chunk[0], chunk[1]
     for j in range(size):
         total = np.float32(0)
@@ -211,13 +205,8 @@ def solve_row(
 
 @kernel
 def _solve_rows(
-    starts: Vector[np.int64],
-    columns: Vector[np.int32],
-    values: Vector[np.float32],
-    other_means: Matrix[np.float32],
-    other_variances: Matrix[np.float32],
-    correlation: Matrix[np.float32],
-    confidence: Vector[np.float32],
+    csr: Csr,
+    other: FactorArrays,
     precision: Matrix[np.float32],
     noise: float,
     means: OutMatrix[np.float32],
@@ -226,6 +215,7 @@ def _solve_rows(
     first: int,
     stop: int,
 ) -> NDArray[np.float64]:
+    starts, columns, values = csr
     size = len(precision)
     covariance, scratch = np.zeros((size, size)), aligned(size + CHUNK + 2, size)
     for row in range(first, stop):
@@ -233,10 +223,7 @@ def _solve_rows(
         errors[row] = solve_row(
             columns[begin:end],
             values[begin:end],
-            other_means,
-            other_variances,
-            correlation,
-            confidence,
+            other,
             precision,
             noise,
             means[row],

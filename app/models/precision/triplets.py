@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from app.linalg.jit import Matrix, OutMatrix, OutVector, Vector, kernel
 from app.linalg.shards import even_shards, map_shards
-from app.linalg.sparse import SparseRows
+from app.linalg.sparse import Csr, SparseRows
 from app.linalg.svd import reciprocals
 
 TIE = 1e-9
@@ -96,7 +96,7 @@ def _tally_groups(
 
     def tally_shard(first: int, stop: int) -> TripletTally:
         groups = anchors[first:stop], partners[first:stop]
-        cosines = _sparse_cosines(rows.starts, rows.columns, rows.values, rows.width, scales, *groups)
+        cosines = _sparse_cosines(rows.csr, rows.width, scales, *groups)
         survived = np.zeros((3, vectors.shape[1]))
         return TripletTally(*_count_survivors(vectors, *groups, cosines, survived), survived, exact)
 
@@ -107,15 +107,10 @@ def _tally_groups(
 
 @kernel
 def _sparse_cosines(
-    starts: Vector[np.int64],
-    columns: Vector[np.int32],
-    values: Vector[np.float32],
-    width: int,
-    scales: Vector[np.float64],
-    anchors: Vector[np.int64],
-    partners: Matrix[np.int64],
+    csr: Csr, width: int, scales: Vector[np.float64], anchors: Vector[np.int64], partners: Matrix[np.int64]
 ) -> NDArray[np.float64]:
     """Cosines (groups, p). A run of equal anchors is spread out once, and meets each partner once."""
+    starts, columns, values = csr
     cosines = np.zeros(partners.shape)
     spread, dots, met_by = np.zeros(width), np.zeros(len(scales)), np.zeros(len(scales), np.int64)
     for group in range(len(anchors)):

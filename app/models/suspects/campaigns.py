@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from app.linalg.jit import Vector, kernel
 from app.linalg.shards import entry_shards, sum_shards
-from app.linalg.sparse import SparseRows
+from app.linalg.sparse import Csr, SparseRows
 
 NO_CAMPAIGN = -1
 # A rating is extreme within this share of the scale from either end.
@@ -53,7 +53,7 @@ def measure_campaigns(ratings: SparseRows, extremes: Extremes, chances: NDArray[
 
     def tally(first: int, stop: int) -> NDArray[np.float64]:
         shard = ratings.starts[first:], ratings.columns, ratings.values
-        return _tally(*shard, extremes.low, extremes.high, chances[first:stop], ratings.width)
+        return _tally(shard, extremes.low, extremes.high, chances[first:stop], ratings.width)
 
     raters, scripted = sum_shards(tally, entry_shards(ratings.starts))
     honest = raters - scripted
@@ -69,20 +69,12 @@ def strongest_joined(
     ratings: SparseRows, extremes: Extremes, campaigns: Campaigns, users: NDArray[np.int32], limit: int
 ) -> NDArray[np.int32]:
     """Each user's campaigns (users, limit), strongest first and padded with NO_CAMPAIGN."""
-    cells = ratings.starts, ratings.columns, ratings.values
-    return _strongest(*cells, extremes.low, extremes.high, campaigns.strength, users, limit)
+    return _strongest(ratings.csr, extremes.low, extremes.high, campaigns.strength, users, limit)
 
 
 @kernel
-def _tally(
-    starts: Vector[np.int64],
-    columns: Vector[np.int32],
-    values: Vector[np.float32],
-    low: float,
-    high: float,
-    chances: Vector[np.float64],
-    width: int,
-) -> NDArray[np.float64]:
+def _tally(csr: Csr, low: float, high: float, chances: Vector[np.float64], width: int) -> NDArray[np.float64]:
+    starts, columns, values = csr
     totals = np.zeros((2, width, 2))
     raters, scripted = totals[0], totals[1]
     for user in range(len(chances)):
@@ -97,15 +89,9 @@ def _tally(
 
 @kernel
 def _strongest(
-    starts: Vector[np.int64],
-    columns: Vector[np.int32],
-    values: Vector[np.float32],
-    low: float,
-    high: float,
-    strength: Vector[np.float64],
-    users: Vector[np.int32],
-    limit: int,
+    csr: Csr, low: float, high: float, strength: Vector[np.float64], users: Vector[np.int32], limit: int
 ) -> NDArray[np.int32]:
+    starts, columns, values = csr
     joined, best = np.full((len(users), limit), NO_CAMPAIGN, np.int32), np.zeros(limit)
     for row, user in enumerate(users):
         best[:] = 0

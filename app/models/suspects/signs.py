@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.linalg.jit import Vector, kernel
-from app.linalg.sparse import SparseRows
+from app.linalg.sparse import Csr, SparseRows
 from app.models.popularity import PRIOR_RATINGS, Popularity
 from app.models.suspects.coherence import RANK
 
@@ -51,9 +51,7 @@ def measure_habits(ratings: SparseRows, popularity: Popularity) -> Habits:
     obscure = support < np.quantile(support, OBSCURE_SHARE, weights=support, method="inverted_cdf")
     weights = support + PRIOR_RATINGS
     obscurity, rating, quality, squares, products = _sums(
-        ratings.starts,
-        ratings.columns,
-        ratings.values,
+        ratings.csr,
         popularity.mean,
         1 / unit,
         obscure.astype(np.float64),
@@ -75,9 +73,7 @@ def measure_habits(ratings: SparseRows, popularity: Popularity) -> Habits:
 
 @kernel
 def _sums(
-    starts: Vector[np.int64],
-    columns: Vector[np.int32],
-    values: Vector[np.float32],
+    csr: Csr,
     mean: float,
     per_unit: float,
     obscure: Vector[np.float64],
@@ -85,6 +81,7 @@ def _sums(
     per_other_rating: Vector[np.float64],
 ) -> NDArray[np.float64]:
     """Each user's sums of obscurity, rating, quality, quality² and rating × quality: (5, users)."""
+    starts, columns, values = csr
     sums = np.zeros((5, len(starts) - 1))
     for user in range(len(starts) - 1):
         obscurity = ratings = qualities = squares = products = 0.0

@@ -1,6 +1,5 @@
 // Suspected fake raters, and the users kept out of fits.
 
-import { path } from "../api.js";
 import { html } from "../dom.js";
 import { fixed } from "../format.js";
 import { actionButton } from "../parts/actions.js";

@@ -21,8 +21,8 @@ const BASES = {
 export function userView(dataset, user) {
   const own = path`/users/${user}`;
 
-  async function write(method, url, json) {
-    await dataset.change(method, url, json);
+  async function write(method, url, json, query) {
+    await dataset.change(method, url, json, query);
     for (const part of parts) part.reload();
   }
 
