@@ -19,7 +19,7 @@ class Type(IntEnum):
     """What an interaction is. Stored models hold these numbers."""
 
     RATING = 0
-    EVENT = 1
+    PURCHASE = 1
 
 
 @dataclass(frozen=True)

@@ -193,7 +193,7 @@ class Context:
         liked = usual.mean if usual.like_threshold is None else usual.like_threshold
         default = None if events else float(np.clip(liked, *self.dataset.settings.scale or (None, np.inf)))
         values = checked_ratings(self.dataset, [default if s.rating is None else s.rating for s in sent])
-        keys, kind = self.item_keys(s.item for s in sent).tolist(), Type.EVENT if events else Type.RATING
+        keys, kind = self.item_keys(s.item for s in sent).tolist(), Type.PURCHASE if events else Type.RATING
         last = {
             key: (user, key, value, SENT_AT + n, kind)
             for n, (key, value) in enumerate(zip(keys, values, strict=True))

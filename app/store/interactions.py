@@ -49,7 +49,7 @@ def read(database: Database, dataset: Dataset, user_keys: NDArray[np.int32], sin
     found = database.dialect.scan(dataset.feedback_table, dataset.id, user_keys.tolist(), since, columns)
     entries = np.empty(len(found[0]), ENTRY)
     entries["user"], entries["item"], entries["value"], entries["time"] = found
-    entries["type"] = Type.EVENT if dataset.events else Type.RATING
+    entries["type"] = Type.PURCHASE if dataset.events else Type.RATING
     return entries
 
 
@@ -97,7 +97,7 @@ def ratings_of_pairs(
 
 def of_item_since(connection: Connection, dataset: Dataset, item_key: int, revision: int) -> Entries:
     """An item's summed interactions by users who changed after `revision`: all, if the item is as new."""
-    table, kind = dataset.feedback_table, Type.EVENT if dataset.events else Type.RATING
+    table, kind = dataset.feedback_table, Type.PURCHASE if dataset.events else Type.RATING
     query = select(
         table.c.user_key, table.c.item_key, table.c.rating, table.c.timestamp, literal(int(kind))
     ).where(
