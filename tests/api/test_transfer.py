@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from app.store import imports
-from app.transfer import merging, rating_chunks
+from app.transfer import importing, rating_chunks
 from tests.service import two_camps
 
 
@@ -80,7 +80,7 @@ def test_a_worker_finishes_an_import_whose_process_died(service, database, monke
     assert service.configure(status=409, scale=[0, 9])["code"] == "import_running"
     merged_user = next(user for user, _, _ in rows if service.stored(user))
     assert service.delete(f"/users/{merged_user}", status=409)["code"] == "import_running"
-    merging.resume_abandoned(database, lease_seconds=-1)
+    importing.resume_abandoned(database, lease_seconds=-1)
     with database.read() as connection:
         (job,) = imports.recent(connection, "shop", 10)
     assert (job.status, job.accepted, service.get()["ratings"]) == ("succeeded", len(rows), len(rows))

@@ -1,7 +1,7 @@
 import pytest
 
 from app.store import items
-from app.transfer import merging
+from app.transfer import importing
 
 ROUTE = "/import/items"
 
@@ -90,7 +90,7 @@ def test_a_worker_finishes_a_feed_whose_process_died(service, database, monkeypa
         patch.setattr(items, "delist", die)
         service.upload("id\na\nb\nc\n", ROUTE, hide_missing=True, status=500)
     assert service.delete("/items/erased", status=409)["code"] == "import_running"
-    merging.resume_abandoned(database, lease_seconds=-1)
+    importing.resume_abandoned(database, lease_seconds=-1)
     assert shown(service) == {"a", "b", "c"} == stored(service).keys() - {"old", "erased"}
     assert service.get("/imports")["imports"][0]["accepted"] == 3
 

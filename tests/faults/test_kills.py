@@ -36,7 +36,7 @@ def test_the_fit_of_a_killed_or_frozen_worker_is_taken_over(processes, service, 
     def interrupt(worker, signal_number):
         job = service.post("/fits", status=202)
         eventually(lambda: service.get(f"/fits/{job['id']}")["status"] == "running")
-        with database.sole_writer():  # frozen while writing, a process would hold all of SQLite
+        with database.dialect.sole_writer():  # frozen while writing, a process would hold all of SQLite
             worker.send_signal(signal_number)
         assert service.get(f"/fits/{job['id']}")["status"] == "running"
         return job["id"]

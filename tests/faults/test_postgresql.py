@@ -115,11 +115,13 @@ def test_everything_works_through_pgbouncer_in_transaction_mode(pgbouncer, servi
         assert len(service.get("/export").text.splitlines()) == 1 + len(two_camps()) + 40
 
 
-@pytest.mark.parametrize("wanted", [False, True])
-def test_statements_are_prepared_only_on_request(database_url, wanted):
-    with closing(Database.of(Settings(database_url=database_url, prepared_statements=wanted))) as database:
-        counts = [database.glance("SELECT count(*) FROM pg_prepared_statements", ()) for _ in range(10)]
-    assert (counts[-1] != [(0,)]) == wanted
+def test_statements_are_prepared_unless_a_pooler_is_in_between(database_url, pgbouncer):
+    def prepared(url):
+        with closing(Database(url)) as database:
+            count = "SELECT count(*) FROM pg_prepared_statements"
+            return [database.dialect.point_read(count, ()) for _ in range(10)][-1] != [(0,)]
+
+    assert (prepared(database_url), prepared(pgbouncer)) == (True, False)
 
 
 def test_requests_queue_for_a_limited_role_whatever_the_default_isolation(role, admin, serving):
@@ -160,7 +162,7 @@ def test_slow_readers_leave_room_for_writes_and_point_reads(database, monkeypatc
                 pool.submit(read_slowly)
             assert refused.acquire(timeout=10)
             with database.write():
-                assert database.glance("SELECT 1", ()) == [(1,)]
+                assert database.dialect.point_read("SELECT 1", ()) == [(1,)]
         finally:
             done.set()
 
