@@ -6,6 +6,8 @@ from datetime import UTC, datetime, timedelta
 SECOND = 1_000_000
 # Earlier than any date, so that an undated rating loses to a dated one by plain comparison.
 UNDATED = -(2**62)
+# Later than any date. Ratings that come with a request count up from here.
+SENT_AT = 2**62
 
 YEARS_1_TO_9999 = range(-62_135_596_800 * SECOND, 253_402_300_800 * SECOND)
 

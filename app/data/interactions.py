@@ -47,15 +47,24 @@ class Index:
 
 
 class History(NamedTuple):
-    """What one user has done, with an entry for each item: the rating or summed weight, and its last time."""
+    """One user's ratings and events, in order of item and then time."""
 
-    items: NDArray[np.int32]
-    values: NDArray[np.float32]
-    times: NDArray[np.int64]
+    items: Vector[np.int32]
+    values: Vector[np.float32]
+    times: Vector[np.int64]
+    types: Vector[np.uint8]
 
     def where(self, kept: NDArray[np.bool_]) -> "History":
         """The entries marked as `kept`."""
-        return History(self.items[kept], self.values[kept], self.times[kept])
+        return History(*(column[kept] for column in self))
+
+    def totals(self) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+        """The distinct items, each with its rating or the summed weight of its events."""
+        _, last, totals = _sum_repeats(np.array([0, len(self.items)]), self.items, self.values)
+        return self.items[last], totals
+
+
+NO_HISTORY = History(*(np.empty(0, dtype) for dtype in (np.int32, np.float32, np.int64, np.uint8)))
 
 
 @dataclass(frozen=True)
@@ -128,15 +137,22 @@ class Interactions:
         """The Type of each entry."""
         return np.zeros(len(self.items), np.uint8) if self.types is None else self.types
 
-    def history(self, user: int) -> History:
-        """One user's items, with the events on each summed."""
-        span = slice(self.starts.item(user), self.starts.item(user + 1))
-        items, values = self.items[span], self.values[span]
-        times = np.full(len(items), UNDATED) if self.times is None else self.times[span]
+    def entry_users(self) -> NDArray[np.int32]:
+        """The user of each entry."""
+        return np.repeat(np.arange(self.height, dtype=np.int32), np.diff(self.starts))
+
+    def last_of_pairs(self) -> NDArray[np.bool_]:
+        """A mark on the latest entry of each user and item."""
         if self.types is None:
-            return History(items, values, times)
-        _, last, totals = _sum_repeats(np.array([0, len(items)]), items, values)
-        return History(items[last], totals, times[last])
+            return np.ones(len(self.items), bool)
+        return _sum_repeats(self.starts, self.items, self.values)[1]
+
+    def history(self, user: int) -> History:
+        """One user's entries."""
+        first, stop = self.starts.item(user), self.starts.item(user + 1)
+        times = np.full(stop - first, UNDATED) if self.times is None else self.times[first:stop]
+        types = np.zeros(stop - first, np.uint8) if self.types is None else self.types[first:stop]
+        return History(self.items[first:stop], self.values[first:stop], times, types)
 
     def matrix(self) -> SparseRows:
         """Users × items: each rating, or the summed weight of the events."""
@@ -155,6 +171,12 @@ class Interactions:
         starts = np.append(0, np.cumsum(self.starts[rows + 1] - self.starts[rows]))
         items, values, times, types = map(taken, (self.items, self.values, self.times, self.types))
         return replace(self, starts=starts, items=items, values=values, times=times, types=types)
+
+    def where(self, kept: NDArray[np.bool_]) -> Self:
+        """The entries marked as `kept`, in a table of the same shape."""
+        times, types = (None if column is None else column[kept] for column in (self.times, self.types))
+        starts = _kept_starts(self.starts, kept)
+        return type(self)(starts, self.items[kept], self.values[kept], self.width, times, types)
 
     def over(self, earlier: Self, users: NDArray[np.int32], items: NDArray[np.int32]) -> Self:
         """These interactions laid over `earlier` ones, which they replace where user and item are the same.
@@ -190,6 +212,14 @@ def _look_up(rows_by_key: Vector[np.int32], keys: Vector[np.int32]) -> NDArray[n
     for position in range(len(keys)):
         rows[position] = rows_by_key[min(np.uint32(keys[position]), last)]
     return rows
+
+
+@kernel
+def _kept_starts(starts: Vector[np.int64], kept: Vector[np.bool_]) -> NDArray[np.int64]:
+    new_starts = np.zeros(len(starts), np.int64)
+    for user in range(len(starts) - 1):
+        new_starts[user + 1] = new_starts[user] + kept[starts[user] : starts[user + 1]].sum()
+    return new_starts
 
 
 @kernel

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from app.linalg.sparse import SparseRows
+from app.data.interactions import Interactions
 
 MAX_SAMPLE = 200_000
 MAX_LEVELS = 128
@@ -85,12 +85,13 @@ def find_strays(values: NDArray[np.float32]) -> NDArray[np.intp]:
     return outer[(values[outer] < bottom) | (values[outer] > top)]
 
 
-def without_strays(ratings: SparseRows) -> SparseRows:
+def without_strays(ratings: Interactions) -> Interactions:
     """The ratings that are no strays, in a table of the same shape."""
     if not len(strays := find_strays(ratings.values)):
         return ratings
-    columns, values = np.delete(ratings.columns, strays), np.delete(ratings.values, strays)
-    return SparseRows(ratings.starts - strays.searchsorted(ratings.starts), columns, values, ratings.width)
+    kept = np.ones(len(ratings.values), bool)
+    kept[strays] = False
+    return ratings.where(kept)
 
 
 def _tail_weight(sample: NDArray[np.float32], span: float) -> float:

@@ -1,51 +1,118 @@
-"""Splits ratings into those to train on and those held out, to tune on or to grade by."""
+"""Splits interactions into those to train on and those held out, to tune on or to grade by."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from app.linalg.sparse import SparseRows
+from app.data.interactions import Interactions
+from app.data.timeline import before, is_ordered, time_of_newest
+from app.timestamps import SENT_AT, UNDATED
+
+SplitKind = Literal["random", "time"]
 
 SHARE = 0.1
 MAX_HELD = 200_000
 # With fewer held-out ratings than this, a choice made on them is a coin toss.
 MIN_HELD = 30
+# A service refits as time goes on, so the held-out time is played in this many periods.
+PERIODS = 5
+# Each visit brings a copy of its user's history, so those are bounded too.
+MAX_VISITS, MAX_VISITS_PER_USER, MAX_KNOWN = 12_000, 100, 3_000_000
 
 
 @dataclass(frozen=True)
 class Split:
-    """Ratings to train on, and ratings held out. Both parts have the whole table's shape, so a row or
-    column of either may be empty."""
+    """Interactions to train on, and *cases* to be foreseen: what was known of a user, and what they did.
 
-    train: SparseRows
-    held: SparseRows
+    Row c of `known` and of `held` is one case, of the user `users[c]`. A random split has a case for each
+    user, and `known` is `train`. A split by time has one for each of a sample of visits.
+    """
+
+    kind: SplitKind
+    train: Interactions
+    known: Interactions
+    held: Interactions
+    users: NDArray[np.int32]
+    periods: NDArray[np.int64]
+    """For each case, when its period began. All that `log` has from before then may be used."""
+    log: Interactions
 
 
-def hold_out(ratings: SparseRows, *, seed: int = 0) -> Split | None:
-    """Hold out a uniform sample of the ratings. None if the table is too small to spare one."""
-    total = len(ratings.values)
-    count = min(round(SHARE * total), MAX_HELD)
-    if count < MIN_HELD:
+def hold_out(log: Interactions, *, seed: int = 0) -> Split | None:
+    """Hold out the newest entries, or a uniform sample if they have no order. None if there are too few."""
+    if is_ordered(log):
+        split = split_by_time(log, period_starts(log, PERIODS), SENT_AT, seed)
+        if len(split.held.items) >= MIN_HELD and len(split.train.items) >= len(log.items) / 3:
+            return split
+    pairs = np.count_nonzero(log.last_of_pairs())
+    if (count := min(round(SHARE * pairs), MAX_HELD)) < MIN_HELD:
         return None
-    held = np.zeros(total, bool)
-    held[np.random.default_rng(seed).choice(total, count, replace=False, shuffle=False)] = True
-    held_starts = np.searchsorted(np.flatnonzero(held), ratings.starts)
-    return Split(_part(ratings, ~held, ratings.starts - held_starts), _part(ratings, held, held_starts))
+    held = np.zeros(pairs, bool)
+    held[np.random.default_rng(seed).choice(pairs, count, replace=False, shuffle=False)] = True
+    return _split_pairs(log, held)
 
 
-def _part(ratings: SparseRows, chosen: NDArray[np.bool_], starts: NDArray[np.int64]) -> SparseRows:
-    return SparseRows(starts, ratings.columns[chosen], ratings.values[chosen], ratings.width)
+def random_folds(log: Interactions, folds: int, seed: int) -> Iterator[Split]:
+    """The splits of a cross-validation. Every pair of user and item is held out exactly once, and folds
+    differ in size by one at most."""
+    fold_of = np.random.default_rng(seed).permutation(np.count_nonzero(log.last_of_pairs())) % folds
+    return (_split_pairs(log, fold_of == fold) for fold in range(folds))
 
 
-def split_into_folds(ratings: SparseRows, folds: int, seed: int) -> Iterator[Split]:
-    """The splits of a cross-validation. Every rating is held out exactly once, and folds differ in size by
-    one at most."""
-    fold_of = np.random.default_rng(seed).permutation(len(ratings.values)) % folds
-    rows, shape = ratings.entry_rows(), (ratings.height, ratings.width)
+def time_folds(log: Interactions, folds: int, seed: int) -> Iterator[Split]:
+    """A split for each of up to `folds` periods of the newest entries, which trains on all before it."""
+    bounds = [*period_starts(log, folds), SENT_AT]
+    return (split_by_time(log, [start], stop, seed) for start, stop in pairwise(bounds))
 
-    def part(chosen: NDArray[np.bool_]) -> SparseRows:
-        return SparseRows.from_entries(rows[chosen], ratings.columns[chosen], ratings.values[chosen], shape)
 
-    return (Split(part(fold_of != fold), part(fold_of == fold)) for fold in range(folds))
+def period_starts(log: Interactions, count: int) -> list[int]:
+    """When each of up to `count` periods begins, which share the newest entries about equally."""
+    dated = np.count_nonzero(log.all_times() != UNDATED)
+    held = min(SHARE * len(log.items), MAX_HELD, dated / 2)
+    return sorted({time_of_newest(log, held * (count - period) / count) for period in range(count)})
+
+
+def split_by_time(log: Interactions, starts: list[int], stop: int, seed: int) -> Split:
+    """Train on all before the first of the `starts`, and hold out visits from then until `stop`.
+
+    As in service, a case knows all that its user did before, but only on items that the model has.
+    """
+    times, train = log.all_times(), before(log, starts[0])
+    later = log.where((times >= starts[0]) & (times < stop))
+    users, moments = _sample_visits(later, np.diff(log.starts), seed)
+    theirs = log.take(users)
+    now = np.repeat(moments, np.diff(theirs.starts))
+    fitted = train.matrix().column_counts() > 0
+    known = theirs.where((theirs.all_times() < now) & fitted[theirs.items])
+    periods = np.array(starts)[np.searchsorted(starts, moments, side="right") - 1]
+    return Split("time", train, known, theirs.where(theirs.all_times() == now), users, periods, log)
+
+
+def _sample_visits(
+    later: Interactions, lengths: NDArray[np.int64], seed: int
+) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+    """The users and times of some visits, in random order. `lengths` are those of the users' histories."""
+    users, times = later.entry_users(), later.all_times()
+    order = np.lexsort((times, users))
+    first = (np.diff(users, prepend=-1) != 0) | (np.diff(times[order], prepend=UNDATED) != 0)
+    users, times = users[first], times[order[first]]
+    random = np.random.default_rng(seed)
+    drawn = random.permutation(len(users))
+    drawn = drawn[random.random(len(users)) * np.bincount(users)[users[drawn]] < MAX_VISITS_PER_USER]
+    drawn = drawn[lengths[users[drawn]] <= MAX_KNOWN // MAX_VISITS_PER_USER]
+    drawn = drawn[np.cumsum(lengths[users[drawn]]) <= MAX_KNOWN][:MAX_VISITS]
+    return users[drawn], times[drawn]
+
+
+def _split_pairs(log: Interactions, held: NDArray[np.bool_]) -> Split:
+    """`held` marks pairs of user and item. Times are dropped, since a model could not use them fairly."""
+    if log.types is not None:
+        last = log.last_of_pairs()
+        held = held[np.cumsum(last) - last]
+    log = replace(log, times=None)
+    train, users = log.where(~held), np.arange(log.height, dtype=np.int32)
+    return Split("random", train, train, log.where(held), users, np.full(log.height, UNDATED), train)

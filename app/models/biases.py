@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.linalg.products import times, transposed_times
-from app.linalg.sparse import SparseRows, checked_indices
+from app.linalg.sparse import SparseRows
 
 SWEEPS = 4
 # Each bias is shrunk as if by this many more ratings at the mean.
@@ -37,10 +37,10 @@ def fit_biases(ratings: SparseRows) -> Biases:
 
 
 def predict_by_biases(
-    train: SparseRows, users: NDArray[np.int32], items: NDArray[np.int32]
+    train: SparseRows, known: SparseRows, users: NDArray[np.int32], items: NDArray[np.int32]
 ) -> NDArray[np.float64]:
-    """Unclipped ratings of the pairs. An unseen user or item, -1, has no bias."""
+    """Unclipped ratings of the pairs, for `users` who are rows of `known`. Items' biases come from `train`."""
     biases = fit_biases(train)
-    user_biases = np.append(biases.users, 0)[checked_indices(users, train.height, lowest=-1)]
-    item_biases = np.append(biases.items, 0)[checked_indices(items, train.width, lowest=-1)]
-    return np.asarray(biases.mean + user_biases + item_biases)
+    excess = known.with_values(known.values - biases.mean - biases.items[known.columns])
+    user_biases = excess.row_sums() / (known.counts + USER_SHRINKAGE)
+    return np.asarray(biases.mean + user_biases[users] + biases.items[items])

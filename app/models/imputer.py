@@ -1,7 +1,6 @@
 """Predicted ratings by either method, with their intervals and the chance of liking."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from app.data.scale import Scale
 from app.linalg.jit import Vector, kernel
 from app.linalg.shards import map_shards
 from app.linalg.sparse import SparseRows
-from app.models.bayesian.model import Bayesian, fold_in_rows, moments
+from app.models.bayesian.model import Bayesian, add_drift, fold_in_rows, moments
 from app.models.bayesian.solve import solve_shards
 from app.models.classic import Classic
 
@@ -96,18 +95,20 @@ class Imputer:
         """The number of factors."""
         return self.model.rank
 
-    def fold_in(self, rows: SparseRows) -> NDArray[np.float32]:
-        """The factors of a user for each row of ratings. An empty row gives the unknown user's."""
+    def fold_in(self, rows: SparseRows, times: NDArray[np.int64] | None = None) -> NDArray[np.float32]:
+        """The factors of a user for each row of ratings. An empty row gives the unknown user's. With the
+        `times` of the ratings, the factors follow each user's drift."""
         if isinstance(model := self.model, Classic):
             return model.fold_in(rows)
-        factors = np.zeros((len(rows.starts) - 1, model.factor_count), np.float32)
-        fold = partial(
-            fold_in_rows, model.predictor, model.prior, (rows.starts, rows.columns, rows.values), factors
-        )
-        if len(factors) == 1:
-            fold(0, 1)
-        else:
-            map_shards(fold, solve_shards(rows.starts, len(model.user_prior.precision)))
+        factors = np.zeros((rows.height, model.factor_count), np.float32)
+
+        def fold(first: int, stop: int) -> None:
+            fold_in_rows(model.predictor, model.prior, rows.csr, factors, first, stop)
+            if model.drift_weight and times is not None:
+                add_drift(model.predictor, model.drift_weight, rows.csr, times, factors, first, stop)
+
+        size = len(model.user_prior.precision)
+        map_shards(fold, [0, 1] if rows.height == 1 else solve_shards(rows.starts, size))
         return factors
 
     def predict(

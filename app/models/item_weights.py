@@ -61,15 +61,14 @@ def lightest_users(table: SparseRows) -> SparseRows:
 
 @kernel
 def add_item_weights(
-    targets: Matrix[np.int32],
-    strengths: Matrix[np.float32],
-    items: Vector[np.int32],
-    weights: Vector[np.float32],
-    totals: OutVector[np.float32],
+    table: ItemWeights, items: Vector[np.int32], weights: Vector[np.float32], totals: OutVector[np.float32]
 ) -> None:
     """Add the weights from `items` to others, each times its entry of `weights`, to `totals` (n_items,)."""
+    targets, strengths = table
     for position in range(len(items)):
         item, weight, later = items[position], weights[position], items[min(position + 4, len(items) - 1)]
+        if weight == 0 or targets.shape[1] == 0:
+            continue
         for line in range(WEIGHTS_PER_ITEM * 4 // LINE_BYTES):
             prefetch(targets, later, line)
             prefetch(strengths, later, line)

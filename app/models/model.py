@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.data.interactions import TrainingData
-from app.models.affinity import Affinity
 from app.models.imputer import Imputer
 from app.models.neighbors import Space
 from app.models.popularity import Popularity
 from app.models.precision.report import Precision
+from app.models.relevance import ListModel
 from app.models.suspects.report import Suspects
 
 
@@ -30,6 +30,6 @@ class Model:
     popularity: Popularity
     space: Space
     precision: Precision
-    affinity: Affinity
+    lists: ListModel
     ratings: RatingModel | None
     suspects: Suspects | None

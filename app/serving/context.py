@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from app.data.interactions import ABSENT, History, Interactions, Type
+from app.data.interactions import ABSENT, NO_HISTORY, History, Interactions, Type
 from app.errors import Conflict, Unavailable
 from app.linalg.sparse import SparseRows
 from app.serving.catalogue import NO_KEYS
@@ -18,13 +18,11 @@ from app.store.datasets import Dataset
 from app.store.interactions import ENTRY, Entries, summed
 from app.store.keys import UNKNOWN
 from app.store.ratings import checked_ratings
+from app.timestamps import SENT_AT
 
 Basis = Literal["model", "fold_in", "mean", "popular"]
 
 _NO_ENTRIES = np.empty(0, ENTRY)
-_NO_HISTORY = History(NO_KEYS, np.empty(0, np.float32), np.empty(0, np.int64))
-# Ratings sent with a request are newer than any stored one.
-SENT_AT = 2**62
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class Context:
         *,
         public: bool = False,
     ) -> None:
-        """The ratings `sent` are the last user's, and replace stored ones. `public` is for a browser token,
+        """The ratings `sent` are the last user's, and replace stored ratings. `public` is for a browser token,
         to which rare items are cold and hidden ones unknown."""
         self.dataset, self.served, self.public = dataset, loaded.served, public
         self.items: ItemIndex = loaded.items.public if public else loaded.items
@@ -130,7 +128,7 @@ class Context:
         """All that a user has rated or taken up, by item position."""
         if self.served and (row := self.user_rows.item(user)) != ABSENT:
             return self.served.model.data.interactions.history(row)
-        return self._fresh.history(user) if self._fresh else _NO_HISTORY
+        return self._fresh.history(user) if self._fresh else NO_HISTORY
 
     def observed(self) -> dict[tuple[int, int], float]:
         """The exact value of each of `entries`, by user number and item key. Events are summed."""
@@ -140,7 +138,7 @@ class Context:
     def history(self, user: int) -> History:
         """What of `rated` the model can use: no cold item, and no stray. Positions are then its rows."""
         if not self.served:
-            return _NO_HISTORY
+            return NO_HISTORY
         rated = self.rated(user)
         if self.user_rows.item(user) != ABSENT and not (
             self.public or self.served.record.summary.get("strays")
@@ -169,11 +167,11 @@ class Context:
             # The model's own factors of a user also rest on the items that are cold to a token.
             if self.public or ABSENT in self.user_rows.tolist():
                 changed = np.flatnonzero((self.user_rows == ABSENT) | self.public)
-                items, values, _ = zip(*map(self.history, changed.tolist()), strict=True)
+                items, values, times, _ = zip(*map(self.history, changed.tolist()), strict=True)
                 starts = np.cumsum([0, *map(len, items)])
                 rows = SparseRows(starts, np.concatenate(items), np.concatenate(values), len(self.items.rows))
                 factors = ratings.user_factors.take(self.user_rows, axis=0)
-                factors[changed] = ratings.imputer.fold_in(rows)
+                factors[changed] = ratings.imputer.fold_in(rows, np.concatenate(times))
                 self._factors = factors, np.arange(len(factors), dtype=np.int32)
         return self._factors
 
@@ -199,5 +197,5 @@ class Context:
             for n, (key, value) in enumerate(zip(keys, values, strict=True))
         }
         last.pop(UNKNOWN, None)
-        replaced = (stored["user"] == user) & np.isin(stored["item"], list(last))
+        replaced = (stored["user"] == user) & np.isin(stored["item"], list(last)) & (not events)
         return np.concatenate([stored[~replaced], np.array(list(last.values()), ENTRY)])

@@ -47,6 +47,8 @@ class Reason(Answer):
     item: str
     title: str | None
     share: float
+    rating: float
+    """The user's rating of it, or the summed weight of their events. For a group, the members' mean."""
 
 
 class MemberRating(Answer):
@@ -113,7 +115,7 @@ def recommend(context: Context, users: Sequence[int], scorer: Scorer, query: Lis
         for key, score, rating in zip(page.keys, page.scores.tolist(), predicted, strict=True)
     ]
     if query.explain:
-        _add_reasons(context, scorer, page.positions, listed)
+        _add_reasons(context, users, scorer, page.positions, listed)
     if query.strategy:
         _add_members(context, query.members, page, ratings, listed)
     return ItemList(listed, scorer.basis, context.model_version, page.next_cursor)
@@ -190,9 +192,12 @@ def _tie_breaks(context: Context, users: Sequence[int], positions: Positions) ->
     return combined([context.moments(user, positions)[0] for user in users], "average")
 
 
-def _add_reasons(context: Context, scorer: Scorer, positions: Positions, listed: list[ListedItem]) -> None:
+def _add_reasons(
+    context: Context, users: Sequence[int], scorer: Scorer, positions: Positions, listed: list[ListedItem]
+) -> None:
     """Hidden items are never named, and count toward the remainder."""
     catalogue, available = context.items.catalogue, context.items.catalogue.available()
+    own = _own_ratings(context, users)
     for start in range(0, len(positions), _EXPLAINED_PER_PASS):
         affinities, sources, shares = scorer.attribute(positions[start : start + _EXPLAINED_PER_PASS])
         keys = context.items.positions.keys[sources]
@@ -202,10 +207,22 @@ def _add_reasons(context: Context, scorer: Scorer, positions: Positions, listed:
             largest = np.argsort(-parts, kind="stable")[:REASONS_NAMED]
             named = zip(keys[largest].tolist(), parts[largest].tolist(), strict=True)
             because = [
-                Reason(catalogue.names[key], catalogue.titles[key], part) for key, part in named if part > 0
+                Reason(catalogue.names[key], catalogue.titles[key], part, own[key])
+                for key, part in named
+                if part > 0
             ]
             entry["affinity"], entry["because"] = affinity, because
             entry["remainder"] = affinity - sum(reason.share for reason in because)
+
+
+def _own_ratings(context: Context, users: Sequence[int]) -> dict[int, float]:
+    """The mean of the users' ratings, by item key, in the few digits that the model keeps."""
+    items, values = map(np.concatenate, zip(*(context.history(user).totals() for user in users), strict=True))
+    positions, of_entry = np.unique(items, return_inverse=True)
+    means = (np.bincount(of_entry, values) / np.bincount(of_entry)).astype(np.float32)
+    return dict(
+        zip(context.items.positions.keys[positions].tolist(), map(float, map(str, means)), strict=True)
+    )
 
 
 def _add_members(

@@ -11,9 +11,10 @@ from scipy.sparse import csr_array
 
 from app.data.interactions import ABSENT, Index
 from app.linalg.svd import reciprocals
-from app.models.affinity import SHORTLIST, strongest
+from app.models.affinity import strongest
 from app.models.neighbors import CosineSearch, design_values
 from app.models.popularity import TRUSTED_SUPPORT, default_min_support, liked
+from app.models.relevance import SHORTLIST, below_shortlist
 from app.serving.catalogue import NO_KEYS
 from app.serving.context import Basis, Context
 from app.serving.items import ItemIndex, Positions
@@ -98,8 +99,8 @@ def well_liked(items: ItemIndex) -> Linear:
 
 def similar_items(context: Context, user: int) -> Linear:
     """The mean cosine to the items that the user liked, discounted where few have rated the item."""
-    history = context.history(user)
-    sources = history.items[liked(history.values, context.items.popularity.like_threshold)]
+    items, values = context.history(user).totals()
+    sources = items[liked(values, context.items.popularity.like_threshold)]
     if not len(sources):
         return well_liked(context.items)
     model = context.require_model().model
@@ -115,7 +116,7 @@ def similar_items(context: Context, user: int) -> Linear:
 
 def similar_users(context: Context, user: int) -> Linear:
     """The share of the nearest users who liked the item, each weighted by their cosine."""
-    items, values, _ = context.history(user)
+    items, values = context.history(user).totals()
     if not len(items):
         return well_liked(context.items)
     served = context.require_model()
@@ -153,64 +154,68 @@ def _personal(
 
 
 class Relevance:
-    """The default: how likely a user is to take an item up, times a power of their chance of liking it."""
+    """The default: a shortlist by affinity, put in order by the ranker."""
 
     def __init__(self, context: Context, user: int) -> None:
-        self._context, self._user = context, user
+        self._context, self._user, self._model = context, user, context.require_model().model
         self.basis = context.basis(user, "popular")
-        history, usual = context.history(user), context.items.popularity
-        hated_below = -np.inf if usual.like_threshold is None else usual.mean - usual.deviation
-        # A user who has hated all that they tried wants no more of the same.
-        self._history = history[:2] if len(history.items) and history.values.max() >= hated_below else None
+        self._sources = self._model.lists.sources(context.history(user))
 
     def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
         """The shortlist by relevance, and below it the rest by affinity."""
-        context, threshold = self._context, self._context.items.popularity.like_threshold
         positions, affinities = self._strongest(eligible, max(count, SHORTLIST))
-        scores = np.maximum(affinities, 0).astype(np.float64)
-        if (
-            context.served
-            and (model := context.served.model).ratings
-            and threshold is not None
-            and len(scores)
-        ):
-            ratings, spreads = context.moments(self._user, positions[:SHORTLIST])
-            assert spreads is not None
-            chances = (
-                model.ratings.imputer.chance_from(ratings, spreads, threshold) ** model.affinity.chance_power
-            )
-            scores[:SHORTLIST] *= chances
-            scores[SHORTLIST:] *= chances.min()
+        shortlist, items = positions[:SHORTLIST], self._context.items
+        if len(items.cold) and ABSENT in items.rows.take(shortlist):
+            scores = items.vectors(shortlist, lambda rows: self._scores(rows)[:, None])[:, 0]
+            scores[scores == 0] = 0.999 * scores.min(initial=1, where=scores > 0)
+        else:
+            scores = self._scores(shortlist, affinities[:SHORTLIST])
+        if len(positions) > SHORTLIST:
+            rest = below_shortlist(affinities[SHORTLIST:], affinities[SHORTLIST - 1], scores.min())
+            scores = np.append(scores, rest)
         return Candidates(positions, scores)
+
+    def attribute(self, positions: Positions) -> Attribution:
+        """The shares of the affinity."""
+        return self._affinity.attribute(positions)
+
+    def _scores(self, rows: NDArray[np.int32], affinities: Scores | None = None) -> NDArray[np.float64]:
+        lists, threshold = self._model.lists, self._model.popularity.like_threshold
+        if self._model.ratings and threshold is not None:
+            ratings, spreads = self._context.moments(self._user, rows)
+            assert spreads is not None
+            chances = self._model.ratings.imputer.chance_from(ratings, spreads, threshold)
+        else:
+            chances = np.ones(len(rows))
+        known = lists.affinity.at(self._sources, rows) if affinities is None else affinities
+        return lists.scores(self._sources, rows, np.asarray(known, np.float32), chances)
 
     def _strongest(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
         """By a pruned search, unless a cold item could be among them."""
-        items = self._context.items
-        if count <= SHORT_LIST and self._history and (served := self._context.served):
-            affinity, warm = (
-                served.model.affinity,
-                eligible & (items.rows != ABSENT) if items.floor else eligible,
-            )
-            found, scores = strongest(affinity, *self._history, warm, count)
-            if len(found) == count and scores.item(-1) > items.best_blend(
-                partial(affinity.at, *self._history)
+        items, affinity = self._context.items, self._model.lists.affinity
+        if count <= SHORT_LIST:
+            warm = eligible & (items.rows != ABSENT) if items.floor else eligible
+            found, scores = strongest(affinity, self._sources, warm, count)
+            if not len(items.cold) or (
+                len(found) == count
+                and scores.item(-1) > items.best_blend(partial(affinity.at, self._sources))
             ):
                 return Candidates(found, scores)
         positions, affinities = self._affinity.candidates(eligible, count)
         order = np.argsort(-affinities, kind="stable")[:count]
         return Candidates(positions[order], affinities[order])
 
-    def attribute(self, positions: Positions) -> Attribution:
-        """The shares of the affinity."""
-        return self._affinity.attribute(positions)
-
     @cached_property
     def _affinity(self) -> Linear:
-        if not self._history:
-            return well_liked(self._context.items)
-        affinity = self._context.require_model().model.affinity
-        scores, shares = affinity.of_user(*self._history), partial(affinity.shares, *self._history)
-        return _personal(self._context, self._user, scores, self._history[0], shares)
+        affinity, sources = self._model.lists.affinity, self._sources
+        return _personal(
+            self._context, self._user, affinity.at(sources), sources.items, partial(affinity.shares, sources)
+        )
+
+
+def relevance(context: Context, user: int) -> Scorer:
+    """The default scorer, or before the first model what everyone likes."""
+    return Relevance(context, user) if context.served else well_liked(context.items)
 
 
 class Rating:
@@ -230,7 +235,7 @@ class Rating:
 
     def attribute(self, positions: Positions) -> Attribution:
         """The shares of the affinity, since a rating is no sum over the user's items."""
-        return Relevance(self._context, self._user).attribute(positions)
+        return relevance(self._context, self._user).attribute(positions)
 
 
 def shown_ratings(
@@ -299,10 +304,10 @@ class Nearest:
     @classmethod
     def to_user(cls, context: Context, user: int, rank: int | None) -> "Nearest":
         """The search for the users like one of the context's, whose positions are the model's rows."""
-        served, history = context.require_model(), context.history(user)
-        design = design_values(history.values, events=context.dataset.events)
+        served, (items, values) = context.require_model(), context.history(user).totals()
+        design = design_values(values, events=context.dataset.events)
         search = served.search("users", neighbor_rank(served.model, context.dataset.settings, "users", rank))
-        return cls(search, served.model.space.project_user(history.items, design))
+        return cls(search, served.model.space.project_user(items, design))
 
     def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
         """The nearest `count`, by exact search."""
@@ -323,7 +328,7 @@ def other_users(context: Context, user: int, min_support: int) -> NDArray[np.boo
 
 
 PERSONAL: dict[RankBy, Callable[[Context, int], Scorer]] = {
-    "relevance": Relevance,
+    "relevance": relevance,
     "rating": Rating,
     "similar_users": similar_users,
     "similar_items": similar_items,

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from app.data.interactions import Index, Interactions, TrainingData
 from app.data.scale import Scale
-from app.models.affinity import Affinity, Normalizer
+from app.models.affinity import Affinity
 from app.models.bayesian.model import Bayesian, Prior
 from app.models.bayesian.solve import Factors
 from app.models.classic import Classic, Filling
@@ -26,8 +26,13 @@ from app.models.model import Model, RatingModel
 from app.models.neighbors import Space
 from app.models.popularity import Popularity
 from app.models.precision.report import AxisPrecision, Precision
+from app.models.ranker import Ranker
+from app.models.relevance import ListModel
+from app.models.sources import Normalizer
 from app.models.suspects.report import Figure, Suspects
 from app.models.suspects.signs import Signs
+from app.models.transitions import Transitions
+from app.models.trend import Trend
 
 FORMAT = 2
 ALIGNMENT = 64
@@ -59,9 +64,10 @@ _INDEX = _part(Index, "keys rows_by_key")
 _SCALE = _part(Scale, "centre unit levels discrete")
 _AXIS = _part(AxisPrecision, "precision? margin? neighbor_recall? tied_share? triplets exact")
 _FIGURE = _part(Figure, "values usual")
+_TABLE = _part(ItemWeights, "targets strengths")
 _MODEL = _part(
     Model,
-    "data popularity space precision affinity ratings? suspects?",
+    "data popularity space precision lists ratings? suspects?",
     data=_part(
         TrainingData,
         "users items interactions rounded",
@@ -72,13 +78,25 @@ _MODEL = _part(
     popularity=_part(Popularity, "like_threshold? mean deviation support likes shrunk_means lowest highest"),
     space=_part(Space, "values user_vectors item_vectors user_quantized item_quantized"),
     precision=_part(Precision, "users items frobenius_error value_sums", users=_AXIS, items=_AXIS),
-    affinity=_part(
-        Affinity,
-        "vectors scales lengths hits gains item_weights item_weight_gain baseline target_scales"
-        " weights slopes"
-        " normalizer chance_power",
-        item_weights=_part(ItemWeights, "targets strengths"),
-        normalizer=_part(Normalizer, "event_unit spread"),
+    lists=_part(
+        ListModel,
+        "normalizer affinity trend traits ranker?",
+        normalizer=_part(Normalizer, "event_unit spread hated_below"),
+        affinity=_part(
+            Affinity,
+            "vectors scales lengths hits gains item_weights item_weight_gain baseline target_scales weights"
+            " slopes transitions repeat_gain",
+            item_weights=_TABLE,
+            transitions=_part(
+                Transitions,
+                "forward backward adjacent low_rank",
+                forward=_TABLE,
+                backward=_TABLE,
+                adjacent=_TABLE,
+            ),
+        ),
+        trend=_part(Trend, "counts first_ages times usual_gap"),
+        ranker=_part(Ranker, "weights biases outputs"),
     ),
     ratings=_part(
         RatingModel,
@@ -88,7 +106,8 @@ _MODEL = _part(
             "bayesian|classic scale calibration?",
             bayesian=_part(
                 Bayesian,
-                "rank scale items item_features user_prior noise item_embeddings least_count residual_weight",
+                "rank scale items item_features user_prior noise item_embeddings least_count residual_weight"
+                " drift_weight",
                 scale=_SCALE,
                 items=_part(Factors, "means variances correlation confidence"),
                 user_prior=_part(Prior, "weights precision"),

@@ -1,6 +1,7 @@
 """One whole fit: from interactions to everything that requests read."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from app.data.interactions import TrainingData
 from app.data.splits import hold_out
@@ -12,7 +13,7 @@ from app.models.popularity import measure_popularity
 from app.models.precision.report import measure_precision
 from app.models.suspects.ranking import rank_suspects
 from app.training.imputation import fit_imputer
-from app.training.lists import fit_affinity
+from app.training.lists import fit_lists
 from app.training.options import FitOptions
 from app.training.validate import Tuning, Validation, validate
 
@@ -22,7 +23,7 @@ def fit(
     data: TrainingData, options: FitOptions, begin_stage: Callable[[str], None] = lambda _: None
 ) -> tuple[Model, Validation | None]:
     """Tune on held-out interactions, then fit on all. A table too small to hold any out gets the defaults."""
-    split = hold_out(options.matrix(data.interactions))
+    split = hold_out(options.usable(data.interactions))
     validation = validate(split, options, begin_stage) if split else None
     del split
     return fit_tuned(data, options, validation.tuning if validation else Tuning(), begin_stage), validation
@@ -36,16 +37,17 @@ def fit_tuned(
     begin_stage: Callable[[str], None] = lambda _: None,
 ) -> Model:
     """Fit every model on all the interactions, with what validation chose."""
-    ratings = options.matrix(data.interactions)
+    log = options.usable(data.interactions)
+    ratings = log.matrix()
     threshold = options.threshold_for(ratings.values)
     begin_stage("interaction_svd")
     svd, rating_model = fit_interaction_svd(ratings), None
     if not options.events:
         begin_stage("ratings")
         imputer = fit_imputer(ratings, svd, options.imputer, tuning.ratings)
-        rating_model = RatingModel(imputer, imputer.fold_in(ratings))
+        rating_model = RatingModel(imputer, imputer.fold_in(ratings, log.times))
     begin_stage("lists")
-    affinity = fit_affinity(ratings, svd, threshold, tuning.lists)
+    lists = replace(fit_lists(log, svd, threshold, ordered=tuning.ordered), ranker=tuning.ranker)
     del svd  # It is as large as the space that comes next.
     begin_stage("svd")
     design = ratings.with_values(design_values(ratings.values, events=options.events))
@@ -56,4 +58,4 @@ def fit_tuned(
     popularity = measure_popularity(ratings.columns, ratings.values, ratings.width, threshold)
     begin_stage("suspects")
     suspects = None if options.events else rank_suspects(ratings, popularity)
-    return Model(data, popularity, space, precision, affinity, rating_model, suspects)
+    return Model(data, popularity, space, precision, lists, rating_model, suspects)

@@ -1,7 +1,7 @@
 """Tunes the rating model on held-out ratings, then fits it on all of them."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from app.data.scale import observed_scale
 from app.data.splits import Split
 from app.linalg.sparse import SparseRows
-from app.models.bayesian.model import residual_weight
+from app.models.bayesian.model import Bayesian, residual_weight
 from app.models.bayesian.training import Posterior, fit_bayesian
 from app.models.classic import MAX_AUTOMATIC_RANK, Classic, Fill, fit_classic
 from app.models.imputer import NORMAL, Imputer, calibrate
@@ -37,7 +37,7 @@ class ImputerOptions:
 
 @dataclass(frozen=True)
 class TunedImputer:
-    """An imputer whose method, rank, residual weight and calibration a later fit takes over."""
+    """An imputer whose method, rank, weights and calibration a later fit takes over."""
 
     imputer: Imputer
     start: Posterior | None
@@ -75,24 +75,32 @@ def fit_imputer(
     if isinstance(earlier, Classic):
         return Imputer(fit_classic(ratings, earlier.rank, options.fill), scale, calibration)
     model, _ = fit_bayesian(ratings, svd, earlier.rank, tuned.start, tuned.sweeps)
-    return Imputer(replace(model, residual_weight=earlier.residual_weight), scale, calibration)
+    weights: dict[str, Any] = {name: getattr(earlier, name) for name in ("residual_weight", "drift_weight")}
+    return Imputer(replace(model, **weights), scale, calibration)
 
 
 def _bayesian_trial(split: Split, svd: InteractionSvd, rank: int | None) -> _Trial:
-    model, posterior = fit_bayesian(split.train, svd, rank)
+    model, posterior = fit_bayesian(split.train.matrix(), svd, rank)
+    truth, pairs = split.held.values, _held_pairs(Imputer(model, model.scale, None), split)
 
-    def weighted(weight: float) -> Imputer:
-        return Imputer(replace(model, residual_weight=weight), model.scale, None)
+    def predicted(trial: Bayesian, pairs: _Pairs) -> NDArray[np.float64]:
+        return Imputer(trial, trial.scale, None).moments(*pairs)[0]
 
-    pairs = _held_pairs(weighted(0.0), split)
-    plain, corrected = (weighted(weight).moments(*pairs)[0] for weight in (0.0, 1.0))
-    best = weighted(residual_weight(split.held.values - plain, corrected - plain))
-    return _graded(best, pairs, split.held.values, posterior)
+    plain, corrected = predicted(model, pairs), predicted(replace(model, residual_weight=1.0), pairs)
+    model = replace(model, residual_weight=residual_weight(truth - plain, corrected - plain))
+    if split.kind == "time":
+        factors, users, items = pairs
+        drifted = _held_pairs(Imputer(replace(model, drift_weight=1.0), model.scale, None), split)
+        plain = predicted(model, pairs)
+        weight = residual_weight(truth - plain, predicted(model, drifted) - plain)
+        model = replace(model, drift_weight=weight)
+        pairs = factors + np.float32(weight) * (drifted[0] - factors), users, items
+    return _graded(Imputer(model, model.scale, None), pairs, truth, posterior)
 
 
 def _classic_trial(split: Split, options: ImputerOptions) -> _Trial:
     scale = observed_scale(split.train.values)
-    widest = fit_classic(split.train, options.rank or CLASSIC_RANKS[-1], options.fill)
+    widest = fit_classic(split.train.matrix(), options.rank or CLASSIC_RANKS[-1], options.fill)
     factors, users, items = _held_pairs(Imputer(widest, scale, None), split)
     trials = []
     for rank in [widest.rank] if options.rank else sorted({min(rank, widest.rank) for rank in CLASSIC_RANKS}):
@@ -102,11 +110,11 @@ def _classic_trial(split: Split, options: ImputerOptions) -> _Trial:
 
 
 def _held_pairs(imputer: Imputer, split: Split) -> _Pairs:
-    """The held-out cells, with their users' factors folded in from the training part."""
-    held = split.held
+    """The held-out cells, with the factors that what was known of their users gives."""
+    held = split.held.matrix()
     tested = np.flatnonzero(held.counts)
-    batches = np.array_split(tested, len(split.train.values) // BATCH_RATINGS + 1)
-    factors = np.concatenate([imputer.fold_in(split.train.take(batch)) for batch in batches])
+    batches = map(split.known.take, np.array_split(tested, len(split.known.values) // BATCH_RATINGS + 1))
+    factors = np.concatenate([imputer.fold_in(batch.matrix(), batch.times) for batch in batches])
     return factors, np.repeat(np.arange(len(tested), dtype=np.int32), held.counts[tested]), held.columns
 
 

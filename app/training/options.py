@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from app.data.interactions import Interactions
 from app.data.scale import without_strays
-from app.linalg.sparse import SparseRows
 from app.models.popularity import default_like_threshold
 from app.training.imputation import ImputerOptions
 
@@ -22,10 +21,9 @@ class FitOptions:
     max_rank: int = 128
     imputer: ImputerOptions = field(default_factory=ImputerOptions)
 
-    def matrix(self, interactions: Interactions) -> SparseRows:
-        """The users × items table that a fit learns from. Where there is a scale, no rating is a stray."""
-        matrix = interactions.matrix()
-        return matrix if self.events or self.scale else without_strays(matrix)
+    def usable(self, interactions: Interactions) -> Interactions:
+        """What a fit learns from. Where there is a scale, no rating is a stray."""
+        return interactions if self.events or self.scale else without_strays(interactions)
 
     def threshold_for(self, ratings: NDArray[np.float32]) -> float | None:
         """The rating from which an item counts as liked. None for events, which all do."""

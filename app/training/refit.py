@@ -7,7 +7,6 @@ import numpy as np
 
 from app.data.interactions import ABSENT, TrainingData
 from app.data.scale import observed_scale
-from app.models.affinity import Hyperparameters
 from app.models.bayesian.model import Bayesian
 from app.models.bayesian.training import warm_start
 from app.models.model import Model
@@ -58,13 +57,10 @@ def carry_over(
         or version - (summary["carried_from"] or version) >= MAX_REFITS
     ):
         return None
-    lists = summary["chosen"]["lists"]
-    return tuning_of(previous, Hyperparameters(**lists | {"bands": tuple(lists["bands"])}), data, options)
+    return tuning_of(previous, data, options)
 
 
-def tuning_of(
-    previous: Model, lists: Hyperparameters, data: TrainingData, options: FitOptions
-) -> Tuning | None:
+def tuning_of(previous: Model, data: TrainingData, options: FitOptions) -> Tuning | None:
     """A warm start for `data` from a model fitted with the same options, or None if it does not suit.
 
     Above all it does not if a user has gone, whose ratings must then shape nothing.
@@ -75,11 +71,13 @@ def tuning_of(
     ratings = None
     if previous.ratings:
         imputer, start = deepcopy(previous.ratings.imputer), None
-        unit = observed_scale(options.matrix(data.interactions).values).unit
+        unit = observed_scale(options.usable(data.interactions).values).unit
         if abs(unit / imputer.scale.unit - 1) > MAX_UNIT_SHIFT:
             return None
         if isinstance(imputer.model, Bayesian):
             rows = previous.data.users.rows(data.users.keys), previous.data.items.rows(data.items.keys)
             start = warm_start(imputer.model, previous.ratings.user_factors, *rows)
         ratings = TunedImputer(imputer, start, SWEEPS)
-    return Tuning(ratings, lists, deepcopy(previous.precision))
+    return Tuning(
+        ratings, deepcopy(previous.lists.ranker), previous.lists.trend.ordered, deepcopy(previous.precision)
+    )

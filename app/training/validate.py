@@ -4,24 +4,26 @@ Everything here is computed from the training part alone, from a cold start.
 """
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from app.data.interactions import ABSENT
-from app.data.splits import Split
-from app.models.affinity import Hyperparameters
+from app.data.splits import Split, SplitKind
+from app.models.bayesian.model import Bayesian
 from app.models.biases import predict_by_biases
 from app.models.imputer import Imputer, Predicted, calibrate
 from app.models.interaction_svd import fit_interaction_svd
 from app.models.precision.report import Precision
+from app.models.ranker import Ranker
 from app.training.imputation import TunedImputer, tune_imputer
 from app.training.list_quality import ListQuality
-from app.training.lists import tune_affinity
+from app.training.lists import fit_lists
 from app.training.options import FitOptions
+from app.training.ranking import ListGrades, grade_lists, tune_ranker
+from app.training.shortlists import draw_shortlists
 
 
 @dataclass(frozen=True)
@@ -35,41 +37,31 @@ class RatingErrors:
 
 
 def held_pairs(split: Split) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-    """The user and item of each held rating. An item with no training rating is ABSENT, as it would be."""
-    held = split.held
-    seen = split.train.column_counts()[held.columns] > 0
+    """The case and item of each held rating. An item with no training rating is ABSENT, as it would be."""
+    held = split.held.matrix()
+    seen = split.train.matrix().column_counts()[held.columns] > 0
     return held.entry_rows(), np.where(seen, held.columns, ABSENT)
 
 
-def cold_share(split: Split) -> float:
-    """The share of held-out ratings whose user or item has no training rating."""
-    users, items = held_pairs(split)
-    return float(np.mean((items == ABSENT) | (split.train.counts[users] == 0)))
-
-
 def grade_ratings(
-    split: Split,
-    imputer: Imputer,
-    user_factors: NDArray[np.float32],
-    scale: tuple[float, float] | None,
-    *,
-    calibrated_here: bool = False,
+    split: Split, imputer: Imputer, scale: tuple[float, float] | None, *, calibrated_here: bool = False
 ) -> tuple[RatingErrors, RatingErrors]:
     """The errors of the model and of the bias baseline, clipped as answers are."""
-    (users, items), truth = held_pairs(split), split.held.values
+    (cases, items), truth = held_pairs(split), split.held.values
+    factors = imputer.fold_in(split.known.matrix(), split.known.times)
     bounds = scale or (float(split.train.values.min()), float(split.train.values.max()))
 
     def errors(predicted: NDArray[np.float64], coverage: float | None = None) -> RatingErrors:
         misses = np.clip(predicted, *bounds) - truth
         return RatingErrors(float(np.sqrt(np.mean(misses**2))), float(np.mean(np.abs(misses))), coverage)
 
-    predictions, coverage = imputer.predict(user_factors, users, items), None
+    predictions, coverage = imputer.predict(factors, cases, items), None
     if calibrated_here:
-        predictions = _calibrated_crosswise(*imputer.moments(user_factors, users, items), truth)
+        predictions = _calibrated_crosswise(*imputer.moments(factors, cases, items), truth)
     if predictions.low is not None and predictions.high is not None:
         low, high = (np.clip(end, *bounds).astype(np.float32) for end in (predictions.low, predictions.high))
         coverage = float(np.mean((low <= truth) & (truth <= high)))
-    baseline = predict_by_biases(split.train, users, split.held.columns)
+    baseline = predict_by_biases(split.train.matrix(), split.known.matrix(), cases, split.held.items)
     return errors(predictions.rating, coverage), errors(baseline)
 
 
@@ -87,28 +79,37 @@ def _calibrated_crosswise(
 class Quality:
     """A model's grades on held-out ratings, beside those of its baselines."""
 
+    split: SplitKind
+    """`time` if the newest ratings were held out, and `random` if a uniform sample was."""
     held_out: int
     """The number of ratings graded on."""
     cold_share: float
-    """The share of them whose user or item had no training rating."""
+    """The share of them whose user or item had no earlier rating."""
     ratings: RatingErrors | None
     bias_baseline: RatingErrors | None
     lists: ListQuality | None
     popularity_baseline: ListQuality | None
+    trending_baseline: ListQuality | None
+    """Null for a random split."""
 
     @staticmethod
     def of(stored: dict[str, Any] | None) -> "Quality | None":
         """The figures that a model's summary holds."""
         if stored is None:
             return None
-        errors = {
-            name: stored[name] and RatingErrors(**stored[name]) for name in ("ratings", "bias_baseline")
-        }
-        lists = {
-            name: stored[name] and ListQuality(**stored[name]) for name in ("lists", "popularity_baseline")
-        }
-        figures: dict[str, Any] = {**stored, **errors, **lists}
-        return Quality(**figures)
+        kinds = dict.fromkeys(("ratings", "bias_baseline"), RatingErrors) | dict.fromkeys(
+            ("lists", "popularity_baseline", "trending_baseline"), ListQuality
+        )
+        parts = {name: stored[name] and kind(**stored[name]) for name, kind in kinds.items()}
+        return Quality(**stored | parts)
+
+    @staticmethod
+    def on(split: Split, errors: tuple[RatingErrors, RatingErrors] | None, lists: ListGrades) -> "Quality":
+        """The grades of ratings and of lists, with what is to be said of the split."""
+        cases, items = held_pairs(split)
+        cold = float(np.mean((items == ABSENT) | (np.diff(split.known.starts)[cases] == 0)))
+        rated = errors or (None, None)
+        return Quality(split.kind, len(items), cold, *rated, lists.lists, lists.popularity, lists.trending)
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,9 @@ class Tuning:
     """What a fit takes from validation, or from the previous model. None is the default, or measured anew."""
 
     ratings: TunedImputer | None = None
-    lists: Hyperparameters | None = None
+    ranker: Ranker | None = None
+    ordered: bool = False
+    """Whether lists follow the order of the timestamps."""
     precision: Precision | None = None
 
 
@@ -130,25 +133,30 @@ class Validation:
     @property
     def chosen(self) -> dict[str, Any]:
         """The automatic choices, as a model's summary shows them."""
-        tuned, lists = self.tuning.ratings, self.tuning.lists
-        ratings = tuned and {"method": tuned.imputer.method, "rank": tuned.imputer.rank}
-        return {"ratings": ratings, "lists": lists and asdict(lists)}
+        ratings, tuning = None, self.tuning
+        if tuning.ratings:
+            imputer = tuning.ratings.imputer
+            drift = imputer.model.drift_weight if isinstance(imputer.model, Bayesian) else 0.0
+            ratings = {"method": imputer.method, "rank": imputer.rank, "drift_weight": drift}
+        return {"ratings": ratings, "lists": {"ordered": tuning.ordered, "ranker": tuning.ranker is not None}}
 
 
 def validate(split: Split, options: FitOptions, begin_stage: Callable[[str], None]) -> Validation:
     """Fit on the training part, and tune and grade on the held-out part."""
     begin_stage("validation_svd")
-    svd, threshold = fit_interaction_svd(split.train), options.threshold_for(split.train.values)
-    tuned = chance = errors = baseline = None
+    train, ordered = split.train.matrix(), split.kind == "time"
+    svd, threshold = fit_interaction_svd(train), options.threshold_for(train.values)
+    tuned = errors = ranker = None
     if threshold is not None:
         begin_stage("validation_ratings")
         tuned = tune_imputer(split, svd, options.imputer)
-        factors = tuned.imputer.fold_in(split.train)
-        errors, baseline = grade_ratings(split, tuned.imputer, factors, options.scale, calibrated_here=True)
-        chance = partial(tuned.imputer.chance, factors, threshold=threshold)
+        errors = grade_ratings(split, tuned.imputer, options.scale, calibrated_here=True)
     begin_stage("validation_lists")
-    lists = tune_affinity(split, svd, threshold, chance)
-    quality = Quality(
-        len(split.held.values), cold_share(split), errors, baseline, lists.quality, lists.popularity
-    )
-    return Validation(Tuning(tuned, lists.hyperparameters), quality)
+    model, grades = fit_lists(split.train, svd, threshold, ordered=ordered), ListGrades()
+    if shortlists := draw_shortlists(
+        split, model, tuned.imputer if tuned else None, threshold, to_learn=True
+    ):
+        begin_stage("ranker")
+        ranker, lists = tune_ranker(shortlists)
+        grades = grade_lists(split, shortlists, lists)
+    return Validation(Tuning(tuned, ranker, ordered), Quality.on(split, errors, grades))

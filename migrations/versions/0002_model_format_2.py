@@ -27,7 +27,8 @@ RENAMED = {
     r"^affinity\.steps": "affinity.scales",
     r"\.links\.": ".item_weights.",
     r"\.link_gain": ".item_weight_gain",
-    r"\.yardstick\.": ".normalizer.",
+    r"^affinity\.yardstick": "lists.normalizer",
+    r"^affinity": "lists.affinity",
     r"\.tastes$": ".user_factors",
     r"_taste$(?<!no_taste)": "_factors",
     r"\.trust$": ".confidence",
@@ -68,6 +69,8 @@ def upgrade() -> None:
         stored = sa.text("SELECT layout, summary FROM models WHERE id = :id")
         layout, summary = map(json.loads, connection.execute(stored, {"id": model_id}).one())
         summary.pop("rehearsed", None)
+        if summary["quality"]:
+            summary["quality"] |= {"split": "random", "trending_baseline": None}
         changes = {"summary": json.dumps(summary | {"strays": 0})}
         try:
             changes |= _converted(connection, model_id, layout)
@@ -86,6 +89,7 @@ def _converted(connection: sa.Connection, model_id: str, layout: dict[str, Any])
         for old, new in RENAMED.items():
             name = re.sub(old, new, name)
         (arrays if isinstance(leaf, dict) else scalars)[name] = leaf
+    _complete_lists(arrays, scalars)
     described = {
         "format": 2,
         "bytes": layout["bytes"],
@@ -102,6 +106,30 @@ def _converted(connection: sa.Connection, model_id: str, layout: dict[str, Any])
         bits[held] = True
         columns[f"{axis}_bitmap"] = np.packbits(bits, bitorder="little").tobytes()
     return columns
+
+
+def _complete_lists(arrays: dict[str, Any], scalars: dict[str, Any]) -> None:
+    """Format 1 knew nothing of time, so a converted model is that of a log with no order."""
+    items = arrays["data.items.keys"]["shape"][0]
+    empty = {
+        "affinity.transitions.low_rank": ("<f4", [0, 0]),
+        "trend.counts": ("<f4", [0, 0]),
+        "trend.first_ages": ("<f4", [0]),
+        "trend.times": ("<i8", [0]),
+        "traits": ("<f4", [items, 0]),
+    }
+    for table in ("forward", "backward", "adjacent"):
+        empty[f"affinity.transitions.{table}.targets"] = "<i4", [items, 0]
+        empty[f"affinity.transitions.{table}.strengths"] = "<f4", [items, 0]
+    for name, (dtype, shape) in empty.items():
+        arrays[f"lists.{name}"] = {"dtype": dtype, "shape": shape, "offset": 0}
+    rated = "popularity.like_threshold" in scalars
+    hated_below = scalars["popularity.mean"] - scalars["popularity.deviation"] if rated else 0.0
+    del scalars["lists.affinity.chance_power"]
+    scalars["lists.normalizer.hated_below"] = float(np.float32(hated_below))
+    scalars["lists.affinity.repeat_gain"] = scalars["lists.trend.usual_gap"] = 0.0
+    if "ratings.imputer.bayesian.rank" in scalars:
+        scalars["ratings.imputer.bayesian.drift_weight"] = 0.0
 
 
 def _leaves(node: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:

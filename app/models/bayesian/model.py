@@ -13,18 +13,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.data.scale import Scale
+from app.data.timeline import steps_back
 from app.linalg.jit import Matrix, OutMatrix, OutVector, Vector, kernel, read_only
 from app.linalg.simd import aligned, prefetch
 from app.linalg.sparse import Csr
 from app.linalg.svd import reciprocals
 from app.models.bayesian.solve import CHUNK, NOISE_SHRINKAGE, Factors, solve_row
 from app.models.interaction_svd import InteractionSvd
+from app.timestamps import UNDATED
 
 EMBEDDING_RANK = 32
 # A residual profile is shrunk as if by this many more ratings that were predicted exactly.
 PROFILE_SHRINKAGE = 50
 # Far above what real ratings ask for. It stops corrections that are mere rounding from being magnified.
 MAX_RESIDUAL_WEIGHT = 20
+# A user's drift is the mean of their latest residuals, which fade over this many steps, shrunk as if by
+# DRIFT_SHRINKAGE more.
+DRIFT_STEPS, DRIFT_SHRINKAGE = 8, 5
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,8 @@ class Bayesian:
     least_count: int
     """The fewest ratings of any fitted user. The prior's trend in the count is not followed below it."""
     residual_weight: float = 0.0
+    drift_weight: float = 0.0
+    """How much of a user's drift is added to their bias."""
 
     @cached_property
     def predictor(self) -> Predictor:
@@ -220,3 +227,25 @@ def moments(
         means[pair] = centre + unit * (mean + residual_weight * correction)
         spreads[pair] = unit * np.sqrt(np.float64(variance))
     return means, spreads
+
+
+@kernel
+def add_drift(
+    predictor: Predictor,
+    weight: float,
+    csr: Csr,
+    times: Vector[np.int64],
+    factors: OutMatrix[np.float32],
+    first: int,
+    stop: int,
+) -> None:
+    """Add `weight` times their drift to the biases of the users from `first` to `stop`."""
+    starts, columns, ratings = csr
+    for row in range(first, stop):
+        own = slice(starts[row], starts[row + 1])
+        steps = steps_back(times[own])[0]
+        latest = (steps < 4 * DRIFT_STEPS) & (times[own] != UNDATED)
+        items, recency = columns[own][latest], np.exp(-steps[latest] / DRIFT_STEPS)
+        predicted = moments(predictor, factors, np.full(len(items), row, np.int32), items)[0]
+        drift = np.sum(recency * (ratings[own][latest] - predicted)) / (recency.sum() + DRIFT_SHRINKAGE)
+        factors[row, 0] += weight * drift / predictor.unit

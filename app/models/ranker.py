@@ -1,0 +1,37 @@
+"""The ranker: a small network that corrects the order of a shortlist."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Ranker:
+    """A linear term plus one layer of ReLU units. Row 0 of `weights` (1 + h, f) is the linear term, and the
+    others are the units, with their `biases` (1 + h, 1). `outputs` (1 + h,) sums them all."""
+
+    weights: NDArray[np.float32]
+    biases: NDArray[np.float32]
+    outputs: NDArray[np.float32]
+
+    def activations(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
+        """The linear term and the units (1 + h, n), given `features` (f, n)."""
+        values = self.weights @ features
+        values += self.biases
+        np.maximum(values[1:], 0, out=values[1:])
+        return values
+
+    def corrections(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
+        """What to add to the log score of each of n items."""
+        return self.outputs @ self.activations(features)
+
+    def averaged_with(self, other: "Ranker") -> "Ranker":
+        """The one ranker whose corrections are the mean of these two's."""
+
+        def joined(own: NDArray[np.float32], others: NDArray[np.float32]) -> NDArray[np.float32]:
+            linear = self.outputs[0] * own[:1] + other.outputs[0] * others[:1]
+            return np.concatenate([linear, own[1:], others[1:]])
+
+        outputs = np.concatenate([np.ones(1, np.float32), self.outputs[1:], other.outputs[1:]]) / 2
+        return Ranker(joined(self.weights, other.weights), joined(self.biases, other.biases), outputs)

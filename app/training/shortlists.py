@@ -1,0 +1,195 @@
+"""Turns the cases of a split into shortlists, as a request would, for the ranker to learn from and be graded on."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.data.interactions import History, Interactions
+from app.data.splits import Split
+from app.data.timeline import before
+from app.linalg.shards import even_shards, map_shards
+from app.linalg.sparse import SparseRows
+from app.models.affinity import strongest
+from app.models.imputer import Imputer
+from app.models.popularity import liked
+from app.models.relevance import SHORTLIST, ListModel
+from app.timestamps import SENT_AT
+from app.training.list_quality import LENGTH
+from app.training.lists import with_trend
+
+# A search takes longer in a large catalogue, which therefore gets fewer.
+MIN_SHORTLISTS, MAX_SHORTLISTS, MAX_CELLS = 4_000, 14_000, 150_000_000
+# Requests come with carts and from guests with a few items, so the ranker must have seen some of each.
+CART_SHARE, GUEST_SHARE, FEW_ITEMS = 0.4, 0.12, 5
+
+
+class Ask(IntEnum):
+    """How a list is asked for."""
+
+    NEW = 0
+    """As by default: without the user's own items. Lists are graded on these alone."""
+    ANY = 1
+    """With the user's own items."""
+    CART = 2
+    """With part of the held-out visit sent as a cart."""
+    GUEST = 3
+    """With all but a few of the user's items forgotten."""
+
+
+@dataclass(frozen=True)
+class Shortlists:
+    """n shortlists of up to k items, which end in item −1 where they are shorter."""
+
+    users: NDArray[np.int32]
+    asks: NDArray[np.uint8]
+    items: NDArray[np.int32]
+    features: NDArray[np.float32]
+    """(n, f, k)."""
+    priors: NDArray[np.float32]
+    """(n, k): the log scores without a ranker, and −∞ for no item."""
+    relevant: SparseRows
+    """A row for each shortlist, of the held-out items that were liked and could have been listed."""
+    popular: NDArray[np.int32]
+    """(n, LENGTH): the list of the popularity baseline."""
+    trending: NDArray[np.int32]
+
+
+@dataclass(frozen=True)
+class _Request:
+    case: int
+    ask: Ask
+    history: History
+    left_out: NDArray[np.int32]
+    relevant: NDArray[np.int32]
+
+
+def draw_shortlists(
+    split: Split, model: ListModel, imputer: Imputer | None, like_threshold: float | None, *, to_learn: bool
+) -> Shortlists | None:
+    """The shortlists of a seeded sample of the cases with a relevant item, or None if there is no such case.
+
+    `model` and `imputer` come from the training part. Only if `to_learn` are lists asked for in other ways
+    than the default.
+    """
+    raters = split.train.matrix().column_counts()
+    wanted = split.held.where(liked(split.held.values, like_threshold) & (raters > 0)[split.held.items])
+    size = int(np.clip(MAX_CELLS // split.train.width, MIN_SHORTLISTS, MAX_SHORTLISTS))
+    asked = _requests(split, wanted, repeats=model.affinity.repeat_gain > 0, to_learn=to_learn)
+    requests = [request for _, request in zip(range(size), asked, strict=False)]
+    if not requests:
+        return None
+    requests.sort(key=lambda request: split.periods[request.case])
+    periods = split.periods[[request.case for request in requests]]
+    chances, parts = _chances(requests, split.train.width, imputer, like_threshold), []
+    for period in np.unique(periods):
+        current = model if period == split.periods.min() else with_trend(model, before(split.log, period))
+        parts += _answer_all(current, raters, requests, np.flatnonzero(periods == period), chances)
+    items, features, priors, popular, trending = map(np.concatenate, zip(*parts, strict=True))
+    relevant = [request.relevant for request in requests]
+    columns, starts = np.concatenate(relevant), np.cumsum([0, *map(len, relevant)])
+    return Shortlists(
+        split.users[[request.case for request in requests]],
+        np.array([request.ask for request in requests], np.uint8),
+        items,
+        features,
+        priors,
+        SparseRows(starts, columns, np.ones(len(columns), np.float32), len(raters)),
+        popular,
+        trending,
+    )
+
+
+def _requests(split: Split, wanted: Interactions, *, repeats: bool, to_learn: bool) -> Iterator[_Request]:
+    """Each case in random order, asked for in each way that suits it."""
+    random, by_time = np.random.default_rng(0), split.kind == "time"
+    fitted, targets = split.train.matrix().column_counts() > 0, wanted.matrix()
+    for case in random.permutation(np.flatnonzero(targets.counts)).tolist():
+        history, relevant = split.known.history(case), targets.row(case)[0]
+        own = history.items
+        new = _without(relevant, own)
+        if len(new) and (by_time or len(own)):
+            yield _Request(case, Ask.NEW, history, own, new)
+        if not to_learn:
+            continue
+        if by_time and repeats and len(own):
+            yield _Request(case, Ask.ANY, history, own[:0], relevant)
+        if len(new) and random.random() < GUEST_SHARE:
+            latest = np.lexsort((random.random(len(own)), -history.times))[: random.integers(FEW_ITEMS + 1)]
+            yield _Request(
+                case, Ask.GUEST, History(*(column[np.sort(latest)] for column in history)), own, new
+            )
+        if by_time and len(relevant) > 1 and random.random() < CART_SHARE:
+            visit = split.held.history(case)
+            cart = random.permutation(np.flatnonzero(fitted[visit.items]))
+            history = _with_cart(history, visit, cart[: random.integers(1, max(len(cart) // 2, 1) + 1)])
+            left_out = history.items[history.times >= SENT_AT] if repeats and case % 2 else history.items
+            if len(rest := _without(relevant, left_out)):
+                yield _Request(case, Ask.CART, history, left_out, rest)
+
+
+def _without(items: NDArray[np.int32], others: NDArray[np.int32]) -> NDArray[np.int32]:
+    """Both ascend."""
+    return items[others.take(others.searchsorted(items), mode="clip") != items] if len(others) else items
+
+
+def _with_cart(history: History, visit: History, chosen: NDArray[np.intp]) -> History:
+    cart = History(*(column[chosen] for column in visit))._replace(times=SENT_AT + np.arange(len(chosen)))
+    both = [np.concatenate(columns) for columns in zip(history, cart, strict=True)]
+    order = np.argsort(both[0], kind="stable")
+    return History(*(column[order] for column in both))
+
+
+_Chances = Callable[[int, NDArray[np.int32]], NDArray[np.float64]]
+
+
+def _chances(
+    requests: list[_Request], width: int, imputer: Imputer | None, threshold: float | None
+) -> _Chances:
+    """What gives the chance that the user of a request likes some items."""
+    if imputer is None or threshold is None:
+        return lambda _, items: np.ones(len(items))
+    items, values, times, _ = map(
+        np.concatenate, zip(*(request.history for request in requests), strict=True)
+    )
+    starts = np.cumsum([0, *(len(request.history.items) for request in requests)])
+    factors = imputer.fold_in(SparseRows(starts, items, values, width), times)
+    return lambda at, items: imputer.chance(factors, np.full(len(items), at, np.int32), items, threshold)
+
+
+def _answer_all(
+    model: ListModel,
+    raters: NDArray[np.int64],
+    requests: list[_Request],
+    chosen: NDArray[np.intp],
+    chances: _Chances,
+) -> list[tuple[NDArray[np.generic], ...]]:
+    """For each shard of the `chosen` requests: items, features, priors and the two baselines' lists."""
+    fitted, size = raters > 0, min(SHORTLIST, len(raters))
+    rising = model.trend.counts[1] if model.trend.ordered else raters
+    charts = [np.argsort(-scores, kind="stable").astype(np.int32) for scores in (raters, rising)]
+
+    def answer(first: int, stop: int) -> tuple[NDArray[np.generic], ...]:
+        items = np.full((stop - first, size), -1, np.int32)
+        features = np.zeros((stop - first, model.feature_count, size), np.float32)
+        priors, baselines = (
+            np.full(items.shape, -np.inf, np.float32),
+            np.full((2, stop - first, LENGTH), -1, np.int32),
+        )
+        for row, at in enumerate(chosen[first:stop].tolist()):
+            request, eligible = requests[at], fitted.copy()
+            eligible[request.left_out] = False
+            sources = model.sources(request.history)
+            rows, affinities = strongest(model.affinity, sources, eligible, size)
+            items[row, : len(rows)] = rows
+            inputs = model.inputs(sources, rows, affinities, chances(at, rows))
+            features[row, :, : len(rows)], priors[row, : len(rows)] = inputs
+            for chart, lists in zip(charts if request.ask == Ask.NEW else (), baselines, strict=False):
+                top = chart[: LENGTH + len(request.left_out)]
+                top = top[eligible[top]][:LENGTH]
+                lists[row, : len(top)] = top
+        return items, features, priors, *baselines
+
+    return map_shards(answer, even_shards(len(chosen), 100_000))
