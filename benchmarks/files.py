@@ -5,19 +5,31 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from app.data.interactions import Index, Interactions, TrainingData
+from app.data.interactions import Index, Interactions, TrainingData, Type
 from app.linalg.sparse import SparseRows
 from app.transfer.files.options import ReadOptions
 from app.transfer.files.ratings import open_ratings
 
 
+def read_log(path: Path, *, events: bool = False) -> Interactions:
+    """A file's rows with their times. Users and items are numbered in name order."""
+    with open_ratings(path, ReadOptions(), events=events, scale=None) as file:
+        frame = pl.concat(file.frames())
+    frame = frame if events else frame.unique(["user", "item"], keep="last")
+    users, items = (frame[name].rank("dense").to_numpy().astype(np.int32) - 1 for name in ("user", "item"))
+    types = np.full(len(frame), Type.PURCHASE if events else Type.RATING, np.uint8)
+    shape = int(users.max()) + 1, int(items.max()) + 1
+    return Interactions.of(
+        users, items, frame["rating"].to_numpy(), frame["timestamp"].to_numpy(), types, shape
+    )
+
+
 def read_ratings(path: Path) -> SparseRows:
-    with open_ratings(path, ReadOptions(), events=False, scale=None) as file:
-        frame = pl.concat(file.frames()).unique(["user", "item"], keep="last")
-    users, items = (frame[name].rank("dense").to_numpy() - 1 for name in ("user", "item"))
-    return SparseRows.from_entries(users, items, frame["rating"], (users.max() + 1, items.max() + 1))
+    return read_log(path).matrix()
 
 
-def data_of(ratings: SparseRows) -> TrainingData:
-    users, items = (Index.of(np.arange(size, dtype=np.int32)) for size in (ratings.height, ratings.width))
-    return TrainingData(users, items, Interactions.of_matrix(ratings))
+def data_of(table: SparseRows | Interactions) -> TrainingData:
+    users, items = (Index.of(np.arange(size, dtype=np.int32)) for size in (table.height, table.width))
+    return TrainingData(
+        users, items, Interactions.of_matrix(table) if isinstance(table, SparseRows) else table
+    )

@@ -2,11 +2,14 @@
 
 import numpy as np
 
+from app.data.interactions import Interactions
 from app.linalg.sparse import SparseRows
+from app.timestamps import SECOND
 
 TASTES = 48
 USERS_PER_BATCH = 2_000
 MIN_RATINGS = 20
+FIRST_SECOND, SPAN_SECONDS = 1_600_000_000, 100_000_000
 
 
 def generate_ratings(
@@ -36,3 +39,14 @@ def generate_ratings(
             columns.append(rated.astype(np.int32))
             values.append(np.clip(np.round(2 * random.normal(opinion, 0.7)) / 2, 0.5, 5).astype(np.float32))
     return SparseRows(np.append(0, np.cumsum(counts)), np.concatenate(columns), np.concatenate(values), items)
+
+
+def with_dates(ratings: SparseRows, seed: int = 0) -> Interactions:
+    """The ratings, dated. Each user is active for a stretch of three years, and tends to take hits first."""
+    random, users = np.random.default_rng(seed), ratings.entry_rows()
+    begins = random.random(ratings.height)
+    lengths = (1 - begins) * random.random(ratings.height)
+    obscurity = np.argsort(np.argsort(-ratings.column_counts())) / ratings.width
+    progress = 0.3 * obscurity[ratings.columns] + 0.7 * random.random(len(users))
+    seconds = FIRST_SECOND + (SPAN_SECONDS * (begins[users] + lengths[users] * progress)).astype(np.int64)
+    return Interactions(ratings.starts, ratings.columns, ratings.values, ratings.width, seconds * SECOND)

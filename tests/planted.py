@@ -2,7 +2,10 @@
 
 import numpy as np
 
+from app.data.interactions import Interactions
+from app.data.splits import Split
 from app.linalg.sparse import SparseRows
+from app.timestamps import SECOND, UNDATED
 
 
 def sparse_rows(dense, observed=None):
@@ -19,6 +22,34 @@ def planted_ratings(users, items, *, density=0.3, tastes=4, seed=0):
     stars = np.clip(np.round(random.normal(3 + affinity / np.sqrt(tastes), 0.3)), 1, 5)
     popularity = random.lognormal(0, 0.7, items)
     return sparse_rows(stars, random.random((users, items)) < density * popularity / popularity.mean())
+
+
+def log_of(rows, *, events=True, shape=None):
+    """Interactions from rows of user, item, value and second, in which users and items are numbers."""
+    users, items, values, seconds = np.array(rows, np.float64).T
+    users, items, times = users.astype(np.int32), items.astype(np.int32), (seconds * SECOND).astype(np.int64)
+    shape = shape or (int(users.max()) + 1, int(items.max()) + 1)
+    return Interactions.of(users, items, values, times, np.full(len(users), events, np.uint8), shape)
+
+
+def walks(users=400, items=60, length=12, *, stray=0.2, seed=0):
+    """Rows of people who mostly go from each item to the next, and start at any item and time."""
+    random, rows = np.random.default_rng(seed), []
+    for user in range(users):
+        item, second = random.integers(items), 1_600_000_000 + random.integers(100_000)
+        for _ in range(length):
+            rows.append((user, int(item), 1, int(second)))
+            item = random.integers(items) if random.random() < stray else (item + 1) % items
+            second += random.integers(600, 6000)
+    return rows
+
+
+def split_of(train, held):
+    """The random split with these two tables."""
+    train, users = Interactions.of_matrix(train), np.arange(train.height, dtype=np.int32)
+    return Split(
+        "random", train, train, Interactions.of_matrix(held), users, np.full(len(users), UNDATED), train
+    )
 
 
 def with_singular_values(height, width, values, *, seed=0):

@@ -1,6 +1,6 @@
 """`rankwise evaluate`: grades the model on a file, by cross-validation."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Context, Option
 
@@ -19,11 +19,18 @@ def evaluate(
     source: Source,
     folds: Annotated[int, Option(min=2, max=100, help="Each is held out of one fit.")] = 5,
     seed: Annotated[int, Option(min=0, help="Decides which ratings fall in which fold.")] = 0,
+    split: Annotated[
+        Literal["random", "time"],
+        Option(
+            help="With `time`, the folds are periods of the newest tenth, and each fit sees only the past."
+        ),
+    ] = "random",
     as_json: AsJson = False,
 ) -> None:
     """Cross-validate a ratings file, beside the baselines."""
     from app.cli.validation import validated
     from app.cli.workspace import throwaway_workspace
+    from app.data.timeline import is_ordered
     from app.dataset_settings import DatasetSettings
     from app.services.imports import ImportOutcome
     from app.store import datasets
@@ -46,13 +53,21 @@ def evaluate(
             data = load_data(scratch.database, dataset)
         if data is None or len(data.interactions.values) < folds:
             raise Invalid("too_few_ratings", f"{folds} folds need at least {folds} ratings.")
+        if split == "time" and not is_ordered(data.interactions):
+            raise Invalid(
+                "no_order", "The file has no timestamps, or they carry no order. Leave out --split."
+            )
 
         def begin_stage(fold: int, stage: str) -> None:
             report(f"Fold {fold + 1} of {folds}: {stage.replace('_', ' ')}", fold, folds)
 
-        grades = cross_validate(data, fit_options(settings), folds, seed, begin_stage)
+        grades = cross_validate(data, fit_options(settings), folds, seed, begin_stage, split)
     reading, mean = ImportOutcome.of(job), mean_quality(grades)
-    size = {"users": len(data.users), "items": len(data.items), "ratings": mean.held_out}
+    size = {
+        "users": len(data.users),
+        "items": len(data.items),
+        "ratings": int(data.interactions.last_of_pairs().sum()),
+    }
     if as_json:
         file = reading.model_dump(
             include={"superseded", "rejected", "skipped", "errors", "read_as", "values"}
@@ -61,5 +76,5 @@ def evaluate(
         return
     say(", ".join(f"{count:,} {name}" for name, count in size.items()) + ".")
     print_reading(reading)
-    say(f"The mean of {folds} folds, with seed {seed}:")
+    say(f"The mean of {len(grades)} {'folds' if split == 'random' else 'periods in time'}, with seed {seed}:")
     print_grades(mean)

@@ -44,5 +44,6 @@ def _print_model(model: "ModelVersion") -> None:
     method = f", {model.method} at rank {model.rank}" if model.method else ""
     say(f"Model {model.version}: {size}{method}, in {sum(model.seconds.values()):.1f} s.")
     if model.quality:
-        say(f"On {model.quality.held_out:,} held-out ratings:")
+        how = "from the newest" if model.quality.split == "time" else "at random"
+        say(f"On {model.quality.held_out:,} held-out ratings, drawn {how}:")
         print_grades(model.quality)

@@ -110,6 +110,7 @@ def print_grades(quality: "Quality") -> None:
         "Rankwise": (quality.ratings, quality.lists),
         "Bias baseline": (quality.bias_baseline, None),
         "Popularity": (None, quality.popularity_baseline),
+        "Trending": (None, quality.trending_baseline),
     }
     rows = []
     for name, (errors, lists) in models.items():

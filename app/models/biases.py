@@ -39,7 +39,7 @@ def fit_biases(ratings: SparseRows) -> Biases:
 def predict_by_biases(
     train: SparseRows, known: SparseRows, users: NDArray[np.int32], items: NDArray[np.int32]
 ) -> NDArray[np.float64]:
-    """Unclipped ratings of the pairs, for `users` who are rows of `known`. Items' biases come from `train`."""
+    """Unclipped ratings of the pairs. Items' biases come from `train`, and users' from `known`."""
     biases = fit_biases(train)
     excess = known.with_values(known.values - biases.mean - biases.items[known.columns])
     user_biases = excess.row_sums() / (known.counts + USER_SHRINKAGE)

@@ -21,11 +21,11 @@ from app.models.sources import (
     Sources,
 )
 
-# The directions of V that also get a signal of their own, since how far each can be trusted varies.
-BANDS = ((0, 2), (2, 8), (8, 24), (24, 64))
+# V is also cut to each of these ranks, since how far the later directions can be trusted varies.
+RANKS = (4, 12, 24, 48)
 RECENT = WEIGHTINGS - LAST
-# The affinity; then V, its bands, and M; then L and the three tables of transitions.
-SIGNALS = 1 + WEIGHTINGS + len(BANDS) + (FAR + 1 - LAST) + WEIGHTINGS + 3 * RECENT
+# The affinity; then V, at each rank, and M; then L and the three tables of transitions.
+SIGNALS = 1 + WEIGHTINGS + len(RANKS) + (FAR + 1 - LAST) + WEIGHTINGS + 3 * RECENT
 FEATURES_BEFORE_TRAITS = SIGNALS + 1 + REPEAT_FEATURES + USER_FEATURES
 # Below this, a signal is about as good as none.
 SOFTNESS = 0.15
@@ -99,11 +99,10 @@ def _write_signals(
         vector[:rank] *= affinity.gains
         _write_products(affinity, vector, rows, out[row])
         row += 1
-        for band in range(len(BANDS) if weighting == ALL else 0):
-            part, (first, stop) = np.zeros_like(vector), BANDS[band]
-            part[first:stop] = vector[first:stop]
-            _write_products(affinity, part, rows, out[row])
-            row += 1
+        if weighting == ALL:
+            for lower in RANKS:
+                _write_products(affinity, vector[:lower], rows, out[row])
+                row += 1
     scaled *= np.float32(affinity.item_weight_gain)
     _write_sums(affinity.item_weights, items, scaled, slots, out[row : row + WEIGHTINGS])
     row += WEIGHTINGS

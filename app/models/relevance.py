@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from app.data.interactions import History
 from app.linalg.jit import Matrix, Vector, kernel
-from app.linalg.quantized import dots
+from app.linalg.quantized import dots, quantize_query
 from app.models.affinity import Affinity
 from app.models.features import FEATURES_BEFORE_TRAITS, describe
 from app.models.ranker import Ranker
@@ -20,7 +20,8 @@ SHORTLIST = 100
 # asinh(affinity / SOFTNESS) is the logarithm of a good affinity, and stays finite through 0.
 SOFTNESS = 0.1
 CHANCE_POWER, MIN_CHANCE = 0.7, 1e-4
-# The log score falls by PENALTY for each unit of cosine to a hated item beyond LIKE_HATED.
+# The log score falls by PENALTY for each unit of cosine to a hated item, beyond LIKE_HATED and beyond the
+# cosine to any other item of the user's.
 LIKE_HATED, PENALTY = 0.5, 4.0
 MAX_LOG_SCORE = 60
 
@@ -48,10 +49,11 @@ class ListModel:
         chances: NDArray[np.float64],
     ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """For some distinct items: the ranker's features (f, rows), and the log scores that it corrects."""
-        affinity = self.affinity
-        log_chances, priors = _priors(
-            affinity.vectors, affinity.scales, affinity.lengths, sources.hated, rows, affinities, chances
-        )
+        affinity, log_chances = self.affinity, np.log(np.maximum(chances, MIN_CHANCE), dtype=np.float32)
+        priors = np.arcsinh(affinities / SOFTNESS) + CHANCE_POWER * log_chances
+        # This is no feature, since a ranker would learn that people go on to rate what is like a hated item.
+        if len(sources.hated):
+            priors -= _penalties(affinity.vectors, affinity.gains, sources.hated, sources.items, rows)
         return describe(affinity, self._all_traits, sources, rows, affinities, log_chances), priors
 
     def scores(
@@ -87,28 +89,46 @@ def below_shortlist(affinities: NDArray[np.float32], last: float, floor: float) 
 
 
 @kernel
-def _priors(
+def _units(
+    vectors: Matrix[np.int8], gains: Vector[np.float32], items: Vector[np.int32]
+) -> NDArray[np.float32]:
+    """1 over each item's length. Directions count by their gains, but for the first, which is popularity."""
+    units = np.empty(len(items), np.float32)
+    for position, item in enumerate(items):
+        square = np.float32(0)
+        for k in range(len(gains)):
+            square += gains[k] * np.float32(vectors[item, k]) ** 2 * np.float32(k > 0)
+        units[position] = 1 / np.sqrt(square) if square > 0 else 0
+    return units
+
+
+@kernel
+def _largest(products: Vector[np.float32], units: Vector[np.float32], scale: float) -> float:
+    """The greatest of some cosines, or LIKE_HATED if that is more."""
+    largest = LIKE_HATED
+    for position, product in enumerate(products):
+        largest = max(largest, product * units[position] * scale)
+    return largest
+
+
+@kernel
+def _penalties(
     vectors: Matrix[np.int8],
-    scales: Vector[np.float32],
-    lengths: Vector[np.float32],
+    gains: Vector[np.float32],
     hated: Vector[np.int32],
+    others: Vector[np.int32],
     rows: Vector[np.int32],
-    affinities: Vector[np.float32],
-    chances: Vector[np.float64],
-) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """The log chances, and the log scores without a ranker. The penalty for being like a hated item is no
-    feature, since a ranker would learn that people go on to rate such items."""
-    units = scales[rows] / np.maximum(lengths[rows], np.float32(1e-30))
-    closest = np.full(len(rows), LIKE_HATED, np.float32)
-    for item in hated:
-        products, unit = (
-            dots(vectors, rows, vectors[item].astype(np.int16)),
-            scales[item] / max(lengths[item], 1e-30),
-        )
-        for position in range(len(rows)):
-            closest[position] = max(
-                closest[position], products[position] * units[position] * np.float32(unit)
+) -> NDArray[np.float32]:
+    penalties = np.zeros(len(rows), np.float32)
+    hated_units, other_units = _units(vectors, gains, hated), _units(vectors, gains, others)
+    query, row_units = np.zeros(len(gains), np.float32), _units(vectors, gains, rows)
+    for at, row in enumerate(rows):
+        for k in range(1, len(gains)):
+            query[k] = gains[k] * vectors[row, k] * row_units[at]
+        codes, scale = quantize_query(query)
+        cosine = _largest(dots(vectors, hated, codes), hated_units, scale)
+        if cosine > LIKE_HATED:
+            penalties[at] = PENALTY * max(
+                cosine - _largest(dots(vectors, others, codes), other_units, scale), 0
             )
-    log_chances = np.log(np.maximum(chances, MIN_CHANCE).astype(np.float32))
-    priors = np.arcsinh(affinities / np.float32(SOFTNESS)) + np.float32(CHANCE_POWER) * log_chances
-    return log_chances, priors - np.float32(PENALTY) * (closest - np.float32(LIKE_HATED))
+    return penalties

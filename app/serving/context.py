@@ -50,8 +50,8 @@ class Context:
         *,
         public: bool = False,
     ) -> None:
-        """The ratings `sent` are the last user's, and replace stored ratings. `public` is for a browser token,
-        to which rare items are cold and hidden ones unknown."""
+        """The ratings `sent` are the last user's, and replace stored ratings. `public` is for a browser
+        token, to which rare items are cold and hidden ones unknown."""
         self.dataset, self.served, self.public = dataset, loaded.served, public
         self.items: ItemIndex = loaded.items.public if public else loaded.items
         self.user_keys = user_keys

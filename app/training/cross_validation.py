@@ -1,4 +1,4 @@
-"""Cross-validation of the whole fit, at random or forward in time. Each fold's automatic choices are made without it."""
+"""Cross-validation of the whole fit, at random or forward in time. No fold shapes its own model."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import fields, is_dataclass, replace
@@ -29,7 +29,7 @@ def cross_validate(
     for fold, split in enumerate(split_into(options.usable(data.interactions), folds, seed)):
         model, _ = fit(replace(data, interactions=split.train), options, partial(begin_stage, fold))
         begin_stage(fold, "grading")
-        grades.append(_grade(model, split, options))
+        grades.append(grade_model(model, split, options))
     return grades
 
 
@@ -54,7 +54,8 @@ def _combined(values: Sequence[Any]) -> Any:
     return sum(known) if isinstance(first, int) else fmean(known)
 
 
-def _grade(model: Model, split: Split, options: FitOptions) -> Quality:
+def grade_model(model: Model, split: Split, options: FitOptions) -> Quality:
+    """The grades of a fitted model on the cases of a split."""
     imputer, grades = model.ratings.imputer if model.ratings else None, ListGrades()
     threshold = model.popularity.like_threshold
     if shortlists := draw_shortlists(split, model.lists, imputer, threshold, to_learn=False):

@@ -21,7 +21,7 @@ from app.models.trend import NO_TREND, fit_trend
 # The direction whose gain is halved. Earlier in small tables, which would otherwise only echo the user.
 KNEE = 11
 # Later directions are damped further: the gain at each of these ranks is multiplied by its value.
-DAMPING = {0: 1.1, 1: 1.0, 8: 1.0, 16: 0.9, 32: 0.7, 64: 0.5, 128: 0.3}
+DAMPING = {0: 1.1, 1: 1.0, 8: 1.0, 16: 0.9, 32: 0.6, 64: 0.4, 128: 0.25}
 ITEM_WEIGHTS, BASELINE, REPEATS = 0.4, 0.1, 3.0
 CENTRED_RATING, SOURCE_POPULARITY, TARGET_POPULARITY = 0.15, -0.05, -0.15
 LOW_RANK_TRANSITIONS = 0.5

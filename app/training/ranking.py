@@ -19,7 +19,7 @@ UNITS = 16
 BATCH, EPOCHS, MIN_STEPS, MAX_STEPS = 96, 16, 100, 600
 LEARNING_RATE = 0.012
 # The weights' normal prior. It keeps a ranker with few examples near to changing nothing.
-PRIOR_PRECISION = 40.0
+PRIOR_PRECISION = 10.0
 MIN_EXAMPLES = 40
 
 
@@ -81,7 +81,6 @@ def _train(
     features -= centres[:, None, None]
     features /= spreads[:, None, None]
     priors, credits = shortlists.priors[examples], credits[examples]
-    credits = credits * np.float32(len(credits) / credits.sum())
 
     weights = random.normal(0, len(used) ** -0.5, (1 + UNITS, len(used))).astype(np.float32)
     weights[0] = 0
@@ -113,8 +112,8 @@ def _gradients(
     activations = ranker.activations(features)
     logits = np.float32(SHARPNESS) * (priors + (ranker.outputs @ activations).reshape(priors.shape))
     odds = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -50))
-    expected = odds * (credits.sum(axis=1) / odds.sum(axis=1))[:, None]
-    errors = (expected - credits).ravel() * np.float32(SHARPNESS / len(priors))
+    picks = odds / odds.sum(axis=1, keepdims=True)
+    errors = (picks * credits.sum(axis=1, keepdims=True) - credits).ravel() * (SHARPNESS / credits.sum())
     active = activations > 0
     active[0] = True
     passed, outputs = active * errors, ranker.outputs[:, None]

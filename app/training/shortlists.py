@@ -1,4 +1,4 @@
-"""Turns the cases of a split into shortlists, as a request would, for the ranker to learn from and be graded on."""
+"""Turns the cases of a split into shortlists, as requests would, to train and grade the ranker on."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ from app.training.lists import with_trend
 # A search takes longer in a large catalogue, which therefore gets fewer.
 MIN_SHORTLISTS, MAX_SHORTLISTS, MAX_CELLS = 4_000, 14_000, 150_000_000
 # Requests come with carts and from guests with a few items, so the ranker must have seen some of each.
-CART_SHARE, GUEST_SHARE, FEW_ITEMS = 0.4, 0.12, 5
+CART_SHARE, GUEST_SHARE, FEW_ITEMS = 0.4, 0.08, 5
 
 
 class Ask(IntEnum):

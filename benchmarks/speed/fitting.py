@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from app.data.splits import split_into_folds
+from app.data.interactions import Interactions
+from app.data.splits import random_folds
 from app.linalg.sparse import SparseRows
 from app.models.bayesian.training import fit_bayesian
 from app.models.imputer import Imputer
@@ -14,6 +15,7 @@ from app.models.interaction_svd import fit_interaction_svd
 from app.training.fit import fit
 from app.training.options import FitOptions
 from benchmarks.files import data_of
+from benchmarks.generated import with_dates
 from benchmarks.speed import peers
 from benchmarks.speed.measure import report, timed
 from benchmarks.speed.svd import peer_values
@@ -28,18 +30,19 @@ RMSE_PEERS = {
 
 
 def whole_fit(ratings: SparseRows) -> None:
-    ours, matrix = timed(lambda: fit(data_of(ratings), FitOptions()))[0], peers.as_scipy(ratings)
+    dated, matrix = data_of(with_dates(ratings)), peers.as_scipy(ratings)
+    ours = timed(lambda: fit(dated, FitOptions()))[0]
     theirs = [timed(peers.cmfrec(ratings))[0], timed(lambda: peers.fit_implicit(matrix))[0]]
     with threadpool_limits(1):  # its fastest setting in svd.py
         theirs.append(timed(lambda: peer_values(matrix))[0])
     parts = " + ".join(f"{seconds:.1f}" for seconds in theirs)
-    report("Whole fit", f"{ours:.1f} s", f"cmfrec + implicit + svds, {parts} s", sum(theirs) / ours, 4)
+    report("Whole fit, dated", f"{ours:.1f} s", f"cmfrec + implicit + svds, {parts} s", sum(theirs) / ours, 4)
 
 
 def race_to_rmse(ratings: SparseRows, names: Sequence[str]) -> None:
     """Our time is that of the cold fit with the fewest sweeps that reaches the peer's final error."""
-    split = next(split_into_folds(ratings, 5, seed=0))
-    train, users, items = split.train, split.held.entry_rows(), split.held.columns
+    split = next(random_folds(Interactions.of_matrix(ratings), 5, seed=0))
+    train, users, items = split.train.matrix(), split.held.entry_users(), split.held.items
 
     def rmse(predicted: np.ndarray) -> float:
         clipped = np.clip(

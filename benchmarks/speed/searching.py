@@ -8,12 +8,16 @@ from collections.abc import Callable
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from app.data.interactions import History
 from app.linalg.jit import read_only
 from app.linalg.quantized import quantize_rows
 from app.linalg.shards import core_count
-from app.models.affinity import Affinity, Normalizer, strongest
+from app.models.affinity import Affinity, strongest
 from app.models.item_weights import WEIGHTS_PER_ITEM, ItemWeights
 from app.models.neighbors import CosineSearch
+from app.models.sources import Normalizer, weigh
+from app.models.transitions import no_transitions
+from app.models.trend import NO_TREND
 from app.training.lists import HITS
 from benchmarks.speed.measure import report, timed
 
@@ -42,10 +46,15 @@ def among_a_million() -> None:
     peer.item_factors = quantized * scales.astype(np.float32)[:, None]
     rated = np.sort(random.integers(0, SIZE, (QUERIES + 1, RATED), np.int32))
     peer.user_factors = peer.item_factors[rated].sum(axis=1)
+    histories = [
+        History(items, ones, np.zeros(RATED, np.int64), np.zeros(RATED, np.uint8)) for items in rated
+    ]
     affinity = _plain_affinity(quantized, scales, np.linalg.norm(peer.item_factors, axis=1), random)
     _compare(
         "Top-10 among 1M items",
-        lambda n: strongest(affinity, rated[n], ones, eligible, 10)[0],
+        lambda n: strongest(affinity, weigh(histories[n], Normalizer(0.0, 1.0, 0.0), NO_TREND), eligible, 10)[
+            0
+        ],
         lambda n: peer.recommend(n, None, filter_already_liked_items=False)[0],
     )
 
@@ -73,8 +82,8 @@ def _plain_affinity(
         target_scales=ones,
         weights=ones,
         slopes=zeros,
-        normalizer=Normalizer(0.0, 1.0),
-        chance_power=0.0,
+        transitions=no_transitions(SIZE),
+        repeat_gain=0.0,
     )
 
 

@@ -189,14 +189,15 @@ def test_an_explanations_parts_sum_to_its_affinity(shop, monkeypatch, audience):
             assert sum(shares) + entry["remainder"] == pytest.approx(entry["affinity"], abs=1e-6)
 
 
-def test_the_shares_of_a_short_history_are_all_of_the_affinity(shop):
+def test_the_shares_of_a_short_history_are_all_of_the_affinity_but_for_popularity(shop):
     shop.post("/items", [{"item": item, "tags": ["odd"]} for item in ("i5", "i7", "i9", "newcomer")])
     shop.rate(("new", "i1", 5), ("new", "i3", 4))
     for rank_by in RANK_BY:
         answer = shop.get("/users/new/recommendations", rank_by=rank_by, explain=True, limit=100)
         complete = [entry for entry in answer["items"] if len(entry["because"]) == 2]
         assert "newcomer" in [entry["item"] for entry in complete]
-        assert [entry["remainder"] for entry in complete] == pytest.approx([0] * len(complete), abs=1e-5)
+        assert all(-1e-5 < entry["remainder"] < 0.3 * complete[0]["affinity"] for entry in complete)
+        assert {(r["item"], r["rating"]) for r in complete[0]["because"]} == {("i1", 5), ("i3", 4)}
 
 
 def test_a_user_who_hated_all_they_tried_is_not_shown_more_of_the_same(shop):

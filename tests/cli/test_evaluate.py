@@ -1,5 +1,6 @@
 import pytest
 
+from tests.planted import walks
 from tests.service import two_camps
 
 pytestmark = pytest.mark.parametrize("database_url", ["postgresql://not a database"])
@@ -25,3 +26,10 @@ def test_events_are_graded_on_lists_alone(rankwise):
 
 def test_each_fold_needs_a_rating(rankwise):
     assert "at least 5" in rankwise.refusal("evaluate", "-", stdin="user,item,rating\nann,tea,4\n")
+
+
+def test_a_dated_file_can_be_graded_forward_in_time(rankwise):
+    dated = "user,item,rating,timestamp\n" + "".join(",".join(map(str, row)) + "\n" for row in walks())
+    options = "evaluate", "-", "--folds", 2, "--feedback", "events", "--split", "time"
+    assert all(text in rankwise(*options, stdin=dated) for text in ("2 periods in time", "Trending"))
+    assert "no timestamps" in rankwise.refusal(*options, stdin=FILE)

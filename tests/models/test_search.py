@@ -5,19 +5,24 @@ from app.models.affinity import strongest
 from app.training.fit import fit
 from app.training.options import FitOptions
 from benchmarks.files import data_of
-from tests.planted import planted_ratings
+from tests.planted import log_of, planted_ratings, walks
 
 USERS, ITEMS = 400, 900
 
 
-@pytest.fixture(scope="module", params=["ratings", "events"])
+@pytest.fixture(scope="module", params=["ratings", "dated events"])
 def model(request):
-    table = data_of(planted_ratings(USERS, ITEMS, density=0.08))
-    return fit(table, FitOptions(events=request.param == "events"))[0]
+    if request.param == "ratings":
+        return fit(data_of(planted_ratings(USERS, ITEMS, density=0.08)), FitOptions())[0]
+    return fit(data_of(log_of(walks(USERS, ITEMS, 30))), FitOptions(events=True))[0]
+
+
+def sources(model, user):
+    return model.lists.sources(model.data.interactions.history(user))
 
 
 def search(model, user, eligible, limit):
-    return strongest(model.affinity, *model.data.interactions.history(user)[:2], eligible, limit)
+    return strongest(model.lists.affinity, sources(model, user), eligible, limit)
 
 
 @pytest.mark.parametrize("allowed", [1, 0.3, 0.01])
@@ -25,7 +30,7 @@ def search(model, user, eligible, limit):
 def test_a_search_finds_what_scoring_every_item_would(model, allowed, limit):
     eligible = np.random.default_rng(0).random(ITEMS) < allowed
     for user in range(20):
-        scores = model.affinity.of_user(*model.data.interactions.history(user)[:2])
+        scores = model.lists.affinity.at(sources(model, user))
         rows, found = search(model, user, eligible, limit)
         assert eligible[rows].all()
         np.testing.assert_allclose(found, np.sort(scores[eligible])[::-1][:limit], atol=1e-6)

@@ -83,7 +83,7 @@ def test_candidates_are_eligible_distinct_and_finite_and_a_short_list_heads_a_lo
             )
 
 
-def test_shares_are_of_the_users_own_items_and_sum_to_the_affinity(context, scorer):
+def test_shares_are_of_the_users_own_items_and_leave_only_popularity_unexplained(context, scorer):
     positions = best(context, scorer, np.ones(len(context.items.rows), bool), 1000).positions
     affinities, sources, shares = scorer.attribute(positions)
     own = {item for user in range(len(context.user_keys)) for item in context.rated(user).items.tolist()}
@@ -91,4 +91,5 @@ def test_shares_are_of_the_users_own_items_and_sum_to_the_affinity(context, scor
     assert shares.shape == (len(positions), len(sources))
     assert scorer.basis in ("model", "fold_in", "mean", "popular")
     if len(sources):
-        np.testing.assert_allclose(shares.sum(axis=1), affinities, atol=2e-3 * np.abs(affinities).max())
+        impersonal, largest = affinities - shares.sum(axis=1), np.abs(affinities).max()
+        assert -2e-3 * largest <= impersonal.min() <= impersonal.max() < 0.5 * largest

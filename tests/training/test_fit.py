@@ -3,12 +3,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from app.data.splits import Split, hold_out
+from app.data.interactions import Interactions
+from app.data.splits import hold_out
 from app.linalg.sparse import SparseRows
 from app.training.fit import fit
 from app.training.options import FitOptions
 from app.training.validate import validate
 from benchmarks.files import data_of
+from tests.planted import split_of
 
 
 def planted(users=500, items=200, seed=0):
@@ -35,7 +37,7 @@ def test_figures_on_pure_noise_show_no_skill():
     rows, columns = np.nonzero(random.random((600, 150)) < 0.2)
     noise = SparseRows.from_entries(rows, columns, random.normal(size=len(rows)), (600, 150))
     quality = fit(data_of(noise), FitOptions())[1].quality
-    assert quality.ratings.rmse > 0.99 * np.std(hold_out(noise).held.values)
+    assert quality.ratings.rmse > 0.99 * np.std(hold_out(Interactions.of_matrix(noise)).held.values)
     assert quality.lists.recall < 1.6 * 10 / 120
 
 
@@ -44,17 +46,9 @@ def test_cold_users_and_items_give_finite_figures_and_their_share():
     grown = replace(train, starts=np.append(train.starts, train.starts[-1]), width=61)
     unrated = int(np.setdiff1d(np.arange(60), train.take([1]).columns)[0])
     held = SparseRows.from_entries([0, 1, 100, 100], [60, unrated, 0, 60], [5, 4, 3, 2], (101, 61))
-    quality = validate(Split(grown, held), FitOptions(), lambda _: None).quality
+    quality = validate(split_of(grown, held), FitOptions(), lambda _: None).quality
     assert quality.cold_share == 0.75
     assert np.isfinite([quality.ratings.rmse, quality.bias_baseline.rmse]).all()
-
-
-def test_the_split_parts_the_ratings():
-    ratings = planted()
-    split = hold_out(ratings)
-    assert len(split.held.values) == round(0.1 * len(ratings.values))
-    assert np.array_equal(split.train.to_dense() + split.held.to_dense(), ratings.to_dense())
-    assert hold_out(ratings.take([0, 1])) is None
 
 
 def test_a_newcomer_is_not_rated_by_a_trend_followed_far_past_the_data():

@@ -1,6 +1,9 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
+from app.data.interactions import Interactions
 from app.data.splits import hold_out
 from app.linalg.sparse import SparseRows
 from app.models.bayesian.training import MAX_RANK
@@ -16,8 +19,8 @@ KOREAN, HAMBURGER = 0, 2
 
 
 def fit(ratings, **options):
-    options, split = ImputerOptions(**options), hold_out(ratings)
-    tuned = split and tune_imputer(split, fit_interaction_svd(split.train), options)
+    options, split = ImputerOptions(**options), hold_out(Interactions.of_matrix(ratings))
+    tuned = split and tune_imputer(split, fit_interaction_svd(split.train.matrix()), options)
     return fit_imputer(ratings, fit_interaction_svd(ratings), options, tuned)
 
 
@@ -39,7 +42,8 @@ def with_unknown_user(rows):
 
 @pytest.fixture(scope="module")
 def split():
-    return hold_out(planted_ratings(1500, 200, density=0.2), seed=1)
+    parts = hold_out(Interactions.of_matrix(planted_ratings(1500, 200, density=0.2)), seed=1)
+    return SimpleNamespace(train=parts.train.matrix(), held=parts.held.matrix())
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +58,7 @@ def test_auto_recovers_planted_tastes_far_better_than_biases_or_classic(split, i
     # The planted noise and the rounding to stars alone come to about 0.42.
     assert error < 0.48
     assert error < 0.7 * rmse(predicted(imputers["classic"], split).rating, truth)
-    assert error < 0.6 * rmse(predict_by_biases(split.train, *cells(split.held)), truth)
+    assert error < 0.6 * rmse(predict_by_biases(split.train, split.train, *cells(split.held)), truth)
 
 
 @pytest.mark.parametrize("method", ["bayesian", "classic"])
@@ -174,8 +178,8 @@ def test_classic_with_a_rank_and_a_fill_is_plain_classic(split):
 
 
 def test_classic_finds_the_planted_rank():
-    split = hold_out(planted_ratings(300, 60, density=1.5))
-    tuned = tune_imputer(split, fit_interaction_svd(split.train), ImputerOptions("classic"))
+    split = hold_out(Interactions.of_matrix(planted_ratings(300, 60, density=1.5)))
+    tuned = tune_imputer(split, fit_interaction_svd(split.train.matrix()), ImputerOptions("classic"))
     assert (tuned.imputer.method, tuned.imputer.rank) == ("classic", 4)
 
 

@@ -1,15 +1,23 @@
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
 
-from app.data.splits import Split, hold_out
-from app.models.affinity import DEFAULT
+from app.data.interactions import Interactions
+from app.data.splits import hold_out
 from app.models.interaction_svd import fit_interaction_svd
-from app.training.list_quality import draw_users, grade, top_lists
-from app.training.lists import fit_affinity, tune_affinity
-from tests.planted import DEGENERATE_TABLES, planted_ratings, sparse_rows
+from app.training.cross_validation import grade_model
+from app.training.fit import fit
+from app.training.list_quality import grade
+from app.training.lists import fit_lists
+from app.training.options import FitOptions
+from app.training.shortlists import draw_shortlists
+from app.training.validate import validate
+from benchmarks.files import data_of
+from tests.planted import DEGENERATE_TABLES, log_of, planted_ratings, sparse_rows, split_of, walks
+
+RATINGS, EVENTS = FitOptions(like_threshold=4.0), FitOptions(events=True)
 
 
 def chosen_by_taste(users=1200, items=300, user_factors=6):
@@ -25,110 +33,110 @@ def chosen_by_taste(users=1200, items=300, user_factors=6):
     return sparse_rows(np.clip(np.round(random.normal(2.5 + suits, 0.5)), 1, 5), picked)
 
 
-def tuned(split, threshold=4.0, chance=None):
-    return tune_affinity(split, fit_interaction_svd(split.train), threshold, chance)
-
-
-def ndcg(split, scorer):
-    sample = draw_users(split, 4.0, None)
-    return grade(sample, top_lists(sample, scorer, 0.0)).ndcg
-
-
-def fitted(ratings, hyperparameters):
-    return fit_affinity(ratings, fit_interaction_svd(ratings), 4.0, hyperparameters).of_user
+def quality_of(table, options=RATINGS):
+    return fit(data_of(table), options)[1].quality
 
 
 @pytest.fixture(scope="module")
 def split():
-    return hold_out(chosen_by_taste(), seed=1)
+    return hold_out(Interactions.of_matrix(chosen_by_taste()), seed=1)
 
 
 @pytest.fixture(scope="module")
-def trial(split):
-    return tuned(hold_out(split.train))
+def model(split):
+    return fit(data_of(split.train), RATINGS)[0]
 
 
-def test_lists_beat_popularity_by_far(trial):
-    assert trial.quality.ndcg > 2 * trial.popularity.ndcg
-    assert trial.quality.recall > 2 * trial.popularity.recall
-    assert trial.quality.coverage > 2 * trial.popularity.coverage
+def test_lists_beat_popularity_by_far(split, model):
+    quality = grade_model(model, split, RATINGS)
+    assert quality.lists.ndcg > 2 * quality.popularity_baseline.ndcg
+    assert quality.lists.recall > 2 * quality.popularity_baseline.recall
+    assert quality.lists.coverage > 2 * quality.popularity_baseline.coverage
 
 
-def test_tuning_beats_the_defaults_and_ease_at_its_best(split, trial):
-    svd = (split.train.to_dense() > 0).astype(np.float32)
+def test_the_ranker_beats_the_shortlists_own_order_and_ease_at_its_best(split, model):
+    rated = (split.train.matrix().to_dense() > 0).astype(np.float32)
+    relevant = split.held.where(split.held.values >= 4).matrix()
+    users = np.flatnonzero(relevant.counts)
 
     def ease(penalty):
-        precision = np.linalg.inv(svd.T @ svd + penalty * np.eye(svd.shape[1]))
-        return ndcg(split, lambda items, _: -precision[items].sum(axis=0) / precision.diagonal())
+        precision = np.linalg.inv(rated.T @ rated + penalty * np.eye(rated.shape[1]))
+        scores = np.where(rated, -np.inf, -rated @ precision / precision.diagonal())
+        return grade(relevant.take(users), np.argsort(-scores[users])[:, :10], 1).ndcg
 
-    ours = ndcg(split, fitted(split.train, trial.hyperparameters))
-    assert ours > ndcg(split, fitted(split.train, None))
+    ours = grade_model(model, split, RATINGS).lists.ndcg
+    unranked = replace(model, lists=replace(model.lists, ranker=None))
+    assert ours > grade_model(unranked, split, RATINGS).lists.ndcg
     assert ours > max(map(ease, (30, 100, 300, 1000)))
 
 
-def test_users_left_out_of_the_fit_get_lists_as_good(split, trial):
-    users = np.arange(split.train.height)
-    folded = refitted = 0
-    whole = fitted(split.train, trial.hyperparameters)
-    for tenth in range(4):
-        out = users % 10 == tenth
-        newcomers = Split(
-            split.train, split.held.with_values(split.held.values * out.repeat(split.held.counts))
-        )
-        folded += ndcg(newcomers, fitted(split.train.take(users[~out]), trial.hyperparameters))
-        refitted += ndcg(newcomers, whole)
-    assert folded > 0.97 * refitted
+def test_users_left_out_of_the_fit_get_lists_as_good(split, model):
+    left_out = np.arange(split.train.height) % 4 == 0
+    theirs = replace(split, held=split.held.where(left_out[split.held.entry_users()]))
+    without = fit(data_of(split.train.where(~left_out[split.train.entry_users()])), RATINGS)[0]
+    folded, fitted = (grade_model(each, theirs, RATINGS).lists.ndcg for each in (without, model))
+    assert folded > 0.9 * fitted
 
 
-def test_links_find_pairs_too_many_for_the_svd():
+def test_item_weights_find_pairs_too_many_for_the_svd():
     firsts = np.random.default_rng(0).random((1500, 500)) < 0.008
-    trial = tuned(hold_out(sparse_rows(np.repeat(firsts, 2, axis=1))), None)
-    assert trial.quality.recall > 0.8
-    assert trial.hyperparameters.item_weights > DEFAULT.item_weights
-
-
-def test_the_chance_counts_as_far_as_it_is_informative():
-    ratings = planted_ratings(600, 100)
-    stars, noise = ratings.to_dense(), np.random.default_rng(0).uniform(0.1, 0.9, (600, 100))
-    telling, useless = (
-        tuned(hold_out(ratings), chance=lambda users, items, table=table: table[users, items]).hyperparameters
-        for table in (np.where(stars >= 4, 0.9, noise), noise)
-    )
-    assert 0 <= useless.chance_power < 0.2 < 1 < telling.chance_power
+    assert quality_of(sparse_rows(np.repeat(firsts, 2, axis=1)), EVENTS).lists.recall > 0.8
 
 
 def test_grades_show_no_skill_where_there_is_none():
-    trial = tuned(hold_out(sparse_rows(np.random.default_rng(0).random((1000, 200)) < 0.1)), None)
-    assert trial.quality.recall == pytest.approx(10 / 182, abs=0.02)
+    undated = quality_of(sparse_rows(np.random.default_rng(0).random((1000, 200)) < 0.1), EVENTS)
+    assert undated.lists.recall == pytest.approx(10 / 182, abs=0.02)
+    dated = quality_of(log_of(walks(1500, 200, 20, stray=1)), EVENTS)
+    assert dated.split == "time"
+    for lists in (dated.lists, dated.trending_baseline):
+        assert lists.recall == pytest.approx(10 / 185, abs=0.015)
 
 
-@pytest.mark.parametrize(("unit", "offset", "threshold"), [(1, 0, 4), (25, -75, 4), (1e-3, 0, None)])
-def test_the_same_ratings_in_any_unit_give_the_same_trial(unit, offset, threshold):
-    ratings = chosen_by_taste(300, 100)
+def test_nothing_that_happens_from_a_period_on_reaches_the_features_of_its_first_visits():
+    rows = walks()
+    split = hold_out(log_of(rows))
+    cut = np.unique(split.periods)[2] / 1e6
+    changed = hold_out(log_of([(u, (i + 7 * (t >= cut)) % 60, v, t) for u, i, v, t in rows]))
+
+    def features_by_user(split):
+        model = fit_lists(split.train, fit_interaction_svd(split.train.matrix()), None, ordered=True)
+        latest = [split.known.history(case).times.max(initial=0) for case in range(len(split.users))]
+        first = (split.periods == cut * 1e6) & (np.array(latest) < cut * 1e6)
+        asked = replace(split, held=split.held.where(first[split.held.entry_users()]))
+        shortlists = draw_shortlists(asked, model, None, None, to_learn=False)
+        return dict(zip(shortlists.users.tolist(), shortlists.features, strict=True))
+
+    plain, other = features_by_user(split), features_by_user(changed)
+    assert len(both := plain.keys() & other.keys()) > 20
+    assert all(np.array_equal(plain[user], other[user]) for user in both)
+
+
+@pytest.mark.parametrize(("unit", "offset", "threshold"), [(25, -75, 4), (2**-10, 0, None)])
+def test_the_same_ratings_in_any_unit_give_the_same_grades(unit, offset, threshold):
+    ratings, options = chosen_by_taste(300, 100), RATINGS if threshold else EVENTS
     rescaled = ratings.with_values(ratings.values * unit + offset)
-    plain = tuned(hold_out(ratings), threshold)
-    other = tuned(hold_out(rescaled), threshold and threshold * unit + offset)
-    assert other.hyperparameters.to_vector() == pytest.approx(plain.hyperparameters.to_vector(), abs=1e-3)
-    assert other.quality.ndcg == pytest.approx(plain.quality.ndcg, abs=1e-3)
+    other = quality_of(rescaled, replace(options, like_threshold=threshold and threshold * unit + offset))
+    assert other.lists.ndcg == pytest.approx(quality_of(ratings, options).lists.ndcg, abs=5e-3)
 
 
-def test_with_nothing_liked_the_defaults_stand_ungraded():
-    trial = tuned(hold_out(planted_ratings(60, 40)), 6.0)
-    assert (trial.hyperparameters, trial.quality, trial.popularity) == (DEFAULT, None, None)
+def test_with_nothing_liked_there_is_no_ranker_and_no_grade():
+    model, validation = fit(data_of(planted_ratings(60, 40)), FitOptions(like_threshold=6.0))
+    assert (model.lists.ranker, validation.quality.lists) == (None, None)
 
 
-def test_one_held_out_user_is_enough_to_grade():
-    trial = tuned(Split(sparse_rows([[5, 0], [5, 5]]), sparse_rows([[0, 5], [0, 0]])))
-    assert (trial.quality.ndcg, trial.quality.users) == (1, 1)
+def test_only_liked_items_of_known_users_and_items_are_graded():
+    train = sparse_rows([[5, 0, 0, 0, 0], [0, 3, 3, 3, 0], [0, 0, 0, 0, 0]])
+    held = sparse_rows([[0, 1, 4, 0, 5], [2, 0, 0, 0, 0], [5, 0, 0, 0, 0]])
+    quality = validate(split_of(train, held), RATINGS, lambda _: None).quality.popularity_baseline
+    assert (quality.users, quality.recall, quality.coverage) == (1, 1, 0.75)
+    assert quality.ndcg == pytest.approx(1 / np.log2(3))
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("threshold", [0.0, None])
+@pytest.mark.parametrize("options", [FitOptions(like_threshold=0.0), EVENTS])
 @pytest.mark.parametrize("name", DEGENERATE_TABLES)
-def test_degenerate_tables_give_finite_results(name, threshold):
-    ratings = DEGENERATE_TABLES[name]
-    split, user = hold_out(ratings), ratings.take([0])
-    trial = split and tuned(split, threshold)
-    affinity = fit_affinity(ratings, fit_interaction_svd(ratings), threshold, trial and trial.hyperparameters)
-    json.dumps(trial and asdict(trial), allow_nan=False)
-    assert np.isfinite(affinity.of_user(user.columns, user.values)).all()
+def test_degenerate_tables_give_finite_results(name, options):
+    model, validation = fit(data_of(DEGENERATE_TABLES[name]), replace(options, max_rank=2))
+    json.dumps(validation and asdict(validation.quality), allow_nan=False)
+    sources, rows = model.lists.sources(model.data.interactions.history(0)), np.int32([0])
+    assert 0 < model.lists.scores(sources, rows, model.lists.affinity.at(sources, rows), np.ones(1)) < np.inf

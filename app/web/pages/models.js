@@ -29,13 +29,15 @@ export function modelsTab(dataset) {
 
 function grades(model) {
   if (!model) return empty("No model yet", "One is fitted soon after the first ratings arrive.");
-  const { ratings, bias_baseline: averages, lists, popularity_baseline: popular } = model.quality ?? {};
+  const { ratings, bias_baseline: averages, lists, popularity_baseline: popular, trending_baseline: trending } = model.quality ?? {};
   if (!ratings && !lists) return empty("Too small to grade", "There is too little data to set some aside for a test.");
+  const baselines = (show) => `Most popular: ${show(popular)}${trending ? `. Trending: ${show(trending)}` : ""}`;
   return stats(...[
     ratings && ["Rating error (RMSE)", fixed(ratings.rmse, 3), `Lower is better. Plain averages: ${fixed(averages?.rmse, 3)}`],
-    lists && ["List quality (nDCG)", fixed(lists.ndcg, 3), `Higher is better. Most popular: ${fixed(popular?.ndcg, 3)}`],
-    lists && ["Liked items in the top ten", percent(lists.recall), `Most popular: ${percent(popular?.recall)}`],
-    lists && ["Catalogue shown", percent(lists.coverage), `Most popular: ${percent(popular?.coverage)}`],
+    lists && ["List quality (nDCG)", fixed(lists.ndcg, 3), `Higher is better. ${baselines(({ ndcg }) => fixed(ndcg, 3))}`],
+    lists && ["Liked items in the top ten", percent(lists.recall), baselines(({ recall }) => percent(recall))],
+    lists && ["Catalogue shown", percent(lists.coverage), baselines(({ coverage }) => percent(coverage))],
+    ["Graded on", model.quality.split === "time" ? "The newest data" : "A random sample", `${number(model.quality.held_out)} held out`],
     model.carried_from && ["Measured on", `Model ${model.carried_from}`, "Few ratings have changed since."],
   ].filter(Boolean));
 }
