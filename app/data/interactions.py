@@ -54,9 +54,19 @@ class History(NamedTuple):
     times: Vector[np.int64]
     types: Vector[np.uint8]
 
-    def where(self, kept: NDArray[np.bool_]) -> "History":
-        """The entries marked as `kept`."""
-        return History(*(column[kept] for column in self))
+    def where(self, kept: NDArray[np.bool_] | NDArray[np.intp]) -> "History":
+        """The entries that `kept` marks or lists."""
+        return History(self.items[kept], self.values[kept], self.times[kept], self.types[kept])
+
+    def joined(self, later: "History") -> "History":
+        """This history with some later entries."""
+        both = History(
+            np.append(self.items, later.items),
+            np.append(self.values, later.values),
+            np.append(self.times, later.times),
+            np.append(self.types, later.types),
+        )
+        return both.where(np.argsort(both.items, kind="stable"))
 
     def totals(self) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
         """The distinct items, each with its rating or the summed weight of its events."""
@@ -64,7 +74,9 @@ class History(NamedTuple):
         return self.items[last], totals
 
 
-NO_HISTORY = History(*(np.empty(0, dtype) for dtype in (np.int32, np.float32, np.int64, np.uint8)))
+NO_HISTORY = History(
+    np.empty(0, np.int32), np.empty(0, np.float32), np.empty(0, np.int64), np.empty(0, np.uint8)
+)
 
 
 @dataclass(frozen=True)
@@ -174,7 +186,8 @@ class Interactions:
 
     def where(self, kept: NDArray[np.bool_]) -> Self:
         """The entries marked as `kept`, in a table of the same shape."""
-        times, types = (None if column is None else column[kept] for column in (self.times, self.types))
+        times = None if self.times is None else self.times[kept]
+        types = None if self.types is None else self.types[kept]
         starts = _kept_starts(self.starts, kept)
         return type(self)(starts, self.items[kept], self.values[kept], self.width, times, types)
 

@@ -43,9 +43,8 @@ def is_ordered(log: Interactions) -> bool:
     if log.times is None:
         return False
     gaps, users = visit_gaps(log)
-    return np.count_nonzero(gaps >= HUMAN_GAP) >= max(
-        HUMAN_SHARE * len(gaps), GAPS_PER_USER * users, MIN_GAPS
-    )
+    needed = max(HUMAN_SHARE * len(gaps), GAPS_PER_USER * users, MIN_GAPS)
+    return int(np.count_nonzero(gaps >= HUMAN_GAP)) >= needed
 
 
 def time_of_newest(log: Interactions, count: float) -> int:

@@ -110,7 +110,7 @@ def _weigh(history: History, normalizer: Normalizer, trend: Trend) -> Sources:
     if ordered:
         steps, visits = steps_back(times)
 
-    size = min(len(entries), 1) + np.count_nonzero(np.diff(entries))
+    size = min(len(entries), 1) + int(np.count_nonzero(np.diff(entries)))
     items, totals, habits = np.zeros(size, np.int32), np.zeros(size, np.float32), np.zeros(size, np.float32)
     weights, repeats = np.zeros((WEIGHTINGS, size), np.float32), np.zeros((REPEAT_FEATURES, size), np.float32)
     source, counts = -1, repeats[1]

@@ -13,10 +13,12 @@ from numpy.typing import NDArray
 
 from app.data.interactions import Interactions
 from app.data.timeline import time_of_newest
-from app.linalg.jit import Matrix, OutMatrix, OutVector, Vector, kernel, read_only
+from app.linalg.jit import Matrix, OutMatrix, Vector, kernel, read_only
 from app.linalg.products import times
-from app.linalg.shards import entry_shards, map_shards
-from app.linalg.sparse import SparseRows
+from app.linalg.shards import entry_shards, even_shards, map_shards, sum_shards
+from app.linalg.simd import prefetch
+from app.linalg.sparse import Csr, SparseRows
+from app.linalg.topk import marked, top_k
 from app.models.item_weights import ItemWeights
 
 WINDOW, TIE, SHRINKAGE = 10, 0.1, 5
@@ -25,9 +27,20 @@ BACKWARD_SHARE = 0.3
 # A large log is learnt from its newest part, which also says the most about what comes next.
 ALL_UP_TO, NEWEST_SHARE = 3_000_000, 0.25
 
-# One entry of the users' sequences, which lie end to end. A repeated item shares one unit of weight.
-_Sequences = tuple[Vector[np.int32], Vector[np.int32], Vector[np.int32], Vector[np.float32]]
-"""Users, visits, items and weights."""
+# The users' entries lie end to end in time order, one to a row, so that a window of them is one read. An item
+# that a user has n times weighs 1 / √n each time, so that no one user can tie two items by repeating them.
+_USER, _VISIT, _ITEM, _WEIGHT = range(4)
+_FULL_WEIGHT = 2**20
+# What a pair adds to the forward, backward and adjacent tables: by whether they share a visit, and by how
+# many places the second lies after the first.
+_AFTER = np.arange(-WINDOW, WINDOW + 1)
+_STEPS = np.array(
+    [
+        [(1 / d if d > 0 else 0, -1 / d if d < 0 else 0, d == 1) for d in _AFTER],
+        [(TIE, TIE, TIE * (abs(d) == 1)) for d in _AFTER],
+    ],
+    np.float32,
+)
 
 
 class Transitions(NamedTuple):
@@ -52,35 +65,21 @@ def fit_transitions(log: Interactions, vectors: NDArray[np.float32]) -> Transiti
     """Count the transitions among the dated entries. `vectors` is V (n_items, r)."""
     since = time_of_newest(log, max(ALL_UP_TO, NEWEST_SHARE * len(log.items)))
     log = log.where(log.all_times() >= since)
-    visits, items, weights = (np.empty(len(log.items), dtype) for dtype in (np.int32, np.int32, np.float32))
-    in_order = partial(_put_in_order, log.starts, log.items, log.all_times(), visits, items, weights)
-    map_shards(in_order, entry_shards(log.starts))
-    sequences = log.entry_users(), visits, items, weights
-    places = SparseRows(np.arange(len(items) + 1), items, weights, log.width).transposed()
-    leaving, arriving = (1 / np.sqrt(_sums(sequences, log.width) + SHRINKAGE)).astype(np.float32)
-
-    def table(direction: int, window: int, kept: int) -> ItemWeights:
-        shape, scales = (log.width, min(kept, log.width)), (leaving, arriving)[::direction]
-        targets, strengths = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
-        task = partial(
-            _keep_strongest,
-            sequences,
-            places.starts,
-            places.columns,
-            direction,
-            window,
-            *scales,
-            targets,
-            strengths,
-        )
-        map_shards(task, entry_shards(places.starts))
-        return ItemWeights(read_only(targets), read_only(strengths))
-
-    forward, backward = table(1, WINDOW, KEPT), table(-1, WINDOW, KEPT)
-    reached = times(_as_rows(forward), vectors) + np.float32(BACKWARD_SHARE) * times(
-        _as_rows(backward), vectors
+    sequence = np.empty((len(log.items), 4), np.int32)
+    map_shards(
+        partial(_put_in_order, log.starts, log.items, log.all_times(), sequence), entry_shards(log.starts)
     )
-    return Transitions(forward, backward, table(1, 1, KEPT_ADJACENT), read_only(vectors.T @ reached))
+    items = np.ascontiguousarray(sequence[:, _ITEM])
+    places = SparseRows(np.arange(len(items) + 1), items, log.values, log.width).transposed()
+    sums = sum_shards(partial(_sums, sequence, log.width), even_shards(len(items), WINDOW))
+    scales = (1 / np.sqrt(sums + SHRINKAGE)).astype(np.float32)
+    shapes = [(log.width, min(kept, log.width)) for kept in (KEPT, KEPT, KEPT_ADJACENT)]
+    tables = tuple((np.zeros(shape, np.int32), np.zeros(shape, np.float32)) for shape in shapes)
+    task = partial(_keep_strongest, sequence, places.csr, scales, (tables[0], tables[1], tables[2]))
+    map_shards(task, entry_shards(places.starts))
+    forward, backward, adjacent = (ItemWeights(read_only(to), read_only(by)) for to, by in tables)
+    reached = times(_as_rows(forward), vectors) + BACKWARD_SHARE * times(_as_rows(backward), vectors)
+    return Transitions(forward, backward, adjacent, read_only(vectors.T @ reached))
 
 
 def _as_rows(table: ItemWeights) -> SparseRows:
@@ -93,9 +92,7 @@ def _put_in_order(
     starts: Vector[np.int64],
     items: Vector[np.int32],
     moments: Vector[np.int64],
-    out_visits: OutVector[np.int32],
-    out_items: OutVector[np.int32],
-    out_weights: OutVector[np.float32],
+    sequence: OutMatrix[np.int32],
     first: int,
     stop: int,
 ) -> None:
@@ -107,64 +104,81 @@ def _put_in_order(
         order, visit = shuffled[np.argsort(when[shuffled], kind="mergesort")], 0
         for place, entry in enumerate(order):
             visit += place > 0 and when[entry] != when[order[place - 1]]
-            at = starts[user] + place
-            out_visits[at], out_items[at], out_weights[at] = visit, own[entry], repeats[entry] ** -0.5
+            row = sequence[starts[user] + place]
+            row[_USER], row[_VISIT], row[_ITEM] = user, visit, own[entry]
+            row[_WEIGHT] = _FULL_WEIGHT / np.sqrt(repeats[entry])
 
 
 @kernel
-def _step_weight(tied: int, distance: int) -> np.float32:
-    """What a pair adds to T, if the second lies `distance` places after the first."""
-    return np.float32(TIE if tied else 1 / distance if distance > 0 else 0)
+def _pair(sequence: Matrix[np.int32], place: int, other: int) -> tuple[np.float32, int]:
+    """The weight of a pair of places, and whether they share a visit."""
+    counts = (sequence[other, _USER] == sequence[place, _USER]) & (
+        sequence[other, _ITEM] != sequence[place, _ITEM]
+    )
+    weight = np.float32(sequence[place, _WEIGHT] * counts) * np.float32(sequence[other, _WEIGHT])
+    return weight * np.float32(_FULL_WEIGHT**-2.0), int(sequence[other, _VISIT] == sequence[place, _VISIT])
 
 
 @kernel
-def _sums(sequences: _Sequences, width: int) -> NDArray[np.float64]:
+def _sums(sequence: Matrix[np.int32], width: int, first: int, stop: int) -> NDArray[np.float64]:
     """The row sums and the column sums of T."""
-    users, visits, items, weights = sequences
     sums = np.zeros((2, width))
-    for place in range(len(items)):
+    for place in range(first, stop):
         leaving = arriving = np.float32(0)
-        for other in range(max(place - WINDOW, 0), min(place + WINDOW + 1, len(items))):
-            if users[other] == users[place] and items[other] != items[place]:
-                leaving += weights[other] * _step_weight(visits[other] == visits[place], other - place)
-                arriving += weights[other] * _step_weight(visits[other] == visits[place], place - other)
-        sums[0, items[place]] += weights[place] * leaving
-        sums[1, items[place]] += weights[place] * arriving
+        for other in range(max(place - WINDOW, 0), min(place + WINDOW + 1, len(sequence))):
+            weight, tied = _pair(sequence, place, other)
+            leaving += weight * _STEPS[tied, other - place + WINDOW, 0]
+            arriving += weight * _STEPS[tied, other - place + WINDOW, 1]
+        sums[0, sequence[place, _ITEM]] += leaving
+        sums[1, sequence[place, _ITEM]] += arriving
     return sums
 
 
 @kernel
+def _strongest(scores: Vector[np.float32], count: int) -> NDArray[np.int32]:
+    """The positions of the `count` highest positive scores. A sample rules most of the others out first."""
+    sample = scores[::8]
+    best = top_k(sample.copy(), count // 4 + 1)
+    reaching = marked(scores > (sample[best[-1]] if len(best) > count // 4 else 0), 0)
+    reaching = reaching if len(reaching) >= count else marked(scores > 0, 0)
+    return reaching[top_k(scores[reaching], count)]
+
+
+_Table = tuple[OutMatrix[np.int32], OutMatrix[np.float32]]
+
+
+@kernel
 def _keep_strongest(
-    sequences: _Sequences,
-    place_starts: Vector[np.int64],
-    places: Vector[np.int32],
-    direction: int,
-    window: int,
-    own_scales: Vector[np.float32],
-    other_scales: Vector[np.float32],
-    targets: OutMatrix[np.int32],
-    strengths: OutMatrix[np.float32],
+    sequence: Matrix[np.int32],
+    by_item: Csr,
+    scales: Matrix[np.float32],
+    tables: tuple[_Table, _Table, _Table],
     first: int,
     stop: int,
 ) -> None:
-    """Fill rows of the table of T, or for `direction` −1 of its transpose."""
-    users, visits, items, weights = sequences
-    row, met, kept = (
-        np.zeros(len(targets), np.float32),
-        np.zeros(len(targets) + 1, np.int32),
-        targets.shape[1],
-    )
+    """Fill some rows of the three tables. `by_item` has each item's places in the sequence."""
+    starts, places, _ = by_item
+    totals, met = np.zeros((scales.shape[1], 3), np.float32), np.zeros(scales.shape[1] + 1, np.int32)
+    met_by = np.full(scales.shape[1], -1, np.int32)
     for item in range(first, stop):
         count = 0
-        for place in places[place_starts[item] : place_starts[item + 1]]:
-            for other in range(max(place - window, 0), min(place + window + 1, len(items))):
-                weight = _step_weight(visits[other] == visits[place], direction * (other - place))
-                if weight and users[other] == users[place] and items[other] != item:
-                    met[count] = items[other]
-                    count += row[items[other]] == 0
-                    row[items[other]] += weight * weights[place] * weights[other]
-        others = met[:count]
-        found = row[others] * other_scales[others] * own_scales[item]
-        best = np.argpartition(-found, kept)[:kept] if count > kept else np.arange(count)
-        targets[item, : len(best)], strengths[item, : len(best)] = others[best], found[best]
-        row[others] = 0
+        for entry in range(starts[item], starts[item + 1]):
+            place, later = places[entry], places[min(entry + 3, len(places) - 1)]
+            for line in range(6):
+                prefetch(sequence, later - WINDOW, line)
+            for other in range(max(place - WINDOW, 0), min(place + WINDOW + 1, len(sequence))):
+                (weight, tied), target = _pair(sequence, place, other), np.uint32(sequence[other, _ITEM])
+                met[count] = target
+                count += met_by[target] != item
+                met_by[target] = item
+                for table in range(3):
+                    totals[target, table] += weight * _STEPS[tied, other - place + WINDOW, table]
+        found = np.empty(count, np.float32)
+        for table, (targets, strengths) in enumerate(tables):
+            for position in range(count):
+                found[position] = totals[met[position], table] * scales[1 - table % 2, met[position]]
+                totals[met[position], table] = 0
+            best = _strongest(found, targets.shape[1])
+            for slot, position in enumerate(best):
+                targets[item, slot] = met[position]
+                strengths[item, slot] = found[position] * scales[table % 2, item]

@@ -63,7 +63,7 @@ def grade_lists(split: Split, shortlists: Shortlists, lists: NDArray[np.int32]) 
     if not len(asked := np.flatnonzero(shortlists.asks == Ask.NEW)):
         return ListGrades()
     relevant = shortlists.relevant.take(asked)
-    rated_items = np.count_nonzero(split.train.matrix().column_counts())
+    rated_items = int(np.count_nonzero(split.train.matrix().column_counts()))
     graded = [lists, shortlists.popular, *([shortlists.trending] if split.kind == "time" else [])]
     return ListGrades(*(grade(relevant, each[asked], rated_items) for each in graded))
 

@@ -118,13 +118,12 @@ def _requests(split: Split, wanted: Interactions, *, repeats: bool, to_learn: bo
             yield _Request(case, Ask.ANY, history, own[:0], relevant)
         if len(new) and random.random() < GUEST_SHARE:
             latest = np.lexsort((random.random(len(own)), -history.times))[: random.integers(FEW_ITEMS + 1)]
-            yield _Request(
-                case, Ask.GUEST, History(*(column[np.sort(latest)] for column in history)), own, new
-            )
+            yield _Request(case, Ask.GUEST, history.where(np.sort(latest)), own, new)
         if by_time and len(relevant) > 1 and random.random() < CART_SHARE:
             visit = split.held.history(case)
             cart = random.permutation(np.flatnonzero(fitted[visit.items]))
-            history = _with_cart(history, visit, cart[: random.integers(1, max(len(cart) // 2, 1) + 1)])
+            cart = cart[: random.integers(1, max(len(cart) // 2, 1) + 1)]
+            history = history.joined(visit.where(cart)._replace(times=SENT_AT + np.arange(len(cart))))
             left_out = history.items[history.times >= SENT_AT] if repeats and case % 2 else history.items
             if len(rest := _without(relevant, left_out)):
                 yield _Request(case, Ask.CART, history, left_out, rest)
@@ -133,13 +132,6 @@ def _requests(split: Split, wanted: Interactions, *, repeats: bool, to_learn: bo
 def _without(items: NDArray[np.int32], others: NDArray[np.int32]) -> NDArray[np.int32]:
     """Both ascend."""
     return items[others.take(others.searchsorted(items), mode="clip") != items] if len(others) else items
-
-
-def _with_cart(history: History, visit: History, chosen: NDArray[np.intp]) -> History:
-    cart = History(*(column[chosen] for column in visit))._replace(times=SENT_AT + np.arange(len(chosen)))
-    both = [np.concatenate(columns) for columns in zip(history, cart, strict=True)]
-    order = np.argsort(both[0], kind="stable")
-    return History(*(column[order] for column in both))
 
 
 _Chances = Callable[[int, NDArray[np.int32]], NDArray[np.float64]]

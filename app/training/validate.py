@@ -100,7 +100,7 @@ class Quality:
         kinds = dict.fromkeys(("ratings", "bias_baseline"), RatingErrors) | dict.fromkeys(
             ("lists", "popularity_baseline", "trending_baseline"), ListQuality
         )
-        parts = {name: stored[name] and kind(**stored[name]) for name, kind in kinds.items()}
+        parts: dict[str, Any] = {name: stored[name] and kind(**stored[name]) for name, kind in kinds.items()}
         return Quality(**stored | parts)
 
     @staticmethod
@@ -108,8 +108,10 @@ class Quality:
         """The grades of ratings and of lists, with what is to be said of the split."""
         cases, items = held_pairs(split)
         cold = float(np.mean((items == ABSENT) | (np.diff(split.known.starts)[cases] == 0)))
-        rated = errors or (None, None)
-        return Quality(split.kind, len(items), cold, *rated, lists.lists, lists.popularity, lists.trending)
+        own, baseline = errors or (None, None)
+        return Quality(
+            split.kind, len(items), cold, own, baseline, lists.lists, lists.popularity, lists.trending
+        )
 
 
 @dataclass(frozen=True)

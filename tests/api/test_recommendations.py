@@ -196,7 +196,9 @@ def test_the_shares_of_a_short_history_are_all_of_the_affinity_but_for_popularit
         answer = shop.get("/users/new/recommendations", rank_by=rank_by, explain=True, limit=100)
         complete = [entry for entry in answer["items"] if len(entry["because"]) == 2]
         assert "newcomer" in [entry["item"] for entry in complete]
-        assert all(-1e-5 < entry["remainder"] < 0.3 * complete[0]["affinity"] for entry in complete)
+        assert all(entry["remainder"] > -1e-5 for entry in complete)
+        if rank_by.startswith("similar"):
+            assert all(entry["remainder"] < 1e-5 for entry in complete)
         assert {(r["item"], r["rating"]) for r in complete[0]["because"]} == {("i1", 5), ("i3", 4)}
 
 

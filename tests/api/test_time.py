@@ -42,16 +42,16 @@ def test_a_newcomer_gets_what_is_rising_and_a_refit_keeps_up(service, monkeypatc
     def season(first, stop, hit):
         """Item 0 always sells, and each season's hit sells better."""
         items = random.choice([hit, 0, -1], stop - first, p=[0.3, 0.1, 0.6])
-        items = np.where(items < 0, random.integers(20, 120, len(items)), items)
+        items = np.where(items < 0, random.integers(1, 120, len(items)), items)
         return [
             (n // 400 * 200 + random.integers(200), items[n - first], 1, START + 60 * n)
             for n in range(first, stop)
         ]
 
     service.load(
-        named(row for n in range(10) for row in season(800 * n, 800 * (n + 1), n + 1)), feedback="events"
+        named(row for n in range(25) for row in season(320 * n, 320 * (n + 1), n + 1)), feedback="events"
     )
-    assert (listed(service.get("/popular"))[0], service.recommended("nobody")[0]) == ("i0", "i10")
+    assert (listed(service.get("/popular"))[0], service.recommended("nobody")[0]) == ("i0", "i25")
     service.load(named(season(8000, 8350, 3)))
     assert service.get()["model"]["carried_from"] == 1
     assert service.recommended("nobody")[0] == "i3"

@@ -1,9 +1,16 @@
 import numpy as np
 import pytest
 
+from app.linalg.jit import read_only
 from app.models import item_weights as links_module
 from app.models.interaction_svd import fit_interaction_svd, scaled_interactions
-from app.models.item_weights import WEIGHTS_PER_ITEM, add_item_weights, fit_item_weights, lightest_users
+from app.models.item_weights import (
+    WEIGHTS_PER_ITEM,
+    ItemWeights,
+    add_item_weights,
+    fit_item_weights,
+    lightest_users,
+)
 from tests.planted import planted_ratings, sparse_rows
 
 
@@ -43,6 +50,6 @@ def test_following_links_adds_their_weighted_strengths():
     random = np.random.default_rng(0)
     targets, strengths = random.integers(0, 9, (9, 4), np.int32), random.random((9, 4), np.float32)
     items, weights, totals = np.int32([2, 7]), np.float32([0.5, -2]), np.ones(9, np.float32)
-    add_item_weights(targets, strengths, items, weights, totals)
+    add_item_weights(ItemWeights(read_only(targets), read_only(strengths)), items, weights, totals)
     added = np.bincount(targets[items].ravel(), (strengths[items] * weights[:, None]).ravel(), 9)
     assert totals == pytest.approx(1 + added, abs=1e-6)
