@@ -16,10 +16,14 @@ ABSENT = -1
 
 
 class Type(IntEnum):
-    """What an interaction is. Stored models hold these numbers."""
+    """What an interaction is: a rating, or the role of an event. Stored models hold these numbers."""
 
     RATING = 0
     PURCHASE = 1
+    VIEW = 2
+    CART = 3
+    DISLIKE = 4
+    RETURN = 5
 
 
 @dataclass(frozen=True)
