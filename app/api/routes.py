@@ -111,6 +111,9 @@ ROUTES: dict[str, list[Route]] = {
         Route(
             "POST", D + "/recommendations", lists.recommend_to_anyone, ANY_TOKEN, "recommend", counted=True
         ),
+        Route("GET", D + "/users/{user}/again", lists.list_again, OWN_READ, counted=True),
+        Route("GET", D + "/items/{item}/related", lists.list_related, ANY_TOKEN),
+        Route("GET", D + "/trending", lists.list_trending, ANY_TOKEN),
         Route("GET", D + "/popular", lists.list_popular, ANY_TOKEN),
         Route("GET", D + "/top-rated", lists.list_top_rated, ANY_TOKEN),
     ],

@@ -136,7 +136,10 @@ def _print_list(answer: "ItemList") -> None:
 def _row(entry: "ListedItem") -> list[str | None]:
     score = None if entry["score"] == entry["predicted_rating"] else entry["score"]
     because = entry.get("because", [])[:REASONS_SHOWN]
-    reasons = "; ".join(f"{reason.title or reason.item} ({reason.rating:g})" for reason in because)
+    reasons = "; ".join(
+        (reason.title or reason.item) + ("" if reason.rating is None else f" ({reason.rating:g})")
+        for reason in because
+    )
     figures = [
         figure(score, ".3f"),
         figure(entry["predicted_rating"]),

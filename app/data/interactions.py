@@ -1,8 +1,9 @@
 """Who rated or took up which item, and when: the input of a fit, and the source of every user's history."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -88,8 +89,8 @@ class Interactions:
     """Ratings and events, grouped by user.
 
     User u has the entries from `starts[u]` to `starts[u + 1]`, in order of item and then time. An item has
-    one entry for a rating, and one for each event. To save memory, `times` is None if nothing is dated, and
-    `types` if there are only ratings.
+    one entry for a rating, and one for each event. To save memory, `times` is None if nothing is dated,
+    `types` if there are only ratings, and `sessions` if there are none.
     """
 
     starts: NDArray[np.int64]
@@ -99,6 +100,8 @@ class Interactions:
     """The number of items."""
     times: NDArray[np.int64] | None = None
     types: NDArray[np.uint8] | None = None
+    sessions: NDArray[np.int32] | None = None
+    """A hash of each entry's session, or 0."""
 
     @classmethod
     def of(
@@ -109,6 +112,7 @@ class Interactions:
         times: NDArray[np.int64],
         types: NDArray[np.uint8],
         shape: tuple[int, int],
+        sessions: NDArray[np.int32] | None = None,
     ) -> Self:
         """Group entries that come in any order. `shape` is the number of users and of items."""
         pairs, rated = users.astype(np.int64) << 32 | items, not types.any()
@@ -120,6 +124,7 @@ class Interactions:
             shape[1],
             times[order] if (times != UNDATED).any() else None,
             None if rated else types[order],
+            sessions[order] if sessions is not None and sessions.any() else None,
         )
 
     @classmethod
@@ -131,6 +136,7 @@ class Interactions:
     def stacked(cls, parts: Sequence[Self]) -> Self:
         """The users of several parts, one part after the other."""
         dated, typed = any(p.times is not None for p in parts), any(p.types is not None for p in parts)
+        grouped = any(part.sessions is not None for part in parts)
         return cls(
             np.cumsum(np.concatenate([[0], *(np.diff(part.starts) for part in parts)])),
             np.concatenate([part.items for part in parts]),
@@ -138,6 +144,7 @@ class Interactions:
             parts[0].width,
             np.concatenate([part.all_times() for part in parts]) if dated else None,
             np.concatenate([part.all_types() for part in parts]) if typed else None,
+            np.concatenate([part.all_sessions() for part in parts]) if grouped else None,
         )
 
     @property
@@ -152,6 +159,10 @@ class Interactions:
     def all_types(self) -> NDArray[np.uint8]:
         """The Type of each entry."""
         return np.zeros(len(self.items), np.uint8) if self.types is None else self.types
+
+    def all_sessions(self) -> NDArray[np.int32]:
+        """The session of each entry, or 0."""
+        return np.zeros(len(self.items), np.int32) if self.sessions is None else self.sessions
 
     def entry_users(self) -> NDArray[np.int32]:
         """The user of each entry."""
@@ -180,20 +191,12 @@ class Interactions:
     def take(self, users: NDArray[np.integer]) -> Self:
         """These users, in the order given."""
         rows = checked_indices(users, self.height)
-
-        def taken(column: NDArray[Any] | None) -> Any:
-            return None if column is None else take_entries(self.starts, rows, column)
-
         starts = np.append(0, np.cumsum(self.starts[rows + 1] - self.starts[rows]))
-        items, values, times, types = map(taken, (self.items, self.values, self.times, self.types))
-        return replace(self, starts=starts, items=items, values=values, times=times, types=types)
+        return self._select(starts, partial(take_entries, self.starts, rows))
 
     def where(self, kept: NDArray[np.bool_]) -> Self:
         """The entries marked as `kept`, in a table of the same shape."""
-        times = None if self.times is None else self.times[kept]
-        types = None if self.types is None else self.types[kept]
-        starts = _kept_starts(self.starts, kept)
-        return type(self)(starts, self.items[kept], self.values[kept], self.width, times, types)
+        return self._select(_kept_starts(self.starts, kept), lambda column: column[kept])
 
     def over(self, earlier: Self, users: NDArray[np.int32], items: NDArray[np.int32]) -> Self:
         """These interactions laid over `earlier` ones, which they replace where user and item are the same.
@@ -207,20 +210,29 @@ class Interactions:
         starts = below.starts[np.append(0, np.cumsum(known))]
         both = self.stacked([replace(below, items=items[below.items], width=self.width), self])
         starts, kept = _merge_rows(starts, self.starts + len(below.items), both.items)
-        times = None if both.times is None else both.times[kept]
-        types = None if both.types is None else both.types[kept]
-        return type(self)(starts, both.items[kept], both.values[kept], self.width, times, types)
+        return both._select(starts, lambda column: column[kept])
+
+    def _select(self, starts: NDArray[np.int64], select: Callable[[NDArray[Any]], NDArray[Any]]) -> Self:
+        optional: list[Any] = [self.times, self.types, self.sessions]
+        rest: list[Any] = [None if column is None else select(column) for column in optional]
+        return type(self)(starts, select(self.items), select(self.values), self.width, *rest)
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    """Interactions, with the stored keys of their users and items."""
+    """Interactions, with the stored keys of their users and items.
+
+    Where there are both ratings and events, the users and items that have ratings come first. So the rating
+    table is a corner of the whole, and no event changes it.
+    """
 
     users: Index
     items: Index
     interactions: Interactions
     rounded: bool = True
     """Whether float32 has changed some rating, as it does 3.7 and not 3.5."""
+    guests: NDArray[np.int32] | None = None
+    """The rows of the users who are only a session."""
 
 
 @kernel

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from app.data.interactions import Interactions
+from app.data.interactions import Interactions, Type
 
 MAX_SAMPLE = 200_000
 MAX_LEVELS = 128
@@ -85,13 +85,18 @@ def find_strays(values: NDArray[np.float32]) -> NDArray[np.intp]:
     return outer[(values[outer] < bottom) | (values[outer] > top)]
 
 
-def without_strays(ratings: Interactions) -> Interactions:
-    """The ratings that are no strays, in a table of the same shape."""
-    if not len(strays := find_strays(ratings.values)):
-        return ratings
-    kept = np.ones(len(ratings.values), bool)
+def without_strays(log: Interactions) -> Interactions:
+    """All but the ratings that are strays, in a table of the same shape."""
+    if log.types is None:
+        strays = find_strays(log.values)
+    else:
+        rated = np.flatnonzero(log.types == Type.RATING)
+        strays = rated[find_strays(log.values[rated])]
+    if not len(strays):
+        return log
+    kept = np.ones(len(log.values), bool)
     kept[strays] = False
-    return ratings.where(kept)
+    return log.where(kept)
 
 
 def _tail_weight(sample: NDArray[np.float32], span: float) -> float:

@@ -8,7 +8,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from app.data.interactions import Interactions
+from app.data.events import goals
+from app.data.interactions import Interactions, Type
 from app.data.timeline import before, is_ordered, time_of_newest
 from app.timestamps import SENT_AT, UNDATED
 
@@ -21,7 +22,7 @@ MIN_HELD = 30
 # A service refits as time goes on, so the held-out time is played in this many periods.
 PERIODS = 5
 # Each visit brings a copy of its user's history, so those are bounded too.
-MAX_VISITS, MAX_VISITS_PER_USER, MAX_KNOWN = 12_000, 100, 3_000_000
+MAX_VISITS, MAX_VISITS_PER_USER, MAX_KNOWN = 12_000, 100, 2_200_000
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,10 @@ class Split:
     periods: NDArray[np.int64]
     """For each case, when its period began. All that `log` has from before then may be used."""
     log: Interactions
+
+    def wanted(self) -> Interactions:
+        """The held-out entries that a list should foresee."""
+        return self.held if goals(self.log).all() else self.held.where(self.held.all_types() != Type.VIEW)
 
 
 def hold_out(log: Interactions, *, seed: int = 0) -> Split | None:
@@ -82,7 +87,7 @@ def split_by_time(log: Interactions, starts: list[int], stop: int, seed: int) ->
     As in service, a case knows all that its user did before, but only on items that the model has.
     """
     times, train = log.all_times(), before(log, starts[0])
-    later = log.where((times >= starts[0]) & (times < stop))
+    later = log.where((times >= starts[0]) & (times < stop) & goals(log))
     users, moments = _sample_visits(later, np.diff(log.starts), seed)
     theirs = log.take(users)
     now = np.repeat(moments, np.diff(theirs.starts))
@@ -113,6 +118,6 @@ def _split_pairs(log: Interactions, held: NDArray[np.bool_]) -> Split:
     if log.types is not None:
         last = log.last_of_pairs()
         held = held[np.cumsum(last) - last]
-    log = replace(log, times=None)
+    log = replace(log, times=None, sessions=None)
     train, users = log.where(~held), np.arange(log.height, dtype=np.int32)
     return Split("random", train, train, log.where(held), users, np.full(log.height, UNDATED), train)

@@ -57,6 +57,12 @@ def reciprocals(values: NDArray[np.float64]) -> NDArray[np.float64]:
     return 1 / np.where(values > 0, values, np.inf)
 
 
+def unit_rows(vectors: NDArray[np.floating]) -> NDArray[np.float32]:
+    """Each row at length 1, or 0."""
+    lengths = np.sqrt(np.einsum("ik,ik->i", vectors, vectors, dtype=np.float64))
+    return np.asarray(vectors * reciprocals(lengths).astype(np.float32)[:, None], np.float32)
+
+
 def _dense_svd(matrix: LinearMap, rank: int) -> Svd:
     left, values, right = np.linalg.svd(matrix.to_dense(), full_matrices=False)
     return Svd(

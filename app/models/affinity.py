@@ -12,7 +12,7 @@ from app.linalg.shards import MIN_SHARD_WORK, map_shards, scan_shards
 from app.linalg.sparse import checked_indices
 from app.linalg.topk import marked, top_k
 from app.models.item_weights import ItemWeights, add_item_weights
-from app.models.sources import ALL, CENTRED, GROWTH, NEAR, Sources
+from app.models.sources import ALL, CENTRED, GROWTH, NEAR, SENT, Sources
 from app.models.transitions import Transitions
 
 BACKWARD = 0.5
@@ -21,12 +21,13 @@ BACKWARD = 0.5
 class Affinity(NamedTuple):
     """A linear score, which picks a user's shortlist and explains it. For item j it is
 
-        t_j (b_j + Σ_i [w_i (V_i g V_j + `item_weight_gain` L_ij) + n_i (T_ij + s_i V_i M V_j)] + h_j)
+        t_j (b_j + Σ_i [w_i (V_i g V_j + `item_weight_gain` L_ij) + n_i (T_ij + s_i V_i M V_j) + c_i B_ij] + h_j)
 
     over the user's sources i. V is `vectors` (n_items, r) times `scales` (n_items,), g is `gains` (r,), L is
     `item_weights`, t is `target_scales`, b is `baseline` and s is `weights`. T and M are the sparse and the
-    low-rank `transitions`, and h is `repeat_gain` times the user's habit. `source_weights` gives w and n.
-    `lengths` are those of the rows of V, and `hits` the items that a search tries first.
+    low-rank `transitions`, B is `together`, and h is `repeat_gain` times the user's habit. `source_weights`
+    gives w and n, and c is the weight in the cart. `lengths` are those of the rows of V, and `hits` the items
+    that a search tries first.
     """
 
     vectors: Matrix[np.int8]
@@ -41,6 +42,7 @@ class Affinity(NamedTuple):
     weights: Vector[np.float32]
     slopes: Vector[np.float32]
     transitions: Transitions
+    together: ItemWeights
     repeat_gain: float
 
     def at(self, sources: Sources, targets: NDArray[np.int32] | None = None) -> NDArray[np.float32]:
@@ -64,6 +66,7 @@ class Affinity(NamedTuple):
             (self.item_weights, static * self.item_weight_gain),
             (self.transitions.forward, recent),
             (self.transitions.backward, recent * BACKWARD),
+            (self.together, sources.weights[SENT]),
         ):
             linked, strengths = table.targets[items], table.strengths[items]
             for share, target in zip(shares, targets, strict=True):
@@ -132,6 +135,7 @@ def _query_of(affinity: Affinity, sources: Sources) -> Query:
     add_item_weights(affinity.item_weights, items, static * np.float32(affinity.item_weight_gain), linked)
     add_item_weights(transitions.forward, items, recent, linked)
     add_item_weights(transitions.backward, items, recent * np.float32(BACKWARD), linked)
+    add_item_weights(affinity.together, items, sources.weights[SENT], linked)
     for position, item in enumerate(items):
         linked[item] += affinity.repeat_gain * sources.habits[position] / affinity.target_scales[item]
     codes, scale = quantize_query(vector)

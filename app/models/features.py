@@ -24,8 +24,8 @@ from app.models.sources import (
 # V is also cut to each of these ranks, since how far the later directions can be trusted varies.
 RANKS = (4, 12, 24, 48)
 RECENT = WEIGHTINGS - LAST
-# The affinity; then V, at each rank, and M; then L and the three tables of transitions.
-SIGNALS = 1 + WEIGHTINGS + len(RANKS) + (FAR + 1 - LAST) + WEIGHTINGS + 3 * RECENT
+# The affinity; then V, at each rank, and M; then L, the three tables of transitions, and B.
+SIGNALS = 1 + WEIGHTINGS + len(RANKS) + (FAR + 1 - LAST) + WEIGHTINGS + 4 * RECENT
 FEATURES_BEFORE_TRAITS = SIGNALS + 1 + REPEAT_FEATURES + USER_FEATURES
 # Below this, a signal is about as good as none.
 SOFTNESS = 0.15
@@ -106,7 +106,7 @@ def _write_signals(
     scaled *= np.float32(affinity.item_weight_gain)
     _write_sums(affinity.item_weights, items, scaled, slots, out[row : row + WEIGHTINGS])
     row += WEIGHTINGS
-    for table in (transitions.forward, transitions.backward, transitions.adjacent):
+    for table in (transitions.forward, transitions.backward, transitions.adjacent, affinity.together):
         _write_sums(table, items, sources.weights[LAST:], slots, out[row : row + RECENT])
         row += RECENT
 

@@ -23,17 +23,20 @@ class InteractionSvd:
     item_vectors: NDArray[np.float32]
     user_vectors: NDArray[np.float32]
     item_scales: NDArray[np.float32]
+    weighted: bool
+    """Whether the table's own values stand in place of the 1s."""
 
 
-def fit_interaction_svd(ratings: SparseRows) -> InteractionSvd:
+def fit_interaction_svd(table: SparseRows, *, weighted: bool = False) -> InteractionSvd:
     """Decompose who rated what. The last directions need not have converged."""
-    item_scales = (np.maximum(ratings.column_counts(), 1) ** -BETA).astype(np.float32)
-    svd = truncated_svd(scaled_interactions(ratings, item_scales), RANK, rough=True)
-    return InteractionSvd(svd.values, svd.right, svd.left[:, :FEATURE_RANK].copy(), item_scales)
+    counts = np.bincount(table.columns, table.values, table.width) if weighted else table.column_counts()
+    item_scales = (np.maximum(counts, 1) ** -BETA).astype(np.float32)
+    svd = truncated_svd(scaled_interactions(table, item_scales, weighted=weighted), RANK, rough=True)
+    return InteractionSvd(svd.values, svd.right, svd.left[:, :FEATURE_RANK].copy(), item_scales, weighted)
 
 
-def scaled_interactions(ratings: SparseRows, item_scales: NDArray[np.float32]) -> SparseRows:
+def scaled_interactions(table: SparseRows, item_scales: NDArray[np.float32], *, weighted: bool) -> SparseRows:
     """The 0/1 table, with rows and columns scaled down by their counts."""
-    values = item_scales[ratings.columns]
-    values *= np.repeat((np.maximum(ratings.counts, 1) ** -ALPHA).astype(np.float32), ratings.counts)
-    return ratings.with_values(values)
+    values, counts = item_scales[table.columns], table.row_sums() if weighted else table.counts
+    values *= np.repeat((np.maximum(counts, 1) ** -ALPHA).astype(np.float32), table.counts)
+    return table.with_values(values * table.values if weighted else values)

@@ -4,6 +4,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from app.linalg.jit import Matrix, OutMatrix, OutVector, Vector, kernel, read_only
 from app.linalg.products import gram_times
@@ -26,28 +27,37 @@ class ItemWeights(NamedTuple):
     strengths: Matrix[np.float32]
 
 
-def fit_item_weights(ratings: SparseRows, svd: InteractionSvd) -> ItemWeights:
-    """Fit the weights: (I − V Vᵀ) G at each item's closest others, where G is the Gram matrix of the
-    lightest users."""
-    scaled, vectors = scaled_interactions(ratings, svd.item_scales), svd.item_vectors
+def no_weights(width: int) -> ItemWeights:
+    """The weights that tie no item to any."""
+    return ItemWeights(read_only(np.empty((width, 0), np.int32)), read_only(np.empty((width, 0), np.float32)))
+
+
+def fit_item_weights(table: SparseRows, svd: InteractionSvd) -> ItemWeights:
+    """Fit the weights: (I − V Vᵀ) G at each item's closest others."""
     rank = np.count_nonzero(svd.values)
-    nothing_lost = rank < vectors.shape[1] or rank == min(scaled.height, scaled.width)
-    shape = (scaled.width, 0 if nothing_lost else WEIGHTS_PER_ITEM)
-    targets, strengths = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
-    item_weights = ItemWeights(read_only(targets), read_only(strengths))
-    if nothing_lost:
-        return item_weights
-    users = lightest_users(scaled)
-    items = users.transposed()
-    if users is scaled:
-        gram_directions = vectors * (svd.values**2).astype(np.float32)
-    else:
-        gram_directions = gram_times(users, vectors)
+    if rank < len(svd.values) or rank == min(table.height, table.width):  # Truncation lost nothing.
+        return no_weights(table.width)
+    return closest_items(
+        scaled_interactions(table, svd.item_scales, weighted=svd.weighted), svd.item_scales, svd
+    )
+
+
+def closest_items(
+    scaled: SparseRows, item_scales: NDArray[np.float32], svd: InteractionSvd | None = None
+) -> ItemWeights:
+    """G at each item's closest others, less what an `svd` explains of it. G is the Gram matrix of the
+    lightest users."""
+    users, shape = lightest_users(scaled), (scaled.width, WEIGHTS_PER_ITEM)
+    items, targets, strengths = users.transposed(), np.zeros(shape, np.int32), np.zeros(shape, np.float32)
+    vectors = gram_directions = np.empty((scaled.width, 0), np.float32)
+    if svd:
+        vectors, squares = svd.item_vectors, (svd.values**2).astype(np.float32)
+        gram_directions = vectors * squares if users is scaled else gram_times(users, vectors)
     task = partial(
-        _find_weights, items.csr, users.csr, svd.item_scales, vectors, gram_directions, targets, strengths
+        _find_weights, items.csr, users.csr, item_scales, vectors, gram_directions, targets, strengths
     )
     map_shards(task, entry_shards(items.starts))
-    return item_weights
+    return ItemWeights(read_only(targets), read_only(strengths))
 
 
 def lightest_users(table: SparseRows) -> SparseRows:

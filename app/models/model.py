@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.data.interactions import TrainingData
+from app.models.charts import Chart
 from app.models.imputer import Imputer
 from app.models.neighbors import Space
 from app.models.popularity import Popularity
@@ -31,5 +32,6 @@ class Model:
     space: Space
     precision: Precision
     lists: ListModel
+    chart: Chart | None
     ratings: RatingModel | None
     suspects: Suspects | None

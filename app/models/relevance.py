@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from app.data.interactions import History
 from app.linalg.jit import Matrix, Vector, kernel
 from app.linalg.quantized import dots, quantize_query
+from app.linalg.svd import unit_rows
 from app.models.affinity import Affinity
 from app.models.features import FEATURES_BEFORE_TRAITS, describe
 from app.models.ranker import Ranker
@@ -35,6 +36,8 @@ class ListModel:
     trend: Trend
     traits: NDArray[np.float32]
     """(n_items, t): what the ranker knows of each item, besides its trend."""
+    support: NDArray[np.int64]
+    """Each item's number of users."""
     ranker: Ranker | None
 
     def sources(self, history: History) -> Sources:
@@ -68,6 +71,12 @@ class ListModel:
         if self.ranker:
             logs += self.ranker.corrections(features)
         return np.exp(np.minimum(logs, MAX_LOG_SCORE), dtype=np.float64)
+
+    @cached_property
+    def embeddings(self) -> NDArray[np.float32]:
+        """Unit vectors whose products say how alike two items' audiences are, apart from their size."""
+        vectors = self.affinity.vectors_of(np.arange(len(self.support), dtype=np.int32))
+        return unit_rows((vectors * np.sqrt(self.affinity.gains))[:, 1:])
 
     @property
     def feature_count(self) -> int:

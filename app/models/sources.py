@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from app.data.interactions import History
+from app.data.interactions import History, Type
 from app.data.timeline import steps_back
 from app.linalg.jit import OutMatrix, OutVector, Vector, kernel, unchecked
 from app.linalg.sparse import SparseRows
 from app.models.trend import AGES, Trend, age_step
+from app.models.worth import Worth, by_type
 from app.timestamps import SENT_AT, UNDATED
 
 # The weightings: all items alike; by centred rating; the last visit; the latest few and the latest many
@@ -18,8 +19,9 @@ ALL, CENTRED, LAST, NEAR, FAR, SENT = range(6)
 WEIGHTINGS = SENT + 1
 # The steps back over which a weight falls to 1 / e. After FADED times as many, it is taken as 0.
 NEAR_STEPS, FAR_STEPS, FADED = 3, 15, 3.5
-# What is known of a repeat: that it is one, how often it came, in how many of the visits, and how lately.
-REPEAT_FEATURES = 5
+# What is known of one of the user's own items, in a log with an order.
+OWN, COUNT, VISIT_SHARE, HABIT, LATELY, ELAPSED, CYCLE, AMOUNT, VIEWED, IN_CART = range(10)
+REPEAT_FEATURES = IN_CART + 1
 HABIT_VISITS = 4
 USER_FEATURES = 6
 # Signals of items that have little in common add up more slowly than their number.
@@ -27,6 +29,7 @@ GROWTH = 0.75
 MAX_HATED = 64
 LIMIT = 3.0
 SAMPLE = 100_000
+_RATING, _PURCHASE, _VIEW, _CART, _DISLIKE, _ = map(int, Type)
 
 
 class Normalizer(NamedTuple):
@@ -36,6 +39,9 @@ class Normalizer(NamedTuple):
     event_unit: float
     spread: float
     hated_below: float
+    usual_gap: float = 1.0
+    """The median time between a user's visits."""
+    worth: Worth = Worth()
 
 
 class Sources(NamedTuple):
@@ -82,68 +88,128 @@ def centred_rating(ratings: Vector[np.float32], event_unit: float, spread: float
 
 
 @kernel
+def _log_gap(gap: float, usual: float) -> float:
+    return float(min(max(np.log(gap / usual + 1e-9), -6), 6))
+
+
+@kernel
 def _user_features(
-    times: Vector[np.int64], steps: Vector[np.int32], distinct: int, trend: Trend
+    times: Vector[np.int64], distinct: int, usual_gap: float, trend: Trend
 ) -> NDArray[np.float32]:
     """The length of the history, its share of repeats, the sizes of the cart and of the last visit, the age
     of that visit, and the pause before it."""
     features = np.zeros(USER_FEATURES, np.float32)
     features[0], features[1] = np.log1p(distinct), 1 - max(distinct, 1) / max(len(times), 1)
     if len(trend.times) and len(times):
-        last, earlier = times.max(), times[steps > 0]
-        features[2], features[3] = np.log1p(np.sum(times >= SENT_AT)), np.log1p(len(times) - len(earlier))
+        last, earlier, sent, latest = times.max(), UNDATED, 0, 0
+        for moment in times:
+            earlier = max(earlier, moment if moment < last else UNDATED)
+            sent, latest = sent + (moment >= SENT_AT), latest + (moment == last)
+        features[2], features[3] = np.log1p(sent), np.log1p(latest)
         features[4] = np.log(AGES[age_step(trend.times, last)] + 0.002)
-        if len(earlier) and earlier.max() != UNDATED and last < SENT_AT:
-            features[5] = min(max(np.log((last - earlier.max()) / trend.usual_gap), -6), 6)
+        features[5] = _log_gap(last - earlier, usual_gap) if earlier != UNDATED and not sent else 0
     return features
 
 
 @kernel
+def _part_hated(history: History, hated_below: float) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+    """The entries of the items that are not hated, and the latest MAX_HATED items that are."""
+    items, values, times, types = history
+    fine, hated = np.empty(len(items), np.int64), np.empty(len(items), np.int64)
+    kept = count = first = 0
+    hates = False
+    for entry, item in enumerate(items):
+        hates |= types[entry] == _DISLIKE or (types[entry] == _RATING and values[entry] < hated_below)
+        fine[kept], kept = entry, kept + 1
+        if entry + 1 == len(items) or items[entry + 1] != item:
+            if hates:
+                hated[count], count, kept = entry, count + 1, first
+            first, hates = kept, False
+    hated = hated[:count]
+    if count > MAX_HATED:
+        hated = hated[np.argsort(times[hated])[-MAX_HATED:]]
+    return fine[:kept], items[hated]
+
+
+@kernel
+def _write_recency(
+    source_of: Vector[np.int32],
+    times: Vector[np.int64],
+    types: Vector[np.uint8],
+    worths: Vector[np.float32],
+    now: int,
+    usual_gap: float,
+    weights: OutMatrix[np.float32],
+    repeats: OutMatrix[np.float32],
+) -> None:
+    """Fill in the weightings and the features that need an order. `source_of` is each entry's column."""
+    steps, visits = steps_back(times, worths)
+    visit_count, first = visits.max() + 2, UNDATED
+    for entry, source in enumerate(source_of):
+        own, step, worth, moment = repeats[:, source], steps[entry], worths[entry], min(times[entry], now)
+        if not own[OWN]:
+            own[OWN], first = 1, UNDATED
+        own[VIEWED] += types[entry] == _VIEW
+        if types[entry] != _VIEW:
+            own[IN_CART] = types[entry] == _CART
+        if types[entry] <= _PURCHASE:
+            own[COUNT] += 1
+            own[VISIT_SHARE] += 1 / visit_count
+        if moment == UNDATED:
+            continue
+        own[HABIT] += worth * np.exp(-visits[entry] / HABIT_VISITS)
+        weights[LAST, source] = max(weights[LAST, source], worth * (step == 0))
+        weights[SENT, source] = times[entry] >= SENT_AT
+        for weighting, scale in ((NEAR, NEAR_STEPS), (FAR, FAR_STEPS)):
+            if step < FADED * scale:
+                weights[weighting, source] = max(weights[weighting, source], worth * np.exp(-step / scale))
+        own[LATELY] = weights[NEAR, source]
+        if types[entry] <= _PURCHASE:
+            first = moment if first == UNDATED else first
+            own[ELAPSED] = _log_gap(now - moment + usual_gap / 10, usual_gap)
+            own[CYCLE] = _log_gap((moment - first + usual_gap) / own[COUNT], usual_gap)
+    for source in range(repeats.shape[1]):
+        for feature in (COUNT, HABIT, VIEWED):
+            repeats[feature, source] = np.log1p(repeats[feature, source])
+
+
+@kernel
 def _weigh(history: History, normalizer: Normalizer, trend: Trend) -> Sources:
-    fine = history.values >= normalizer.hated_below
-    hated = np.flatnonzero(~fine)
-    if len(hated) > MAX_HATED:
-        hated = hated[np.argsort(history.times[hated], kind="mergesort")[-MAX_HATED:]]
-    entries, values, times = history.items[fine], history.values[fine], history.times[fine]
-    ordered = len(trend.times) > 0
-    steps = visits = np.zeros(len(times), np.int32)
-    if ordered:
-        steps, visits = steps_back(times)
-
-    size = min(len(entries), 1) + int(np.count_nonzero(np.diff(entries)))
-    items, totals, habits = np.zeros(size, np.int32), np.zeros(size, np.float32), np.zeros(size, np.float32)
+    fine, hated = _part_hated(history, normalizer.hated_below)
+    entries, times, types = history.items[fine], history.times[fine], history.types[fine]
+    worths, source_of, size = by_type(normalizer.worth)[types], np.empty(len(fine), np.int32), 0
+    for entry, item in enumerate(entries):
+        size += entry == 0 or item != entries[entry - 1]
+        source_of[entry] = size - 1
+    items, totals, valued = np.zeros(size, np.int32), np.zeros(size, np.float32), np.zeros(size, np.bool_)
     weights, repeats = np.zeros((WEIGHTINGS, size), np.float32), np.zeros((REPEAT_FEATURES, size), np.float32)
-    source, counts = -1, repeats[1]
-    for entry, item in enumerate(entries):  # An item's latest entry comes last, and sets its weights.
-        source += entry == 0 or item != entries[entry - 1]
-        items[source], weights[SENT, source] = item, times[entry] >= SENT_AT
-        totals[source] += values[entry]
-        counts[source] += 1
-        if ordered and times[entry] != UNDATED:
-            step = steps[entry]
-            habits[source] += np.exp(np.float32(-visits[entry] / HABIT_VISITS))
-            weights[LAST, source] = step == 0
-            weights[NEAR, source] = np.exp(-step / NEAR_STEPS) if step < FADED * NEAR_STEPS else 0
-            weights[FAR, source] = np.exp(-step / FAR_STEPS) if step < FADED * FAR_STEPS else 0
-    if ordered and size:
-        repeats[0], repeats[2], repeats[3] = 1, counts / (visits.max() + 2), np.log1p(habits)
-        repeats[4] = weights[NEAR]
-    repeats[1] = np.log(counts) if ordered else np.zeros(size, np.float32)
-    if size:
-        habits = habits if habits.max() > 0 else np.abs(totals)
-        habits /= max(habits.max(), np.float32(1e-30))
-
     # A few items in a cart must not drown in a long history.
-    sent = weights[SENT].sum()
-    weights[ALL] = 1 + weights[SENT] * max(np.sqrt((size - sent) / max(sent, 1)) - 1, 0)
-    weights[CENTRED] = centred_rating(totals, normalizer.event_unit, normalizer.spread)
-    weights[SENT] *= ordered
-    sums = weights.sum(axis=1)
-    sums[CENTRED] = sums[ALL]
-    for weighting in range(WEIGHTINGS):
-        weights[weighting] /= np.float32(max(sums[weighting], 1) ** GROWTH)
-    user = _user_features(times, steps, size, trend)
-    return Sources(items, weights, habits, repeats, user, history.items[hated])
+    sent = int(np.count_nonzero(times >= SENT_AT))
+    boost, now = max(np.sqrt((size - sent) / max(sent, 1)), 1), UNDATED
+    for entry, source in enumerate(source_of):
+        items[source], now = entries[entry], max(now, times[entry] if times[entry] < SENT_AT else UNDATED)
+        weights[ALL, source] = max(weights[ALL, source], boost if times[entry] >= SENT_AT else worths[entry])
+        if types[entry] == _RATING or (types[entry] == _PURCHASE and normalizer.event_unit):
+            totals[source] += history.values[fine[entry]]
+            valued[source] = True
+    centred = centred_rating(totals[valued], normalizer.event_unit, normalizer.spread)
+    for position, column in enumerate(np.flatnonzero(valued)):
+        weights[CENTRED, column] = centred[position]
+
+    habits = totals
+    if len(trend.times) and size:
+        now = max(now, trend.times[-1])
+        _write_recency(source_of, times, types, worths, now, normalizer.usual_gap, weights, repeats)
+        repeats[AMOUNT] = weights[CENTRED]
+        habits = repeats[HABIT].copy()
+    if size and habits.max() > 0:
+        habits /= habits.max()
+    for weighting in range(WEIGHTINGS - 1, -1, -1):
+        total = weights[ALL if weighting == CENTRED else weighting].sum()
+        weights[weighting] /= np.float32(max(total, 1) ** GROWTH)
+    return Sources(
+        items, weights, habits, repeats, _user_features(times, size, normalizer.usual_gap, trend), hated
+    )
 
 
 weigh = unchecked(_weigh)

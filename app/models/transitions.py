@@ -12,20 +12,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.data.interactions import Interactions
-from app.data.timeline import time_of_newest
+from app.data.timeline import newest_part
 from app.linalg.jit import Matrix, OutMatrix, Vector, kernel, read_only
 from app.linalg.products import times
 from app.linalg.shards import entry_shards, even_shards, map_shards, sum_shards
 from app.linalg.simd import prefetch
 from app.linalg.sparse import Csr, SparseRows
 from app.linalg.topk import marked, top_k
-from app.models.item_weights import ItemWeights
+from app.models.item_weights import ItemWeights, no_weights
+from app.models.worth import Worth, by_type
+from app.timestamps import UNDATED
 
 WINDOW, TIE, SHRINKAGE = 10, 0.1, 5
 KEPT, KEPT_ADJACENT = 96, 32
 BACKWARD_SHARE = 0.3
-# A large log is learnt from its newest part, which also says the most about what comes next.
-ALL_UP_TO, NEWEST_SHARE = 3_000_000, 0.25
+# Events that are worth less would only push the others out of the window.
+MIN_WORTH = 0.15
 
 # The users' entries lie end to end in time order, one to a row, so that a window of them is one read. An item
 # that a user has n times weighs 1 / √n each time, so that no one user can tie two items by repeating them.
@@ -55,20 +57,19 @@ class Transitions(NamedTuple):
 
 def no_transitions(width: int) -> Transitions:
     """Those of a log with no order."""
-    empty = ItemWeights(
-        read_only(np.empty((width, 0), np.int32)), read_only(np.empty((width, 0), np.float32))
-    )
+    empty = no_weights(width)
     return Transitions(empty, empty, empty, read_only(np.empty((0, 0), np.float32)))
 
 
-def fit_transitions(log: Interactions, vectors: NDArray[np.float32]) -> Transitions:
+def fit_transitions(log: Interactions, worth: Worth, vectors: NDArray[np.float32]) -> Transitions:
     """Count the transitions among the dated entries. `vectors` is V (n_items, r)."""
-    since = time_of_newest(log, max(ALL_UP_TO, NEWEST_SHARE * len(log.items)))
-    log = log.where(log.all_times() >= since)
+    log, worths = newest_part(log), by_type(worth)
+    log = log.where((log.all_times() != UNDATED) & (worths >= MIN_WORTH)[log.all_types()])
     sequence = np.empty((len(log.items), 4), np.int32)
-    map_shards(
-        partial(_put_in_order, log.starts, log.items, log.all_times(), sequence), entry_shards(log.starts)
+    in_order = partial(
+        _put_in_order, log.starts, log.items, log.all_times(), worths[log.all_types()], sequence
     )
+    map_shards(in_order, entry_shards(log.starts))
     items = np.ascontiguousarray(sequence[:, _ITEM])
     places = SparseRows(np.arange(len(items) + 1), items, log.values, log.width).transposed()
     sums = sum_shards(partial(_sums, sequence, log.width), even_shards(len(items), WINDOW))
@@ -92,21 +93,28 @@ def _put_in_order(
     starts: Vector[np.int64],
     items: Vector[np.int32],
     moments: Vector[np.int64],
+    worths: Vector[np.float32],
     sequence: OutMatrix[np.int32],
     first: int,
     stop: int,
 ) -> None:
     for user in range(first, stop):
         own, when = items[starts[user] : starts[user + 1]], moments[starts[user] : starts[user + 1]]
-        repeats = np.searchsorted(own, own, side="right") - np.searchsorted(own, own)
+        repeats, run = np.ones(len(own), np.int32), 0
+        for entry, item in enumerate(own):
+            if entry + 1 == len(own) or own[entry + 1] != item:
+                repeats[run : entry + 1], run = entry + 1 - run, entry + 1
+        order, visit, run = np.argsort(when), 0, 0
         # A visit is shuffled, or items with neighbouring names would seem to follow each other.
-        shuffled = np.argsort(((own + 1) * (2 * user + 1) * 0x9E3779B1 >> 8) % 1_000_003)
-        order, visit = shuffled[np.argsort(when[shuffled], kind="mergesort")], 0
+        for place in range(len(order)):
+            run = run if place and when[order[place]] == when[order[place - 1]] else place
+            other = run + ((place + 1) * (2 * user + 1) * 0x9E3779B1 >> 8 & 0x7FFFFFFF) % (place - run + 1)
+            order[place], order[other] = order[other], order[place]
         for place, entry in enumerate(order):
             visit += place > 0 and when[entry] != when[order[place - 1]]
             row = sequence[starts[user] + place]
             row[_USER], row[_VISIT], row[_ITEM] = user, visit, own[entry]
-            row[_WEIGHT] = _FULL_WEIGHT / np.sqrt(repeats[entry])
+            row[_WEIGHT] = _FULL_WEIGHT * worths[starts[user] + entry] / np.sqrt(repeats[entry])
 
 
 @kernel

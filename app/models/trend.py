@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.data.interactions import Interactions
-from app.data.timeline import SAMPLE, visit_gaps
-from app.linalg.jit import Matrix, Vector, kernel, read_only
-from app.linalg.shards import entry_shards, map_shards
-from app.timestamps import UNDATED
+from app.data.timeline import SAMPLE
+from app.linalg.jit import Matrix, OutVector, Vector, kernel, read_only
+from app.linalg.shards import entry_shards, even_shards, map_shards
+from app.models.worth import Worth, by_type
+from app.timestamps import SENT_AT, UNDATED
 
 HALF_LIVES = (0.005, 0.03, 0.2)
 AGES = np.append(np.geomspace(1, 1e-4, 255), 0)
@@ -31,8 +32,6 @@ class Trend(NamedTuple):
     counts: Matrix[np.float32]
     first_ages: Vector[np.float32]
     times: Vector[np.int64]
-    usual_gap: float
-    """The median time between a user's visits."""
 
     @property
     def ordered(self) -> bool:
@@ -49,35 +48,29 @@ NO_TREND = Trend(
     read_only(np.empty((0, 0), np.float32)),
     read_only(np.empty(0, np.float32)),
     read_only(np.empty(0, np.int64)),
-    0.0,
 )
 
 
-def fit_trend(log: Interactions) -> Trend:
-    """The trend as of the newest entry. A user counts once for an item, at their latest time."""
-    latest = log if log.types is None else log.where(log.last_of_pairs())
-    weights = np.minimum(FULL_WEIGHT_ITEMS / np.maximum(np.diff(latest.starts), 1), 1)
-    sampled = np.arange(0, len(latest.items), len(latest.items) // SAMPLE + 1)
-    sampled = sampled[latest.all_times()[sampled] != UNDATED]
-    users = latest.starts.searchsorted(sampled, side="right") - 1
+def fit_trend(log: Interactions, worth: Worth, until: int = SENT_AT) -> Trend:
+    """The trend just before `until`. A user counts once for an item, by their best and latest entry."""
+    moments, weights = log.all_times(), np.zeros(len(log.items), np.float32)
+    weigh = partial(
+        _weigh_entries, log.starts, log.items, moments, log.all_types(), by_type(worth), until, weights
+    )
+    map_shards(weigh, entry_shards(log.starts))
+    sample = np.arange(0, len(weights), len(weights) // SAMPLE + 1)
+    sample = sample[(weights[sample] > 0) & (moments[sample] != UNDATED)]
     times = np.zeros(len(AGES), np.int64)
-    if len(sampled):
+    if len(sample):
         times[:] = np.quantile(
-            latest.all_times()[sampled], 1 - AGES, weights=weights[users], method="inverted_cdf"
+            moments[sample], 1 - AGES, weights=weights[sample].astype(float), method="inverted_cdf"
         )
     decays = 0.5 ** (AGES[:, None] / HALF_LIVES)
-    task = partial(
-        _decayed_counts, latest.starts, latest.items, latest.all_times(), weights, times, decays, log.width
-    )
-    parts = np.array(map_shards(task, entry_shards(latest.starts)))
+    task = partial(_decayed_counts, log.items, moments, weights, times, decays, log.width)
+    parts = np.array(map_shards(task, even_shards(len(weights), 8)))
     counts, first_ages = parts[:, :, :-1].sum(axis=0).T, parts[:, :, -1].max(axis=0)
-    gaps = visit_gaps(log)[0]
-    return Trend(
-        read_only(counts.astype(np.float32)),
-        read_only(first_ages.astype(np.float32)),
-        read_only(times),
-        float(np.median(gaps)) if len(gaps) else 1.0,
-    )
+    counts, first_ages = read_only(counts.astype(np.float32)), read_only(first_ages.astype(np.float32))
+    return Trend(counts, first_ages, read_only(times))
 
 
 @kernel
@@ -91,11 +84,39 @@ def age_step(times: Vector[np.int64], moment: int) -> int:
 
 
 @kernel
-def _decayed_counts(
+def _weigh_entries(
     starts: Vector[np.int64],
     items: Vector[np.int32],
     moments: Vector[np.int64],
-    weights: Vector[np.float64],
+    types: Vector[np.uint8],
+    worths: Vector[np.float32],
+    until: int,
+    weights: OutVector[np.float32],
+    first: int,
+    stop: int,
+) -> None:
+    """Give the one entry that counts for each user and item its weight."""
+    for user in range(first, stop):
+        best, distinct = -1, 0
+        for entry in range(starts[user], starts[user + 1]):
+            if moments[entry] >= until:
+                continue
+            if best < 0 or items[best] != items[entry]:
+                distinct += 1
+            elif worths[types[entry]] >= weights[best]:
+                weights[best] = 0
+            else:
+                continue
+            best, weights[entry] = entry, worths[types[entry]]
+        if distinct > FULL_WEIGHT_ITEMS:
+            weights[starts[user] : starts[user + 1]] *= np.float32(FULL_WEIGHT_ITEMS / distinct)
+
+
+@kernel
+def _decayed_counts(
+    items: Vector[np.int32],
+    moments: Vector[np.int64],
+    weights: Vector[np.float32],
     times: Vector[np.int64],
     decays: Matrix[np.float64],
     width: int,
@@ -104,10 +125,10 @@ def _decayed_counts(
 ) -> NDArray[np.float64]:
     """For each item: its count under each half-life, and then its greatest age."""
     totals = np.zeros((width, len(HALF_LIVES) + 1))
-    for user in range(first, stop):
-        for entry in range(starts[user], starts[user + 1]):
-            item, step = items[entry], age_step(times, moments[entry])
+    for entry in range(first, stop):
+        if weights[entry]:
+            item, step = np.uint32(items[entry]), age_step(times, moments[entry])
             totals[item, -1] = max(totals[item, -1], AGES[step])
-            for life in range(len(HALF_LIVES) if moments[entry] != UNDATED else 0):
-                totals[item, life] += weights[user] * decays[step, life]
+            for life in range(len(HALF_LIVES)):
+                totals[item, life] += weights[entry] * (moments[entry] != UNDATED) * decays[step, life]
     return totals

@@ -1,6 +1,7 @@
-"""Lists of items: for a user, a guest or a group, and the charts."""
+"""Lists of items: for a user, a guest or a group, beside an item, and the charts."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Self
 
 from pydantic import ConfigDict, Field, model_validator
@@ -15,7 +16,9 @@ from app.serving import scorers
 from app.serving.catalogue import ItemFilter
 from app.serving.context import Context, SentRating
 from app.serving.recommend import ItemList, ListQuery, recommend
+from app.serving.related import Kind, related
 from app.serving.scorers import RankBy, Scorer, Strategy
+from app.store import keys, schema
 
 
 class Filtered(Paged):
@@ -53,6 +56,32 @@ class ListOptions(Filtered):
         default=None, description="The default is `relevance`; for a group, `rating`."
     )
     include_rated: bool | None = Field(default=None, description="The default is false; for a group, true.")
+    explain: bool = Field(default=False, description="Name the user's own items that contributed most.")
+
+
+class TrendingOptions(Filtered):
+    """The options of the trending list."""
+
+    days: float | None = Field(
+        default=None,
+        gt=0,
+        le=36_500,
+        description="Count the users of exactly this many days, up to the dataset's newest timestamp.",
+    )
+
+
+class RelatedOptions(Filtered):
+    """The options of a list beside an item."""
+
+    kind: Kind = Field(
+        default="similar",
+        description="`similar`: a substitute. `together`: in the same basket. `next`: what follows.",
+    )
+
+
+class AgainOptions(Filtered):
+    """The options of a list of a user's own items."""
+
     explain: bool = Field(default=False, description="Name the user's own items that contributed most.")
 
 
@@ -135,6 +164,37 @@ async def list_top_rated(call: Call, dataset: str, query: Filtered) -> ItemList:
     return await _chart(call, dataset, scorers.top_rated, query)
 
 
+async def list_trending(call: Call, dataset: str, query: TrendingOptions) -> ItemList:
+    """The items most taken up lately, as of the last fit."""
+    return await _chart(
+        call, dataset, partial(scorers.trending, days=query.days), query, quick=not query.days
+    )
+
+
+async def list_related(call: Call, dataset: str, item: str, query: RelatedOptions) -> ItemList:
+    """What to show on an item's page: items like it, items that go with it, or items that follow it."""
+    if call.visitor:
+        visitors.check_request(call.visitor, items=query.page_size)
+    context = await call.context(dataset, [None])
+    if (key := context.item_keys([item]).item()) == keys.UNKNOWN:
+        raise keys.never_seen(schema.items, item)
+    position = context.items.positions.rows_by_key.item(key)
+    asked = ListQuery(query.page_size, query.cursor, query.item_filter, beside=position)
+    return await call.run(lambda: recommend(context, [0], related(context, position, query.kind), asked))
+
+
+async def list_again(call: Call, dataset: str, user: str, query: AgainOptions) -> ItemList:
+    """A user's own items, by how likely they are to want each again now."""
+    if call.visitor:
+        visitors.check_request(call.visitor, [user], query.page_size)
+    context = await call.context(dataset, [user])
+    asked = ListQuery(
+        query.page_size, query.cursor, query.item_filter, include_rated=True, explain=query.explain
+    )
+    quick = not query.explain and is_small(context, query.work)
+    return await call.run(lambda: recommend(context, [0], scorers.Again(context, 0), asked), quick=quick)
+
+
 def as_sent(ratings: list[GuestRating]) -> list[SentRating]:
     """A request's ratings in the form that a context takes."""
     return [SentRating(guest.item, guest.rating) for guest in ratings]
@@ -159,14 +219,15 @@ async def _personal_list(
 
 
 async def _chart(
-    call: Call, dataset: str, scorer: Callable[[Context], Scorer], options: Filtered
+    call: Call, dataset: str, scorer: Callable[[Context], Scorer], options: Filtered, *, quick: bool = True
 ) -> ItemList:
     if call.visitor:
         visitors.check_request(call.visitor, items=options.page_size)
     context = await call.context(dataset)
     query = ListQuery(options.page_size, options.cursor, options.item_filter)
     return await call.run(
-        lambda: recommend(context, [0], scorer(context), query), quick=is_small(context, options.work)
+        lambda: recommend(context, [0], scorer(context), query),
+        quick=quick and is_small(context, options.work),
     )
 
 

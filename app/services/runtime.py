@@ -28,7 +28,7 @@ GATHERING_TURNS = 2
 # Of a pool of 40: for one dataset's tokens, for its keys' reads, and for its keys' writes.
 THREADS_PER_SHARE = 6
 # Past these, scoring could hold the event loop for more than a millisecond or two.
-QUICK_ITEMS, QUICK_PAGE = 100_000, 100
+QUICK_ITEMS, QUICK_PAGE, QUICK_HISTORY = 100_000, 100, 5_000
 
 
 class Batcher(Generic[Queue, Ask, Result]):
@@ -181,4 +181,6 @@ class Call:
 
 def is_small(context: Context, size: int) -> bool:
     """Whether `size` results from one scan of the items are quick work."""
-    return size <= QUICK_PAGE and len(context.items.rows) <= QUICK_ITEMS and len(context.user_keys) == 1
+    if size > QUICK_PAGE or len(context.items.rows) > QUICK_ITEMS or len(context.user_keys) != 1:
+        return False
+    return context.history_length(0) <= QUICK_HISTORY

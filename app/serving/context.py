@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from app.data.events import is_feedback, standing
 from app.data.interactions import ABSENT, NO_HISTORY, History, Interactions, Type
 from app.errors import Conflict, Unavailable
 from app.linalg.sparse import SparseRows
@@ -62,6 +63,12 @@ class Context:
             self.user_rows = np.full(len(user_keys), ABSENT, np.int32)
         if sent:
             self.user_rows[-1] = ABSENT
+        self.listed, self.table_rows = self.items.listed, self.user_rows
+        """The items as the list model has them, and the users as the other models do."""
+        if self.served and self.listed is not self.items:
+            self.table_rows = np.where(
+                self.user_rows < len(self.served.model.space.user_vectors), self.user_rows, ABSENT
+            )
         self._sent = sent
         self.entries: Entries = _NO_ENTRIES
         """The interactions that were read from SQL or sent, by user number and item key."""
@@ -125,26 +132,46 @@ class Context:
         return keys
 
     def rated(self, user: int) -> History:
-        """All that a user has rated or taken up, by item position."""
+        """All of a user's ratings and events, by item position."""
         if self.served and (row := self.user_rows.item(user)) != ABSENT:
             return self.served.model.data.interactions.history(row)
         return self._fresh.history(user) if self._fresh else NO_HISTORY
 
+    def history_length(self, user: int) -> int:
+        """The number of entries in `rated`, or more."""
+        if self.served and (row := self.user_rows.item(user)) != ABSENT:
+            starts = self.served.model.data.interactions.starts
+            return starts.item(row + 1) - starts.item(row)
+        return len(self.entries)
+
     def observed(self) -> dict[tuple[int, int], float]:
         """The exact value of each of `entries`, by user number and item key. Events are summed."""
-        totals = summed(self.entries)[["user", "item", "value"]].tolist()
+        totals = summed(self.entries[is_feedback(self.entries["type"], events=self.dataset.events)])[
+            ["user", "item", "value"]
+        ].tolist()
         return {(user, item): value for user, item, value in totals}
 
-    def history(self, user: int) -> History:
-        """What of `rated` the model can use: no cold item, and no stray. Positions are then its rows."""
+    def activity(self, user: int) -> History:
+        """What of `rated` the list model can use: no cold item, no stray, and only the events that stand.
+        Positions are then its rows."""
         if not self.served:
             return NO_HISTORY
-        rated = self.rated(user)
+        own = standing(self.rated(user))
         if self.user_rows.item(user) != ABSENT and not (
-            self.public or self.served.record.summary.get("strays")
+            self.listed.has_cold_rows or self.served.record.summary.get("strays")
         ):
-            return rated
-        return rated.where((self.items.rows[rated.items] != ABSENT) & self.plausible(rated.values))
+            return own
+        usable = self.plausible(own.values) | (own.types != Type.RATING)
+        return own.where((self.listed.rows[own.items] != ABSENT) & usable)
+
+    def history(self, user: int) -> History:
+        """What of `activity` the other models can use."""
+        own = self.activity(user)
+        if self.listed is self.items and not own.types.any():
+            return own
+        return own.where(
+            is_feedback(own.types, events=self.dataset.events) & (self.items.rows[own.items] != ABSENT)
+        )
 
     def plausible(self, ratings: NDArray[np.floating]) -> NDArray[np.bool_]:
         """Which ratings are no strays."""
@@ -154,7 +181,7 @@ class Context:
 
     def basis(self, user: int, fallback: Basis) -> Basis:
         """What a user's answers rest on."""
-        if self.user_rows.item(user) != ABSENT:
+        if self.table_rows.item(user) != ABSENT:
             return "model"
         return "fold_in" if len(self.history(user).items) else fallback
 
@@ -163,14 +190,14 @@ class Context:
         if self._factors is None:
             ratings = self.require_model().model.ratings
             assert ratings
-            self._factors = ratings.user_factors, self.user_rows
+            self._factors = ratings.user_factors, self.table_rows
             # The model's own factors of a user also rest on the items that are cold to a token.
-            if self.public or ABSENT in self.user_rows.tolist():
-                changed = np.flatnonzero((self.user_rows == ABSENT) | self.public)
+            if self.public or ABSENT in self.table_rows.tolist():
+                changed = np.flatnonzero((self.table_rows == ABSENT) | self.public)
                 items, values, times, _ = zip(*map(self.history, changed.tolist()), strict=True)
                 starts = np.cumsum([0, *map(len, items)])
                 rows = SparseRows(starts, np.concatenate(items), np.concatenate(values), len(self.items.rows))
-                factors = ratings.user_factors.take(self.user_rows, axis=0)
+                factors = ratings.user_factors.take(self.table_rows, axis=0)
                 factors[changed] = ratings.imputer.fold_in(rows, np.concatenate(times))
                 self._factors = factors, np.arange(len(factors), dtype=np.int32)
         return self._factors
@@ -193,9 +220,11 @@ class Context:
         values = checked_ratings(self.dataset, [default if s.rating is None else s.rating for s in sent])
         keys, kind = self.item_keys(s.item for s in sent).tolist(), Type.PURCHASE if events else Type.RATING
         last = {
-            key: (user, key, value, SENT_AT + n, kind)
+            key: (user, key, value, SENT_AT + n, kind, 0)
             for n, (key, value) in enumerate(zip(keys, values, strict=True))
         }
         last.pop(UNKNOWN, None)
-        replaced = (stored["user"] == user) & np.isin(stored["item"], list(last)) & (not events)
+        replaced = (
+            (stored["user"] == user) & np.isin(stored["item"], list(last)) & (stored["type"] == Type.RATING)
+        )
         return np.concatenate([stored[~replaced], np.array(list(last.values()), ENTRY)])

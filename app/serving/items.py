@@ -25,23 +25,48 @@ class ItemIndex:
     zero. An item with fewer than `floor` ratings is treated as cold too.
     """
 
-    def __init__(self, catalogue: Catalogue, fitted: Index, popularity: Popularity, floor: int = 0) -> None:
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        fitted: Index,
+        popularity: Popularity,
+        list_support: NDArray[np.int64] | None = None,
+        floor: int = 0,
+        support: NDArray[np.int64] | None = None,
+    ) -> None:
+        """`list_support` is each item's number of users in the list model, if that knows more than
+        `popularity`."""
         self.catalogue, self.fitted, self.popularity, self.floor = catalogue, fitted, popularity, floor
+        self.support = popularity.support if support is None else support
+        self._list_support = list_support
         newer = np.flatnonzero(fitted.rows(np.arange(len(catalogue), dtype=np.int32)) == ABSENT)
         self.positions = Index.of(np.append(fitted.keys, newer.astype(np.int32)))
         self.rows = fitted.rows(self.positions.keys)
         """The model's row at each position, or ABSENT for a cold item."""
-        self.rows[np.flatnonzero(popularity.support < floor)] = ABSENT
+        self.rows[self.padded(self.support) < max(floor, 1)] = ABSENT
         self.cold = np.flatnonzero(self.rows == ABSENT).astype(np.int32)
+        self.has_cold_rows = len(self.cold) > len(newer)
+        """Whether any of the model's own items is cold."""
         self._available: tuple[NDArray[np.bool_], float] = (np.empty(0, bool), -np.inf)
         self._blends = self._make_blends()
 
     @cached_property
     def public(self) -> "ItemIndex":
         """The index for browser tokens. An item with one rater would point straight at their other items."""
-        return ItemIndex(
-            self.catalogue, self.fitted, self.popularity, default_min_support(self.popularity.support)
-        )
+        floor = default_min_support(self.support)
+        return ItemIndex(self.catalogue, self.fitted, self.popularity, self._list_support, floor)
+
+    @cached_property
+    def listed(self) -> "ItemIndex":
+        """The index for the list model, which in a ratings dataset also has the items with only events."""
+        if (support := self._list_support) is None:
+            return self
+        floor = self.floor and default_min_support(support)
+        return ItemIndex(self.catalogue, self.fitted, self.popularity, None, floor, support)
+
+    def with_catalogue(self, catalogue: Catalogue) -> "ItemIndex":
+        """The same model's index over a later catalogue."""
+        return ItemIndex(catalogue, self.fitted, self.popularity, self._list_support)
 
     def eligible(self, only: ItemFilter | None) -> NDArray[np.bool_]:
         """A new mask of the positions that a list may hold."""
@@ -57,7 +82,7 @@ class ItemIndex:
     def rows_of(self, keys: NDArray[np.int32]) -> NDArray[np.int32]:
         """The model's row of each key, or ABSENT for a cold or unknown item."""
         rows = self.fitted.rows(keys)
-        return np.append(self.rows, np.int32(ABSENT))[rows] if self.floor else rows
+        return np.append(self.rows, np.int32(ABSENT))[rows] if self.has_cold_rows else rows
 
     def padded(self, by_row: NDArray[Any]) -> NDArray[Any]:
         """Per-item values, extended with zeros to the items added since the fit."""
@@ -93,6 +118,22 @@ class ItemIndex:
             vectors[cold] = weights[:, needed] @ of_rows(needed)
         return vectors
 
+    def tag_cosines(self, position: int) -> NDArray[np.float32]:
+        """Each item's cosine to one item by their tags, of which rare ones weigh more."""
+        catalogue, products = self.catalogue, np.zeros(len(self.rows), np.float32)
+        for tag in catalogue.tags[self.positions.keys.item(position)]:
+            products[catalogue.tagged[tag]] += np.log1p(len(catalogue) / len(catalogue.tagged[tag])) ** 2
+        if not products.any():
+            return products
+        return np.asarray(products[self.positions.keys] / self._tag_lengths / self._tag_lengths[position])
+
+    @cached_property
+    def _tag_lengths(self) -> NDArray[np.float32]:
+        squares = np.full(len(self.rows), 1e-12, np.float32)
+        for keys in self.catalogue.tagged.values():
+            squares[keys] += np.log1p(len(self.catalogue) / len(keys)) ** 2
+        return np.sqrt(squares[self.positions.keys])
+
     def _make_blends(self) -> tuple[csr_array, csr_array] | None:
         """Cold items × tags and tags × rows, each row summing to 1 or 0. Rare tags weigh more."""
         members, rarities, examples = [], [], []
@@ -101,15 +142,15 @@ class ItemIndex:
             positions = self.positions.rows(self.catalogue.tagged[tag])
             rows = self.rows[positions]
             if len(rated := np.sort(rows[rows != ABSENT])):
-                by_support = rated[np.argsort(-self.popularity.support[rated], kind="stable")]
+                by_support = rated[np.argsort(-self.support[rated], kind="stable")]
                 examples.append(by_support[:: -(-len(rated) // EXAMPLES_PER_TAG)])
                 members.append(np.searchsorted(self.cold, positions[rows == ABSENT]))
-                rarities.append(np.log1p(len(self.fitted) / len(rated)))
+                rarities.append(np.log1p(len(self.support) / len(rated)))
         if not examples:
             return None
         item_tags = _incidence(members, rarities, len(self.cold)).T.tocsr()
         item_tags.data /= np.repeat(item_tags.sum(axis=1), np.diff(item_tags.indptr))
-        return item_tags, _incidence(examples, [1 / len(rows) for rows in examples], len(self.fitted))
+        return item_tags, _incidence(examples, [1 / len(rows) for rows in examples], len(self.support))
 
 
 def _incidence(columns: list[NDArray[Any]], weights: list[float], width: int) -> csr_array:

@@ -110,7 +110,7 @@ def _cold_vector(context: Context, position: int, raters: Entries) -> NDArray[np
     by_tags = context.items.vectors(np.array([position], np.int32), model.space.item_vectors.__getitem__)
     vector: NDArray[np.float32] = by_tags[0].astype(np.float32)
     rows = model.data.users.rows(raters["user"])
-    usable = (rows != ABSENT) & context.plausible(raters["value"])
+    usable = (rows != ABSENT) & (rows < len(model.space.user_vectors)) & context.plausible(raters["value"])
     if np.count_nonzero(usable) < (TRUSTED_SUPPORT if vector.any() else max(context.items.floor, 1)):
         return vector
     values = design_values(raters["value"][usable].astype(np.float32), events=context.dataset.events)

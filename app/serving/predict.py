@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import TypedDict
 
-from app.data.interactions import ABSENT
+from app.data.interactions import ABSENT, Type
 from app.serving.context import Basis, Context
 
 
@@ -44,7 +44,7 @@ def predict(
     else:
         ratings, lows, highs = context.items.popularity.means(rows).clip(*context.bounds), None, None
     bases: list[Basis] = ["model"] * len(names)
-    for user in np.flatnonzero(context.user_rows == ABSENT).tolist():
+    for user in np.flatnonzero(context.table_rows == ABSENT).tolist():
         bases[user] = context.basis(user, "mean")
     observed, rounded = _observed(context, users, keys)
     predictions: list[Prediction] = [
@@ -76,7 +76,8 @@ def predict(
 def unrated_keys(context: Context, after: int, limit: int) -> list[int]:
     """The keys of the next items after `after` that the context's one user has not rated."""
     unrated = context.items.catalogue.available()
-    unrated[context.items.positions.keys[context.rated(0).items]] = False
+    own = context.rated(0)
+    unrated[context.items.positions.keys[own.items[own.types == Type.RATING]]] = False
     keys = np.flatnonzero(unrated)
     return list(keys[keys > after][:limit].tolist())
 
@@ -90,7 +91,7 @@ def _observed(
     if not context.served:
         return observed, []
     data = context.served.model.data
-    held = data.interactions.matrix().held(context.user_rows.take(users), data.items.rows(keys))
+    held = context.served.ratings.held(context.user_rows.take(users), data.items.rows(keys))
     for pair, rating in held:
         observed[pair] = rating
     return observed, [pair for pair, _ in held] if data.rounded else []

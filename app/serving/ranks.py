@@ -50,7 +50,7 @@ def precision_report(
     """The report for some `ranks`, or with none for all that are kept."""
     model, sampled = served.model, _sampled(served.model, axis)
     smallest, kept = sampled.smallest_rank(target), len(model.space.values)
-    rows = len(model.data.users if axis == "users" else model.data.items)
+    rows = len(model.space.user_vectors if axis == "users" else model.space.item_vectors)
     asked = sorted({min(rank, _full_rank(model)) for rank in ranks}) or range(1, kept + 1)
     return PrecisionReport(
         model_version=served.record.version,
@@ -110,4 +110,4 @@ def _sampled(model: Model, axis: Axis) -> AxisPrecision:
 
 
 def _full_rank(model: Model) -> int:
-    return min(len(model.data.users), len(model.data.items))
+    return min(len(model.space.user_vectors), len(model.space.item_vectors))

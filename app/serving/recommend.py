@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import TypedDict
 
+from app.data.events import is_taken
 from app.data.interactions import ABSENT, Index
 from app.errors import Invalid
 from app.limits import MAX_BATCH
@@ -39,6 +40,8 @@ class ListQuery:
     """Set for a group."""
     members: Sequence[str | None] = ()
     """The names of a group's users. None is a guest."""
+    beside: int | None = None
+    """The position of the item that the list is about."""
 
 
 class Reason(Answer):
@@ -47,8 +50,8 @@ class Reason(Answer):
     item: str
     title: str | None
     share: float
-    rating: float
-    """The user's rating of it, or the summed weight of their events. For a group, the members' mean."""
+    rating: float | None
+    """The user's rating of it, if any, or their events' summed weight. For a group, the members' mean."""
 
 
 class MemberRating(Answer):
@@ -99,7 +102,10 @@ def recommend(context: Context, users: Sequence[int], scorer: Scorer, query: Lis
     """A page of a list for some of the context's users: one, or a group."""
     eligible = context.items.eligible(query.only)
     for user in () if query.include_rated else users:
-        eligible.put(context.rated(user).items, False)
+        own = context.rated(user)
+        eligible.put(own.items[is_taken(own.types)], False)
+    if query.beside is not None:
+        eligible[query.beside] = False
     shown, tie_breaks = shown_keys(query.cursor), partial(_tie_breaks, context, users)
     page = top_page(scorer, context.items.positions, eligible, shown, query.limit, tie_breaks)
 
@@ -207,7 +213,7 @@ def _add_reasons(
             largest = np.argsort(-parts, kind="stable")[:REASONS_NAMED]
             named = zip(keys[largest].tolist(), parts[largest].tolist(), strict=True)
             because = [
-                Reason(catalogue.names[key], catalogue.titles[key], part, own[key])
+                Reason(catalogue.names[key], catalogue.titles[key], part, own.get(key))
                 for key, part in named
                 if part > 0
             ]

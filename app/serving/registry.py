@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from app.data.events import is_feedback
 from app.data.interactions import Index
 from app.data.scale import find_strays
 from app.errors import NotFound
@@ -150,7 +151,7 @@ class Registry:
         if (old := slot.loaded) and old.has_model_of(dataset):
             if old.items.catalogue is slot.catalogue:
                 return old
-            return replace(old, items=ItemIndex(slot.catalogue, old.items.fitted, old.items.popularity))
+            return replace(old, items=old.items.with_catalogue(slot.catalogue))
         if dataset.model_id is None:
             fitted, popularity = _sample_popularity(self._database, dataset)
             kept = FALLBACK_SECONDS * (popularity.support.sum() > LARGE_SAMPLE)
@@ -159,7 +160,11 @@ class Registry:
         with self._database.read() as connection:
             served = self._open(connection, dataset)
         if served:
-            return Loaded(ItemIndex(slot.catalogue, served.model.data.items, served.model.popularity), served)
+            model = served.model
+            support = (
+                model.lists.support if model.ratings and model.data.interactions.types is not None else None
+            )
+            return Loaded(ItemIndex(slot.catalogue, model.data.items, model.popularity, support), served)
         with self._database.write() as connection:
             models.mark_corrupt(
                 connection, datasets.get_by_id(connection, dataset.id, lock=True), dataset.model_id
@@ -178,7 +183,8 @@ class Registry:
 def _sample_popularity(database: Database, dataset: Dataset) -> tuple[Index, Popularity]:
     """What answers before the first model: item averages over a bounded sample of the users."""
     settings = dataset.settings
-    entries = interactions.summed(interactions.read(database, dataset, interactions.user_blocks(dataset)[0]))
+    entries = interactions.read(database, dataset, interactions.user_blocks(dataset)[0])
+    entries = interactions.summed(entries[is_feedback(entries["type"], events=dataset.events)])
     entries = entries[entries["item"] < dataset.next_item_key]  # the catalogue may not have later ones
     if not (dataset.events or settings.scale):
         entries = np.delete(entries, find_strays(entries["value"].astype(np.float32)))

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from app.data.interactions import ABSENT, Index
+from app.data.events import standing
+from app.data.interactions import ABSENT, Index, Type
 from app.linalg.svd import reciprocals
 from app.models.affinity import strongest
 from app.models.neighbors import CosineSearch, design_values
@@ -83,6 +84,18 @@ def popular(context: Context) -> Linear:
     return Linear(context.items.padded(context.items.popularity.support).astype(np.float32))
 
 
+def trending(context: Context, days: float | None = None) -> Linear:
+    """The users who took the item up lately, fading with age, or exactly those of the last `days`."""
+    served = context.served
+    if days is not None:
+        return Linear(context.items.padded(context.require_model().users_within(days)).astype(np.float32))
+    return (
+        Linear(context.items.padded(served.model.chart.scores))
+        if served and served.model.chart
+        else popular(context)
+    )
+
+
 def top_rated(context: Context) -> Linear:
     """The mean rating, shrunk so that a few votes cannot win."""
     context.require_ratings()
@@ -131,7 +144,7 @@ def similar_users(context: Context, user: int) -> Linear:
     own = model.space.item_vectors[items, :rank] * reciprocals(model.space.values[:rank])
     parts = (others / np.linalg.norm(others, axis=1, keepdims=True)) @ (own.T * design)
     parts /= parts.sum()
-    theirs = model.data.interactions.take(rows).matrix()
+    theirs = served.table(rows)
     likes = liked(theirs.values, model.popularity.like_threshold) & context.plausible(theirs.values)
     likers, columns = theirs.entry_rows()[likes], theirs.columns[likes]
     votes = csr_array((np.ones(len(columns)), (columns, likers)), shape=(theirs.width, len(rows)))
@@ -158,13 +171,15 @@ class Relevance:
 
     def __init__(self, context: Context, user: int) -> None:
         self._context, self._user, self._model = context, user, context.require_model().model
-        self.basis = context.basis(user, "popular")
-        self._sources = self._model.lists.sources(context.history(user))
+        activity = context.activity(user)
+        self._sources = self._model.lists.sources(activity)
+        fitted = context.user_rows.item(user) != ABSENT
+        self.basis: Basis = "model" if fitted else "fold_in" if len(activity.items) else "popular"
 
     def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
         """The shortlist by relevance, and below it the rest by affinity."""
         positions, affinities = self._strongest(eligible, max(count, SHORTLIST))
-        shortlist, items = positions[:SHORTLIST], self._context.items
+        shortlist, items = positions[:SHORTLIST], self._context.listed
         if len(items.cold) and ABSENT in items.rows.take(shortlist):
             scores = items.vectors(shortlist, lambda rows: self._scores(rows)[:, None])[:, 0]
             scores[scores == 0] = 0.999 * scores.min(initial=1, where=scores > 0)
@@ -192,9 +207,9 @@ class Relevance:
 
     def _strongest(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
         """By a pruned search, unless a cold item could be among them."""
-        items, affinity = self._context.items, self._model.lists.affinity
+        items, affinity = self._context.listed, self._model.lists.affinity
         if count <= SHORT_LIST:
-            warm = eligible & (items.rows != ABSENT) if items.floor else eligible
+            warm = eligible & (items.rows != ABSENT) if items.has_cold_rows else eligible
             found, scores = strongest(affinity, self._sources, warm, count)
             if not len(items.cold) or (
                 len(found) == count
@@ -208,9 +223,33 @@ class Relevance:
     @cached_property
     def _affinity(self) -> Linear:
         affinity, sources = self._model.lists.affinity, self._sources
-        return _personal(
-            self._context, self._user, affinity.at(sources), sources.items, partial(affinity.shares, sources)
-        )
+        items = self._context.listed
+        shares = partial(items.vectors, of_rows=partial(affinity.shares, sources))
+        return Linear(items.blended(affinity.at(sources)), self.basis, sources.items, shares)
+
+
+class Again:
+    """The items that a user has taken up and kept, by relevance. Before the first model, by how often."""
+
+    def __init__(self, context: Context, user: int) -> None:
+        own, self._own = standing(context.rated(user)), np.zeros(len(context.items.rows), bool)
+        kept = own.where(own.types <= Type.PURCHASE)
+        self._own[kept.items] = True
+        hated_below = context.served.model.lists.normalizer.hated_below if context.served else -np.inf
+        self._own[
+            own.items[(own.types == Type.DISLIKE) | ((own.types == Type.RATING) & (own.values < hated_below))]
+        ] = False
+        counts = np.bincount(kept.items, minlength=len(self._own)).astype(np.float32)
+        self._scorer: Scorer = Relevance(context, user) if context.served else Linear(counts)
+        self.basis = self._scorer.basis
+
+    def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
+        """Those of the eligible items that are the user's own."""
+        return self._scorer.candidates(eligible & self._own, count)
+
+    def attribute(self, positions: Positions) -> Attribution:
+        """The shares of the affinity."""
+        return self._scorer.attribute(positions)
 
 
 def relevance(context: Context, user: int) -> Scorer:
@@ -323,7 +362,7 @@ def other_users(context: Context, user: int, min_support: int) -> NDArray[np.boo
     served = context.require_model()
     eligible = served.user_support >= min_support
     passed = served.model.data.users.rows(np.append(context.removed_users, context.user_keys[user]))
-    eligible[passed[passed != ABSENT]] = False
+    eligible[passed[(passed != ABSENT) & (passed < len(eligible))]] = False
     return eligible
 
 

@@ -12,7 +12,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from app.data.events import positive
+from app.data.interactions import Type
 from app.linalg.simd import aligned
+from app.linalg.sparse import SparseRows
 from app.models.model import Model
 from app.models.neighbors import CosineSearch
 from app.store import models
@@ -37,17 +40,45 @@ class ServedModel:
     record: ModelRecord
     model: Model
     searches: dict[tuple[Axis, int], CosineSearch] = field(default_factory=dict)
+    windows: dict[float, NDArray[np.int64]] = field(default_factory=dict)
+
+    def table(self, users: NDArray[np.int32] | None = None) -> SparseRows:
+        """Users × items: the ratings or, in an events dataset, the summed events that stand."""
+        log = self.model.data.interactions if users is None else self.model.data.interactions.take(users)
+        if log.types is None or not self.model.ratings:
+            return positive(log).matrix()
+        rated = log.where(log.types == Type.RATING)
+        return SparseRows(rated.starts, rated.items, rated.values, len(self.model.popularity.support))
+
+    @cached_property
+    def ratings(self) -> SparseRows:
+        """The table of a ratings dataset."""
+        return self.table()
 
     @cached_property
     def user_support(self) -> NDArray[np.int64]:
-        """Each user's number of distinct items."""
-        return self.model.data.interactions.matrix().counts
+        """Each user's number of items in the reduced space. A guest has 0, so as to be no neighbour."""
+        support = self.table().counts
+        if (guests := self.model.data.guests) is not None:
+            support[guests] = 0
+        return support[: len(self.model.space.user_vectors)]
 
     @cached_property
     def typical_peak(self) -> float:
         """The median over users of their largest value, which no one user can move."""
-        matrix = self.model.data.interactions.matrix()
-        return float(np.median(np.maximum.reduceat(matrix.values, matrix.starts[:-1])))
+        table = self.table()
+        return float(np.median(np.maximum.reduceat(table.values, table.starts[:-1][table.counts > 0])))
+
+    def users_within(self, days: float) -> NDArray[np.int64]:
+        """Each item's users over the last `days`. Counting reads the whole log, so a few counts are kept."""
+        if (counts := self.windows.get(days)) is None:
+            chart, log = self.model.chart, self.model.data.interactions
+            counts = self.windows[days] = (
+                chart.users_within(log, days) if chart else np.zeros(log.width, np.int64)
+            )
+            for oldest in list(self.windows)[:-SEARCHES_KEPT]:
+                self.windows.pop(oldest, None)
+        return counts
 
     def search(self, axis: Axis, rank: int) -> CosineSearch:
         """The search of one axis at one rank. Making it reads every vector, so the last few are kept."""

@@ -19,6 +19,7 @@ from app.data.scale import Scale
 from app.models.affinity import Affinity
 from app.models.bayesian.model import Bayesian, Prior
 from app.models.bayesian.solve import Factors
+from app.models.charts import Chart
 from app.models.classic import Classic, Filling
 from app.models.imputer import Calibration, Imputer
 from app.models.item_weights import ItemWeights
@@ -33,6 +34,7 @@ from app.models.suspects.report import Figure, Suspects
 from app.models.suspects.signs import Signs
 from app.models.transitions import Transitions
 from app.models.trend import Trend
+from app.models.worth import Worth
 
 FORMAT = 2
 ALIGNMENT = 64
@@ -67,26 +69,31 @@ _FIGURE = _part(Figure, "values usual")
 _TABLE = _part(ItemWeights, "targets strengths")
 _MODEL = _part(
     Model,
-    "data popularity space precision lists ratings? suspects?",
+    "data popularity space precision lists chart? ratings? suspects?",
     data=_part(
         TrainingData,
-        "users items interactions rounded",
+        "users items interactions rounded guests?",
         users=_INDEX,
         items=_INDEX,
-        interactions=_part(Interactions, "starts items values width times? types?"),
+        interactions=_part(Interactions, "starts items values width times? types? sessions?"),
     ),
     popularity=_part(Popularity, "like_threshold? mean deviation support likes shrunk_means lowest highest"),
     space=_part(Space, "values user_vectors item_vectors user_quantized item_quantized"),
     precision=_part(Precision, "users items frobenius_error value_sums", users=_AXIS, items=_AXIS),
     lists=_part(
         ListModel,
-        "normalizer affinity trend traits ranker?",
-        normalizer=_part(Normalizer, "event_unit spread hated_below"),
+        "normalizer affinity trend traits support ranker?",
+        normalizer=_part(
+            Normalizer,
+            "event_unit spread hated_below usual_gap worth",
+            worth=_part(Worth, "rating purchase view cart"),
+        ),
         affinity=_part(
             Affinity,
             "vectors scales lengths hits gains item_weights item_weight_gain baseline target_scales weights"
-            " slopes transitions repeat_gain",
+            " slopes transitions together repeat_gain",
             item_weights=_TABLE,
+            together=_TABLE,
             transitions=_part(
                 Transitions,
                 "forward backward adjacent low_rank",
@@ -95,9 +102,10 @@ _MODEL = _part(
                 adjacent=_TABLE,
             ),
         ),
-        trend=_part(Trend, "counts first_ages times usual_gap"),
+        trend=_part(Trend, "counts first_ages times"),
         ranker=_part(Ranker, "weights biases outputs"),
     ),
+    chart=_part(Chart, "scores clock purchases_only"),
     ratings=_part(
         RatingModel,
         "imputer user_factors",

@@ -4,16 +4,17 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from app.data.interactions import TrainingData
-from app.data.splits import hold_out
 from app.linalg.shards import single_threaded_blas
+from app.models.charts import fit_chart
 from app.models.interaction_svd import fit_interaction_svd
 from app.models.model import Model, RatingModel
 from app.models.neighbors import design_values, fit_space
 from app.models.popularity import measure_popularity
 from app.models.precision.report import measure_precision
 from app.models.suspects.ranking import rank_suspects
+from app.models.worth import default_worth, types_in
 from app.training.imputation import fit_imputer
-from app.training.lists import fit_lists
+from app.training.lists import fit_list_svd, fit_lists
 from app.training.options import FitOptions
 from app.training.validate import Tuning, Validation, validate
 
@@ -23,9 +24,7 @@ def fit(
     data: TrainingData, options: FitOptions, begin_stage: Callable[[str], None] = lambda _: None
 ) -> tuple[Model, Validation | None]:
     """Tune on held-out interactions, then fit on all. A table too small to hold any out gets the defaults."""
-    split = hold_out(options.usable(data.interactions))
-    validation = validate(split, options, begin_stage) if split else None
-    del split
+    validation = validate(data.interactions, options, begin_stage)
     return fit_tuned(data, options, validation.tuning if validation else Tuning(), begin_stage), validation
 
 
@@ -37,7 +36,7 @@ def fit_tuned(
     begin_stage: Callable[[str], None] = lambda _: None,
 ) -> Model:
     """Fit every model on all the interactions, with what validation chose."""
-    log = options.usable(data.interactions)
+    log = options.feedback(data.interactions)
     ratings = log.matrix()
     threshold = options.threshold_for(ratings.values)
     begin_stage("interaction_svd")
@@ -47,8 +46,12 @@ def fit_tuned(
         imputer = fit_imputer(ratings, svd, options.imputer, tuning.ratings)
         rating_model = RatingModel(imputer, imputer.fold_in(ratings, log.times))
     begin_stage("lists")
-    lists = replace(fit_lists(log, svd, threshold, ordered=tuning.ordered), ranker=tuning.ranker)
-    del svd  # It is as large as the space that comes next.
+    log = options.usable(data.interactions) if options.is_mixed(data.interactions) else log
+    worth = tuning.worth or default_worth(log)
+    svd = fit_list_svd(log, worth) if len(types_in(log)) > 1 else svd
+    lists = replace(fit_lists(log, svd, threshold, worth, ordered=tuning.ordered), ranker=tuning.ranker)
+    chart = fit_chart(log)
+    del svd, log  # They are as large as the space that comes next.
     begin_stage("svd")
     design = ratings.with_values(design_values(ratings.values, events=options.events))
     space = fit_space(design, options.max_rank)
@@ -58,4 +61,4 @@ def fit_tuned(
     popularity = measure_popularity(ratings.columns, ratings.values, ratings.width, threshold)
     begin_stage("suspects")
     suspects = None if options.events else rank_suspects(ratings, popularity)
-    return Model(data, popularity, space, precision, lists, rating_model, suspects)
+    return Model(data, popularity, space, precision, lists, chart, rating_model, suspects)

@@ -1,6 +1,7 @@
 """Tunes the rating model on held-out ratings, then fits it on all of them."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -8,8 +9,9 @@ from numpy.typing import NDArray
 
 from app.data.scale import observed_scale
 from app.data.splits import Split
+from app.linalg.shards import entry_shards, map_shards
 from app.linalg.sparse import SparseRows
-from app.models.bayesian.model import Bayesian, residual_weight
+from app.models.bayesian.model import Bayesian, add_drift, residual_weight
 from app.models.bayesian.training import Posterior, fit_bayesian
 from app.models.classic import MAX_AUTOMATIC_RANK, Classic, Fill, fit_classic
 from app.models.imputer import NORMAL, Imputer, calibrate
@@ -90,11 +92,13 @@ def _bayesian_trial(split: Split, svd: InteractionSvd, rank: int | None) -> _Tri
     model = replace(model, residual_weight=residual_weight(truth - plain, corrected - plain))
     if split.kind == "time":
         factors, users, items = pairs
-        drifted = _held_pairs(Imputer(replace(model, drift_weight=1.0), model.scale, None), split)
+        known, drifted = split.known.take(np.flatnonzero(np.diff(split.held.starts))), factors.copy()
+        drift = partial(add_drift, model.predictor, 1.0, known.matrix().csr, known.all_times(), drifted)
+        map_shards(drift, entry_shards(known.starts))
         plain = predicted(model, pairs)
-        weight = residual_weight(truth - plain, predicted(model, drifted) - plain)
+        weight = residual_weight(truth - plain, predicted(model, (drifted, users, items)) - plain)
         model = replace(model, drift_weight=weight)
-        pairs = factors + np.float32(weight) * (drifted[0] - factors), users, items
+        pairs = factors + np.float32(weight) * (drifted - factors), users, items
     return _graded(Imputer(model, model.scale, None), pairs, truth, posterior)
 
 

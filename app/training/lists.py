@@ -1,22 +1,28 @@
 """Fits all of the list model but its ranker: the affinity, the trend and the items' traits."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from app.data.interactions import Interactions
+from app.data.events import ratings_of
+from app.data.interactions import Interactions, Type
+from app.data.timeline import visit_gaps
 from app.linalg.jit import read_only
 from app.linalg.quantized import quantize_rows
 from app.linalg.sparse import SparseRows
 from app.models.affinity import Affinity
-from app.models.interaction_svd import InteractionSvd
-from app.models.item_weights import ItemWeights, fit_item_weights
+from app.models.baskets import fit_together
+from app.models.interaction_svd import InteractionSvd, fit_interaction_svd
+from app.models.item_weights import ItemWeights, fit_item_weights, no_weights
 from app.models.popularity import liked
 from app.models.relevance import ListModel
 from app.models.sources import fit_normalizer
 from app.models.transitions import Transitions, fit_transitions, no_transitions
 from app.models.trend import NO_TREND, fit_trend
+from app.models.worth import Worth, strengths, types_in
+from app.timestamps import SENT_AT
 
 # The direction whose gain is halved. Earlier in small tables, which would otherwise only echo the user.
 KNEE = 11
@@ -30,40 +36,62 @@ HITS = 512
 # Each term of the affinity is scaled so that a typical source's best UNIT_TARGETS items average 1.
 UNIT_SOURCES, UNIT_TARGETS = 64, 10
 MIN_REPEAT_SHARE = 0.01
+PRIOR_USERS = 5
+
+
+def fit_list_svd(log: Interactions, worth: Worth) -> InteractionSvd:
+    """The interaction SVD in which each type of event counts by its worth."""
+    return fit_interaction_svd(strengths(log, worth), weighted=len(types_in(log)) > 1)
 
 
 def fit_lists(
-    log: Interactions, svd: InteractionSvd, like_threshold: float | None, *, ordered: bool
+    log: Interactions, svd: InteractionSvd, like_threshold: float | None, worth: Worth, *, ordered: bool
 ) -> ListModel:
     """The list model of a log, whose `svd` this is. Times are used only if it is `ordered`."""
-    ratings = log.matrix()
-    counts, events = ratings.column_counts(), like_threshold is None
-    typical = ratings.columns[:: len(ratings.columns) // UNIT_SOURCES + 1]
-    affinity, leverage = _fit_affinity(ratings, svd, typical)
+    table, events = strengths(log, worth), like_threshold is None
+    typical = table.columns[:: len(table.columns) // UNIT_SOURCES + 1]
+    affinity, leverage = _fit_affinity(table, svd, typical)
+    affinity = affinity._replace(together=_table_in_units(fit_together(log, worth), affinity, typical))
     if ordered:
-        transitions = _in_units(fit_transitions(log, svd.item_vectors), affinity, typical)
+        transitions = _in_units(fit_transitions(log, worth, svd.item_vectors), affinity, typical)
         affinity = affinity._replace(transitions=transitions)
-    repeated = np.bincount(log.items[~log.last_of_pairs()], minlength=log.width)
-    if events and (not ordered or repeated.sum() >= MIN_REPEAT_SHARE * len(log.items)):
+    repeats = len(log.items) - len(table.values)
+    if repeats >= MIN_REPEAT_SHARE * len(log.items) if ordered else events:
         affinity = affinity._replace(repeat_gain=REPEATS)
-    likes = ratings.columns[liked(ratings.values, like_threshold)]
-    liked_share = (np.bincount(likes, minlength=log.width) + 5 * len(likes) / max(counts.sum(), 1)) / (
-        counts + 5
+
+    feedback = log if events else ratings_of(log)
+    gaps = visit_gaps(log)[0] if ordered else ()
+    normalizer = fit_normalizer(feedback.matrix(), events=events)._replace(
+        usual_gap=float(np.median(gaps)) if len(gaps) else 1.0, worth=worth
     )
-    traits = [
-        np.log1p(counts),
-        leverage,
-        liked_share,
-        np.log((repeated + 0.5) / (counts + 5)) * (log.types is not None),
-    ]
-    normalizer = fit_normalizer(ratings, events=events)
-    model = ListModel(normalizer, affinity, NO_TREND, np.column_stack(traits).astype(np.float32), None)
+    support = table.column_counts()
+    traits = np.column_stack([np.log1p(support), leverage, *_rates(log, support, like_threshold)])
+    model = ListModel(normalizer, affinity, NO_TREND, traits.astype(np.float32), support, None)
     return with_trend(model, log) if ordered else model
 
 
-def with_trend(model: ListModel, log: Interactions) -> ListModel:
-    """The model with the trend of `log`, which is then the baseline of its affinity."""
-    trend = fit_trend(log)
+def _rates(
+    log: Interactions, support: NDArray[np.int64], like_threshold: float | None
+) -> list[NDArray[np.floating]]:
+    """For each item: the share of its users who liked it or took it up, and how often they came again."""
+    taken = log if log.types is None else log.where(log.types <= Type.PURCHASE)
+    firsts = taken.last_of_pairs()
+    likes = np.bincount(taken.items[firsts & is_liked(taken, like_threshold)], minlength=log.width)
+    repeats = np.bincount(taken.items[~firsts], minlength=log.width)
+    return [
+        (likes + PRIOR_USERS * likes.sum() / max(support.sum(), 1)) / (support + PRIOR_USERS),
+        np.log((repeats + 0.5) / (support + PRIOR_USERS)) * repeats.any(),
+    ]
+
+
+def is_liked(log: Interactions, like_threshold: float | None) -> NDArray[np.bool_]:
+    """Which entries are events, or ratings that reach the threshold."""
+    return np.asarray(liked(log.values, like_threshold) | (log.all_types() != Type.RATING))
+
+
+def with_trend(model: ListModel, log: Interactions, until: int = SENT_AT) -> ListModel:
+    """The model with the trend of `log` just before `until`, which is then the baseline of its affinity."""
+    trend = fit_trend(log, model.normalizer.worth, until)
     rising = trend.current()
     baseline = rising / _unit(rising[None]) / model.affinity.target_scales
     affinity = model.affinity._replace(baseline=_stored(baseline))
@@ -74,7 +102,12 @@ def _fit_affinity(
     ratings: SparseRows, svd: InteractionSvd, typical: NDArray[np.int32]
 ) -> tuple[Affinity, NDArray[np.float32]]:
     """The terms that need no time, and each item's leverage."""
-    right, counts, squares = svd.item_vectors, ratings.column_counts(), svd.values**2
+    right, squares = svd.item_vectors, svd.values**2
+    counts = (
+        np.bincount(ratings.columns, ratings.values, ratings.width)
+        if svd.weighted
+        else ratings.column_counts()
+    )
     rank = int(np.count_nonzero(squares))
     knee = float(squares[min(KNEE, rank // 3)]) if rank else 1.0
     gains = (squares / (squares + knee)).astype(np.float32)
@@ -99,16 +132,19 @@ def _fit_affinity(
         weights=_stored(weights),
         slopes=_stored(svd.item_scales * CENTRED_RATING),
         transitions=no_transitions(ratings.width),
+        together=no_weights(ratings.width),
         repeat_gain=0.0,
     )
     return affinity._replace(hits=_hits(affinity)), leverage
 
 
-def _in_units(transitions: Transitions, affinity: Affinity, typical: NDArray[np.int32]) -> Transitions:
-    def scaled(table: ItemWeights) -> ItemWeights:
-        reached = table.strengths[typical] * affinity.target_scales[table.targets[typical]]
-        return ItemWeights(table.targets, _stored(table.strengths / _unit(reached)))
+def _table_in_units(table: ItemWeights, affinity: Affinity, typical: NDArray[np.int32]) -> ItemWeights:
+    reached = table.strengths[typical] * affinity.target_scales[table.targets[typical]]
+    return ItemWeights(table.targets, _stored(table.strengths / _unit(reached)))
 
+
+def _in_units(transitions: Transitions, affinity: Affinity, typical: NDArray[np.int32]) -> Transitions:
+    scaled = partial(_table_in_units, affinity=affinity, typical=typical)
     forward, backward, adjacent, low_rank = transitions
     vectors = affinity.vectors_of(np.arange(len(affinity.scales), dtype=np.int32))
     reached = (
@@ -131,7 +167,7 @@ def _hits(affinity: Affinity) -> NDArray[np.int32]:
     return read_only(np.union1d(*best).astype(np.int32))
 
 
-def _centred_log(values: NDArray[np.number], counts: NDArray[np.int64]) -> NDArray[np.float32]:
+def _centred_log(values: NDArray[np.number], counts: NDArray[np.number]) -> NDArray[np.float32]:
     """0 for the item of the average rating."""
     logs = np.log(np.maximum(values, 1e-12))
     centred: NDArray[np.float64] = logs - logs @ counts / max(counts.sum(), 1)

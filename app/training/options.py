@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from app.data.events import positive, ratings_of
 from app.data.interactions import Interactions
 from app.data.scale import without_strays
 from app.models.popularity import default_like_threshold
@@ -21,9 +22,17 @@ class FitOptions:
     max_rank: int = 128
     imputer: ImputerOptions = field(default_factory=ImputerOptions)
 
-    def usable(self, interactions: Interactions) -> Interactions:
-        """What a fit learns from. Where there is a scale, no rating is a stray."""
-        return interactions if self.events or self.scale else without_strays(interactions)
+    def usable(self, log: Interactions) -> Interactions:
+        """What lists learn from: no return, dislike or stray. With a scale, no rating is a stray."""
+        return positive(log if self.events or self.scale else without_strays(log))
+
+    def is_mixed(self, log: Interactions) -> bool:
+        """Whether a ratings dataset has events too. Only its lists learn from those."""
+        return not self.events and log.types is not None
+
+    def feedback(self, log: Interactions) -> Interactions:
+        """What all but the lists learn from."""
+        return self.usable(log if self.events else ratings_of(log))
 
     def threshold_for(self, ratings: NDArray[np.float32]) -> float | None:
         """The rating from which an item counts as liked. None for events, which all do."""

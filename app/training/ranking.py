@@ -46,15 +46,18 @@ def tune_ranker(shortlists: Shortlists) -> tuple[Ranker | None, NDArray[np.int32
     if min(map(len, examples)) < MIN_EXAMPLES:
         return None, top_lists(shortlists, None)
     first, second = map_shards(lambda side, _: _train(shortlists, credits, examples[side], side), [0, 1, 2])
-    lists = np.where(half[:, None], top_lists(shortlists, first), top_lists(shortlists, second))
-    return first.averaged_with(second), lists
+    return first.averaged_with(second), _top(shortlists, [(second, first)[side] for side in half])
 
 
 def top_lists(shortlists: Shortlists, ranker: Ranker | None) -> NDArray[np.int32]:
     """The best LENGTH items of each shortlist, best first."""
-    logs = shortlists.priors
-    if ranker:
-        logs = logs + np.array([ranker.corrections(features) for features in shortlists.features])
+    return _top(shortlists, [ranker] * len(shortlists.items) if ranker else [])
+
+
+def _top(shortlists: Shortlists, rankers: list[Ranker]) -> NDArray[np.int32]:
+    logs = shortlists.priors.copy()
+    for own, ranker, features in zip(logs, rankers, shortlists.features, strict=False):
+        own += ranker.corrections(features)
     return np.take_along_axis(shortlists.items, np.argsort(-logs, kind="stable")[:, :LENGTH], axis=1)
 
 

@@ -5,11 +5,12 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from app.data.interactions import ABSENT, TrainingData
+from app.data.interactions import ABSENT, Index, TrainingData
 from app.data.scale import observed_scale
 from app.models.bayesian.model import Bayesian
 from app.models.bayesian.training import warm_start
 from app.models.model import Model
+from app.models.worth import types_in
 from app.training.imputation import TunedImputer
 from app.training.options import FitOptions
 from app.training.validate import Tuning
@@ -66,18 +67,23 @@ def tuning_of(previous: Model, data: TrainingData, options: FitOptions) -> Tunin
     Above all it does not if a user has gone, whose ratings must then shape nothing.
     """
     gone = np.any(data.users.rows(previous.data.users.keys) == ABSENT)
-    if gone or len(previous.space.values) != min(options.max_rank, len(data.users), len(data.items)):
+    table, space = options.feedback(data.interactions), previous.space
+    if gone or len(space.values) != min(options.max_rank, table.height, table.width):
+        return None
+    if types_in(data.interactions) != types_in(previous.data.interactions):
         return None
     ratings = None
     if previous.ratings:
         imputer, start = deepcopy(previous.ratings.imputer), None
-        unit = observed_scale(options.usable(data.interactions).values).unit
+        unit = observed_scale(table.values).unit
         if abs(unit / imputer.scale.unit - 1) > MAX_UNIT_SHIFT:
             return None
         if isinstance(imputer.model, Bayesian):
-            rows = previous.data.users.rows(data.users.keys), previous.data.items.rows(data.items.keys)
+            users = Index.of(previous.data.users.keys[: len(space.user_vectors)])
+            items = Index.of(previous.data.items.keys[: len(space.item_vectors)])
+            rows = users.rows(data.users.keys[: table.height]), items.rows(data.items.keys[: table.width])
             start = warm_start(imputer.model, previous.ratings.user_factors, *rows)
         ratings = TunedImputer(imputer, start, SWEEPS)
-    return Tuning(
-        ratings, deepcopy(previous.lists.ranker), previous.lists.trend.ordered, deepcopy(previous.precision)
-    )
+    lists = previous.lists
+    ranker, precision = deepcopy(lists.ranker), deepcopy(previous.precision)
+    return Tuning(ratings, ranker, lists.trend.ordered, lists.normalizer.worth, precision)

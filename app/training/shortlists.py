@@ -7,18 +7,17 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from app.data.events import is_taken
 from app.data.interactions import History, Interactions
 from app.data.splits import Split
-from app.data.timeline import before
 from app.linalg.shards import even_shards, map_shards
 from app.linalg.sparse import SparseRows
 from app.models.affinity import strongest
 from app.models.imputer import Imputer
-from app.models.popularity import liked
 from app.models.relevance import SHORTLIST, ListModel
 from app.timestamps import SENT_AT
 from app.training.list_quality import LENGTH
-from app.training.lists import with_trend
+from app.training.lists import is_liked, with_trend
 
 # A search takes longer in a large catalogue, which therefore gets fewer.
 MIN_SHORTLISTS, MAX_SHORTLISTS, MAX_CELLS = 4_000, 14_000, 150_000_000
@@ -74,10 +73,10 @@ def draw_shortlists(
     `model` and `imputer` come from the training part. Only if `to_learn` are lists asked for in other ways
     than the default.
     """
-    raters = split.train.matrix().column_counts()
-    wanted = split.held.where(liked(split.held.values, like_threshold) & (raters > 0)[split.held.items])
+    raters, wanted = model.support, split.wanted()
+    wanted = wanted.where(is_liked(wanted, like_threshold) & (raters > 0)[wanted.items])
     size = int(np.clip(MAX_CELLS // split.train.width, MIN_SHORTLISTS, MAX_SHORTLISTS))
-    asked = _requests(split, wanted, repeats=model.affinity.repeat_gain > 0, to_learn=to_learn)
+    asked = _requests(split, wanted, model, to_learn=to_learn)
     requests = [request for _, request in zip(range(size), asked, strict=False)]
     if not requests:
         return None
@@ -85,7 +84,7 @@ def draw_shortlists(
     periods = split.periods[[request.case for request in requests]]
     chances, parts = _chances(requests, split.train.width, imputer, like_threshold), []
     for period in np.unique(periods):
-        current = model if period == split.periods.min() else with_trend(model, before(split.log, period))
+        current = model if period == split.periods.min() else with_trend(model, split.log, period)
         parts += _answer_all(current, raters, requests, np.flatnonzero(periods == period), chances)
     items, features, priors, popular, trending = map(np.concatenate, zip(*parts, strict=True))
     relevant = [request.relevant for request in requests]
@@ -102,13 +101,13 @@ def draw_shortlists(
     )
 
 
-def _requests(split: Split, wanted: Interactions, *, repeats: bool, to_learn: bool) -> Iterator[_Request]:
+def _requests(split: Split, wanted: Interactions, model: ListModel, *, to_learn: bool) -> Iterator[_Request]:
     """Each case in random order, asked for in each way that suits it."""
     random, by_time = np.random.default_rng(0), split.kind == "time"
-    fitted, targets = split.train.matrix().column_counts() > 0, wanted.matrix()
+    fitted, repeats, targets = model.support > 0, model.affinity.repeat_gain > 0, wanted.matrix()
     for case in random.permutation(np.flatnonzero(targets.counts)).tolist():
         history, relevant = split.known.history(case), targets.row(case)[0]
-        own = history.items
+        own = history.items[is_taken(history.types)] if by_time else history.items
         new = _without(relevant, own)
         if len(new) and (by_time or len(own)):
             yield _Request(case, Ask.NEW, history, own, new)
@@ -117,14 +116,17 @@ def _requests(split: Split, wanted: Interactions, *, repeats: bool, to_learn: bo
         if by_time and repeats and len(own):
             yield _Request(case, Ask.ANY, history, own[:0], relevant)
         if len(new) and random.random() < GUEST_SHARE:
-            latest = np.lexsort((random.random(len(own)), -history.times))[: random.integers(FEW_ITEMS + 1)]
+            latest = np.lexsort((random.random(len(history.items)), -history.times))[
+                : random.integers(FEW_ITEMS + 1)
+            ]
             yield _Request(case, Ask.GUEST, history.where(np.sort(latest)), own, new)
         if by_time and len(relevant) > 1 and random.random() < CART_SHARE:
             visit = split.held.history(case)
             cart = random.permutation(np.flatnonzero(fitted[visit.items]))
             cart = cart[: random.integers(1, max(len(cart) // 2, 1) + 1)]
             history = history.joined(visit.where(cart)._replace(times=SENT_AT + np.arange(len(cart))))
-            left_out = history.items[history.times >= SENT_AT] if repeats and case % 2 else history.items
+            in_cart = history.times >= SENT_AT
+            left_out = history.items[in_cart if repeats and case % 2 else in_cart | is_taken(history.types)]
             if len(rest := _without(relevant, left_out)):
                 yield _Request(case, Ask.CART, history, left_out, rest)
 

@@ -4,23 +4,24 @@ Everything here is computed from the training part alone, from a cold start.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from app.data.interactions import ABSENT
-from app.data.splits import Split, SplitKind
+from app.data.interactions import ABSENT, Interactions
+from app.data.splits import Split, SplitKind, hold_out
 from app.models.bayesian.model import Bayesian
 from app.models.biases import predict_by_biases
 from app.models.imputer import Imputer, Predicted, calibrate
-from app.models.interaction_svd import fit_interaction_svd
+from app.models.interaction_svd import InteractionSvd, fit_interaction_svd
 from app.models.precision.report import Precision
 from app.models.ranker import Ranker
+from app.models.worth import Worth, default_worth, learn_worth, types_in
 from app.training.imputation import TunedImputer, tune_imputer
 from app.training.list_quality import ListQuality
-from app.training.lists import fit_lists
+from app.training.lists import fit_list_svd, fit_lists
 from app.training.options import FitOptions
 from app.training.ranking import ListGrades, grade_lists, tune_ranker
 from app.training.shortlists import draw_shortlists
@@ -122,6 +123,8 @@ class Tuning:
     ranker: Ranker | None = None
     ordered: bool = False
     """Whether lists follow the order of the timestamps."""
+    worth: Worth | None = None
+    """None if there was only one type to learn from."""
     precision: Precision | None = None
 
 
@@ -140,25 +143,61 @@ class Validation:
             imputer = tuning.ratings.imputer
             drift = imputer.model.drift_weight if isinstance(imputer.model, Bayesian) else 0.0
             ratings = {"method": imputer.method, "rank": imputer.rank, "drift_weight": drift}
-        return {"ratings": ratings, "lists": {"ordered": tuning.ordered, "ranker": tuning.ranker is not None}}
+        worth = tuning.worth and tuning.worth._asdict()
+        lists = {"ordered": tuning.ordered, "ranker": tuning.ranker is not None, "worth": worth}
+        return {"ratings": ratings, "lists": lists}
 
 
-def validate(split: Split, options: FitOptions, begin_stage: Callable[[str], None]) -> Validation:
+def validate(log: Interactions, options: FitOptions, begin_stage: Callable[[str], None]) -> Validation | None:
+    """Tune and grade on part of a log. None if it is too small to hold any out."""
+    split, mixed = hold_out(options.feedback(log)), options.is_mixed(log)
+    validation = validate_on(split, options, begin_stage, lists=not mixed) if split else None
+    if not (mixed and (split := hold_out(options.usable(log)))):
+        return validation
+    # No event may shape the rating model, so lists get a split of their own, which that model has seen.
+    threshold = options.threshold_for(options.feedback(log).values)
+    tuning, grades = _tune_lists(
+        split, fit_interaction_svd(split.train.matrix()), None, threshold, begin_stage
+    )
+    quality = Quality.on(split, None, grades)
+    if validation:
+        tuning, rated = replace(tuning, ratings=validation.tuning.ratings), validation.quality
+        quality = replace(quality, ratings=rated.ratings, bias_baseline=rated.bias_baseline)
+    return Validation(tuning, quality)
+
+
+def validate_on(
+    split: Split, options: FitOptions, begin_stage: Callable[[str], None], *, lists: bool = True
+) -> Validation:
     """Fit on the training part, and tune and grade on the held-out part."""
     begin_stage("validation_svd")
-    train, ordered = split.train.matrix(), split.kind == "time"
+    train = split.train.matrix()
     svd, threshold = fit_interaction_svd(train), options.threshold_for(train.values)
-    tuned = errors = ranker = None
+    tuned, errors, tuning, grades = None, None, Tuning(), ListGrades()
     if threshold is not None:
         begin_stage("validation_ratings")
         tuned = tune_imputer(split, svd, options.imputer)
         errors = grade_ratings(split, tuned.imputer, options.scale, calibrated_here=True)
+    if lists:
+        tuning, grades = _tune_lists(split, svd, tuned.imputer if tuned else None, threshold, begin_stage)
+    return Validation(replace(tuning, ratings=tuned), Quality.on(split, errors, grades))
+
+
+def _tune_lists(
+    split: Split,
+    svd: InteractionSvd,
+    imputer: Imputer | None,
+    threshold: float | None,
+    begin_stage: Callable[[str], None],
+) -> tuple[Tuning, ListGrades]:
     begin_stage("validation_lists")
-    model, grades = fit_lists(split.train, svd, threshold, ordered=ordered), ListGrades()
-    if shortlists := draw_shortlists(
-        split, model, tuned.imputer if tuned else None, threshold, to_learn=True
-    ):
-        begin_stage("ranker")
-        ranker, lists = tune_ranker(shortlists)
-        grades = grade_lists(split, shortlists, lists)
-    return Validation(Tuning(tuned, ranker, ordered), Quality.on(split, errors, grades))
+    ordered, worth = split.kind == "time", None
+    if len(types_in(split.train)) > 1:
+        worth = learn_worth(split, svd)
+        svd = fit_list_svd(split.train, worth)
+    model = fit_lists(split.train, svd, threshold, worth or default_worth(split.train), ordered=ordered)
+    if not (shortlists := draw_shortlists(split, model, imputer, threshold, to_learn=True)):
+        return Tuning(None, None, ordered, worth), ListGrades()
+    begin_stage("ranker")
+    ranker, lists = tune_ranker(shortlists)
+    return Tuning(None, ranker, ordered, worth), grade_lists(split, shortlists, lists)

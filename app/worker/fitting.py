@@ -7,6 +7,7 @@ import uuid
 from contextlib import suppress
 from typing import Any, Self
 
+from app.data.events import ratings_of
 from app.dataset_settings import DatasetSettings
 from app.errors import NotFound, Unavailable
 from app.models.model import Model
@@ -160,7 +161,7 @@ def fit_options(settings: DatasetSettings) -> FitOptions:
 
 def _summary(model: Model) -> dict[str, Any]:
     learnt = int(model.popularity.support.sum())
-    strays = len(model.data.interactions.values) - learnt if model.ratings else 0
+    strays = len(ratings_of(model.data.interactions).values) - learnt if model.ratings else 0
     return {
         "users": len(model.data.users),
         "items": len(model.data.items),

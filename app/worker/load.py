@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from app.data.interactions import ABSENT, Index, Interactions, TrainingData
+from app.data.events import positive, ratings_of
+from app.data.interactions import ABSENT, Index, Interactions, TrainingData, Type
 from app.linalg.sparse import SparseRows
 from app.models.model import Model
 from app.store import interactions, keys, schema, users
@@ -38,6 +39,9 @@ def load_data(database: Database, dataset: Dataset, previous: Previous | None = 
     with database.read() as connection:
         raters = Index.of(keys.to_fit(connection, schema.users, dataset))
         items = Index.of(keys.to_fit(connection, schema.items, dataset))
+        guests = users.guest_keys(connection, dataset)
+    if previous and not dataset.events and previous.model.data.interactions.types is not None:
+        previous = None  # Its items are not all in name order.
     reader = _BlockReader(database, dataset, items, previous)
     blocks = [block[raters.rows(block) != ABSENT] for block in interactions.user_blocks(dataset)]
     with ThreadPoolExecutor(READERS) as threads:
@@ -45,7 +49,7 @@ def load_data(database: Database, dataset: Dataset, previous: Previous | None = 
         by_key = Interactions.stacked(
             [Interactions.stacked(list(threads.map(reader.read, run))) for run in runs]
         )
-    if not len(by_key.values):
+    if not len((positive(by_key) if dataset.events else ratings_of(by_key)).values):
         return None
     rows = Index.of(np.concatenate(blocks)).rows(raters.keys)
     active = np.diff(by_key.starts)[rows] > 0
@@ -55,7 +59,27 @@ def load_data(database: Database, dataset: Dataset, previous: Previous | None = 
     if not used.all():
         kept, items = Index.of(np.flatnonzero(used).astype(np.int32)), Index.of(items.keys[used])
         by_name = replace(by_name, items=kept.rows(by_name.items), width=len(kept))
-    return TrainingData(Index.of(raters.keys[active]), items, by_name, reader.rounded)
+    data = TrainingData(Index.of(raters.keys[active]), items, by_name, reader.rounded)
+    data = data if dataset.events or by_name.types is None else _rated_first(data)
+    guests = data.users.rows(guests)
+    return replace(data, guests=guests[guests != ABSENT]) if len(guests) else data
+
+
+def _rated_first(data: TrainingData) -> TrainingData:
+    """The same data, with the users and items that have only events moved to the end."""
+    log = data.interactions
+    users, rated = log.entry_users(), log.all_types() == Type.RATING
+    user_order, item_order = (
+        np.argsort(np.bincount(rows[rated], minlength=size) == 0, kind="stable").astype(np.int32)
+        for rows, size in ((users, log.height), (log.items, log.width))
+    )
+    users, items = Index.of(user_order).rows(users), Index.of(item_order).rows(log.items)
+    moved = Interactions.of(
+        users, items, log.values, log.all_times(), log.all_types(), (log.height, log.width), log.sessions
+    )
+    return TrainingData(
+        Index.of(data.users.keys[user_order]), Index.of(data.items.keys[item_order]), moved, data.rounded
+    )
 
 
 class _BlockReader:
@@ -78,7 +102,10 @@ class _BlockReader:
         rows = np.where(self._reread.rows(user_keys) == ABSENT, earlier.users.rows(user_keys), ABSENT)
         patched = (rows != ABSENT) & (self._changed.rows(user_keys) != ABSENT)
         scanned = (user_keys[rows == ABSENT], 0), (user_keys[patched], self._previous.record.revision)
-        return self._from_sql(user_keys, *scanned).over(earlier.interactions, rows, self._columns)
+        later = self._from_sql(user_keys, *scanned)
+        if later.types is not None and not self._dataset.events:  # An event must not replace a rating.
+            return self._from_sql(user_keys, (user_keys, 0))
+        return later.over(earlier.interactions, rows, self._columns)
 
     def _from_sql(
         self, user_keys: NDArray[np.int32], *keys_since: tuple[NDArray[np.int32], int]
@@ -92,4 +119,6 @@ class _BlockReader:
         if ABSENT in columns:
             entries, columns = entries[columns != ABSENT], columns[columns != ABSENT]
         rows, shape = user_keys.searchsorted(entries["user"]), (len(user_keys), len(self._items))
-        return Interactions.of(rows, columns, entries["value"], entries["time"], entries["type"], shape)
+        return Interactions.of(
+            rows, columns, entries["value"], entries["time"], entries["type"], shape, entries["session"]
+        )

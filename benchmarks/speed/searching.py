@@ -13,7 +13,7 @@ from app.linalg.jit import read_only
 from app.linalg.quantized import quantize_rows
 from app.linalg.shards import core_count
 from app.models.affinity import Affinity, strongest
-from app.models.item_weights import WEIGHTS_PER_ITEM, ItemWeights
+from app.models.item_weights import WEIGHTS_PER_ITEM, ItemWeights, no_weights
 from app.models.neighbors import CosineSearch
 from app.models.sources import Normalizer, weigh
 from app.models.transitions import no_transitions
@@ -83,6 +83,7 @@ def _plain_affinity(
         weights=ones,
         slopes=zeros,
         transitions=no_transitions(SIZE),
+        together=no_weights(SIZE),
         repeat_gain=0.0,
     )
 

@@ -118,16 +118,19 @@ def _complete_lists(arrays: dict[str, Any], scalars: dict[str, Any]) -> None:
         "trend.times": ("<i8", [0]),
         "traits": ("<f4", [items, 0]),
     }
-    for table in ("forward", "backward", "adjacent"):
-        empty[f"affinity.transitions.{table}.targets"] = "<i4", [items, 0]
-        empty[f"affinity.transitions.{table}.strengths"] = "<f4", [items, 0]
+    for table in ("transitions.forward", "transitions.backward", "transitions.adjacent", "together"):
+        empty[f"affinity.{table}.targets"] = "<i4", [items, 0]
+        empty[f"affinity.{table}.strengths"] = "<f4", [items, 0]
     for name, (dtype, shape) in empty.items():
         arrays[f"lists.{name}"] = {"dtype": dtype, "shape": shape, "offset": 0}
     rated = "popularity.like_threshold" in scalars
     hated_below = scalars["popularity.mean"] - scalars["popularity.deviation"] if rated else 0.0
     del scalars["lists.affinity.chance_power"]
     scalars["lists.normalizer.hated_below"] = float(np.float32(hated_below))
-    scalars["lists.affinity.repeat_gain"] = scalars["lists.trend.usual_gap"] = 0.0
+    scalars["lists.affinity.repeat_gain"], scalars["lists.normalizer.usual_gap"] = 0.0, 1.0
+    for kind, worth in {"rating": 1.0, "purchase": 1.0, "view": 0.3, "cart": 0.8}.items():
+        scalars[f"lists.normalizer.worth.{kind}"] = worth
+    arrays["lists.support"] = arrays["popularity.support"]
     if "ratings.imputer.bayesian.rank" in scalars:
         scalars["ratings.imputer.bayesian.drift_weight"] = 0.0
 

@@ -65,5 +65,5 @@ def test_dates_with_no_order_are_split_at_random(times):
 
 
 def test_a_visit_has_no_order_and_undated_entries_are_oldest():
-    steps, visits = steps_back(np.int64([5, UNDATED, 9, 5, 9, 7]))
+    steps, visits = steps_back(np.int64([5, UNDATED, 9, 5, 9, 7]), np.ones(6, np.float32))
     assert (steps.tolist(), visits.tolist()) == ([3, 5, 0, 3, 0, 2], [2, 3, 0, 2, 0, 1])

@@ -5,12 +5,13 @@ from app.data.interactions import NO_HISTORY, Interactions
 from app.models.affinity import BACKWARD, source_weights
 from app.models.interaction_svd import fit_interaction_svd
 from app.models.sources import LIMIT, centred_rating
+from app.models.worth import Worth
 from app.training.lists import fit_lists
 from tests.planted import log_of, sparse_rows, walks
 
 ITEMS = 203
 LOG = log_of(walks(300, ITEMS, 40, stray=0.5))
-MODEL = fit_lists(LOG, fit_interaction_svd(LOG.matrix()), None, ordered=True)
+MODEL = fit_lists(LOG, fit_interaction_svd(LOG.matrix()), None, Worth(), ordered=True)
 AFFINITY, SOURCES = MODEL.affinity, MODEL.sources(LOG.history(3))
 ROUNDING = 1e-3  # of a query to 16 bits
 
@@ -71,6 +72,6 @@ def test_events_count_by_their_logarithm_and_outliers_are_capped():
 
 def test_a_tiny_table_recommends_within_the_users_own_crowd():
     table = Interactions.of_matrix(sparse_rows(np.kron(np.eye(2), 1 - np.eye(4))))
-    model = fit_lists(table, fit_interaction_svd(table.matrix()), 1.0, ordered=False)
+    model = fit_lists(table, fit_interaction_svd(table.matrix()), 1.0, Worth(), ordered=False)
     affinity = model.affinity.at(model.sources(table.history(0)))
     assert affinity[0] > 2 * affinity[4:].max() > 0

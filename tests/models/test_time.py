@@ -5,6 +5,7 @@ import pytest
 
 from app.models.transitions import SHRINKAGE, TIE, WINDOW, fit_transitions
 from app.models.trend import HALF_LIVES, fit_trend
+from app.models.worth import Worth
 from tests.models.test_affinity import dense
 from tests.planted import log_of, walks
 
@@ -12,7 +13,7 @@ ITEMS = 30
 
 
 def transitions(rows):
-    return fit_transitions(log_of(rows, shape=(50, ITEMS)), np.eye(ITEMS, dtype=np.float32))
+    return fit_transitions(log_of(rows, shape=(50, ITEMS)), Worth(), np.eye(ITEMS, dtype=np.float32))
 
 
 def test_transitions_follow_their_formula():
@@ -35,6 +36,10 @@ def test_items_of_one_visit_follow_each_other_alike():
     assert forward[3, 4] == forward[4, 3] == pytest.approx(TIE / (TIE + SHRINKAGE))
 
 
+def trend(rows):
+    return fit_trend(log_of(rows), Worth())
+
+
 def steady_log():
     """Row n is by user n, of item n // 100."""
     return [(row, row // 100, 1, row) for row in range(2000)]
@@ -43,15 +48,15 @@ def steady_log():
 def test_a_count_halves_with_each_half_life_of_newer_rows():
     ages = (1999 - np.arange(2000)) / 2000
     expected = (0.5 ** (ages / HALF_LIVES[2])).reshape(20, 100).sum(axis=1)
-    np.testing.assert_allclose(fit_trend(log_of(steady_log())).counts[2], expected, rtol=0.12)
+    np.testing.assert_allclose(trend(steady_log()).counts[2], expected, rtol=0.12)
 
 
 def test_one_row_from_the_far_future_does_not_age_the_rest():
-    plain, strayed = (fit_trend(log_of(steady_log() + more)) for more in ([], [(0, 0, 1, 10**9)]))
+    plain, strayed = (trend(steady_log() + more) for more in ([], [(0, 0, 1, 10**9)]))
     np.testing.assert_allclose(strayed.counts[1, 1:], plain.counts[1, 1:], rtol=0.1, atol=0.01)
 
 
 def test_one_user_cannot_set_the_trend():
-    flooded = fit_trend(log_of(steady_log() + [(0, 0, 1000, 3000 + n) for n in range(5000)]))
+    flooded = trend(steady_log() + [(0, 0, 1000, 3000 + n) for n in range(5000)])
     assert flooded.current().argmax() == 19
     assert flooded.counts[:, 0].max() < 5

@@ -10,6 +10,7 @@ from app.services.runtime import Call
 from app.serving import scorers
 from app.serving.context import SentRating
 from app.serving.recommend import top_page
+from app.serving.related import related
 from app.store.database import Database
 from app.store.migrate import migrate
 from tests.service import running_service, two_camps
@@ -27,6 +28,12 @@ SCORERS = {
         for name in scorers.PERSONAL
     },
     "popular": scorers.popular,
+    "trending": scorers.trending,
+    "trending in a day": partial(scorers.trending, days=1),
+    **{
+        f"related: {kind}": partial(related, position=0, kind=kind)
+        for kind in ("similar", "together", "next")
+    },
     "top rated": scorers.top_rated,
     "nearest": nearest_items,
 }

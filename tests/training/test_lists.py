@@ -7,13 +7,14 @@ import pytest
 from app.data.interactions import Interactions
 from app.data.splits import hold_out
 from app.models.interaction_svd import fit_interaction_svd
+from app.models.worth import Worth
 from app.training.cross_validation import grade_model
 from app.training.fit import fit
 from app.training.list_quality import grade
 from app.training.lists import fit_lists
 from app.training.options import FitOptions
 from app.training.shortlists import draw_shortlists
-from app.training.validate import validate
+from app.training.validate import validate_on
 from benchmarks.files import data_of
 from tests.planted import DEGENERATE_TABLES, log_of, planted_ratings, sparse_rows, split_of, walks
 
@@ -99,7 +100,7 @@ def test_nothing_that_happens_from_a_period_on_reaches_the_features_of_its_first
     changed = hold_out(log_of([(u, (i + 7 * (t >= cut)) % 60, v, t) for u, i, v, t in rows]))
 
     def features_by_user(split):
-        model = fit_lists(split.train, fit_interaction_svd(split.train.matrix()), None, ordered=True)
+        model = fit_lists(split.train, fit_interaction_svd(split.train.matrix()), None, Worth(), ordered=True)
         latest = [split.known.history(case).times.max(initial=0) for case in range(len(split.users))]
         first = (split.periods == cut * 1e6) & (np.array(latest) < cut * 1e6)
         asked = replace(split, held=split.held.where(first[split.held.entry_users()]))
@@ -127,7 +128,7 @@ def test_with_nothing_liked_there_is_no_ranker_and_no_grade():
 def test_only_liked_items_of_known_users_and_items_are_graded():
     train = sparse_rows([[5, 0, 0, 0, 0], [0, 3, 3, 3, 0], [0, 0, 0, 0, 0]])
     held = sparse_rows([[0, 1, 4, 0, 5], [2, 0, 0, 0, 0], [5, 0, 0, 0, 0]])
-    quality = validate(split_of(train, held), RATINGS, lambda _: None).quality.popularity_baseline
+    quality = validate_on(split_of(train, held), RATINGS, lambda _: None).quality.popularity_baseline
     assert (quality.users, quality.recall, quality.coverage) == (1, 1, 0.75)
     assert quality.ndcg == pytest.approx(1 / np.log2(3))
 

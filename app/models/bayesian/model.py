@@ -17,7 +17,7 @@ from app.data.timeline import steps_back
 from app.linalg.jit import Matrix, OutMatrix, OutVector, Vector, kernel, read_only
 from app.linalg.simd import aligned, prefetch
 from app.linalg.sparse import Csr
-from app.linalg.svd import reciprocals
+from app.linalg.svd import reciprocals, unit_rows
 from app.models.bayesian.solve import CHUNK, NOISE_SHRINKAGE, Factors, solve_row
 from app.models.interaction_svd import InteractionSvd
 from app.timestamps import UNDATED
@@ -95,6 +95,11 @@ class Bayesian:
         weights, precision, correlation = map(read_only, matrices)
         features = read_only(self.item_features)
         return UserPrior(features, self.least_count, weights, precision, correlation, self.noise)
+
+    @cached_property
+    def tastes(self) -> NDArray[np.float32]:
+        """Each item's factors without its bias, as a unit vector."""
+        return unit_rows(self.items.means[:-1, 1:])
 
     @cached_property
     def factor_count(self) -> int:
@@ -243,7 +248,7 @@ def add_drift(
     starts, columns, ratings = csr
     for row in range(first, stop):
         own = slice(starts[row], starts[row + 1])
-        steps = steps_back(times[own])[0]
+        steps = steps_back(times[own], np.ones_like(ratings[own]))[0]
         latest = (steps < 4 * DRIFT_STEPS) & (times[own] != UNDATED)
         items, recency = columns[own][latest], np.exp(-steps[latest] / DRIFT_STEPS)
         predicted = moments(predictor, factors, np.full(len(items), row, np.int32), items)[0]

@@ -120,6 +120,8 @@ class Schedule:
 # A sparse table supports fewer factors, and its priors, which then matter most, settle slowly.
 # With the bias, each rank fills whole tiles.
 SPARSE, DENSE = Schedule(15, 12, 4), Schedule(31, 6, 3)
+# With millions of ratings the priors hardly matter, and the sweeps settle sooner.
+LARGE, LARGE_FROM = Schedule(31, 5, 2), 5_000_000
 
 
 def fit_bayesian(
@@ -131,6 +133,7 @@ def fit_bayesian(
 ) -> tuple[Bayesian, Posterior]:
     """The model, and the posterior that a fit of the same shape and rank can `start` from."""
     schedule = DENSE if len(ratings.values) >= DENSE_FROM * (ratings.height + ratings.width) else SPARSE
+    schedule = LARGE if schedule is DENSE and len(ratings.values) >= LARGE_FROM else schedule
     rank = min(rank or schedule.rank, MAX_RANK, ratings.height, ratings.width)
     scale = observed_scale(ratings.values)
     by_user = ratings.with_values(scale.standardised(ratings.values))

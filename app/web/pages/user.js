@@ -79,6 +79,6 @@ export function userView(dataset, user) {
 
 function reasons({ because }) {
   if (!because?.length) return null;
-  const withRating = (reason) => `${itemName(reason)} (${reason.rating})`;
+  const withRating = (reason) => itemName(reason) + (reason.rating === null ? "" : ` (${reason.rating})`);
   return html("p.hint", `Because of ${because.slice(0, REASONS_SHOWN).map(withRating).join(" and ")}`);
 }

@@ -1,0 +1,94 @@
+"""What each type of event is worth: how much it says about what its user takes up later."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.data.interactions import Interactions, Type
+from app.data.splits import Split
+from app.linalg.jit import Vector, kernel
+from app.linalg.products import times
+from app.linalg.sparse import SparseRows
+from app.models.bayesian.model import item_embeddings
+from app.models.interaction_svd import InteractionSvd
+
+MIN_WORTH = 0.03
+# In standard errors. If no type foretells this clearly, the defaults stand.
+CLEAR = 3
+MIN_PAIRS, MAX_CASES = 200, 20_000
+
+
+class Worth(NamedTuple):
+    """The weight of each type as evidence of taste, from MIN_WORTH to 1."""
+
+    rating: float = 1.0
+    purchase: float = 1.0
+    view: float = 0.3
+    cart: float = 0.8
+
+
+@kernel
+def by_type(worth: Worth) -> NDArray[np.float32]:
+    """The worth of each Type. Dislikes and returns have none."""
+    return np.array([worth[0], worth[1], worth[2], worth[3], 0.0, 0.0], np.float32)
+
+
+def types_in(log: Interactions) -> list[Type]:
+    """The types that a log has."""
+    if log.types is None:
+        return [Type.RATING]
+    return [kind for kind in Type if (log.types == kind.value).any()]
+
+
+def default_worth(log: Interactions) -> Worth:
+    """The worth of types where nothing was learnt. The best type that the log has counts in full."""
+    best = max((Worth()[kind] for kind in types_in(log)), default=1.0)
+    return Worth(*(min(worth / best, 1.0) for worth in Worth()))
+
+
+def strengths(log: Interactions, worth: Worth) -> SparseRows:
+    """Users × items: the worth of the best entry of each pair."""
+    table = log.matrix()
+    if log.types is None:
+        return table.with_values(np.full(len(table.values), worth.rating, np.float32))
+    return table.with_values(_best_of_pairs(log.last_of_pairs(), by_type(worth)[log.types]))
+
+
+def learn_worth(split: Split, svd: InteractionSvd) -> Worth:
+    """Measure each type by how much closer its items lie to their user's held-out items than to other users'.
+
+    `svd` is that of the training part, with all types alike.
+    """
+    wanted = split.wanted().matrix()
+    cases = np.flatnonzero(wanted.counts)[:MAX_CASES]
+    wanted, known, vectors = wanted.take(cases), split.known.take(cases), item_embeddings(svd)[:-1]
+    aims = times(wanted.with_values(1 / np.repeat(wanted.counts, wanted.counts)), vectors)
+    aims -= aims.sum(axis=0) / max(len(aims), 1)
+    # That an item comes again says nothing about other items.
+    again = [position for position, _ in wanted.held(known.entry_users(), known.items)]
+    types, lifts = known.all_types().copy(), {}
+    types[again] = Type.RETURN
+    for kind in types_in(split.train):
+        own = known.where(types == kind).matrix()
+        if len(own.values) >= MIN_PAIRS:
+            closeness = np.einsum("uk,uk->u", times(own.with_values(np.ones_like(own.values)), vectors), aims)
+            # Each user counts by the root of their items, so that a few heavy ones do not decide.
+            roots = np.sqrt(np.maximum(own.counts, 1))
+            total = np.sum(own.counts / roots)
+            lifts[kind] = np.sum(closeness / roots) / total, np.linalg.norm(closeness / roots) / total
+    default = default_worth(split.train)
+    best, error = max(lifts.values(), default=(0, 0))
+    if best <= CLEAR * error:
+        return default
+    learnt = {kind.name.lower(): float(max(lift / best, MIN_WORTH)) for kind, (lift, _) in lifts.items()}
+    return default._replace(**learnt)
+
+
+@kernel
+def _best_of_pairs(last: Vector[np.bool_], worths: Vector[np.float32]) -> NDArray[np.float32]:
+    best, pair = np.zeros(last.sum(), np.float32), 0
+    for entry, worth in enumerate(worths):
+        best[pair] = max(best[pair], worth)
+        pair += last[entry]
+    return best

@@ -1,0 +1,63 @@
+"""Scorers of the lists beside one item: its substitutes, what goes with it, and what follows it."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.data.interactions import ABSENT
+from app.linalg.svd import unit_rows
+from app.models.bayesian.model import Bayesian
+from app.models.item_weights import ItemWeights
+from app.models.popularity import TRUSTED_SUPPORT
+from app.serving.context import Context
+from app.serving.scorers import Linear, well_liked
+
+Kind = Literal["similar", "together", "next"]
+
+# The parts of `similar`, beside the cosine of the audiences.
+TASTE, TAGS = 1.0, 0.5
+# Items that never met the one asked about fill the page, below those that did.
+FILLER = 1e-3
+
+
+def related(context: Context, position: int, kind: Kind) -> Linear:
+    """The scorer of one kind of list beside the item at `position`."""
+    items = context.listed
+    by_tags = TAGS * items.tag_cosines(position)
+    if not context.served:
+        return Linear(by_tags + FILLER * well_liked(context.items).scores)
+    lists, audience = context.served.model.lists, items.support
+    (vector,) = unit_rows(items.vectors(np.array([position], np.int32), lists.embeddings.__getitem__))
+    scores = items.blended(lists.embeddings @ vector * _trust(audience)) + by_tags
+    scores += TASTE * _taste_cosines(context, position)
+    # All the cosines may be negative, or 0 for an item of which nothing is known.
+    scores = np.exp(scores - 1 - TASTE - TAGS) * (
+        1 + FILLER * items.padded(audience) / max(audience.max(), 1)
+    )
+    if kind != "similar" and (row := items.rows.item(position)) != ABSENT:
+        moves = lists.affinity.transitions
+        tables = [lists.affinity.together] if kind == "together" else [moves.forward, moves.adjacent]
+        met = items.blended(np.sum([_row_of(table, row) for table in tables], axis=0))
+        scores = met + FILLER * scores * met.min(initial=1, where=met > 0)
+    return Linear(scores, "model" if vector.any() else "popular")
+
+
+def _row_of(table: ItemWeights, row: int) -> NDArray[np.float32]:
+    return np.bincount(table.targets[row], table.strengths[row], len(table.targets)).astype(np.float32)
+
+
+def _taste_cosines(context: Context, position: int) -> NDArray[np.float32] | float:
+    """Whether the same people rate both items above their own average, which tells a hit's own kind from the
+    other hits that everyone has seen."""
+    ratings, items = context.require_model().model.ratings, context.items
+    if not (ratings and isinstance(model := ratings.imputer.model, Bayesian)):
+        return 0.0
+    if (row := items.rows.item(position)) == ABSENT:
+        return 0.0
+    return items.blended(model.tastes @ model.tastes[row] * _trust(items.support))
+
+
+def _trust(support: NDArray[np.int64]) -> NDArray[np.float32]:
+    """The direction of an item with few users is mostly chance."""
+    return (support / (support + TRUSTED_SUPPORT)).astype(np.float32)
