@@ -4,7 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from app.limits import MAX_RANK
+from app.event_types import DEFAULT_ROLES, EventRole, EventType
+from app.limits import MAX_EVENT_TYPES, MAX_RANK, MAX_RETAIN_DAYS
 from app.schemas import Number, Schema
 
 Rank = Annotated[int, Field(strict=True, ge=1, le=MAX_RANK)]
@@ -34,6 +35,15 @@ class DatasetSettings(Schema):
     """The rank used for neighbours. By default, the smallest that reaches `target_precision`."""
     target_precision: float = Field(default=0.9, strict=True, gt=0, le=1)
     """The relative ranking precision that the automatic `neighbor_rank` must keep."""
+    event_types: dict[EventType, EventRole] = Field(default={}, max_length=MAX_EVENT_TYPES)
+    """The role of each type of event, beside or in place of the default ones."""
+    retain_days: int | None = Field(default=None, strict=True, ge=1, le=MAX_RETAIN_DAYS)
+    """Dated events older than this are deleted. By default, all are kept."""
+
+    @property
+    def roles(self) -> dict[str | None, EventRole]:
+        """The role of each type that has one. None stands for no type."""
+        return DEFAULT_ROLES | self.event_types
 
     @model_validator(mode="after")
     def _scale_ascends(self) -> Self:

@@ -24,7 +24,7 @@ from sqlalchemy import make_url
 from app.store import datasets, sqlite
 from app.store.database import Database
 from app.store.migrate import migrate
-from app.store.ratings import WriteBatch, group_commit
+from app.store.writes import WriteBatch, group_commit
 from app.timestamps import SECOND, UNDATED
 from app.transfer.files.options import ReadOptions
 from app.transfer.importing import ImportRules, import_file

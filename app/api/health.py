@@ -100,7 +100,7 @@ class _StoredState(Collector):
                     models.served(connection, dataset),
                     fits.latest(connection, dataset, finished=True),
                 )
-                ratings.add_metric([dataset.name], dataset.rating_count)
+                ratings.add_metric([dataset.name], dataset.interaction_count)
                 unfitted.add_metric([dataset.name], models.unfitted_ratings(dataset, record))
                 failed.add_metric([dataset.name], bool(fit and fit.status == "failed"))
                 if record:

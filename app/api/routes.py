@@ -13,6 +13,7 @@ from app.dataset_settings import DatasetSettings
 from app.services import (
     credentials,
     datasets,
+    events,
     exports,
     imports,
     items,
@@ -95,6 +96,12 @@ ROUTES: dict[str, list[Route]] = {
         Route("DELETE", D + "/users/{user}/ratings/{item}", ratings.delete_rating, OWN_WRITE),
         Route("DELETE", D + "/ratings", ratings.delete_rating, OWN_WRITE, "delete_rating_by_query"),
     ],
+    "Events": [
+        Route("POST", D + "/events", events.write_events, OWN_WRITE),
+        Route("GET", D + "/users/{user}/events", events.list_events, OWN_READ),
+        Route("DELETE", D + "/users/{user}/events/{id}", events.delete_event, OWN_WRITE),
+        Route("DELETE", D + "/events", events.delete_event, OWN_WRITE, "delete_event_by_query"),
+    ],
     "Import and export": [
         Route("POST", D + "/import", imports.import_file, WRITE, example="user,item,rating\nE,Pizza,9\n"),
         Route(
@@ -102,6 +109,7 @@ ROUTES: dict[str, list[Route]] = {
         ),
         Route("GET", D + "/imports", imports.list_imports, READ),
         Route("GET", D + "/export", exports.export_file, READ),
+        Route("GET", D + "/export/events", exports.export_events, READ),
         Route("GET", D + "/export/items", exports.export_items, READ),
         Route("GET", D + "/export/vectors", exports.export_vectors, READ),
         Route("GET", D + "/export/recommendations", exports.export_recommendations, READ),

@@ -15,16 +15,16 @@ from app.cli.parameters import AsJson, Axis, Dataset, RankBy
 from app.errors import Invalid
 from app.limits import MAX_BATCH, MAX_RANK
 
-What = Literal["ratings", "items", "vectors", "recommendations"]
+What = Literal["ratings", "events", "items", "vectors", "recommendations"]
 Format = Literal["csv", "jsonl", "parquet"]
 
 _FORMATS: dict[str, Format] = {".csv": "csv", ".jsonl": "jsonl", ".parquet": "parquet"}
 _APPLIES_TO = {
-    "user": "ratings",
-    "axis": "vectors",
-    "rank": "vectors",
-    "limit": "recommendations",
-    "rank_by": "recommendations",
+    "user": ["ratings", "events"],
+    "axis": ["vectors"],
+    "rank": ["vectors"],
+    "limit": ["recommendations"],
+    "rank_by": ["recommendations"],
 }
 
 
@@ -33,19 +33,20 @@ def export(
     target: Annotated[Path, Argument(metavar="FILE", help="Or - for standard output.", readable=False)],
     what: Annotated[What, Option(help="Vectors and recommendations need a model.")] = "ratings",
     file_format: Annotated[Format | None, Option("--format", show_default="by the file's ending")] = None,
-    user: Annotated[str | None, Option(help="Only this user's ratings.")] = None,
+    user: Annotated[str | None, Option(help="Only this user's ratings or events.")] = None,
     axis: Axis = None,
     rank: Annotated[int | None, Option(min=1, max=MAX_RANK, help="The length of the vectors.")] = None,
     limit: Annotated[int | None, Option(min=1, max=MAX_BATCH, help="Recommendations for each user.")] = None,
     rank_by: RankBy = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write ratings, items, vectors or every user's list to a file."""
+    """Write ratings, events, items, vectors or every user's list to a file."""
     options = {"user": user, "axis": axis, "rank": rank, "limit": limit, "rank_by": rank_by}
     given = {name: value for name, value in options.items() if value is not None}
     for name in given:
-        if _APPLIES_TO[name] != what:
-            raise Invalid("invalid_request", f"--{name.replace('_', '-')} needs --what {_APPLIES_TO[name]}.")
+        if what not in _APPLIES_TO[name]:
+            needed = " or ".join(_APPLIES_TO[name])
+            raise Invalid("invalid_request", f"--{name.replace('_', '-')} needs --what {needed}.")
     if as_json and target == STREAM:
         raise Invalid("invalid_request", "--json describes a file written. For rows, use --format jsonl.")
     file_format, size = file_format or _format_of(target), 0
@@ -88,9 +89,8 @@ def _content(
     if what == "items":
         return exports.export_items(call, checked_id(dataset), exports.Export(format=file_format)).content
     user = checked_id(given["user"], "--user") if given else None
-    return exports.export_file(
-        call, checked_id(dataset), exports.RatingsExport(format=file_format, user=user)
-    ).content
+    service = exports.export_events if what == "events" else exports.export_file
+    return service(call, checked_id(dataset), exports.RatingsExport(format=file_format, user=user)).content
 
 
 def backup(file: Annotated[Path, typer.Argument(help="A new file.")]) -> None:

@@ -1,8 +1,8 @@
 """`rankwise fit`, which fits in this process unless a worker has leased the fit first."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Context
+from typer import Context, Option
 
 from app.cli.output import print_grades, print_json, progress_bar, say
 from app.cli.parameters import DATASET_SETTINGS, AsJson, Dataset, command_with
@@ -13,7 +13,14 @@ if TYPE_CHECKING:
 FitCommand = command_with({DATASET_SETTINGS: ()})
 
 
-def fit(context: Context, dataset: Dataset, as_json: AsJson = False) -> None:
+def fit(
+    context: Context,
+    dataset: Dataset,
+    purge: Annotated[
+        bool, Option("--purge", help="Let --retain-days delete over half of the events.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Fit a dataset and publish its model. Settings given are kept."""
     from app.cli.own_fit import fit_now
     from app.cli.validation import checked_id, validated
@@ -27,7 +34,7 @@ def fit(context: Context, dataset: Dataset, as_json: AsJson = False) -> None:
     with open_workspace() as workspace, progress_bar("Fitting") as report:
         with workspace.database.read() as connection:
             datasets.get(connection, checked_id(dataset))  # or a mistyped name would be created
-        configure(workspace.database, dataset, changes)
+        configure(workspace.database, dataset, changes, purge=purge)
         finished = fit_now(workspace, dataset, report)
         listed = list_models(workspace.call(), dataset)
     if as_json:

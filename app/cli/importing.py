@@ -1,8 +1,8 @@
-"""`rankwise import`: stores a file of ratings or items, and says how it was read."""
+"""`rankwise import`: stores a file of ratings, events or items, and says how it was read."""
 
 import shlex
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Context, Option
 
@@ -19,7 +19,7 @@ from app.cli.parameters import (
 )
 
 ImportCommand = command_with(
-    {DATASET_SETTINGS: ("feedback", "scale"), READ_OPTIONS: (), CATALOGUE_OPTIONS: ()}
+    {DATASET_SETTINGS: ("feedback", "scale", "event_types"), READ_OPTIONS: (), CATALOGUE_OPTIONS: ()}
 )
 ERRORS_SHOWN = 10
 
@@ -31,11 +31,14 @@ def import_file(
     items: Annotated[bool, Option("--items", help="The file is a catalogue of items.")] = False,
     strict: Annotated[bool, Option("--strict", help="Store nothing if any row is bad.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Let undated rows replace dated ratings.")] = False,
+    undated: Annotated[
+        Literal["replace", "add"] | None, Option(help="What undated events do to the stored totals.")
+    ] = None,
     hide_missing: Annotated[bool, Option("--hide-missing", help="Hide items that the file lacks.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Report the reading, and store nothing.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Store a file of ratings or items, creating the dataset."""
+    """Store a file of ratings, events or items, creating the dataset."""
     from app.cli.validation import checked_id, validated
     from app.cli.workspace import open_workspace
     from app.dataset_settings import DatasetSettings
@@ -46,6 +49,7 @@ def import_file(
     given = context.meta[READ_OPTIONS] | context.meta[CATALOGUE_OPTIONS]
     given |= {
         "overwrite": overwrite or None,
+        "undated": undated,
         "hide_missing": hide_missing or None,
         "strict": strict,
         "dry_run": dry_run,
@@ -71,7 +75,8 @@ def print_outcome(outcome: "ImportOutcome", dataset: str) -> None:
     """Say what an import stored, how it read the file, and what to run next."""
     dry_run = outcome.status == "dry_run"
     place = f"the new dataset {dataset!r}" if outcome.dataset_created else repr(dataset)
-    say(f"{'Dry run: would store' if dry_run else 'Stored'} {outcome.accepted:,} {outcome.kind} in {place}.")
+    noun = "events" if outcome.types else outcome.kind
+    say(f"{'Dry run: would store' if dry_run else 'Stored'} {outcome.accepted:,} {noun} in {place}.")
     print_reading(outcome)
     if outcome.kind == "ratings" and not dry_run:
         say(f"Next: rankwise fit {shlex.quote(dataset)}")
@@ -86,6 +91,8 @@ def print_reading(outcome: "ImportOutcome") -> None:
     facts = {
         "Read as": [f"{name} {value!r}" for name, value in reading.items() if value is not None],
         "Columns": [f"{field} = {' + '.join(names)}" for field, names in columns.items() if any(names)],
+        "Types": [f"{each.rows:,} {each.type or 'untyped'} (as {each.role})" for each in outcome.types],
+        "Guests": [f"{outcome.guests:,} rows"] if outcome.guests else [],
         "Also": [
             f"{count:,} {name}"
             for name in ("superseded", "skipped", "hidden", "rejected")
@@ -99,7 +106,7 @@ def print_reading(outcome: "ImportOutcome") -> None:
             f"mean {values.mean:.2f}",
             f"commonest {common}",
         ]
-    for label in ("Read as", "Columns", "Values", "Also"):
+    for label in ("Read as", "Columns", "Values", "Types", "Guests", "Also"):
         if facts.get(label):
             say(f"  {label:<8} {', '.join(facts[label])}")
     for error in outcome.errors[:ERRORS_SHOWN]:

@@ -82,7 +82,7 @@ def _options(schema: str, names: tuple[str, ...]) -> list[Any]:
 def _as_option(field: Any) -> Any:
     """Values stay text, for the schema to judge as it judges a query string."""
     kinds = [field.annotation]
-    if get_origin(field.annotation) not in (Literal, list):
+    if get_origin(field.annotation) not in (Literal, list, dict):
         kinds = [kind for kind in get_args(field.annotation) if kind is not NoneType] or kinds
     shape: Any = str
     metavar, help_text = "VALUE", field.description.replace("`", "")
@@ -92,6 +92,8 @@ def _as_option(field: Any) -> Any:
         metavar = "|".join([*get_args(kinds[0]), *["NUMBER" for _ in kinds[1:]]])
     elif get_origin(kinds[0]) is list:
         shape, help_text = list[str], f"{help_text} Repeatable."
+    elif get_origin(kinds[0]) is dict:
+        shape, metavar, help_text = list[str], "NAME=VALUE", f"{help_text} Repeatable."
     elif get_origin(kinds[0]) is tuple:
         shape, metavar = tuple[str, str], "LOW HIGH"
     return Annotated[shape | None, typer.Option(metavar=metavar, help=help_text)]

@@ -1,6 +1,6 @@
 """Checks what was typed against the API's own schemas, and names mistakes by their option."""
 
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_origin
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
@@ -23,6 +23,9 @@ def validated(schema: type[Schema], **values: Any) -> Schema:
     """A schema filled from typed options. None stands for an option left out. Text is read as a number
     where the schema wants one."""
     given = {name: value for name, value in values.items() if value is not None}
+    for name, field_info in schema.model_fields.items():
+        if name in given and get_origin(field_info.annotation) is dict:  # typed as NAME=VALUE
+            given[name] = dict(pair.rpartition("=")[::2] for pair in given[name])
     try:
         return schema.model_validate(given, strict=False)
     except ValidationError as error:

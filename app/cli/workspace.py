@@ -98,7 +98,7 @@ def fitted(name: str) -> Iterator["Call"]:
             dataset = datasets.get(connection, name)
         if dataset.model_id is None:
             steps = f"`rankwise fit {shlex.quote(name)}`"
-            if not dataset.rating_count:
+            if not dataset.interaction_count:
                 steps = f"`rankwise import {shlex.quote(name)} FILE`, then {steps}"
             raise Unavailable("no_model_yet", f"The dataset {name!r} has no model yet. Run {steps}.")
         yield (call := workspace.call())

@@ -3,11 +3,13 @@
 import secrets
 import time
 from datetime import UTC, datetime
+from typing import get_args
 
 import jwt
 from pydantic import Field
 
 from app.errors import NotFound, Unauthorized
+from app.event_types import EventRole
 from app.limits import MAX_TOKEN_SECONDS
 from app.schemas import Answer, Id, Schema
 from app.services.paging import Paged
@@ -19,6 +21,8 @@ from app.store.datasets import Dataset
 from app.timestamps import to_datetime
 
 _ALGORITHM = "HS256"
+# What a visitor could fake with a few clicks anyway. A purchase or a return is for the backend to report.
+_TOKEN_ROLES: list[EventRole] = ["view", "cart", "dislike", "ignore"]
 
 
 class KeyRequest(Schema):
@@ -36,6 +40,11 @@ class TokenRequest(Schema):
         default=None, examples=["E"], description="Without one, the token only reads, as a guest."
     )
     expires_in: int = Field(default=3600, strict=True, ge=1, le=MAX_TOKEN_SECONDS, description="Seconds.")
+    roles: list[EventRole] = Field(
+        default=_TOKEN_ROLES,
+        max_length=len(get_args(EventRole)),
+        description="Those of the events that it may send.",
+    )
 
 
 class Key(Answer):
@@ -100,6 +109,7 @@ def mint_token(call: Call, dataset: str, body: TokenRequest) -> Token:
         "user": body.user,
         "user_key": user_key,
         "key_id": key_id,
+        "roles": body.roles,
         "jti": secrets.token_hex(8),
         "exp": expiry,
     }
@@ -118,7 +128,14 @@ def verify_token(connection: Connection, token: str) -> Visitor:
         ) from None
     except (jwt.InvalidTokenError, KeyError, ValueError, NotFound):
         raise unknown_credential() from None
-    visitor = Visitor(dataset.name, dataset.id, claims["user"], claims["user_key"], claims["key_id"])
+    visitor = Visitor(
+        dataset.name,
+        dataset.id,
+        claims["user"],
+        claims["user_key"],
+        claims["key_id"],
+        claims.get("roles", _TOKEN_ROLES),
+    )
     check_still_valid(connection, dataset, visitor)
     return visitor
 

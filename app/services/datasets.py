@@ -5,7 +5,7 @@ from datetime import datetime
 from pydantic import ConfigDict
 
 from app.dataset_settings import DatasetSettings
-from app.schemas import Answer
+from app.schemas import Answer, Schema
 from app.services.models import FitState, ModelVersion
 from app.services.paging import Paged
 from app.services.runtime import Call
@@ -26,6 +26,8 @@ class DatasetState(DatasetSettings):
     users: int
     items: int
     ratings: int
+    """In a dataset of events, the same as `events`."""
+    events: int
     strays: int
     """Ratings so far from all others that the served model ignores them. With a `scale` there are none."""
     model_version: int | None
@@ -45,6 +47,13 @@ class ConfiguredDataset(DatasetState):
     """A dataset after a change of its settings."""
 
     dataset_created: bool
+
+
+class ConfigureOptions(Schema):
+    """What a change of settings may destroy."""
+
+    purge: bool = False
+    """Allow a `retain_days` that deletes over half of the events."""
 
 
 class Datasets(Answer):
@@ -69,9 +78,11 @@ def get_dataset(call: Call, dataset: str) -> DatasetState:
         return _state(connection, datasets.get(connection, dataset))
 
 
-def configure_dataset(call: Call, dataset: str, body: DatasetSettings) -> ConfiguredDataset:
+def configure_dataset(
+    call: Call, dataset: str, query: ConfigureOptions, body: DatasetSettings
+) -> ConfiguredDataset:
     """Create the dataset, or change the settings named. A change starts a refit."""
-    created = configure(call.database, dataset, body)
+    created = configure(call.database, dataset, body, purge=query.purge)
     return ConfiguredDataset(dataset_created=created, **dict(get_dataset(call, dataset)))
 
 
@@ -90,7 +101,8 @@ def _state(connection: Connection, dataset: Dataset) -> DatasetState:
         created_at=to_datetime(dataset.created_at),
         users=dataset.user_count,
         items=dataset.item_count,
-        ratings=dataset.rating_count,
+        ratings=dataset.event_count if dataset.events else dataset.rating_count,
+        events=dataset.event_count,
         strays=record.summary["strays"] if record else 0,
         model_version=record.version if record else None,
         model=ModelVersion.of(record, dataset.model_id) if record else None,

@@ -1,4 +1,4 @@
-"""Files out: ratings, the catalogue, vectors and every user's list.
+"""Files out: ratings, events, the catalogue, vectors and every user's list.
 
 Each is made in blocks, with no connection held between them. A request that cannot be met is refused at
 once, before the first block is asked for.
@@ -46,7 +46,7 @@ class Export(Schema):
 
 
 class RatingsExport(Export):
-    """Whose ratings to export."""
+    """Whose ratings or events to export."""
 
     user: Id | None = None
 
@@ -75,10 +75,15 @@ class Download:
 
 
 def export_file(call: Call, dataset: str, query: RatingsExport) -> Download:
-    """Every rating, or one user's. Importing the file gives back exactly what was stored."""
-    return Download(
-        "ratings", query.format, exporting.export_ratings(call.database, dataset, query.format, query.user)
-    )
+    """Every rating, or in a dataset of events every event. Importing the file gives back exactly what was stored."""
+    content = exporting.export_interactions(call.database, dataset, query.format, query.user, events=False)
+    return Download("ratings", query.format, content)
+
+
+def export_events(call: Call, dataset: str, query: RatingsExport) -> Download:
+    """Every event, or one user's. Importing the file gives back exactly what was stored."""
+    content = exporting.export_interactions(call.database, dataset, query.format, query.user, events=True)
+    return Download("events", query.format, content)
 
 
 def export_items(call: Call, dataset: str, query: Export) -> Download:

@@ -1,4 +1,4 @@
-"""Files in: ratings and catalogues, and the record of past imports."""
+"""Files in: ratings, events and catalogues, and the record of past imports."""
 
 from datetime import datetime
 from typing import Any, Literal, Self
@@ -10,11 +10,12 @@ from app.schemas import Answer, Schema
 from app.services.paging import Paged
 from app.services.runtime import Call
 from app.store import imports
+from app.store.events import Undated
 from app.store.imports import Import, Kind, Status
 from app.timestamps import to_datetime
 from app.transfer import importing
 from app.transfer.files.options import CatalogueOptions, ReadOptions
-from app.transfer.files.report import CatalogueReadAs, ReadAs, RowError, Spread
+from app.transfer.files.report import CatalogueReadAs, ReadAs, RowError, Spread, TypeCount
 from app.transfer.files.table import Source
 from app.transfer.importing import ImportRules
 from app.transfer.prepared import Progress, no_progress
@@ -30,7 +31,11 @@ class Precautions(BaseModel):
 class ImportOptions(Precautions, ReadOptions):
     overwrite: bool = Field(default=False, description="Let undated rows replace dated ratings.")
     feedback: Literal["ratings", "events"] | None = Field(
-        default=None, description="Set the dataset's `feedback`, if the file is stored."
+        default=None,
+        description="What the file holds. It becomes the `feedback` of a dataset with no ratings.",
+    )
+    undated: Undated | None = Field(
+        default=None, description="Whether undated events replace the stored totals, or add to them."
     )
 
 
@@ -49,7 +54,7 @@ class ImportOutcome(Schema):
     dataset_created: bool = False
     accepted: int
     superseded: int = 0
-    """Rows that lost to a later rating of the same user and item, or a later row of the same item."""
+    """Rows that lost to a later rating of the same user and item, or a later row of the same item or id."""
     rejected: int = 0
     skipped: int = 0
     """Rows that stand for "not rated"."""
@@ -58,6 +63,9 @@ class ImportOutcome(Schema):
     errors: list[RowError] = Field(default=[], description="The first 100 rejected rows.")
     read_as: ReadAs | CatalogueReadAs | None = None
     values: Spread | None = None
+    types: list[TypeCount] = Field(default=[], description="The usable rows of a file of events, by type.")
+    guests: int = 0
+    """Usable rows with a session and no user."""
 
     @classmethod
     def of(cls, job: Import | dict[str, Any]) -> Self:
@@ -85,11 +93,11 @@ def import_file(
     changes: DatasetSettings = _NO_CHANGES,
     progress: Progress = no_progress,
 ) -> ImportOutcome:
-    """Store the ratings of a file, sent as the raw body: `curl --data-binary @ratings.csv`."""
+    """Store the ratings or events of a file, sent as the raw body: `curl --data-binary @ratings.csv`."""
     if query.feedback:
         changes = changes.model_copy(update={"feedback": query.feedback})
     run = importing.check_file if query.dry_run else importing.import_file
-    rules = ImportRules(query.strict, query.overwrite, settings=changes)
+    rules = ImportRules(query.strict, query.overwrite, query.undated, settings=changes)
     return ImportOutcome.of(run(call.database, dataset, file, query, rules, progress))
 
 

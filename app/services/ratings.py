@@ -12,11 +12,8 @@ from app.services import credentials, visitors
 from app.services.paging import Paged
 from app.services.runtime import Call
 from app.store import datasets, interactions, keys, ratings, schema
-from app.store.ratings import WriteBatch, Written
+from app.store.writes import WriteBatch, Written
 from app.timestamps import UNDATED, to_datetime
-
-# A longer list gains nothing from sharing a commit, and would keep the others waiting.
-SHARED_ROWS = 100
 
 
 class NewRating(Schema):
@@ -28,6 +25,8 @@ class NewRating(Schema):
     """Required, except for an event, where it is a positive weight and defaults to 1."""
     timestamp: PastMoment | None = Field(default=None, examples=["2026-05-01T12:00:00Z"])
     """RFC 3339 or epoch seconds. The default is now."""
+    recommendation_id: Id | None = None
+    """Accepted, and not stored."""
 
 
 NewRatings = Annotated[
@@ -62,7 +61,7 @@ async def write_ratings(call: Call, dataset: str, body: NewRatings) -> Written:
     if call.visitor:
         await call.run(partial(visitors.check_write, call.visitor, await call.context(dataset), batch))
         batch.check = partial(credentials.check_still_valid, visitor=call.visitor)
-    return await call.runtime.writes.submit((dataset, id(body) if len(body) > SHARED_ROWS else 0), batch)
+    return await call.runtime.write(dataset, batch)
 
 
 def list_ratings(call: Call, dataset: str, user: str, query: Paged) -> UserRatings:
@@ -72,10 +71,10 @@ def list_ratings(call: Call, dataset: str, user: str, query: Paged) -> UserRatin
     with call.database.read() as connection:
         found = datasets.get(connection, dataset)
         key = keys.find(connection, schema.users, found, user)
-        rows = interactions.newest_first(
+        rows = interactions.newest_ratings(
             connection, found, key, query.after(2**63 - 1, 0), query.page_size + 1
         )
-    page, next_cursor = query.page(rows, lambda row: (row.timestamp, row.item_key))
+    page, next_cursor = query.page(rows, lambda row: row.position)
     return UserRatings(
         [UserRating(r.item, r.title, r.rating, to_datetime(r.timestamp)) for r in page], next_cursor
     )

@@ -10,10 +10,11 @@ from weakref import WeakValueDictionary
 import numpy as np
 from anyio import to_thread
 
+from app.event_types import EventRole
 from app.serving.context import Context, SentRating
 from app.serving.registry import Loaded, Registry
 from app.settings import Settings
-from app.store import datasets, interactions, ratings, users
+from app.store import datasets, interactions, users, writes
 from app.store.api_keys import ApiKey
 from app.store.database import Connection, Database
 from app.store.datasets import Dataset, RequestState
@@ -23,6 +24,8 @@ Ask = TypeVar("Ask")
 Result = TypeVar("Result")
 
 MAX_SHARERS = 500
+# A longer write gains nothing from sharing a commit, and would keep the others waiting.
+SHARED_ROWS = 100
 # Turns of the event loop, of a few microseconds when it is idle, for requests already on their way in.
 GATHERING_TURNS = 2
 # Of a pool of 40: for one dataset's tokens, for its keys' reads, and for its keys' writes.
@@ -90,10 +93,15 @@ class Runtime:
         self.loads: Batcher[int, None, tuple[Dataset, Loaded]] = Batcher(
             lambda dataset_id, waiting: [self.registry.load(dataset_id)] * len(waiting)
         )
-        self.writes: Batcher[tuple[str, int], ratings.WriteBatch, ratings.Written] = Batcher(
-            lambda queue, batches: ratings.group_commit(database, queue[0], batches)
+        self._writes: Batcher[tuple[str, type, int], writes.WriteBatch, writes.Written] = Batcher(
+            lambda queue, batches: writes.group_commit(database, queue[0], batches)
         )
         self.shares: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
+
+    def write(self, dataset: str, batch: writes.WriteBatch) -> asyncio.Future[writes.Written]:
+        """Store a request's ratings or events, in one commit with any others that are waiting."""
+        alone = id(batch) if len(batch.items) > SHARED_ROWS else 0
+        return self._writes.submit((dataset, type(batch), alone), batch)
 
 
 @dataclass(frozen=True)
@@ -106,6 +114,8 @@ class Visitor:
     user_key: int | None
     key_id: str | None
     """The stored key that minted the token."""
+    roles: Sequence[EventRole]
+    """Those of the events that it may send."""
 
 
 @dataclass(slots=True)

@@ -9,7 +9,7 @@ from app.limits import MAX_TOKEN_PAGE, MAX_TOKEN_RATINGS
 from app.services.runtime import Visitor
 from app.serving.context import Context
 from app.store.keys import UNKNOWN
-from app.store.ratings import WriteBatch
+from app.store.writes import EventBatch, WriteBatch
 from app.timestamps import UNDATED
 
 # With no scale and no ratings yet, there is no range to hold a token to.
@@ -31,22 +31,31 @@ def check_request(
 
 
 def check_write(visitor: Visitor, context: Context, batch: WriteBatch) -> None:
-    """Refuse ratings that a token may not store."""
+    """Refuse ratings or events that a token may not store."""
     check_request(visitor, batch.users, ratings=batch.items)
-    if len(set(batch.items)) < len(batch.items):
-        raise Forbidden("batch_not_allowed", "A token may rate each item only once in a request.")
+    settings, typed = context.dataset.settings, isinstance(batch, EventBatch)
+    types = batch.types if isinstance(batch, EventBatch) else [None] * len(batch.items)
+    if len(set(zip(batch.items, types, strict=True))) < len(batch.items):
+        detail = "A token may send one rating of an item, or one event of each type, in a request."
+        raise Forbidden("batch_not_allowed", detail)
+    roles = {role for name, role in settings.roles.items() if name in types}
+    if typed and (refused := roles - set(visitor.roles)):
+        detail = f"This token may not send the role {min(refused)}. Send it with a key, or mint the token with `roles`."
+        raise Forbidden("role_not_allowed", detail)
     if set(batch.timestamps) != {UNDATED}:
         raise Forbidden("timestamp_not_allowed", "A token rates at the server's time. Leave `timestamp` out.")
     if UNKNOWN in context.item_keys(batch.items):
         raise Forbidden("item_not_allowed", "A token may rate only items that exist and are not hidden.")
-    if not context.dataset.settings.scale:
-        low, high = _allowed_range(context)
-        given = np.array([rating for rating in batch.ratings if rating is not None], np.float32)
-        if ((given < low) | (given > high)).any():
-            detail = (
-                f"A token may send values from {low:g} to {high:g}. Give the dataset a `scale` for others."
-            )
-            raise Forbidden("rating_not_allowed", detail)
+    if typed and not context.dataset.events:  # where neither the scale nor the ratings say what is usual
+        _check_range(batch, 1, WEIGHT_FACTOR, "Send others with a key")
+    elif not settings.scale:
+        _check_range(batch, *_allowed_range(context), "Give the dataset a `scale` for others")
+
+
+def _check_range(batch: WriteBatch, low: float, high: float, advice: str) -> None:
+    given = np.array([rating for rating in batch.ratings if rating is not None], np.float32)
+    if ((given < low) | (given > high)).any():
+        raise Forbidden("rating_not_allowed", f"A token may send values from {low:g} to {high:g}. {advice}.")
 
 
 def other_user() -> Forbidden:

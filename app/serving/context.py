@@ -93,7 +93,7 @@ class Context:
         """The served model, for answers that have no fallback."""
         if self.served:
             return self.served
-        wait = "It is being fitted" if self.dataset.rating_count else "Write some ratings first"
+        wait = "It is being fitted" if self.dataset.interaction_count else "Write some ratings first"
         raise Unavailable("no_model_yet", f"The dataset has no model yet. {wait}, then try again.")
 
     def require_ratings(self) -> None:
@@ -193,7 +193,7 @@ class Context:
         values = checked_ratings(self.dataset, [default if s.rating is None else s.rating for s in sent])
         keys, kind = self.item_keys(s.item for s in sent).tolist(), Type.PURCHASE if events else Type.RATING
         last = {
-            key: (user, key, value, SENT_AT + n, kind)
+            key: (user, key, value, SENT_AT + n, kind, 0)
             for n, (key, value) in enumerate(zip(keys, values, strict=True))
         }
         last.pop(UNKNOWN, None)

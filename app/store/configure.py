@@ -4,16 +4,21 @@ from sqlalchemy import Connection, select
 
 from app.dataset_settings import DatasetSettings
 from app.errors import Conflict, Invalid
-from app.store import datasets, fits, imports, models, users
+from app.store import datasets, fits, imports, models, retention, schema, users
 from app.store.database import Database
 from app.store.datasets import Dataset
 
 
-def configure(database: Database, name: str, changes: DatasetSettings) -> bool:
-    """Create the dataset or change the settings named. Returns whether it was created."""
+def configure(database: Database, name: str, changes: DatasetSettings, *, purge: bool = False) -> bool:
+    """Create the dataset or change the settings named. Returns whether it was created.
+
+    `purge` allows a `retain_days` that sweeps most of the events away.
+    """
     with database.read() as connection:
         if scanned := datasets.find(connection, name):
             _check_scale(connection, scanned, changes.scale, since=0)
+            if changes.retain_days and changes.retain_days != scanned.settings.retain_days and not purge:
+                retention.refuse_mass_expiry(connection, scanned, changes.retain_days)
     with database.write() as connection:
         dataset, created = datasets.lock_or_create(connection, name)
         change_settings(connection, dataset, changes, scanned)
@@ -53,12 +58,14 @@ def change_settings(
     if new.feedback != old.feedback:
         models.withdraw(connection, dataset)
         fits.cancel(connection, dataset, "The dataset's feedback was changed during the fit.")
-    datasets.advance(connection, dataset, settings=new.model_dump_json())
+    datasets.advance(
+        connection, dataset, settings=new.model_dump_json(), sweep_at=0 if new.retain_days else None
+    )
 
 
 def _check_feedback(dataset: Dataset, new: DatasetSettings) -> None:
     old = dataset.settings
-    if new.feedback != old.feedback and dataset.rating_count:
+    if new.feedback != old.feedback and (dataset.event_count if dataset.events else dataset.rating_count):
         detail = f"The dataset holds {old.feedback}. Keep {new.feedback} in a dataset of their own."
         raise Conflict("feedback_conflict", detail)
 
@@ -77,8 +84,9 @@ def _check_scale(
 ) -> None:
     if scale is None or scale == dataset.settings.scale:
         return
-    table = dataset.feedback_table
-    query = select(table.c.rating).where(table.c.dataset_id == dataset.id, ~table.c.rating.between(*scale))
+    value = schema.events.c.weight if dataset.events else schema.ratings.c.rating
+    table = value.table
+    query = select(value).where(table.c.dataset_id == dataset.id, ~value.between(*scale))
     if since:
         query = query.where(table.c.user_key.in_(users.changed_since(dataset, since)))
     if (outside := connection.scalar(query.limit(1))) is not None:

@@ -168,6 +168,12 @@ def lookup(
     return dialect_of(connection).lookup(connection, table, dataset_id, by, fetched)
 
 
+def remove(connection: Connection, table: Table, dataset_id: int, by: Mapping[str, Values]) -> None:
+    """Delete the rows that match the entries of `by`, at the cost of one index probe each."""
+    if len(next(iter(by.values()))):
+        dialect_of(connection).remove(connection, table, dataset_id, by)
+
+
 def tuples_of(connection: Connection, query: Executable) -> list[Any]:
     """The driver's own tuples, which numpy takes directly, for a query whose columns need no conversion."""
     with connection.execute(query) as result:

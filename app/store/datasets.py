@@ -9,13 +9,12 @@ from typing import Any, NoReturn
 import numpy as np
 import orjson
 from numpy.typing import NDArray
-from sqlalchemy import BigInteger, Connection, Table, bindparam, func, literal, select, update
+from sqlalchemy import BigInteger, Connection, bindparam, func, literal, select, update
 
 from app import timestamps
 from app.dataset_settings import DatasetSettings
 from app.errors import Conflict, NotFound
 from app.limits import MAX_DATASETS
-from app.store import schema
 from app.store.api_keys import ApiKey, digest
 from app.store.database import Database, dialect_of
 from app.store.schema import datasets
@@ -25,6 +24,7 @@ _STATE_COLUMNS = ", ".join([*_KEY_COLUMNS, *(f"d.{column.name}" for column in da
 _BY_NAME = select(datasets).where(datasets.c.name == bindparam("name"))
 _LOCK_BY_NAME = _BY_NAME.with_for_update(key_share=True)
 _UPDATE = update(datasets).where(datasets.c.id == bindparam("dataset_id"))
+_DEFAULTS = DatasetSettings()
 _parse_settings = lru_cache(maxsize=1024)(DatasetSettings.model_validate_json)
 
 
@@ -46,6 +46,7 @@ class Dataset:
     user_count: int
     item_count: int
     rating_count: int
+    event_count: int
     change_count: int
     token_secret: str = field(repr=False)
     model_id: str | None
@@ -53,16 +54,17 @@ class Dataset:
     last_model_version: int
     attempted_revision: int
     rest_until: int
+    sweep_at: int | None
 
     @property
     def events(self) -> bool:
-        """Whether it holds events, and not ratings."""
+        """Whether it holds only events. A dataset of ratings may hold some too."""
         return self.settings.feedback == "events"
 
     @property
-    def feedback_table(self) -> Table:
-        """The table of its ratings, or of its events."""
-        return schema.events if self.events else schema.ratings
+    def interaction_count(self) -> int:
+        """The number of its ratings and events."""
+        return self.rating_count + self.event_count
 
     @property
     def next_revision(self) -> int:
@@ -149,8 +151,10 @@ def get_by_id(connection: Connection, dataset_id: int, *, lock: bool = False) ->
     raise NotFound("dataset_not_found", "The dataset was deleted meanwhile.")
 
 
-def lock_or_create(connection: Connection, name: str) -> tuple[Dataset, bool]:
-    """The locked dataset, and whether this call created it."""
+def lock_or_create(
+    connection: Connection, name: str, settings: DatasetSettings = _DEFAULTS
+) -> tuple[Dataset, bool]:
+    """The locked dataset, and whether this call created it, with these `settings`."""
     if dataset := find(connection, name, lock=True):
         return dataset, False
     if connection.execute(select(func.count(datasets.c.name))).scalar_one() >= MAX_DATASETS:
@@ -162,7 +166,7 @@ def lock_or_create(connection: Connection, name: str) -> tuple[Dataset, bool]:
         .insert(datasets)
         .values(
             name=name,
-            settings=DatasetSettings().model_dump_json(),
+            settings=settings.model_dump_json(),
             token_secret=secrets.token_urlsafe(),
             created_at=timestamps.now(),
         )

@@ -93,7 +93,7 @@ def due(connection: Connection) -> list[int]:
     stale = (
         (dataset.revision > dataset.attempted_revision)
         & (dataset.rest_until <= now)
-        & ((dataset.rating_count > 0) | dataset.model_id.is_not(None))
+        & ((dataset.rating_count + dataset.event_count > 0) | dataset.model_id.is_not(None))
         & ~exists().where(imports.c.status == "merging", imports.c.dataset_id == dataset.id)
     )
     leased = unfinished.where(fits.c.lease_expires_at > now)

@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, insert, select, update
 from app.errors import Conflict, NotFound
 from app.store.database import database_time
 from app.store.datasets import Dataset
+from app.store.events import Undated
 from app.store.schema import imports
 
 Status = Literal["staging", "merging", "succeeded", "failed"]
@@ -25,6 +26,7 @@ class Import:
     dataset_id: int | None
     status: Status
     overwrite: bool
+    undated: Undated | None
     accepted: int
     superseded: int
     report: dict[str, Any]
@@ -38,12 +40,16 @@ class Import:
         return "items" if self.report.get("kind") == "items" else "ratings"
 
 
-def create(connection: Connection, dataset_name: str, kind: Kind, *, overwrite: bool) -> Import:
+def create(
+    connection: Connection, dataset_name: str, kind: Kind, *, overwrite: bool, undated: Undated | None
+) -> Import:
     """Record an import that starts staging now."""
     import_id, now = uuid.uuid4().hex, database_time(connection)
     row = {"id": import_id, "dataset_name": dataset_name, "created_at": now, "touched_at": now}
     report = orjson.dumps({"kind": kind}).decode()
-    connection.execute(insert(imports).values(status="staging", overwrite=overwrite, report=report, **row))
+    connection.execute(
+        insert(imports).values(status="staging", overwrite=overwrite, undated=undated, report=report, **row)
+    )
     return get(connection, dataset_name, import_id)
 
 

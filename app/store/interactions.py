@@ -2,55 +2,119 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import BigInteger, Connection, and_, case, literal, or_, select
+from sqlalchemy import BigInteger, ColumnElement, Connection, and_, literal, or_, select, tuple_
 
 from app import timestamps
 from app.data.interactions import Type
-from app.store import schema, users
+from app.event_types import EventRole
+from app.store import event_ids, schema, users
 from app.store.database import Database, lookup, tuples_of
 from app.store.datasets import Dataset
+from app.store.schema import events, ratings
 
 Entries = NDArray[np.void]
-"""Interactions as they are stored, with keys for the user and the item."""
+"""Interactions as they are stored, with keys for the user and the item. An event's `type` is its role, and
+its `session` a hash, or 0 for none."""
 ENTRY = np.dtype(
-    [("user", "i4"), ("item", "i4"), ("value", "f8"), ("time", "i8"), ("type", "u1")], align=True
+    [("user", "i4"), ("item", "i4"), ("value", "f8"), ("time", "i8"), ("type", "u1"), ("session", "i4")],
+    align=True,
 )
 
 ROWS_PER_BLOCK = 100_000
+_IGNORED = 255
+_INTEREST = (Type.PURCHASE, Type.CART, Type.VIEW)
 
 
 @dataclass(frozen=True)
 class StoredRating:
-    """One of a user's ratings or events, with its item's name."""
+    """One of a user's ratings, with its item's name."""
 
     item: str
     title: str | None
     """None for an item that may not be shown."""
-    item_key: int
     rating: float
     timestamp: int
+    position: tuple[int, int]
+    """Where a page that ends with it ends."""
+
+
+@dataclass(frozen=True)
+class StoredEvent(StoredRating):
+    """One of a user's events. Its `rating` is its weight."""
+
+    id: str
+    type: str | None
+    session: str | None
 
 
 def user_blocks(dataset: Dataset) -> list[NDArray[np.int32]]:
     """Runs of user keys that hold about ROWS_PER_BLOCK interactions each, so that no statement is long."""
     keys = np.arange(dataset.next_user_key, dtype=np.int32)
-    step = max(1, ROWS_PER_BLOCK * len(keys) // max(dataset.rating_count, len(keys), 1))
+    step = max(1, ROWS_PER_BLOCK * len(keys) // max(dataset.interaction_count, len(keys), 1))
     return np.split(keys, range(step, len(keys), step))
 
 
 def read(database: Database, dataset: Dataset, user_keys: NDArray[np.int32], since: int = 0) -> Entries:
-    """The interactions of some distinct users that were written after the revision `since`."""
+    """The ratings and events of some distinct users that were written after the revision `since`, but for
+    the events that are ignored."""
     if not len(user_keys):
         return np.empty(0, ENTRY)
+    if dataset.events:
+        return _read_events(database, dataset, user_keys, since)
+    rated = read_ratings(database, dataset, user_keys, since)
+    if not dataset.event_count:
+        return rated
+    return np.concatenate([rated, _read_events(database, dataset, user_keys, since)], dtype=ENTRY)
+
+
+def read_ratings(
+    database: Database, dataset: Dataset, user_keys: NDArray[np.int32], since: int = 0
+) -> Entries:
+    """`read`, without events."""
     columns = ("item_key", "rating", "timestamp")
-    found = database.dialect.scan(dataset.feedback_table, dataset.id, user_keys.tolist(), since, columns)
+    found = database.dialect.scan(ratings, dataset.id, user_keys.tolist(), since, columns)
     entries = np.empty(len(found[0]), ENTRY)
     entries["user"], entries["item"], entries["value"], entries["time"] = found
-    entries["type"] = Type.PURCHASE if dataset.events else Type.RATING
+    entries["type"], entries["session"] = Type.RATING, 0
     return entries
+
+
+def _read_events(database: Database, dataset: Dataset, user_keys: NDArray[np.int32], since: int) -> Entries:
+    columns = ("item_key", "weight", "timestamp", "session_hash", "type_hash")
+    *found, type_hashes = database.dialect.scan(events, dataset.id, user_keys.tolist(), since, columns)
+    entries = np.empty(len(type_hashes), ENTRY)
+    entries["user"], entries["item"], entries["value"], entries["time"], entries["session"] = found
+    entries["type"] = _roles(dataset, type_hashes)
+    return entries[entries["type"] != _IGNORED] if _IGNORED in entries["type"] else entries
+
+
+def _roles(dataset: Dataset, type_hashes: NDArray[np.integer]) -> NDArray[np.uint8]:
+    """The role of each type. One that the settings no longer name is ignored."""
+    known, roles = _role_table(tuple(dataset.settings.roles.items()))
+    at = known.searchsorted(type_hashes).clip(max=len(known) - 1)
+    return np.where(known[at] == type_hashes, roles[at], np.uint8(_IGNORED))
+
+
+@lru_cache(maxsize=1024)
+def _role_table(
+    roles: tuple[tuple[str | None, EventRole], ...],
+) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
+    """The hashes of the types in ascending order, and the role of each."""
+    hashes = event_ids.hashes("type", [name for name, _ in roles]).astype(np.int32)
+    numbers = np.array([_IGNORED if role == "ignore" else Type[role.upper()] for _, role in roles], np.uint8)
+    order = hashes.argsort()
+    return hashes[order], numbers[order]
+
+
+def _shows_interest(dataset: Dataset) -> ColumnElement[bool]:
+    """Whether an event speaks for its item, as a dislike, a return or an ignored one does not."""
+    known, roles = _role_table(tuple(dataset.settings.roles.items()))
+    return events.c.type_hash.in_(known[np.isin(roles, _INTEREST)].tolist())
 
 
 def summed(entries: Entries) -> Entries:
@@ -64,45 +128,98 @@ def summed(entries: Entries) -> Entries:
     return totals
 
 
-def newest_first(
+def newest_ratings(
     connection: Connection, dataset: Dataset, user_key: int, after: Sequence[int] | None, limit: int | None
-) -> list[StoredRating]:
-    """A page of one user's ratings. `after` is the (timestamp, item key) that ended the page before."""
-    table, items = dataset.feedback_table, schema.items
-    shown = ~items.c.hidden & or_(
-        items.c.available_until.is_(None), items.c.available_until > timestamps.now()
-    )
-    query = (
-        select(
-            items.c.name, case((shown, items.c.title)), table.c.item_key, table.c.rating, table.c.timestamp
-        )
-        .join_from(table, items, and_(items.c.dataset_id == dataset.id, items.c.key == table.c.item_key))
-        .where(table.c.dataset_id == dataset.id, table.c.user_key == user_key)
+) -> Sequence[StoredRating]:
+    """A page of one user's ratings or, in a dataset of events, of the events that show interest. `after` is
+    the `position` that ended the page before."""
+    if dataset.events:
+        return newest_events(connection, dataset, user_key, after, limit, _shows_interest(dataset))
+    query = select(*ratings.c["item_key", "rating", "timestamp"]).where(
+        ratings.c.dataset_id == dataset.id, ratings.c.user_key == user_key
     )
     if after:
-        same_time = and_(table.c.timestamp == after[0], table.c.item_key > literal(after[1], BigInteger))
-        query = query.where(or_(table.c.timestamp < after[0], same_time))
-    query = query.order_by(table.c.timestamp.desc(), table.c.item_key).limit(limit)
-    return [StoredRating(*row) for row in connection.execute(query)]
+        same_time = and_(ratings.c.timestamp == after[0], ratings.c.item_key > literal(after[1], BigInteger))
+        query = query.where(or_(ratings.c.timestamp < after[0], same_time))
+    rows = tuples_of(connection, query.order_by(ratings.c.timestamp.desc(), ratings.c.item_key).limit(limit))
+    items = _names_and_titles(connection, dataset, rows)
+    return [
+        StoredRating(*items[key], rating, time, (time, key)) for key, rating, time in rows if key in items
+    ]
+
+
+def newest_events(
+    connection: Connection,
+    dataset: Dataset,
+    user_key: int,
+    after: Sequence[int] | None,
+    limit: int | None,
+    *conditions: ColumnElement[bool],
+) -> list[StoredEvent]:
+    """A page of one user's events. `after` is the `position` that ended the page before."""
+    query = select(*events.c["item_key", "weight", "timestamp", "digest", "id", "type", "session"]).where(
+        events.c.dataset_id == dataset.id, events.c.user_key == user_key, *conditions
+    )
+    if after:
+        query = query.where(tuple_(events.c.timestamp, events.c.digest) < tuple(after))
+    rows = tuples_of(
+        connection, query.order_by(events.c.timestamp.desc(), events.c.digest.desc()).limit(limit)
+    )
+    items = _names_and_titles(connection, dataset, rows)
+    return [
+        StoredEvent(
+            *items[key], weight, time, (time, digest), own_id or event_ids.service_id(time, digest), *texts
+        )
+        for key, weight, time, digest, own_id, *texts in rows
+        if key in items
+    ]
+
+
+def _names_and_titles(
+    connection: Connection, dataset: Dataset, rows: list[Any]
+) -> dict[int, tuple[str, str | None]]:
+    """By key, for the items whose keys start `rows`, unless they were erased meanwhile."""
+    keys, now = list({row[0] for row in rows}), timestamps.now()
+    found = lookup(
+        connection, schema.items, dataset.id, {"key": keys}, ["name", "title", "hidden", "available_until"]
+    )
+    return {
+        keys[position]: (name, None if hidden or (until is not None and until <= now) else title)
+        for position, name, title, hidden, until in found
+        if name
+    }
+
+
+def events_in_full(connection: Connection, dataset: Dataset, first_user: int, last_user: int) -> list[Any]:
+    """All events of a run of users, as (user key, item key, weight, timestamp, type, session, id)."""
+    columns = events.c["user_key", "item_key", "weight", "timestamp", "type", "session", "id", "digest"]
+    query = select(*columns).where(
+        events.c.dataset_id == dataset.id, events.c.user_key.between(first_user, last_user)
+    )
+    rows = tuples_of(connection, query)
+    return [(*row[:6], row[6] or event_ids.service_id(row[3], row[7])) for row in rows]
 
 
 def ratings_of_pairs(
     connection: Connection, dataset: Dataset, user_keys: NDArray[np.int32], item_keys: NDArray[np.int32]
 ) -> list[tuple[int, float]]:
     """The position and rating of each pair that has one."""
-    return lookup(
-        connection, schema.ratings, dataset.id, {"user_key": user_keys, "item_key": item_keys}, ["rating"]
-    )
+    return lookup(connection, ratings, dataset.id, {"user_key": user_keys, "item_key": item_keys}, ["rating"])
 
 
 def of_item_since(connection: Connection, dataset: Dataset, item_key: int, revision: int) -> Entries:
-    """An item's summed interactions by users who changed after `revision`: all, if the item is as new."""
-    table, kind = dataset.feedback_table, Type.PURCHASE if dataset.events else Type.RATING
+    """An item's ratings, or in a dataset of events the summed interest in it, by users who changed after
+    `revision`: all, if the item is as new."""
+    table, value, kind = (
+        (events, "weight", Type.PURCHASE) if dataset.events else (ratings, "rating", Type.RATING)
+    )
     query = select(
-        table.c.user_key, table.c.item_key, table.c.rating, table.c.timestamp, literal(int(kind))
+        *table.c["user_key", "item_key", value, "timestamp"], literal(int(kind)), literal(0)
     ).where(
         table.c.dataset_id == dataset.id,
         table.c.user_key.in_(users.changed_since(dataset, revision)),
         table.c.item_key == item_key,
     )
+    if dataset.events:
+        query = query.where(_shows_interest(dataset))
     return summed(np.fromiter(tuples_of(connection, query), ENTRY))

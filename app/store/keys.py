@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Table, select, true
 from app.errors import NotFound
 from app.store.database import lookup, tuples_of, upsert
 from app.store.datasets import Dataset
+from app.store.schema import GUEST as GUEST
 from app.store.schema import users
 
 UNKNOWN = -1
@@ -22,12 +23,27 @@ class Assigned:
 
     keys: NDArray[np.int32]
     added: int
+    guests: int = 0
+    """How many of the new ones are guests."""
+
+
+def is_guest(name: str) -> bool:
+    """Whether a stored user stands for a session that had none."""
+    return name.startswith(GUEST)
 
 
 def find(connection: Connection, axis: Table, dataset: Dataset, name: str) -> int:
     """The key of a user or item, or UNKNOWN."""
     found = lookup(connection, axis, dataset.id, {"name": [name]}, ["key"])
     return int(found[0][1]) if found else UNKNOWN
+
+
+def find_all(
+    connection: Connection, axis: Table, dataset: Dataset, names: Sequence[str]
+) -> NDArray[np.int32]:
+    """The key of each name, or UNKNOWN."""
+    found = dict(lookup(connection, axis, dataset.id, {"name": names}, ["key"]))
+    return np.array([found.get(position, UNKNOWN) for position in range(len(names))], np.int32)
 
 
 def get(connection: Connection, axis: Table, dataset: Dataset, name: str) -> int:
@@ -60,7 +76,9 @@ def assign(connection: Connection, axis: Table, dataset: Dataset, names: Sequenc
     keys = np.arange(next_key, next_key + len(new))
     upsert(connection, axis, dataset.id, {"key": keys, "name": new}, revision=revision)
     key_of.update(zip(new, keys.tolist(), strict=True))
-    return Assigned(np.fromiter(map(key_of.__getitem__, names), np.int32, len(names)), len(new))
+    return Assigned(
+        np.fromiter(map(key_of.__getitem__, names), np.int32, len(names)), len(new), sum(map(is_guest, new))
+    )
 
 
 def to_fit(connection: Connection, axis: Table, dataset: Dataset) -> NDArray[np.int32]:

@@ -1,13 +1,13 @@
 """Fitted models: written as a draft in chunks, then published by one small commit."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, Connection, Table, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Table, insert, select, update
 
 from app import timestamps
 from app.errors import NotFound
@@ -114,16 +114,20 @@ def mark_corrupt(connection: Connection, dataset: Dataset, model_id: str) -> Non
         datasets.advance(connection, dataset, rest_until=0)
 
 
-def mark_holders(connection: Connection, dataset: Dataset, axis: Table, key: int, before: int = 0) -> bool:
+def mark_holders(
+    connection: Connection, dataset: Dataset, axis: Table, erased: Sequence[int], before: int = 0
+) -> bool:
     """Have the next fit drop the models that hold an erased user or item, and those from `before` a
     revision. Returns whether there are any."""
     bitmap = models.c.user_bitmap if axis is users else models.c.item_bitmap
-    query = select(models.c.id, models.c.revision, func.substr(bitmap, key // 8 + 1, 1))
+    query = select(models.c.id, models.c.revision, bitmap)
     rows = connection.execute(query.where(models.c.dataset_id == dataset.id, models.c.status == "published"))
     holders = [
         name
-        for name, revision, byte in rows
-        if revision < before or byte is None or (byte and byte[0] >> key % 8 & 1)
+        for name, revision, bits in rows
+        if revision < before
+        or bits is None
+        or any(key < 8 * len(bits) and bits[key // 8] >> key % 8 & 1 for key in erased)
     ]
     connection.execute(update(models).where(models.c.id.in_(holders)).values(holds_erased=True))
     return bool(holders)
@@ -149,7 +153,7 @@ def served(connection: Connection, dataset: Dataset) -> ModelRecord | None:
 
 def unfitted_ratings(dataset: Dataset, record: ModelRecord | None) -> int:
     """The number of ratings written or deleted since a model."""
-    return dataset.change_count - record.change_count if record else dataset.rating_count
+    return dataset.change_count - record.change_count if record else dataset.interaction_count
 
 
 def served_ids(connection: Connection) -> dict[int, str | None]:

@@ -90,6 +90,18 @@ class Postgresql:
         )
         return _fetch(connection, statement, (*arrays, dataset_id))
 
+    def remove(self, connection: Connection, table: Table, dataset_id: int, by: Mapping[str, Any]) -> None:
+        """Delete many rows, found as `lookup` finds them."""
+        unnest, arrays = _unnest(connection, table, by)
+        match = "".join(f" AND {column} = wanted.{column}" for column in by)
+        found = (
+            f"SELECT found.ctid FROM {unnest} AS wanted ({', '.join(by)}),"
+            f" LATERAL (SELECT ctid FROM {table.name} WHERE {_OF_DATASET}{match} OFFSET 0) AS found"
+        )
+        connection.exec_driver_sql(
+            f"DELETE FROM {table.name} WHERE ctid = ANY (ARRAY({found}))", (*arrays, dataset_id)
+        )
+
     def scan(
         self, table: Table, dataset_id: int, user_keys: list[int], since: int, columns: Sequence[str]
     ) -> list[NDArray[Any]]:
@@ -173,7 +185,7 @@ def _unnest(connection: Connection, table: Table, columns: Mapping[str, Any]) ->
 
 
 def _as_array(values: Any) -> str | list[Any]:
-    if not isinstance(values, np.ndarray):
+    if not isinstance(values, np.ndarray) or values.dtype == object:
         return list(values)
     # Numbers are spelled alike in JSON and in an array literal, and orjson outruns psycopg's dumper.
     text = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY).decode()

@@ -61,13 +61,15 @@ datasets = Table(
     _counter("user_count"),
     _counter("item_count"),
     _counter("rating_count"),
-    _counter("change_count"),  # ratings written or deleted, ever
+    _counter("event_count"),
+    _counter("change_count"),  # ratings and events written or deleted, ever
     Column("token_secret", Text, nullable=False),
     Column("model_id", Text),
     Column("pinned", Boolean, nullable=False, server_default=false()),
     _counter("last_model_version"),
     _counter("attempted_revision"),  # what the last fit saw, whether or not it succeeded
     _counter("rest_until"),  # no automatic fit starts before this
+    Column("sweep_at", BigInteger),  # when to look for expired events; null without `retain_days`
     Index(None, "name", unique=True),
     sqlite_autoincrement=True,  # ids are never reused
 )
@@ -96,6 +98,10 @@ users = _axis(
     _counter("merge_revision"),  # when another user was last merged into them
 )
 
+# A guest's name is this and their session. No user's id has a control character, so none can reach a guest.
+GUEST = "\x1f"
+IS_GUEST = users.c.name < " "
+
 # Spelled out, with no parameters, so that both planners match a query to the partial index.
 REMOVED = text("(name IS NULL OR excluded)")
 Index(
@@ -113,23 +119,49 @@ items = _axis(
 )
 
 
-def _feedback(name: str, *, one_per_timestamp: bool) -> Table:
-    """No foreign keys and no second index: either would halve the speed of an import."""
-    return Table(
-        name,
-        metadata,
-        Column("dataset_id", Integer, primary_key=True),
-        Column("user_key", Integer, primary_key=True),
-        Column("item_key", Integer, primary_key=True),
-        Column("timestamp", BigInteger, primary_key=one_per_timestamp, nullable=False),
-        Column("rating", Double, nullable=False),
-        Column("revision", BigInteger, nullable=False),  # lets a refit read only what has changed
-        sqlite_with_rowid=False,
-    )
+# Ratings and events have no foreign keys and no second index of all rows: either would halve the speed of an
+# import.
+ratings = Table(
+    "ratings",
+    metadata,
+    Column("dataset_id", Integer, primary_key=True),
+    Column("user_key", Integer, primary_key=True),
+    Column("item_key", Integer, primary_key=True),
+    Column("timestamp", BigInteger, nullable=False),
+    Column("rating", Double, nullable=False),
+    Column("revision", BigInteger, nullable=False),  # lets a refit read only what has changed
+    sqlite_with_rowid=False,
+)
 
+_HAS_ID = text("id IS NOT NULL")
 
-ratings = _feedback("ratings", one_per_timestamp=False)
-events = _feedback("events", one_per_timestamp=True)
+events = Table(
+    "events",
+    metadata,
+    Column("dataset_id", Integer, primary_key=True),
+    Column("user_key", Integer, primary_key=True),
+    Column("timestamp", BigInteger, primary_key=True),
+    Column("digest", BigInteger, primary_key=True),  # see event_ids.py
+    Column("weight", Double, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Column("item_key", Integer, nullable=False),
+    # The low bits of the hashes of the two texts, or 0 for none, so that a fit reads only numbers.
+    Column("type_hash", Integer, nullable=False, server_default="0"),
+    Column("session_hash", Integer, nullable=False, server_default="0"),
+    Column("type", Text),
+    Column("session", Text),
+    Column("id", Name),  # only the caller's own
+    Index(
+        "ix_events_id",
+        "id",
+        "user_key",
+        "dataset_id",
+        unique=True,
+        sqlite_where=_HAS_ID,
+        postgresql_where=_HAS_ID,
+    ),
+    sqlite_with_rowid=False,
+)
 
 _UNFINISHED = text("status IN ('queued', 'running')")
 
@@ -179,6 +211,7 @@ imports = Table(
     _dataset_id(nullable=True),  # set when merging starts, so that a refused file creates no dataset
     Column("status", Text, nullable=False),
     Column("overwrite", Boolean, nullable=False),
+    Column("undated", Text),
     _counter("accepted"),
     _counter("superseded"),
     Column("report", Text),

@@ -111,6 +111,12 @@ class Sqlite:
         with connection.exec_driver_sql(statement, (orjson.dumps(entries).decode(), dataset_id)) as result:
             return list(result.cursor.fetchall())
 
+    def remove(self, connection: Connection, table: Table, dataset_id: int, by: Mapping[str, Any]) -> None:
+        """Run `database.remove`."""
+        match = "".join(f" AND {column} = ?" for column in by)
+        entries = [(dataset_id, *entry) for entry in zip(*map(_as_list, by.values()), strict=True)]
+        connection.exec_driver_sql(f"DELETE FROM {table.name} WHERE dataset_id = ?{match}", entries)
+
     def scan(
         self, table: Table, dataset_id: int, user_keys: list[int], since: int, columns: Sequence[str]
     ) -> list[NDArray[Any]]:

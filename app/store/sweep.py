@@ -2,7 +2,7 @@
 
 from sqlalchemy import Column, Table, delete, select
 
-from app.store import chunks, schema
+from app.store import chunks, retention, schema
 from app.store.database import Database, database_time
 from app.store.schema import datasets, import_chunks, imports, model_chunks, models
 from app.timestamps import SECOND
@@ -12,7 +12,7 @@ IMPORTS_KEPT_FOR = 30 * 86_400 * SECOND
 
 
 def sweep(database: Database) -> None:
-    """Remove dropped models, old imports and deleted datasets."""
+    """Remove dropped models, old imports, deleted datasets and expired events."""
     with database.read() as connection:
         deleted = connection.scalars(select(datasets.c.id).where(datasets.c.name.is_(None))).all()
         dropped = (models.c.status == "dropped") | models.c.dataset_id.in_(deleted)
@@ -34,6 +34,7 @@ def sweep(database: Database) -> None:
             _remove_rows(database, key, dataset_id)
         with database.write_step() as connection:
             connection.execute(delete(datasets).where(datasets.c.id == dataset_id))
+    retention.sweep_expired(database)
 
 
 def _remove_owner(database: Database, owners: Table, owned: Table, owner_id: str) -> None:

@@ -9,17 +9,25 @@ from sqlalchemy import BigInteger, Connection, Select, literal, select, update
 from app.store import datasets
 from app.store.database import lookup, tuples_of, upsert
 from app.store.datasets import Dataset
-from app.store.keys import assign, get
-from app.store.schema import REMOVED, users
+from app.store.keys import assign, get, is_guest
+from app.store.schema import IS_GUEST, REMOVED, users
 
 NEVER_RATED = 0  # the revision of a user who has only been given a token
 
 
 def names_of(connection: Connection, dataset: Dataset, keys: NDArray[np.int32]) -> list[str | None]:
-    """The name of each key, or None for a user who may not be shown: one erased or excluded."""
+    """The name of each key, or None for a user who may not be shown: a guest, or one erased or excluded."""
     found = lookup(connection, users, dataset.id, {"key": keys}, ["name", "excluded"])
-    names = {position: name for position, name, excluded in found if not excluded}
+    names = {
+        position: name for position, name, excluded in found if name and not (excluded or is_guest(name))
+    }
     return [names.get(position) for position in range(len(keys))]
+
+
+def guest_keys(connection: Connection, dataset: Dataset) -> NDArray[np.int32]:
+    """The keys of the hidden users that each stand for a session with no user, in ascending order."""
+    query = select(users.c.key).where(users.c.dataset_id == dataset.id, IS_GUEST)
+    return np.sort(np.fromiter(connection.scalars(query), np.int32))
 
 
 def set_excluded(connection: Connection, dataset: Dataset, name: str, excluded: bool) -> None:
@@ -43,7 +51,7 @@ def page(
     connection: Connection, dataset: Dataset, after: int, limit: int, *, only_excluded: bool
 ) -> Sequence[tuple[int, str]]:
     """The users after a key, oldest first, as rows of (key, name)."""
-    wanted = users.c.excluded if only_excluded else users.c.name.is_not(None)
+    wanted = users.c.excluded if only_excluded else ~IS_GUEST  # which a null name fails too
     later = users.c.key > literal(after, BigInteger)
     query = select(users.c.key, users.c.name).where(users.c.dataset_id == dataset.id, wanted, later)
     return connection.execute(query.order_by(users.c.key).limit(limit)).all()

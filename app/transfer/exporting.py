@@ -1,6 +1,6 @@
-"""Streams ratings, items and other tables out as files."""
+"""Streams ratings, events, items and other tables out as files."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,15 @@ from numpy.typing import NDArray
 
 from app.store import datasets, interactions, items, keys, schema
 from app.store.database import Database
+from app.store.datasets import Dataset
 from app.timestamps import UNDATED
 from app.transfer.files.writer import Format as Format
 from app.transfer.files.writer import write_table
 
 _DATE = pl.Datetime("us", "UTC")
 _RATING = pl.Schema({"user": pl.String(), "item": pl.String(), "rating": pl.Float64(), "timestamp": _DATE})
+_EVENT = pl.Schema({**_RATING, "type": pl.String(), "session": pl.String(), "id": pl.String()})
+_KEYED_EVENT = pl.Schema({**_EVENT, "user": pl.Int32(), "item": pl.Int32(), "timestamp": pl.Int64()})
 _ITEM = pl.Schema(
     {
         "item": pl.String,
@@ -27,27 +30,44 @@ _ITEM = pl.Schema(
 )
 
 
-def export_ratings(database: Database, name: str, file_format: Format, user: str | None) -> Iterator[bytes]:
-    """A dataset's ratings, or one user's, as the bytes of a file. Raises NotFound at once, before the
-    first byte is asked for."""
+def export_interactions(
+    database: Database, name: str, file_format: Format, user: str | None, *, events: bool
+) -> Iterator[bytes]:
+    """A dataset's ratings or `events`, or one user's, as the bytes of a file. A dataset of events has only
+    those. Raises NotFound at once, before the first byte is asked for."""
     with database.read() as connection:
         dataset = datasets.get(connection, name)
         own = (
             None if user is None else np.array([keys.find(connection, schema.users, dataset, user)], np.int32)
         )
-    frames = _rating_frames(database, dataset, interactions.user_blocks(dataset) if own is None else [own])
-    return write_table(_unless_deleted(database, dataset, frames), _RATING, file_format)
+    read, columns = (_events_of, _EVENT) if events or dataset.events else (_ratings_of, _RATING)
+    frames = _named(database, dataset, read, interactions.user_blocks(dataset) if own is None else [own])
+    return write_table(_unless_deleted(database, dataset, frames), columns, file_format)
 
 
-def _rating_frames(
-    database: Database, dataset: datasets.Dataset, blocks: list[NDArray[np.int32]]
+def _ratings_of(database: Database, dataset: Dataset, user_keys: NDArray[np.int32]) -> pl.DataFrame:
+    entries = interactions.read_ratings(database, dataset, user_keys)
+    entries = entries[np.lexsort((entries["item"], entries["user"]))]
+    return pl.DataFrame([entries[name] for name in ("user", "item", "value", "time")], _RATING.names())
+
+
+def _events_of(database: Database, dataset: Dataset, user_keys: NDArray[np.int32]) -> pl.DataFrame:
+    with database.read() as connection:
+        rows = interactions.events_in_full(connection, dataset, user_keys.item(0), user_keys.item(-1))
+    return pl.DataFrame(rows, _KEYED_EVENT, orient="row").sort("user", "item", "timestamp", "id")
+
+
+def _named(
+    database: Database,
+    dataset: Dataset,
+    read: Callable[[Database, Dataset, NDArray[np.int32]], pl.DataFrame],
+    blocks: list[NDArray[np.int32]],
 ) -> Iterator[pl.DataFrame]:
-    """No connection is held between blocks. Blocks have much the same items, so their names are kept."""
+    """The rows of each block of users, with names for keys, and none for a guest. No connection is held
+    between blocks. Blocks have much the same items, so their names are kept."""
     item_keys, item_names = pl.Series(dtype=pl.Int32), pl.Series(dtype=pl.String)
-    for user_keys in blocks:
-        entries = interactions.read(database, dataset, user_keys)
-        entries = entries[np.lexsort((entries["time"], entries["item"], entries["user"]))]
-        rows = pl.DataFrame([entries[name] for name in ("user", "item", "value", "time")], _RATING.names())
+    for user_keys in filter(len, blocks):
+        rows = read(database, dataset, user_keys)
         with database.read() as connection:
             new = rows["item"].unique()
             new = new.filter(~new.is_in(item_keys.implode()))
@@ -55,11 +75,14 @@ def _rating_frames(
             user_names = keys.names(connection, schema.users, dataset, user_keys)
         item_keys.extend(new)
         item_names.extend(pl.Series(new_names, dtype=pl.String))
-        yield rows.with_columns(
-            user=pl.Series(user_names, dtype=pl.String).gather(user_keys.searchsorted(entries["user"])),
+        rows = rows.with_columns(
+            user=pl.Series(user_names, dtype=pl.String).gather(
+                user_keys.searchsorted(rows["user"].to_numpy())
+            ),
             item=pl.col("item").replace_strict(item_keys, item_names),
             timestamp=pl.when(pl.col("timestamp") != UNDATED).then("timestamp").cast(_DATE),
         ).drop_nulls(["user", "item"])  # erased meanwhile
+        yield rows.with_columns(pl.when(~pl.col("user").str.starts_with(keys.GUEST)).then("user"))
 
 
 def export_items(database: Database, name: str, file_format: Format) -> Iterator[bytes]:
@@ -89,7 +112,7 @@ def export_table(
     return write_table((pl.DataFrame(block, types) for block in blocks), types, file_format)
 
 
-def _unless_deleted(database: Database, dataset: datasets.Dataset, blocks: Iterable[Any]) -> Iterator[Any]:
+def _unless_deleted(database: Database, dataset: Dataset, blocks: Iterable[Any]) -> Iterator[Any]:
     """Fail at the end if the rows were being swept away, so that part of a dataset cannot pass for all."""
     yield from blocks
     with database.read() as connection:

@@ -7,6 +7,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -18,11 +19,13 @@ from app.store import chunks, datasets, imports
 from app.store.configure import change_settings, check_settings
 from app.store.database import Database
 from app.store.datasets import Dataset
+from app.store.events import Undated
 from app.store.imports import Import, Kind
 from app.store.schema import import_chunks
 from app.timestamps import SECOND
-from app.transfer import item_chunks, rating_chunks
+from app.transfer import event_chunks, item_chunks, rating_chunks
 from app.transfer.files.options import CatalogueOptions, ReadOptions
+from app.transfer.files.report import ReadAs
 from app.transfer.files.table import Source
 from app.transfer.prepared import Prepared, Progress, Spill, no_progress
 
@@ -37,6 +40,8 @@ class ImportRules:
     strict: bool = False
     overwrite: bool = False
     """For ratings."""
+    undated: Undated | None = None
+    """For events."""
     hide_missing: bool = False
     """For items."""
     settings: DatasetSettings = field(default_factory=DatasetSettings)
@@ -50,6 +55,8 @@ class _Checked:
     prepared: Prepared
     dataset: Dataset | None
     settings: DatasetSettings
+    changes: DatasetSettings
+    """Those to make, which for events among ratings leave the feedback alone."""
 
 
 def import_file(
@@ -60,13 +67,15 @@ def import_file(
     rules: ImportRules,
     progress: Progress = no_progress,
 ) -> Import:
-    """Store a file of ratings or a catalogue, as the type of `options` says, creating the dataset."""
+    """Store a file of ratings or events, or a catalogue, as the type of `options` says, creating the dataset."""
     with database.write() as connection:
-        job = imports.create(connection, name, _kind(options), overwrite=rules.overwrite)
+        job = imports.create(
+            connection, name, _kind(options), overwrite=rules.overwrite, undated=rules.undated
+        )
     try:
         with _checked(database, name, source, options, rules, progress) as checked:
             _stage(database, job, checked.prepared, progress)
-        job = _begin_merge(database, job, checked, rules.settings)
+        job = _begin_merge(database, job, checked)
     except BaseException as error:
         give_up(
             database, job, error.detail if isinstance(error, RankwiseError) else "The import was cut short."
@@ -103,21 +112,42 @@ def _checked(
 ) -> Iterator[_Checked]:
     with database.read() as connection:
         dataset = datasets.find(connection, name)
-        settings = check_settings(connection, dataset, rules.settings)
+        changes, events = rules.settings, rules.settings.feedback == "events"
+        if among_ratings := bool(events and dataset and dataset.rating_count):
+            changes = DatasetSettings(**changes.model_dump(exclude_unset=True, exclude={"feedback"}))
+        settings = check_settings(connection, dataset, changes)
     with TemporaryFile() as scratch:
         if isinstance(options, CatalogueOptions):
             prepared = item_chunks.prepare(
                 source, options, database, dataset, Spill(scratch), progress, hide_missing=rules.hide_missing
             )
         else:
-            prepared = rating_chunks.prepare(source, options, settings, Spill(scratch), progress)
+            check = None
+            if dataset and dataset.event_count and not rules.undated:
+                check = partial(event_chunks.check_totals, database, dataset)
+            prepared = rating_chunks.prepare(
+                source, options, settings, Spill(scratch), progress, events=events, check_totals=check
+            )
+            if among_ratings:
+                _refuse_plain_events(prepared)
         if rules.strict and (rejected := prepared.report.rejected):
             first = prepared.report.errors[0]
             detail = (
                 f"Nothing was stored. Bad rows: {rejected}; the first is line {first.line}: {first.reason}"
             )
             raise Invalid("bad_rows", detail)
-        yield _Checked(prepared, dataset, settings)
+        yield _Checked(prepared, dataset, settings, changes)
+
+
+def _refuse_plain_events(prepared: Prepared) -> None:
+    """With neither types nor sessions, a file may be more ratings that were sent with the wrong option."""
+    read_as = prepared.report.read_as
+    if isinstance(read_as, ReadAs) and not (read_as.type_column or read_as.session_column):
+        raise Conflict(
+            "feedback_conflict",
+            "The dataset holds ratings, and the file has no column of event types or sessions. Add one, or "
+            "keep these events in a dataset of their own.",
+        )
 
 
 def _stage(database: Database, job: Import, prepared: Prepared, progress: Progress) -> None:
@@ -130,17 +160,20 @@ def _stage(database: Database, job: Import, prepared: Prepared, progress: Progre
         progress("staging", done, prepared.rows)
 
 
-def _begin_merge(database: Database, job: Import, checked: _Checked, changes: DatasetSettings) -> Import:
+def _begin_merge(database: Database, job: Import, checked: _Checked) -> Import:
     """The commit after which the whole file will be stored, whatever becomes of this process."""
     with database.write() as connection:
+        report, changes, then = _report(job.kind, checked.prepared), checked.changes, checked.settings
         dataset, created = datasets.lock_or_create(connection, job.dataset_name)
-        now, then = dataset.settings.changed_by(changes), checked.settings
+        now = dataset.settings.changed_by(changes)
         if job.kind == "ratings" and (now.feedback, now.scale) != (then.feedback, then.scale):
             raise Conflict(
                 "settings_changed", "The feedback or scale changed meanwhile. Send the file again."
             )
+        if created and report.get("types") and not changes.model_fields_set & {"feedback", "scale"}:
+            changes = changes.model_copy(update={"feedback": "events"})
         change_settings(connection, dataset, changes, checked.dataset)
-        outcome = orjson.dumps({"dataset_created": created, **_report(job.kind, checked.prepared)}).decode()
+        outcome = orjson.dumps({"dataset_created": created, **report}).decode()
         imports.touch(connection, job, status="merging", dataset_id=dataset.id, report=outcome)
         return imports.get(connection, job.dataset_name, job.id)
 
@@ -154,17 +187,19 @@ def merge_staged(
 ) -> Import:
     """Merge an import's remaining chunks, and return its record as it ends."""
     assert job.dataset_id is not None
-    dataset_id = job.dataset_id
-    merge_chunk = (
-        item_chunks.merge_chunk if job.kind == "items" else rating_chunks.ChunkMerger(overwrite=job.overwrite)
-    )
+    dataset_id, merge_ratings = job.dataset_id, rating_chunks.ChunkMerger(overwrite=job.overwrite)
     while job.status == "merging":
         with database.write_step() as connection:
             dataset = datasets.get_by_id(connection, dataset_id, lock=True)
             job = imports.get(connection, job.dataset_name, job.id)
             if chunk := chunks.first_from(connection, import_chunks, job.id, 0):
                 position, data = chunk
-                merged = merge_chunk(connection, dataset, data)
+                if job.kind == "items":
+                    merged = item_chunks.merge_chunk(connection, dataset, data)
+                elif dataset.events or job.report.get("types"):
+                    merged = event_chunks.merge_chunk(connection, dataset, data, job.undated)
+                else:
+                    merged = merge_ratings(connection, dataset, data)
                 chunks.remove(connection, import_chunks, job.id, position)
                 accepted, superseded = job.accepted + merged.accepted, job.superseded + merged.superseded
                 imports.touch(connection, job, accepted=accepted, superseded=superseded)

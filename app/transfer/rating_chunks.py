@@ -1,6 +1,8 @@
-"""Cuts a ratings file into chunks grouped by user, in bounded memory, and merges a chunk into the store."""
+"""Cuts a file of ratings or events into chunks grouped by user, in bounded memory, and merges a chunk of
+ratings into the store."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 
 import polars as pl
 
@@ -10,6 +12,7 @@ from app.store.database import Connection
 from app.store.datasets import Dataset
 from app.store.ratings import KeyedBatch, Merged, merge_keyed
 from app.timestamps import UNDATED
+from app.transfer import event_chunks
 from app.transfer.files.options import ReadOptions
 from app.transfer.files.ratings import open_ratings
 from app.transfer.files.table import Source
@@ -21,17 +24,39 @@ _NONE_KNOWN = pl.DataFrame(schema={"name": pl.String, "key": pl.Int32})
 FILE_BYTES_PER_BUCKET = 8 * 2**20
 MAX_BUCKETS = 256
 ROWS_PER_CHUNK = 25_000
+_PAIR = ("user", "item")
 
 
 def prepare(
-    source: Source, options: ReadOptions, settings: DatasetSettings, spill: Spill, progress: Progress
+    source: Source,
+    options: ReadOptions,
+    settings: DatasetSettings,
+    spill: Spill,
+    progress: Progress,
+    *,
+    events: bool,
+    check_totals: Callable[[pl.DataFrame, bool], None] | None,
 ) -> Prepared:
-    """Read and check a whole ratings file."""
-    with open_ratings(source, options, events=settings.feedback == "events", scale=settings.scale) as file:
-        buckets = _spill_by_user(_counted(file.frames(), progress), spill, file.size)
+    """Read and check a whole file, of `events` or else of what the settings and its columns say.
+
+    `check_totals` may refuse a chunk of undated events. It is told whether the file has a column of weights.
+    """
+    of_events = settings.feedback == "events"
+    scale = settings.scale if of_events or not events else None
+    with open_ratings(source, options, events=events or of_events, scale=scale, roles=settings.roles) as file:
+        frames = _counted(file.frames(), progress)
+        if file.holds_events:
+            frames = (frame.with_columns(user=event_chunks.OWNER) for frame in frames)
+        buckets = _spill_by_user(frames, spill, file.size)
         report = file.report()
-    chunks = ((len(rows), _packed(rows)) for rows in _sorted_chunks(buckets, spill))
-    return Prepared(report, report.values.count, chunks)
+    sorted_chunks = partial(_sorted_chunks, buckets, spill, events=file.holds_events)
+    if report.read_as.id_column and not options.id_column:
+        for rows in _sorted_buckets(buckets, spill, event_chunks.ORDER):
+            event_chunks.refuse_shared_ids(rows)
+    if file.holds_events and check_totals:
+        for rows in sorted_chunks(where=pl.col("timestamp").is_null()):
+            check_totals(rows, bool(report.read_as.rating_column) or report.read_as.layout == "wide")
+    return Prepared(report, report.values.count, ((len(rows), _packed(rows)) for rows in sorted_chunks()))
 
 
 def _packed(rows: pl.DataFrame) -> bytes:
@@ -88,16 +113,24 @@ def _spill_by_user(frames: Iterable[pl.DataFrame], spill: Spill, file_bytes: int
     return [bucket for bucket in buckets if bucket]
 
 
-def _sorted_chunks(buckets: list[list[range]], spill: Spill) -> Iterator[pl.DataFrame]:
-    """Chunks that follow the table's own order, and never part two ratings of one user and item."""
+def _sorted_buckets(
+    buckets: list[list[range]], spill: Spill, order: Sequence[str], where: pl.Expr | bool = True
+) -> Iterator[pl.DataFrame]:
     for bucket in buckets:
-        rows = pl.concat(pl.read_ipc(spill.read(span)) for span in bucket).sort(
-            "user", "item", maintain_order=True
-        )
-        pair = rows.select(pl.struct("user", "item").rle_id()).to_series()
+        rows = pl.concat(pl.read_ipc(spill.read(span)).filter(where) for span in bucket)
+        yield rows.sort(order, nulls_last=True, maintain_order=True)
+
+
+def _sorted_chunks(
+    buckets: list[list[range]], spill: Spill, *, events: bool, where: pl.Expr | bool = True
+) -> Iterator[pl.DataFrame]:
+    """Chunks that follow the table's own order, and never part two rows of one rating or event."""
+    order, identity = (event_chunks.ORDER, event_chunks.IDENTITY) if events else (_PAIR, pl.struct(_PAIR))
+    for rows in _sorted_buckets(buckets, spill, order, where):
+        runs = rows.select(identity.rle_id()).to_series()
         start = 0
         while start < len(rows):
-            last = pair[min(start + ROWS_PER_CHUNK, len(rows)) - 1]
-            stop = pair.search_sorted(last, side="right")
+            last = runs[min(start + ROWS_PER_CHUNK, len(rows)) - 1]
+            stop = runs.search_sorted(last, side="right")
             yield rows[start:stop]
             start = stop

@@ -22,6 +22,10 @@ POST    /ratings                     write  own other
 GET     /users/A/ratings             read   own
 DELETE  /users/A/ratings/Soup        write  own
 DELETE  /ratings                     write  own other
+POST    /events                      write  own other
+GET     /users/A/events              read   own
+DELETE  /users/A/events/some         write  own
+DELETE  /events                      write  own other
 GET     /users/A/predictions         read   own
 POST    /predictions                 read   own other guest
 GET     /users/A/recommendations     read   own
@@ -35,6 +39,7 @@ POST    /import                      write
 POST    /import/items                write
 GET     /imports                     read
 GET     /export                      read
+GET     /export/events               read
 GET     /export/items                read
 GET     /export/vectors              read
 GET     /export/recommendations      read

@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 import pytest
 
-from app.store.ratings import WriteBatch, group_commit
+from app.store.writes import WriteBatch, group_commit
 from app.timestamps import UNDATED
 
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from statistics import mode
-from typing import Literal
+from typing import Literal, get_args
 
 import polars as pl
 
@@ -11,7 +11,8 @@ from app.errors import Invalid
 from app.transfer.files.options import ReadOptions
 from app.transfer.files.values import is_gap, is_number, looks_dated, mostly
 
-Role = Literal["user", "item", "rating", "timestamp"]
+Role = Literal["user", "item", "rating", "timestamp", "type", "session", "id"]
+EVENT_ROLES: tuple[Role, ...] = ("type", "session", "id")
 
 USER_WORDS = (
     "user|customer|member|reviewer|rater|person|visitor|client|account|profile|player|reader|respondent"
@@ -52,12 +53,7 @@ _SAMPLE_ROWS = 200
 
 def chosen_columns(options: ReadOptions) -> dict[Role, str]:
     """The `*_column` options that are set, by role."""
-    given: dict[Role, str | None] = {
-        "user": options.user_column,
-        "item": options.item_column,
-        "rating": options.rating_column,
-        "timestamp": options.timestamp_column,
-    }
+    given = {role: getattr(options, f"{role}_column") for role in get_args(Role)}
     return {role: column for role, column in given.items() if column is not None}
 
 

@@ -9,7 +9,16 @@ from collections import Counter
 from dataclasses import dataclass
 
 from app.errors import Invalid
-from app.transfer.files.header import QUANTITY, Head, Role, best_matches, chosen_columns, find_roles, matches
+from app.transfer.files.header import (
+    EVENT_ROLES,
+    QUANTITY,
+    Head,
+    Role,
+    best_matches,
+    chosen_columns,
+    find_roles,
+    matches,
+)
 from app.transfer.files.options import ReadOptions
 from app.transfer.files.values import is_gap, is_number, looks_dated, mostly
 
@@ -85,8 +94,9 @@ def _long_roles(head: Head, roles: Roles, options: ReadOptions, *, events: bool)
         roles = roles | _ids_by_place(head, roles, ids, free, options)
         free = free[len(ids) :]
     user, item = roles["user"], roles["item"]
-    if item is None or (user is None and not options.user):
-        raise Invalid("missing_column", "Neither `user_column` nor `item_column` may be 0.")
+    if item is None or (user is None and not options.user and roles.get("session") is None):
+        detail = "Neither `user_column` nor `item_column` may be 0, but for `user_column` beside a `session_column`."
+        raise Invalid("missing_column", detail)
     if "rating" not in roles and (by_place or not events):
         roles = roles | _rating_by_place(head, roles, free, after=max(user or 0, item), events=events)
     rating = roles.get("rating")
@@ -118,7 +128,7 @@ def _ids_by_place(head: Head, roles: Roles, ids: list[Role], free: list[int], op
     if "rating" not in roles:
         advice += ", and `rating_column` if there is one"
     wide = "item" in ids and "rating" not in roles and sum(_is_numeric(head, at) for at in free) > 1
-    if wide and not options.user and not _holds_event_types(head, free[0]):
+    if wide and not options.user and not holds_event_types(head, free[0]):
         advice += ". If each column is an item, " + (
             "set `layout` to wide" if any(head.names) else "add a header row and a first column of user ids"
         )
@@ -132,7 +142,7 @@ def _doubt(head: Head, roles: Roles, ids: list[Role], rest: list[int]) -> str | 
     placed = {role: at for role, at in roles.items() if at is not None}
     for role in ids:
         at, label = placed[role], _labels(head, [placed[role]])
-        if _holds_event_types(head, at):
+        if holds_event_types(head, at):
             return f"column {label} holds event types, not {role}s"
         successor = placed.get("item" if role == "user" else "rating", at + 1)
         if successor < at or best_matches((_OTHER_FACTS,), [head.names[at]]):
@@ -143,7 +153,7 @@ def _doubt(head: Head, roles: Roles, ids: list[Role], rest: list[int]) -> str | 
         if role == "user" and len(head.sample) >= 10 and _counts_up(head.column(at)):
             return f"column {label} may only number the rows"
     if "rating" not in roles and rest:
-        if not (_holds_ratings(head, rest[0]) or _holds_event_types(head, rest[0])):
+        if not (_holds_ratings(head, rest[0]) or holds_event_types(head, rest[0])):
             return f"column {_labels(head, rest[:1])} stands where the rating should, and holds text"
         rest = rest[1:]
     if any(head.names) and roles.keys() - {"timestamp", *ids}:
@@ -152,7 +162,7 @@ def _doubt(head: Head, roles: Roles, ids: list[Role], rest: list[int]) -> str | 
     rest = [
         at for at in rest if any(head.names) or at < placed.get("timestamp", at + 1) or at < placed["item"]
     ]
-    rivals = any(_is_numeric(head, at) or _holds_event_types(head, at) for at in rest)
+    rivals = any(_is_numeric(head, at) or holds_event_types(head, at) for at in rest)
     return "there are more than a user, an item and a rating" if rivals else None
 
 
@@ -179,7 +189,7 @@ def _rating_by_place(head: Head, roles: Roles, free: list[int], *, after: int, e
 
 
 def _is_wide(head: Head, roles: Roles) -> bool:
-    if not any(head.names) or "rating" in roles or {"user", "item"} <= roles.keys():
+    if not any(head.names) or roles.keys() & {"rating", *EVENT_ROLES} or {"user", "item"} <= roles.keys():
         return False
     others = _undated(head, roles)
     owner = roles.get("user", roles.get("item"))
@@ -298,7 +308,8 @@ def _holds_ratings(head: Head, at: int) -> bool:
     return all(map(is_gap, cells)) or (mostly(is_number, cells) and not mostly(looks_dated, cells))
 
 
-def _holds_event_types(head: Head, at: int) -> bool:
+def holds_event_types(head: Head, at: int) -> bool:
+    """Whether most of a column's cells are familiar types of event."""
     return mostly(lambda cell: bool(best_matches((_EVENT_TYPES,), [cell])), head.column(at))
 
 

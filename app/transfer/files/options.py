@@ -66,6 +66,15 @@ class ReadOptions(FileOptions):
     timestamp_column: str | None = Field(
         None, description="Column of timestamps: name or 1-based position; 0 for none."
     )
+    type_column: str | None = Field(
+        None, description="Column of event types: name or 1-based position; 0 for none."
+    )
+    session_column: str | None = Field(
+        None, description="Column of events' visits or orders: name or 1-based position; 0 for none."
+    )
+    id_column: str | None = Field(
+        None, description="Column of event ids: name or 1-based position; 0 for none."
+    )
     missing_values: list[str] = Field([], description='Codes that mean "not rated", such as 0 or 99.')
     decimal: Literal["point", "comma"] | None = Field(
         None, description="The decimal mark, which settles numbers such as `1,234`."

@@ -1,7 +1,7 @@
 """Reads a file of ratings or events: rows of cells become entries, and the entries are checked."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple, get_args
 
@@ -9,6 +9,7 @@ import polars as pl
 
 from app import timestamps
 from app.errors import Invalid
+from app.event_types import DEFAULT_ROLES, EventRole
 from app.limits import (
     CONTROL_CHARACTERS,
     MAX_CLOCK_SKEW_SECONDS,
@@ -18,8 +19,9 @@ from app.limits import (
     RESERVED_IDS,
 )
 from app.transfer.files.catalogue_layout import refuse_catalogue
+from app.transfer.files.event_columns import EXPORTED, EventReader, with_event_columns
 from app.transfer.files.formats import open_table
-from app.transfer.files.header import Role, read_head
+from app.transfer.files.header import EVENT_ROLES, Role, chosen_columns, read_head
 from app.transfer.files.layout import Layout, find_layout
 from app.transfer.files.options import ReadOptions
 from app.transfer.files.report import ReadAs, ReadReport, RowError, SpreadTally, mostly_bad
@@ -41,14 +43,27 @@ class RatingsFile:
     """An open file. Exhaust `frames()`, which may still refuse it, and then ask for the `report()`."""
 
     def __init__(
-        self, table: Table, options: ReadOptions, *, events: bool, scale: tuple[float, float] | None
+        self,
+        table: Table,
+        options: ReadOptions,
+        *,
+        events: bool,
+        scale: tuple[float, float] | None,
+        roles: Mapping[str | None, EventRole],
     ) -> None:
         first, self._blocks = peek(table)
         if not (options.user or options.user_column or options.layout):
             refuse_catalogue(first, table.names)
         self._table, self._options, self.size = table, options, table.size
         self._head = read_head(first, table.names, options)
+        is_export = self._head.names == EXPORTED
+        named = any(chosen_columns(options).get(role, "0") != "0" for role in EVENT_ROLES)
+        if not events and (is_export or named):
+            events, scale = True, None  # the scale is that of the dataset's ratings
         self._layout = find_layout(self._head, options, events=events)
+        if events:
+            self._layout = with_event_columns(self._layout, self._head, options)
+        self._events = EventReader(roles, is_export=is_export) if events else None
         self._blank_weighs_one = events and not self._layout.wide
         self._missing_values = options.missing_values
         rating = self._layout.columns.get("rating")
@@ -63,8 +78,16 @@ class RatingsFile:
         self._examples: dict[int, RowError] = {}
         self._skipped = 0
 
+    @property
+    def holds_events(self) -> bool:
+        """Whether its rows are events, as the caller said or as its columns show."""
+        return self._events is not None
+
     def frames(self) -> Iterator[pl.DataFrame]:
-        """Good rows in file order: `user`, `item`, `rating` and `timestamp` (epoch microseconds or null)."""
+        """Good rows in file order: `user`, `item`, `rating` and `timestamp` (epoch microseconds or null).
+
+        Events also have `type`, `session`, `id` and `refines` (see store/events.py), and a guest's no `user`.
+        """
         for block in self._blocks:
             rows = block.filter(pl.col("line") >= self._head.first_line)
             entries = _to_entries(rows, self._head.names, self._layout, spaced=self._table.delimiter == " ")
@@ -74,6 +97,8 @@ class RatingsFile:
                 good = self._keep_good(self._keep_rated(part))
                 if not good.is_empty():
                     self._values.add(good["rating"])
+                    if self._events:
+                        self._events.count(good)
                     yield good
         if self._broken.total() > self._values.count:
             self._refuse_bad_rows()
@@ -91,12 +116,11 @@ class RatingsFile:
             sheet=table.sheet,
             header=any(head.names),
             layout="wide" if self._layout.wide else "long",
-            user_column=labels.get("user"),
-            item_column=labels.get("item"),
-            rating_column=labels.get("rating"),
-            timestamp_column=labels.get("timestamp"),
+            **{f"{role}_column": labels.get(role) for role in get_args(Role)},
         )
-        return ReadReport(self._broken.total(), self._skipped, self._errors, read_as, self._values.spread())
+        types, guests = (self._events.types(), self._events.guests) if self._events else ([], 0)
+        spread = self._values.spread()
+        return ReadReport(self._broken.total(), self._skipped, self._errors, read_as, spread, types, guests)
 
     def _keep_rated(self, entries: pl.DataFrame) -> pl.DataFrame:
         if self._blank_weighs_one:
@@ -114,6 +138,8 @@ class RatingsFile:
     def _keep_good(self, entries: pl.DataFrame) -> pl.DataFrame:
         entries = entries.with_columns(pl.when(~_is_among("timestamp", list(GAPS))).then("timestamp"))
         entries = entries.with_columns(micros=self._timestamps.read(entries["timestamp"], entries["line"]))
+        if self._events:
+            entries = self._events.read(entries)
         entries = entries.with_columns(broken=first_broken(self._rules))
         bad = entries.drop_nulls("broken")
         self._broken.update(dict(bad["broken"].value_counts().iter_rows()))
@@ -123,7 +149,10 @@ class RatingsFile:
         for entry in bad.unique("broken", keep="first").iter_rows(named=True):
             self._examples.setdefault(entry["broken"], self._error(entry))
         good = entries.filter(pl.col("broken").is_null())
-        return good.select("user", "item", rating="value", timestamp="micros")
+        details = [*EVENT_ROLES, "refines"] if self._events else []
+        return good.select(
+            "user", "item", pl.col("value").alias("rating"), pl.col("micros").alias("timestamp"), *details
+        )
 
     def _error(self, entry: dict[str, Any]) -> RowError:
         reason = self._rules[entry["broken"]].reason.format_map(entry)
@@ -156,11 +185,16 @@ def _is_among(column: str, words: list[str]) -> pl.Expr:
 
 @contextmanager
 def open_ratings(
-    source: Source, options: ReadOptions, *, events: bool, scale: tuple[float, float] | None
+    source: Source,
+    options: ReadOptions,
+    *,
+    events: bool,
+    scale: tuple[float, float] | None,
+    roles: Mapping[str | None, EventRole] = DEFAULT_ROLES,
 ) -> Iterator[RatingsFile]:
     """Open a ratings file. Raises `Invalid` or `TooLarge` if it is unreadable, ambiguous or mostly bad."""
     with open_table(source, options) as table:
-        yield RatingsFile(table, options, events=events, scale=scale)
+        yield RatingsFile(table, options, events=events, scale=scale, roles=roles)
 
 
 def _to_entries(rows: pl.DataFrame, names: list[str], layout: Layout, *, spaced: bool) -> pl.DataFrame:
@@ -169,7 +203,7 @@ def _to_entries(rows: pl.DataFrame, names: list[str], layout: Layout, *, spaced:
     rows = without_fillers(rows, names, columns["user" if "user" in columns else "item"])
     texts = {role: cell_text(columns.get(role)) for role in get_args(Role)}
     if not layout.wide:
-        fewest = max(at for role, at in columns.items() if role != "timestamp") + 1
+        fewest = max(at for role, at in columns.items() if role not in ("timestamp", *EVENT_ROLES)) + 1
         return rows.select("line", fault=shape_fault(rows, names, fewest), **texts)
     # With spaces between cells, nothing shows which cell of a short row was left out.
     fault = shape_fault(rows, names, len(names) if spaced else 0)
@@ -203,6 +237,7 @@ def _rating_rules(*, events: bool, scale: tuple[float, float] | None) -> list[Ru
     ]
     if events:
         rules.append(Rule(value <= 0, "rating", "the weight {rating:.60} is not positive"))
+        rules += [rule for role in EVENT_ROLES for rule in id_rules(role)]
     if scale:
         reason = f"the rating {{rating:.60}} is outside the scale {scale[0]:g} to {scale[1]:g}"
         rules.append(Rule(~value.is_between(*scale), "rating", reason))
@@ -218,20 +253,18 @@ def _rating_rules(*, events: bool, scale: tuple[float, float] | None) -> list[Ru
 
 
 def id_rules(role: Role) -> list[Rule]:
-    """What makes the id of a user or an item bad."""
-    text = pl.col(role)
+    """What makes a name bad: that of a user or an item, or an event's type, session or id."""
+    text, noun = pl.col(role), {"type": "type", "id": "event id"}.get(role, f"{role} id")
     return [
-        Rule(text == "", role, f"the {role} id is empty"),
-        Rule(text.is_in(RESERVED_IDS), role, f"the {role} id may not be {{{role}!r}}"),
+        Rule(text == "", role, f"the {noun} is empty"),
+        Rule(text.is_in(RESERVED_IDS), role, f"the {noun} may not be {{{role}!r}}"),
         Rule(
-            text.str.len_chars() > MAX_ID_LENGTH,
-            role,
-            f"the {role} id is over {MAX_ID_LENGTH} characters long",
+            text.str.len_chars() > MAX_ID_LENGTH, role, f"the {noun} is over {MAX_ID_LENGTH} characters long"
         ),
         Rule(
             text.str.contains(CONTROL_CHARACTERS),
             role,
-            f"the {role} id {{{role}!r:.60}} has a control character",
+            f"the {noun} {{{role}!r:.60}} has a control character",
         ),
     ]
 

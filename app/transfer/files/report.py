@@ -8,6 +8,7 @@ from typing import Literal
 import polars as pl
 
 from app.errors import Invalid
+from app.event_types import EventRole
 
 Format = Literal["csv", "jsonl", "parquet", "xlsx"]
 
@@ -43,6 +44,9 @@ class ReadAs(FileReadAs):
     item_column: str | None
     rating_column: str | None
     timestamp_column: str | None
+    type_column: str | None = None
+    session_column: str | None = None
+    id_column: str | None = None
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,15 @@ class Spread:
 
 
 @dataclass(frozen=True)
+class TypeCount:
+    """How many usable rows have one type of event, or none."""
+
+    type: str | None
+    role: EventRole
+    rows: int
+
+
+@dataclass(frozen=True)
 class ReadReport:
     """What became of a ratings file's rows."""
 
@@ -81,6 +94,9 @@ class ReadReport:
     errors: list[RowError]
     read_as: ReadAs
     values: Spread
+    types: list[TypeCount]
+    """Empty for a file of ratings."""
+    guests: int
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ class Outcome:
 
     @property
     def ratings(self):
-        return self.frame.drop("timestamp").rows()
+        return self.frame.select("user", "item", "rating").rows()
 
     @property
     def bad_lines(self):

@@ -1,0 +1,112 @@
+"""Writing, listing and deleting events."""
+
+from datetime import datetime
+from functools import partial
+from typing import Annotated
+
+from pydantic import Field
+
+from app.errors import Invalid
+from app.event_types import EventType
+from app.limits import MAX_BATCH
+from app.schemas import Answer, Id, Number, PastMoment, Schema, one_or_many
+from app.services import credentials, visitors
+from app.services.paging import Paged
+from app.services.runtime import Call
+from app.store import datasets, events, interactions, keys, schema
+from app.store.writes import EventBatch, Written
+from app.timestamps import UNDATED, to_datetime
+
+
+class NewEvent(Schema):
+    """An event to store."""
+
+    user: Id | None = Field(default=None, examples=["E"])
+    """A guest's event has only a `session`. With a browser token, the default is the token's user."""
+    item: Id = Field(examples=["Pizza"])
+    type: EventType | None = Field(default=None, examples=["view"])
+    """In any case. It needs a role, by default or from `event_types`. With none, the event is a purchase."""
+    weight: Number | None = Field(default=None, examples=[1])
+    """A positive amount, such as a quantity. The default is 1."""
+    timestamp: PastMoment | None = Field(default=None, examples=["2026-05-01T12:00:00Z"])
+    """RFC 3339 or epoch seconds. The default is now."""
+    session: Id | None = None
+    """The visit or the order."""
+    id: Id | None = None
+    """A user's events with one id are one event, so a retry is safe."""
+    recommendation_id: Id | None = None
+    """Accepted, and not stored."""
+
+
+NewEvents = Annotated[
+    list[NewEvent], Field(min_length=1, max_length=MAX_BATCH, fail_fast=True), one_or_many(NewEvent)
+]
+
+
+class UserEvent(Answer):
+    """A stored event."""
+
+    id: str
+    item: str
+    type: str | None
+    weight: float
+    timestamp: datetime | None
+    session: str | None
+
+
+class UserEvents(Answer):
+    """A page of a user's events."""
+
+    events: list[UserEvent]
+    next_cursor: str | None
+
+
+async def write_events(call: Call, dataset: str, body: NewEvents) -> Written:
+    """Store one event or a list, all or nothing. A dataset that this creates is one of events."""
+    own = call.visitor.user if call.visitor else None
+    batch = EventBatch(
+        [new.user or own or _guest(new) for new in body],
+        [new.item for new in body],
+        [new.weight for new in body],
+        [UNDATED if new.timestamp is None else new.timestamp for new in body],
+        types=[new.type for new in body],
+        sessions=[new.session for new in body],
+        ids=[new.id for new in body],
+    )
+    if call.visitor:
+        await call.run(partial(visitors.check_write, call.visitor, await call.context(dataset), batch))
+        batch.check = partial(credentials.check_still_valid, visitor=call.visitor)
+    return await call.runtime.write(dataset, batch)
+
+
+def _guest(event: NewEvent) -> str:
+    if event.session is None:
+        raise Invalid(
+            "user_missing", "An event needs a `user`, or a `session` if it is a guest's. Nothing was stored."
+        )
+    return keys.GUEST + event.session
+
+
+def list_events(call: Call, dataset: str, user: str, query: Paged) -> UserEvents:
+    """A user's events, newest first."""
+    if call.visitor:
+        visitors.check_request(call.visitor, items=query.page_size)
+    with call.database.read() as connection:
+        found = datasets.get(connection, dataset)
+        key = keys.find(connection, schema.users, found, user)
+        rows = interactions.newest_events(
+            connection, found, key, query.after(2**63 - 1, 0), query.page_size + 1
+        )
+    page, next_cursor = query.page(rows, lambda row: row.position)
+    return UserEvents(
+        [UserEvent(e.id, e.item, e.type, e.rating, to_datetime(e.timestamp), e.session) for e in page],
+        next_cursor,
+    )
+
+
+def delete_event(call: Call, dataset: str, user: str, id: str) -> None:
+    """Delete one event."""
+    if call.visitor:
+        visitors.check_request(call.visitor, [user])
+    with call.database.write() as connection:
+        events.delete_event(connection, datasets.get(connection, dataset, lock=True), user, id)

@@ -1,0 +1,97 @@
+"""Finds and reads the columns that only a file of events has: the type, the session and the id."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+
+import polars as pl
+
+from app.event_types import EventRole, unknown_types
+from app.transfer.files.header import EVENT_ROLES, Head, Role, best_matches, chosen_columns, only
+from app.transfer.files.layout import Layout, holds_event_types
+from app.transfer.files.options import ReadOptions
+from app.transfer.files.report import TypeCount
+
+EXPORTED = ["user", "item", "rating", "timestamp", *EVENT_ROLES]
+"""The columns of an export of events."""
+
+# Best first, as in header.py.
+_PATTERNS: dict[Role, tuple[str, ...]] = {
+    "type": (
+        "(event|action|interaction|behaviou?r)type",
+        "event(name)?|action|interaction|behaviou?r",
+        "type",
+    ),
+    "session": (
+        "(user)?session(id)?|visit(id)?",
+        "(order|invoice|transaction|basket|receipt)(id|no|number)",
+        "order|invoice|transaction|basket|receipt",
+    ),
+    "id": ("event(id|uuid)",),
+}
+
+
+def with_event_columns(layout: Layout, head: Head, options: ReadOptions) -> Layout:
+    """A long table's layout, with the type, session and id found among the columns that it leaves unread."""
+    if layout.wide:
+        return layout
+    columns = dict(layout.columns)
+    for role in EVENT_ROLES:
+        free = [at for at in range(len(head.names)) if at not in columns.values()]
+        if role not in chosen_columns(options) and (found := _candidates(role, head, free)):
+            columns[role] = only(role, found, head.names)
+    return replace(layout, columns=columns)
+
+
+def _candidates(role: Role, head: Head, free: list[int]) -> list[int]:
+    names = [name if at in free else "" for at, name in enumerate(head.names)]
+    if found := best_matches(_PATTERNS[role], names):
+        return found
+    if role == "type":
+        return [at for at in free if holds_event_types(head, at)]
+    if role == "session":  # In Shopify's export, `Name` is the number of the order.
+        return best_matches(("name",), names) if best_matches(("lineitem.+",), head.names) else []
+    # Among other columns, a bare `id` is as likely to be an order's or a product's.
+    return best_matches(("id",), names) if len(free) == 1 else []
+
+
+class EventReader:
+    """Reads the types, sessions and ids of entries block by block, and counts the types."""
+
+    def __init__(self, roles: Mapping[str | None, EventRole], *, is_export: bool) -> None:
+        self._roles, self._is_export = roles, is_export
+        self._counts: Counter[str | None] = Counter()
+        self.guests = 0
+
+    def read(self, entries: pl.DataFrame) -> pl.DataFrame:
+        """Make blank cells null, and a negative `value` of a purchase or a return a positive one of a return."""
+        texts = (pl.when(pl.col(role) != "").then(role) for role in EVENT_ROLES)
+        kind, value = pl.col("type"), pl.col("value")
+        entries = entries.with_columns(texts).with_columns(kind.str.to_lowercase())
+        returned = (value < 0) & (kind.is_null() | self._plays("purchase"))
+        return entries.with_columns(
+            user=pl.when((pl.col("user") != "") | pl.col("session").is_null()).then("user"),
+            type=pl.when(returned).then(pl.lit("return")).otherwise(kind),
+            value=pl.when(returned | self._plays("return")).then(value.abs()).otherwise(value),
+            # Neither can be the fuller copy of a stored purchase.
+            refines=~(value < 0) & (not self._is_export),
+        )
+
+    def count(self, good: pl.DataFrame) -> None:
+        """Count some more usable entries."""
+        self._counts.update(dict(good["type"].value_counts().iter_rows()))
+        self.guests += good["user"].null_count()
+        if unknown := self._counts.keys() - self._roles.keys():
+            raise unknown_types(
+                sorted(map(str, unknown)), ", or set `type_column` to 0 if the column holds no types"
+            )
+
+    def types(self) -> list[TypeCount]:
+        """The counts so far, commonest first."""
+        ranked = sorted(self._counts.items(), key=lambda pair: (-pair[1], pair[0] or ""))
+        return [TypeCount(name, self._roles[name], rows) for name, rows in ranked]
+
+    def _plays(self, role: EventRole) -> pl.Expr:
+        return pl.col("type").is_in(
+            [name for name, own in self._roles.items() if name and own == role] or [""]
+        )
