@@ -100,7 +100,7 @@ class Context:
         """The served model, for answers that have no fallback."""
         if self.served:
             return self.served
-        wait = "It is being fitted" if self.dataset.rating_count else "Write some ratings first"
+        wait = "It is being fitted" if self.dataset.interaction_count else "Write some ratings first"
         raise Unavailable("no_model_yet", f"The dataset has no model yet. {wait}, then try again.")
 
     def require_ratings(self) -> None:
