@@ -72,6 +72,13 @@ class Client:
         names = ("user", "item", "rating", "timestamp")
         return self.post("/ratings", [dict(zip(names, row, strict=False)) for row in rows], status=status)
 
+    def track(self, rows):
+        """Store events from rows of user, item, type, timestamp and session."""
+        names = ("user", "item", "type", "timestamp", "session")
+        events = [{name: value for name, value in zip(names, row, strict=False) if value} for row in rows]
+        for first in range(0, len(events), 10_000):
+            self.post("/events", events[first : first + 10_000])
+
     def upload(self, content, path="/import", *, status=200, **params):
         return self.call("POST", path, status=status, content=content, params=params)
 

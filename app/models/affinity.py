@@ -21,13 +21,13 @@ BACKWARD = 0.5
 class Affinity(NamedTuple):
     """A linear score, which picks a user's shortlist and explains it. For item j it is
 
-        t_j (b_j + Σ_i [w_i (V_i g V_j + `item_weight_gain` L_ij) + n_i (T_ij + s_i V_i M V_j) + c_i B_ij] + h_j)
+        t_j (b_j + Σ_i [w_i (V_i g V_j + ℓ L_ij) + n_i (T_ij + s_i V_i M V_j) + c_i B_ij] + h_j)
 
     over the user's sources i. V is `vectors` (n_items, r) times `scales` (n_items,), g is `gains` (r,), L is
-    `item_weights`, t is `target_scales`, b is `baseline` and s is `weights`. T and M are the sparse and the
-    low-rank `transitions`, B is `together`, and h is `repeat_gain` times the user's habit. `source_weights`
-    gives w and n, and c is the weight in the cart. `lengths` are those of the rows of V, and `hits` the items
-    that a search tries first.
+    `item_weights` and ℓ its gain, t is `target_scales`, b is `baseline` and s is `weights`. T and M are the
+    sparse and the low-rank `transitions`, B is `together`, and h is `repeat_gain` times the user's habit.
+    `source_weights` gives w and n, and c is the weight in the cart. `lengths` are those of the rows of V, and
+    `hits` the items that a search tries first.
     """
 
     vectors: Matrix[np.int8]

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from app.data.interactions import History
 from app.linalg.jit import Matrix, Vector, kernel
 from app.linalg.quantized import dots, quantize_query
-from app.linalg.svd import unit_rows
 from app.models.affinity import Affinity
 from app.models.features import FEATURES_BEFORE_TRAITS, describe
 from app.models.ranker import Ranker
@@ -72,11 +71,22 @@ class ListModel:
             logs += self.ranker.corrections(features)
         return np.exp(np.minimum(logs, MAX_LOG_SCORE), dtype=np.float64)
 
+    def directions(self, rows: NDArray[np.int32]) -> NDArray[np.float32]:
+        """Some items' vectors at length 1, which say who their audience is apart from its size."""
+        return np.asarray(self.affinity.vectors[rows, : len(self.affinity.gains)] * self._units[rows, None])
+
+    def cosines(self, direction: NDArray[np.floating]) -> NDArray[np.float32]:
+        """Every item's cosine to one of the `directions`, or to a blend of them."""
+        query = np.append(0, (direction * self.affinity.gains)[1:]).astype(np.float32)
+        codes, scale = quantize_query(query)
+        products = dots(self.affinity.vectors, np.arange(len(self.support), dtype=np.int32), codes)
+        return np.asarray(products * self._units * np.float32(scale / max(np.sqrt(query @ direction), 1e-30)))
+
     @cached_property
-    def embeddings(self) -> NDArray[np.float32]:
-        """Unit vectors whose products say how alike two items' audiences are, apart from their size."""
-        vectors = self.affinity.vectors_of(np.arange(len(self.support), dtype=np.int32))
-        return unit_rows((vectors * np.sqrt(self.affinity.gains))[:, 1:])
+    def _units(self) -> NDArray[np.float32]:
+        return _units(
+            self.affinity.vectors, self.affinity.gains, np.arange(len(self.support), dtype=np.int32)
+        )
 
     @property
     def feature_count(self) -> int:

@@ -28,8 +28,8 @@ def related(context: Context, position: int, kind: Kind) -> Linear:
     if not context.served:
         return Linear(by_tags + FILLER * well_liked(context.items).scores)
     lists, audience = context.served.model.lists, items.support
-    (vector,) = unit_rows(items.vectors(np.array([position], np.int32), lists.embeddings.__getitem__))
-    scores = items.blended(lists.embeddings @ vector * _trust(audience)) + by_tags
+    (vector,) = items.vectors(np.array([position], np.int32), lists.directions)
+    scores = items.blended(lists.cosines(vector) * _trust(audience)) + by_tags
     scores += TASTE * _taste_cosines(context, position)
     # All the cosines may be negative, or 0 for an item of which nothing is known.
     scores = np.exp(scores - 1 - TASTE - TAGS) * (
@@ -53,9 +53,8 @@ def _taste_cosines(context: Context, position: int) -> NDArray[np.float32] | flo
     ratings, items = context.require_model().model.ratings, context.items
     if not (ratings and isinstance(model := ratings.imputer.model, Bayesian)):
         return 0.0
-    if (row := items.rows.item(position)) == ABSENT:
-        return 0.0
-    return items.blended(model.tastes @ model.tastes[row] * _trust(items.support))
+    (taste,) = unit_rows(items.vectors(np.array([position], np.int32), model.tastes.__getitem__))
+    return items.blended(model.tastes @ taste * _trust(items.support))
 
 
 def _trust(support: NDArray[np.int64]) -> NDArray[np.float32]:

@@ -30,7 +30,7 @@ KNEE = 11
 DAMPING = {0: 1.1, 1: 1.0, 8: 1.0, 16: 0.9, 32: 0.6, 64: 0.4, 128: 0.25}
 ITEM_WEIGHTS, BASELINE, REPEATS = 0.4, 0.1, 3.0
 CENTRED_RATING, SOURCE_POPULARITY, TARGET_POPULARITY = 0.15, -0.05, -0.15
-LOW_RANK_TRANSITIONS = 0.5
+LOW_RANK_TRANSITIONS, TOGETHER = 0.5, 3.0
 TRAIT_LIMIT = 4.0
 HITS = 512
 # Each term of the affinity is scaled so that a typical source's best UNIT_TARGETS items average 1.
@@ -51,7 +51,9 @@ def fit_lists(
     table, events = strengths(log, worth), like_threshold is None
     typical = table.columns[:: len(table.columns) // UNIT_SOURCES + 1]
     affinity, leverage = _fit_affinity(table, svd, typical)
-    affinity = affinity._replace(together=_table_in_units(fit_together(log, worth), affinity, typical))
+    affinity = affinity._replace(
+        together=_table_in_units(fit_together(log, worth), affinity, typical, TOGETHER)
+    )
     if ordered:
         transitions = _in_units(fit_transitions(log, worth, svd.item_vectors), affinity, typical)
         affinity = affinity._replace(transitions=transitions)
@@ -138,9 +140,11 @@ def _fit_affinity(
     return affinity._replace(hits=_hits(affinity)), leverage
 
 
-def _table_in_units(table: ItemWeights, affinity: Affinity, typical: NDArray[np.int32]) -> ItemWeights:
+def _table_in_units(
+    table: ItemWeights, affinity: Affinity, typical: NDArray[np.int32], gain: float = 1
+) -> ItemWeights:
     reached = table.strengths[typical] * affinity.target_scales[table.targets[typical]]
-    return ItemWeights(table.targets, _stored(table.strengths / _unit(reached)))
+    return ItemWeights(table.targets, _stored(table.strengths * gain / _unit(reached)))
 
 
 def _in_units(transitions: Transitions, affinity: Affinity, typical: NDArray[np.int32]) -> Transitions:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.data.events import is_taken
-from app.data.interactions import History, Interactions
+from app.data.interactions import NO_HISTORY, History, Interactions
 from app.data.splits import Split
 from app.linalg.shards import even_shards, map_shards
 from app.linalg.sparse import SparseRows
@@ -23,6 +23,7 @@ from app.training.lists import is_liked, with_trend
 MIN_SHORTLISTS, MAX_SHORTLISTS, MAX_CELLS = 4_000, 14_000, 150_000_000
 # Requests come with carts and from guests with a few items, so the ranker must have seen some of each.
 CART_SHARE, GUEST_SHARE, FEW_ITEMS = 0.4, 0.08, 5
+MORE_CARTS = 2
 
 
 class Ask(IntEnum):
@@ -102,10 +103,10 @@ def draw_shortlists(
 
 
 def _requests(split: Split, wanted: Interactions, model: ListModel, *, to_learn: bool) -> Iterator[_Request]:
-    """Each case in random order, asked for in each way that suits it."""
-    random, by_time = np.random.default_rng(0), split.kind == "time"
-    fitted, repeats, targets = model.support > 0, model.affinity.repeat_gain > 0, wanted.matrix()
-    for case in random.permutation(np.flatnonzero(targets.counts)).tolist():
+    """Each case in random order, asked for in each way that suits it. Then more carts, if there is room."""
+    random, by_time, targets = np.random.default_rng(0), split.kind == "time", wanted.matrix()
+    cases, repeats = random.permutation(np.flatnonzero(targets.counts)), model.affinity.repeat_gain > 0
+    for case in cases.tolist():
         history, relevant = split.known.history(case), targets.row(case)[0]
         own = history.items[is_taken(history.types)] if by_time else history.items
         new = _without(relevant, own)
@@ -116,19 +117,31 @@ def _requests(split: Split, wanted: Interactions, model: ListModel, *, to_learn:
         if by_time and repeats and len(own):
             yield _Request(case, Ask.ANY, history, own[:0], relevant)
         if len(new) and random.random() < GUEST_SHARE:
-            latest = np.lexsort((random.random(len(history.items)), -history.times))[
-                : random.integers(FEW_ITEMS + 1)
-            ]
-            yield _Request(case, Ask.GUEST, history.where(np.sort(latest)), own, new)
+            latest = np.lexsort((random.random(len(history.items)), -history.times))
+            yield _Request(
+                case, Ask.GUEST, history.where(np.sort(latest[: random.integers(FEW_ITEMS + 1)])), own, new
+            )
         if by_time and len(relevant) > 1 and random.random() < CART_SHARE:
-            visit = split.held.history(case)
-            cart = random.permutation(np.flatnonzero(fitted[visit.items]))
-            cart = cart[: random.integers(1, max(len(cart) // 2, 1) + 1)]
-            history = history.joined(visit.where(cart)._replace(times=SENT_AT + np.arange(len(cart))))
-            in_cart = history.times >= SENT_AT
-            left_out = history.items[in_cart if repeats and case % 2 else in_cart | is_taken(history.types)]
-            if len(rest := _without(relevant, left_out)):
-                yield _Request(case, Ask.CART, history, left_out, rest)
+            yield from _with_cart(split, case, relevant, model, random)
+    for case in np.tile(cases[targets.counts[cases] > 1], MORE_CARTS * (by_time and to_learn)).tolist():
+        yield from _with_cart(split, case, targets.row(case)[0], model, random)
+
+
+def _with_cart(
+    split: Split, case: int, relevant: NDArray[np.int32], model: ListModel, random: np.random.Generator
+) -> Iterator[_Request]:
+    """Up to half of a visit is sent as a cart, by its user or by a guest, and the rest is to be found."""
+    visit, signed_in, with_own = split.held.history(case), random.random() < 0.5, random.random() < 0.5
+    cart = random.permutation(np.flatnonzero(model.support[visit.items]))
+    cart = cart[: random.integers(1, max(len(cart) // 2, 1) + 1)]
+    history = split.known.history(case) if signed_in else NO_HISTORY
+    history = history.joined(visit.where(cart)._replace(times=SENT_AT + np.arange(len(cart))))
+    in_cart = history.times >= SENT_AT
+    left_out = history.items[
+        in_cart if with_own and model.affinity.repeat_gain else in_cart | is_taken(history.types)
+    ]
+    if len(rest := _without(relevant, left_out)):
+        yield _Request(case, Ask.CART, history, left_out, rest)
 
 
 def _without(items: NDArray[np.int32], others: NDArray[np.int32]) -> NDArray[np.int32]:
