@@ -72,6 +72,15 @@ class Client:
         names = ("user", "item", "rating", "timestamp")
         return self.post("/ratings", [dict(zip(names, row, strict=False)) for row in rows], status=status)
 
+    def send(self, *rows, status=200):
+        names = ("user", "item", "type", "weight", "timestamp", "session", "id")
+        return self.post("/events", [dict(zip(names, row, strict=False)) for row in rows], status=status)
+
+    def events(self, user, *fields):
+        """A user's events, as sorted tuples of these fields."""
+        found = self.get(f"/users/{user}/events", limit=10_000)["events"]
+        return sorted((tuple(event[name] for name in fields) for event in found), key=str)
+
     def upload(self, content, path="/import", *, status=200, **params):
         return self.call("POST", path, status=status, content=content, params=params)
 

@@ -10,7 +10,7 @@ from app.cli.output import print_grades, print_json, progress_bar, say
 from app.cli.parameters import DATASET_SETTINGS, READ_OPTIONS, AsJson, Source, command_with
 from app.errors import Invalid
 
-_SETTINGS = ("feedback", "scale", "like_threshold", "method", "rank", "fill")
+_SETTINGS = ("feedback", "event_types", "scale", "like_threshold", "method", "rank", "fill")
 EvaluateCommand = command_with({DATASET_SETTINGS: _SETTINGS, READ_OPTIONS: ()})
 
 

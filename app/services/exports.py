@@ -75,7 +75,8 @@ class Download:
 
 
 def export_file(call: Call, dataset: str, query: RatingsExport) -> Download:
-    """Every rating, or in a dataset of events every event. Importing the file gives back exactly what was stored."""
+    """Every rating, or one user's; in a dataset of events, the events. Importing the file gives back
+    exactly what was stored."""
     content = exporting.export_interactions(call.database, dataset, query.format, query.user, events=False)
     return Download("ratings", query.format, content)
 

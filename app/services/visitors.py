@@ -40,7 +40,7 @@ def check_write(visitor: Visitor, context: Context, batch: WriteBatch) -> None:
         raise Forbidden("batch_not_allowed", detail)
     roles = {role for name, role in settings.roles.items() if name in types}
     if typed and (refused := roles - set(visitor.roles)):
-        detail = f"This token may not send the role {min(refused)}. Send it with a key, or mint the token with `roles`."
+        detail = f"This token may not send the role {min(refused)}. Use a key, or mint one with `roles`."
         raise Forbidden("role_not_allowed", detail)
     if set(batch.timestamps) != {UNDATED}:
         raise Forbidden("timestamp_not_allowed", "A token rates at the server's time. Leave `timestamp` out.")

@@ -20,7 +20,7 @@ from app.store import (
     schema,
     users,
 )
-from app.store.database import Database, upsert
+from app.store.database import Database, Values, upsert
 from app.store.datasets import Dataset
 from app.store.ratings import Merged, RatingBatch
 
@@ -104,7 +104,8 @@ def _delete_of_item(
     ):
         raise Conflict(
             "item_has_ratings",
-            "The item has ratings or events. Set `hidden` to stop showing it, or add purge=true to delete them too.",
+            "The item has ratings or events. Set `hidden` to stop showing it, or add purge=true to delete "
+            "them too.",
         )
     _delete_interactions(connection, dataset_id, of_item)
 
@@ -130,7 +131,7 @@ def _remove_guests_of(connection: Connection, dataset: Dataset, user_key: int) -
     for start in range(0, len(guests), USERS_PER_STEP):
         theirs = table.c.user_key.in_(guests[start : start + USERS_PER_STEP])
         changes.delete_where(connection, datasets.get_by_id(connection, dataset.id), table, theirs)
-    nameless = {"key": guests, "name": [None] * len(guests)}
+    nameless: dict[str, Values] = {"key": guests, "name": [None] * len(guests)}
     upsert(connection, schema.users, dataset.id, nameless, ["name"], revision=dataset.next_revision)
     return guests
 

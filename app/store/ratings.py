@@ -110,7 +110,7 @@ def merge_keyed(
 def _last_of_each(
     rows: NDArray[np.void], stamped: NDArray[np.bool_]
 ) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
-    """The winners among rows of one user and item, in key order, and whether each had a stamped row among them.
+    """The winner among each pair's rows, in key order, and whether it had a stamped row among them.
     The sort is stable, so arrival breaks ties."""
     pairs = rows["user_key"].astype(np.int64) << 32 | rows["item_key"]
     order = np.argsort(pairs)
@@ -134,7 +134,7 @@ def checked_ratings(dataset: Dataset, given: Sequence[float | None]) -> list[flo
 
 
 def checked_weights(dataset: Dataset, given: Sequence[float | None]) -> list[float]:
-    """The weights of events to store. Only in a dataset of events does the scale bound them. Raises Invalid."""
+    """The weights to store. Only a dataset of events holds them to its scale. Raises Invalid."""
     weights = [1.0 if weight is None else weight for weight in given]
     for weight in weights:
         if weight <= 0:

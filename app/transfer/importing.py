@@ -67,7 +67,7 @@ def import_file(
     rules: ImportRules,
     progress: Progress = no_progress,
 ) -> Import:
-    """Store a file of ratings or events, or a catalogue, as the type of `options` says, creating the dataset."""
+    """Store ratings, events or a catalogue, as the type of `options` says, creating the dataset."""
     with database.write() as connection:
         job = imports.create(
             connection, name, _kind(options), overwrite=rules.overwrite, undated=rules.undated

@@ -72,7 +72,8 @@ def _hash_items() -> None:
     )
     connection = op.get_bind()
     named = sa.text(
-        "SELECT key, name FROM items WHERE dataset_id = :id AND key >= :start AND key < :stop AND name IS NOT NULL"
+        "SELECT key, name FROM items WHERE dataset_id = :id"
+        " AND key >= :start AND key < :stop AND name IS NOT NULL"
     )
     for dataset_id, keys in connection.execute(
         sa.text("SELECT id, next_item_key FROM datasets WHERE event_count > 0")

@@ -104,7 +104,7 @@ def test_every_route_against_every_credential(shop):
     for method, path, scope, *tokens in map(str.split, DATASET_ROUTES.strip().splitlines()):
         keys = {f"{enough} {reach}" for enough in AT_LEAST[scope] for reach in ("all", "shop")}
         admitted[method, shop.prefix + path.strip(".")] = keys | set(tokens)
-    names = {"dataset": "shop", "user": "A", "item": "Soup", "fit_id": "some", "key_id": "some"}
+    names = {"dataset": "shop", "user": "A", "item": "Soup", "fit_id": "some", "id": "some", "key_id": "some"}
     paths = shop.http.get("/openapi.json").json()["paths"]
     assert {
         (m.upper(), path.format(**names)) for path in paths for m in paths[path]

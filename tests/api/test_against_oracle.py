@@ -1,7 +1,13 @@
 """Random sequences of writes, against a plain record of what may and may not be shown."""
 
+import csv
+import io
 import itertools
+import time
+from collections import Counter
+from dataclasses import dataclass
 
+import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -13,6 +19,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from app.store.sweep import sweep
 from tests.service import listed
 
 USERS, ITEMS = st.sampled_from("1234"), st.sampled_from("123456")
@@ -114,12 +121,164 @@ class Shop(RuleBasedStateMachine):
         assert self.reader.stored("1") == self.rated_by("1")
 
 
-def test_the_service_agrees_with_the_oracle(service, replica):
+NOW = int(time.time())
+OLD, RECENT = NOW - 90 * 86_400, NOW - 86_400
+# User, item, type, weight, timestamp, session and id, from so few values that events often meet.
+EVENT = st.tuples(
+    st.sampled_from(["1", "2", "3", None]),
+    st.sampled_from("12"),
+    st.sampled_from(["view", "buy", "return"]),
+    st.integers(1, 3),
+    st.sampled_from([OLD, RECENT]),
+    st.sampled_from("st"),
+    st.sampled_from([None, None, "a", "b"]),
+)
+EVENTS = st.lists(EVENT, min_size=1, max_size=5)
+
+
+@dataclass
+class Event:
+    user: str | None
+    item: str
+    type: str
+    weight: float
+    timestamp: int | None
+    session: str | None
+    id: object
+
+    @property
+    def identity(self):
+        return self.user or ("guest", self.session), self.id or (
+            self.item,
+            self.type,
+            self.timestamp,
+            self.session,
+        )
+
+
+class Log(RuleBasedStateMachine):
+    """The events of a dataset, which is one of ratings in some runs."""
+
+    def __init__(self, writer, reader):
+        super().__init__()
+        self.writer, self.reader = writer, reader
+        self.events, self.users, self.items, self.sent, self.retains = {}, set(), set(), [], False
+
+    def keep(self, wanted):
+        self.events = {identity: event for identity, event in self.events.items() if wanted(event)}
+
+    def record(self, rows):
+        arrived = {}
+        for event in itertools.starmap(Event, rows):
+            if not event.id and event.identity in arrived:
+                event.weight += arrived[event.identity].weight
+            arrived[event.identity] = event
+        self.events |= arrived
+        self.users |= {event.user for event in arrived.values()} - {None}
+        self.items |= {event.item for event in arrived.values()}
+
+    @initialize(feedback=st.sampled_from(["ratings", "events"]), rows=EVENTS)
+    def begin(self, feedback, rows):
+        self.writer.configure(feedback=feedback)
+        self.send(rows)
+
+    @rule(rows=EVENTS)
+    def send(self, rows):
+        self.writer.send(*rows)
+        self.record(rows)
+        self.sent.append(rows)
+
+    @rule(data=st.data(), as_file=st.booleans())
+    def retry(self, data, as_file):
+        rows = data.draw(st.sampled_from(self.sent))
+        if as_file:
+            self.upload(rows)
+        else:
+            self.writer.send(*rows)
+        self.record(rows)
+
+    def upload(self, rows, **options):
+        csv.writer(file := io.StringIO()).writerows(
+            [("user", "item", "type", "qty", "time", "session", "id"), *rows]
+        )
+        assert not self.writer.upload(file.getvalue(), id_column="id", **options)["rejected"]
+
+    @rule(user=st.sampled_from("123"), plays=st.integers(1, 3))
+    def add_to_a_total(self, user, plays):
+        self.upload([row := (user, "1", "play", plays, None, None, None)], undated="add")
+        before = self.events.get(Event(*row).identity)
+        self.record([row])
+        self.events[Event(*row).identity].weight += before.weight if before else 0
+
+    @rule(user=st.sampled_from("123"), event_id=st.sampled_from("ab"))
+    def delete_event(self, user, event_id):
+        existed = self.events.pop((user, event_id), None)
+        self.writer.delete(f"/users/{user}/events/{event_id}", status=204 if existed else 404)
+
+    @rule(pair=st.permutations("123"))
+    def merge(self, pair):
+        source, target, _ = pair
+        self.writer.post(
+            f"/users/{target}/merge", {"from": source}, status=200 if source in self.users else 404
+        )
+        moved = [event for event in self.events.values() if event.user == source]
+        self.keep(lambda event: event.user != source)
+        self.users.discard(source)
+        for event in moved:
+            event.user = target
+            if (rival := self.events.get(event.identity)) and event.timestamp is None:
+                event.weight += rival.weight
+            elif rival:
+                event.id = object()
+            self.events[event.identity] = event
+            self.users.add(target)
+
+    @rule(user=st.sampled_from("123"))
+    def erase_user(self, user):
+        self.writer.delete(f"/users/{user}", status=204 if user in self.users else 404)
+        sessions = {event.session for event in self.events.values() if event.user == user}
+        self.keep(lambda event: event.user != user if event.user else event.session not in sessions)
+        self.users.discard(user)
+
+    @rule(item=st.sampled_from("12"))
+    def erase_item(self, item):
+        self.writer.delete(f"/items/{item}", purge=True, status=204 if item in self.items else 404)
+        self.keep(lambda event: event.item != item)
+        self.items.discard(item)
+
+    @rule(days=st.sampled_from([None, 30]))
+    def retain(self, days):
+        old = sum(event.timestamp == OLD for event in self.events.values())
+        if days and not self.retains and 2 * old > len(self.events):
+            self.writer.configure(retain_days=days, status=409)
+        self.writer.call("PUT", json={"retain_days": days}, params={"purge": True})
+        self.retains = bool(days)
+        sweep(self.writer.database)
+        self.keep(lambda event: not self.retains or event.timestamp != OLD)
+
+    @invariant()
+    def agrees(self):
+        state = self.reader.get()
+        assert (state["users"], state["items"], state["events"]) == (
+            len(self.users),
+            len(self.items),
+            len(self.events),
+        )
+        rows = list(csv.DictReader(io.StringIO(self.reader.get("/export/events").text)))
+        assert Counter(
+            (r["user"], r["item"], r["type"], float(r["rating"]), r["session"]) for r in rows
+        ) == Counter((e.user or "", e.item, e.type, e.weight, e.session or "") for e in self.events.values())
+        ids = sorted((row["id"],) for row in rows if row["user"] == "1")
+        assert sorted(set(self.reader.events("1", "id"))) == ids
+
+
+@pytest.mark.parametrize("machine", [Shop, Log])
+def test_the_service_agrees_with_the_oracle(service, replica, machine):
     names = (f"run{n}" for n in itertools.count())
 
-    def new_shop():
+    def new_machine():
         name = next(names)
-        return Shop(service.other(name), replica.other(name))
+        return machine(service.other(name), replica.other(name))
 
     options = {
         "derandomize": True,
@@ -127,4 +286,6 @@ def test_the_service_agrees_with_the_oracle(service, replica):
         "database": None,
         "suppress_health_check": list(HealthCheck),
     }
-    run_state_machine_as_test(new_shop, settings=settings(max_examples=20, stateful_step_count=25, **options))
+    run_state_machine_as_test(
+        new_machine, settings=settings(max_examples=20, stateful_step_count=25, **options)
+    )

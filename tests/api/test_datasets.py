@@ -4,7 +4,7 @@ from sqlalchemy import func, select
 from app.errors import NotFound
 from app.store import fits, schema
 from app.store.sweep import sweep
-from app.transfer.exporting import export_ratings
+from app.transfer.exporting import export_interactions
 from app.worker.fitting import run_fit
 from tests.service import LUNCH
 
@@ -117,7 +117,7 @@ def test_a_fit_of_the_old_feedback_is_not_published(service, database):
 
 def test_an_export_fails_if_its_dataset_is_deleted_meanwhile(service, database):
     service.rate(*LUNCH)
-    stream = export_ratings(database, "shop", "csv", None)
+    stream = export_interactions(database, "shop", "csv", None, events=False)
     service.delete()
     sweep(database)
     with pytest.raises(NotFound):

@@ -116,7 +116,7 @@ def test_feedback_is_set_only_when_the_file_is_stored(service):
     service.configure(max_rank=20)
     assert "`feedback`" in service.upload(ORDERS, status=422)["detail"]
     assert service.upload(ORDERS, feedback="events", dry_run=True)["accepted"] == 1
-    service.upload(ORDERS + "bob,tea,-1\n", feedback="events", strict=True, status=422)
+    service.upload(ORDERS + "bob,tea,0\n", feedback="events", strict=True, status=422)
     assert service.get()["feedback"] == "ratings"
     service.upload(ORDERS, feedback="events")
     assert (service.get()["feedback"], service.get()["max_rank"]) == ("events", 20)

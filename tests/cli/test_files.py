@@ -112,7 +112,7 @@ def test_a_failed_export_leaves_what_was_there(rankwise, monkeypatch):
 
     Path("out.csv").write_text("precious")
     assert "no dataset" in rankwise.refusal("export", "shop", "out.csv")
-    monkeypatch.setattr(exporting, "export_ratings", disk_fills)
+    monkeypatch.setattr(exporting, "export_interactions", disk_fills)
     for name in ("out.csv", "new.csv"):
         assert "No space left" in rankwise.refusal("export", "shop", name)
     assert {path.name: path.read_text() for path in Path().iterdir()} == {"out.csv": "precious"}
@@ -152,3 +152,11 @@ def test_a_closed_pipe_ends_an_export_quietly(service, processes):
     ended = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, env=buffered)
     os.close(writer)
     assert (ended.returncode, ended.stderr) == (1, b"")
+
+
+def test_typed_events_go_in_and_out(rankwise, service):
+    log = "user,item,kind,plays\nann,tea,scroll,2\n"
+    options = "--feedback", "events", "--type-column", "kind", "--event-types", "scroll=view"
+    assert "1 scroll (as view)" in rankwise("import", "shop", "-", *options, stdin=log)
+    rankwise("import", "shop", "-", *options, "--undated", "add", stdin=log)
+    assert '"ann","tea",4.0,,"scroll"' in rankwise("export", "shop", "-", "--what", "events", "--user", "ann")

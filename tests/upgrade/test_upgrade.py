@@ -119,3 +119,14 @@ def test_a_model_that_cannot_be_converted_falls_back_and_is_refitted(database_ur
             while fit_next(database, 60):
                 pass
             assert lunch.get("/users/E/recommendations")["basis"] == "model"
+
+
+def test_migrated_events_are_the_same_as_their_file_read_again(released, films):
+    plays, exported = films.other("plays"), released["exports"]["plays/export"]
+    before = plays.get()
+    assert before["events"] == before["ratings"] == len(exported.splitlines()) - 1
+    plays.upload(exported)
+    assert plays.get() == before
+    header, *lines = exported.splitlines()
+    plays.upload("\n".join([f"{header},type", *(f"{line},play" for line in lines)]))
+    assert (plays.get()["events"], set(plays.events("u0", "type"))) == (before["events"], {("play",)})

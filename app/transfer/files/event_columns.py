@@ -7,7 +7,17 @@ from dataclasses import replace
 import polars as pl
 
 from app.event_types import EventRole, unknown_types
-from app.transfer.files.header import EVENT_ROLES, Head, Role, best_matches, chosen_columns, only
+from app.transfer.files.header import (
+    EVENT_ROLES,
+    ORDER,
+    ORDER_WORDS,
+    VISIT,
+    Head,
+    Role,
+    best_matches,
+    chosen_columns,
+    only,
+)
 from app.transfer.files.layout import Layout, holds_event_types
 from app.transfer.files.options import ReadOptions
 from app.transfer.files.report import TypeCount
@@ -22,11 +32,7 @@ _PATTERNS: dict[Role, tuple[str, ...]] = {
         "event(name)?|action|interaction|behaviou?r",
         "type",
     ),
-    "session": (
-        "(user)?session(id)?|visit(id)?",
-        "(order|invoice|transaction|basket|receipt)(id|no|number)",
-        "order|invoice|transaction|basket|receipt",
-    ),
+    "session": (VISIT, ORDER, ORDER_WORDS),
     "id": ("event(id|uuid)",),
 }
 
@@ -49,10 +55,10 @@ def _candidates(role: Role, head: Head, free: list[int]) -> list[int]:
         return found
     if role == "type":
         return [at for at in free if holds_event_types(head, at)]
-    if role == "session":  # In Shopify's export, `Name` is the number of the order.
-        return best_matches(("name",), names) if best_matches(("lineitem.+",), head.names) else []
+    if best_matches(("lineitem.+",), head.names):  # In Shopify's export, `Name` and `Id` are the order's.
+        return best_matches(("name",), names) if role == "session" else []
     # Among other columns, a bare `id` is as likely to be an order's or a product's.
-    return best_matches(("id",), names) if len(free) == 1 else []
+    return best_matches(("id",), names) if role == "id" and len(free) == 1 else []
 
 
 class EventReader:
@@ -64,7 +70,7 @@ class EventReader:
         self.guests = 0
 
     def read(self, entries: pl.DataFrame) -> pl.DataFrame:
-        """Make blank cells null, and a negative `value` of a purchase or a return a positive one of a return."""
+        """Make blank cells null, and read a purchase of a negative amount as a return."""
         texts = (pl.when(pl.col(role) != "").then(role) for role in EVENT_ROLES)
         kind, value = pl.col("type"), pl.col("value")
         entries = entries.with_columns(texts).with_columns(kind.str.to_lowercase())

@@ -20,6 +20,9 @@ USER_WORDS = (
 ITEM_WORDS = (
     "item|movie|film|product|book|song|track|artist|game|anime|joke|business|article|recipe|video|content"
 )
+ORDER_WORDS = "order|invoice|transaction|basket|receipt"
+ORDER = f"({ORDER_WORDS})(id|no|number)"
+VISIT = "(user)?session(id)?|visit(id)?"
 QUANTITY = "(lineitem)?(quantity|qty)"
 # Best first: `movieId` is taken over `title`. Two names that match the same pattern are ambiguous.
 _PATTERNS: dict[Role, tuple[str, ...]] = {
@@ -198,7 +201,10 @@ def _names_known_columns(row: list[str], options: ReadOptions) -> bool:
     chosen = {column.casefold() for column in chosen_columns(options).values() if not column.isdecimal()}
     if chosen and chosen <= {name.casefold() for name in row}:
         return True
-    return bool(matches("item", row) and (matches("user", row) or matches("rating", row)))
+    return bool(
+        matches("item", row)
+        and (matches("user", row) or matches("rating", row) or best_matches((VISIT, ORDER), row))
+    )
 
 
 def _looks_like_names(row: list[str], below: list[list[str]]) -> bool:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from app.errors import Invalid
 from app.transfer.files.header import (
     EVENT_ROLES,
+    ORDER,
     QUANTITY,
     Head,
     Role,
@@ -29,10 +30,7 @@ _USUAL_ORDER: tuple[Role, ...] = ("user", "item", "rating")
 _SUMMARIES = {"total", "sum", "average", "avg", "mean"}
 _ROW_NUMBER = "|unnamed0|index|row|x|no"
 # Names of columns that are never given a role for their place alone.
-_OTHER_FACTS = (
-    "(release)?year|age|.*price|genres?|authors?|directors?|.*ur[il]|.*type"
-    "|(order|invoice|transaction)(id|no|number)"
-)
+_OTHER_FACTS = f"(release)?year|age|.*price|genres?|authors?|directors?|.*ur[il]|.*type|{ORDER}"
 _EVENT_TYPES = (
     "(page)?view(ed)?|pv|click(ed)?|(addto|removefrom)?cart|(dis)?liked?|fav|bookmark|purchased?|buy|order"
     "|transaction|play(ed)?|watch(ed)?|read|return|refund|impression"
@@ -82,6 +80,8 @@ def _for_one_person(head: Head, roles: Roles) -> Roles:
 
 def _long_roles(head: Head, roles: Roles, options: ReadOptions, *, events: bool) -> Roles:
     """Add the columns that nothing names, if they stand in the order user, item, rating, timestamp."""
+    if events and "item" in roles and "user" not in roles and _only_orders_left(head, roles):
+        roles = {"user": None, "session": _free(head, roles)[0], **roles}
     ids = [role for role in _USUAL_ORDER[:2] if role not in roles]
     by_place = bool(ids) or not any(head.names)
     free = [at for at in _free(head, roles) if not (any(head.names) and _is_index(head, at))]
@@ -95,7 +95,7 @@ def _long_roles(head: Head, roles: Roles, options: ReadOptions, *, events: bool)
         free = free[len(ids) :]
     user, item = roles["user"], roles["item"]
     if item is None or (user is None and not options.user and roles.get("session") is None):
-        detail = "Neither `user_column` nor `item_column` may be 0, but for `user_column` beside a `session_column`."
+        detail = "`item_column` may not be 0, nor may `user_column` unless `session_column` is set."
         raise Invalid("missing_column", detail)
     if "rating" not in roles and (by_place or not events):
         roles = roles | _rating_by_place(head, roles, free, after=max(user or 0, item), events=events)
@@ -109,6 +109,12 @@ def _long_roles(head: Head, roles: Roles, options: ReadOptions, *, events: bool)
             "to events. Otherwise set `rating_column`.",
         )
     return roles
+
+
+def _only_orders_left(head: Head, roles: Roles) -> bool:
+    """Whether the one column with no role numbers orders, so that no column could name a user."""
+    free = _free(head, roles)
+    return len(free) == 1 and free == best_matches((ORDER,), head.names)
 
 
 def _ids_by_place(head: Head, roles: Roles, ids: list[Role], free: list[int], options: ReadOptions) -> Roles:

@@ -32,7 +32,7 @@ ME = {"user": "me"}
 )
 def test_familiar_files_need_no_advice(read, content, options, first):
     outcome = read(content, **options)
-    assert (outcome.frame.row(0), outcome.bad_lines) == (first, [])
+    assert (outcome.frame.row(0)[:4], outcome.bad_lines) == (first, [])
 
 
 # A file, how it is first sent, words of the refusal, the advice as options, and all the rows then read.
@@ -83,7 +83,7 @@ ADVICE = {
         "3,70,999,pv,1970-01-02",
         EVENTS,
         "`rating_column`",
-        {"user_column": 1, "item_column": 2, "rating_column": 0},
+        {"user_column": 1, "item_column": 2, "rating_column": 0, "type_column": 0},
         [("3", "70", 1, DAY)],
     ),
     "an event log as ratings": (
@@ -147,7 +147,7 @@ ADVICE = {
 def test_following_the_advice_gives_the_right_rows(read, refusal, case):
     content, options, words, advice, rows = ADVICE[case]
     assert words in refusal(content, **options)
-    assert read(content, **options | advice).frame.rows() == rows
+    assert read(content, **options | advice).frame[:, :4].rows() == rows
 
 
 @pytest.mark.parametrize("options", [{}, {"layout": "wide"}])
