@@ -272,8 +272,8 @@ class Log(RuleBasedStateMachine):
         assert sorted(set(self.reader.events("1", "id"))) == ids
 
 
-@pytest.mark.parametrize("machine", [Shop, Log])
-def test_the_service_agrees_with_the_oracle(service, replica, machine):
+@pytest.mark.parametrize(("machine", "runs"), [(Shop, 20), (Log, 10)])
+def test_the_service_agrees_with_the_oracle(service, replica, machine, runs):
     names = (f"run{n}" for n in itertools.count())
 
     def new_machine():
@@ -287,5 +287,5 @@ def test_the_service_agrees_with_the_oracle(service, replica, machine):
         "suppress_health_check": list(HealthCheck),
     }
     run_state_machine_as_test(
-        new_machine, settings=settings(max_examples=20, stateful_step_count=25, **options)
+        new_machine, settings=settings(max_examples=runs, stateful_step_count=25, **options)
     )

@@ -106,7 +106,7 @@ def test_each_export_is_that_of_the_api(rankwise, lunch):
 
 
 def test_a_failed_export_leaves_what_was_there(rankwise, monkeypatch):
-    def disk_fills(*_):
+    def disk_fills(*_, **__):
         yield b"half"
         raise OSError(errno.ENOSPC, "No space left on device")
 
