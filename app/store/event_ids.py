@@ -24,6 +24,8 @@ _NUMBERS = struct.Struct(">qq")
 
 def hashes(field: Field, texts: Sequence[str | None]) -> NDArray[np.int64]:
     """The hash of each value of a field: 0 for None, and otherwise with low 32 bits that are not all 0."""
+    if not any(texts):
+        return np.zeros(len(texts), np.int64)
     person, known = field.encode(), dict.fromkeys(texts, 0)
     for text in known:
         if text is not None:
