@@ -37,6 +37,7 @@ EVENT = np.dtype(
     ],
     align=True,
 )
+_BLANK = np.array([(None, None, None, None, None, 0, 0, 0, False, False)], EVENT)
 
 _KEY = ("user_key", "timestamp", "digest")
 _ROW = np.dtype(
@@ -49,6 +50,11 @@ _ROW = np.dtype(
 _COLUMNS = _ROW.names or ()
 _FOUND = np.dtype([("position", "i8"), *((name, _ROW[name]) for name in _COLUMNS)], align=True)
 ROWS_PER_MOVE = 25_000
+
+
+def blank(count: int) -> Events:
+    """Events to fill in, whose texts are None and whose numbers are 0."""
+    return _BLANK.repeat(count)  # six times as fast as np.empty, which fills objects one by one
 
 
 def merge(
@@ -120,7 +126,7 @@ def _last_of_each_id(sent: Events) -> NDArray[np.bool_]:
 
 def _rows_of(sent: Events, user_keys: NDArray[np.int32]) -> NDArray[np.void]:
     """The rows to store, but for their items' keys."""
-    rows = np.empty(len(sent), _ROW)
+    rows = np.zeros(len(sent), _ROW)
     for name in ("timestamp", "weight", "type", "session", "id"):
         rows[name] = sent[name]
     item, kind, session = _hashes(sent)

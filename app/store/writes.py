@@ -102,10 +102,10 @@ def _merge_ratings(
 def _merge_events(
     connection: Connection, dataset: Dataset, batches: Collection[WriteBatch], weights: list[float]
 ) -> NDArray[np.bool_]:
-    sent, start, roles = np.empty(len(weights), events.EVENT), 0, dataset.settings.roles
+    sent, start, roles = events.blank(len(weights)), 0, dataset.settings.roles
     sent["timestamp"], sent["stamped"] = _stamp(dataset, batches)
     # An event sent as a rating is a request of its own, since there a repeat counts once.
-    sent["weight"], sent["request"], sent["refines"] = weights, np.arange(len(sent)), False
+    sent["weight"], sent["request"] = weights, np.arange(len(sent))
     for batch in batches:
         own = sent[start : start + len(batch.users)]
         own["user"], own["item"] = batch.users, batch.items

@@ -1,6 +1,5 @@
 """What is particular to importing events: how their rows are ordered into chunks, checked and merged."""
 
-import numpy as np
 import polars as pl
 
 from app.errors import Invalid
@@ -49,9 +48,8 @@ def merge_chunk(
 
 
 def _as_events(rows: pl.DataFrame) -> events.Events:
-    sent = np.empty(len(rows), events.EVENT)
+    sent = events.blank(len(rows))
     sent["weight"], sent["timestamp"] = rows["rating"], rows["timestamp"].fill_null(UNDATED)
-    sent["request"], sent["stamped"], sent["refines"] = 0, False, False
     # A chunk that was staged before an upgrade has only the first two.
     for name in {"user", "item", "type", "session", "id", "refines"}.intersection(rows.columns):
         sent[name] = rows[name].to_numpy()
