@@ -1,10 +1,9 @@
 """The tables. All times are epoch microseconds.
 
 Each write to a dataset locks its row and takes its next `revision`, so revisions commit in order. A user
-records the revision that last changed their ratings or events, and a model the revision that it was fitted at:
-comparing the two tells a request what the model has not seen. Each rating's own revision tells a refit
-the same. Items count their changes apart, in
-`catalogue_revision`, since a new title is no reason to refit.
+records the revision that last changed their ratings or events, and a model the revision that it was fitted
+at: comparing the two tells a request what the model has not seen. Each row's own revision tells a refit the
+same. Items count their changes apart, in `catalogue_revision`, since a new title is no reason to refit.
 """
 
 from typing import Any
