@@ -75,7 +75,8 @@ class Download:
 
 
 def export_file(call: Call, dataset: str, query: RatingsExport) -> Download:
-    """Every rating, or in a dataset of events every event. Importing the file gives back exactly what was stored."""
+    """Every rating, or one user's; in a dataset of events, the events. Importing the file gives back
+    exactly what was stored."""
     content = exporting.export_interactions(call.database, dataset, query.format, query.user, events=False)
     return Download("ratings", query.format, content)
 
@@ -98,6 +99,7 @@ async def export_vectors(call: Call, dataset: str, query: VectorsExport) -> Down
     model, version = served.model, served.record.version
     keys = (model.data.users if axis == "users" else model.data.items).keys
     matrix = model.space.user_vectors if axis == "users" else model.space.item_vectors
+    keys = keys[: len(matrix)]  # The rest have only events.
     dimensions = [
         f"v{n + 1}" for n in range(neighbor_rank(model, context.dataset.settings, axis, query.rank))
     ]
