@@ -48,3 +48,12 @@ def marked(marks: Vector[np.bool_], offset: int) -> NDArray[np.int32]:
         positions[count] = offset + position
         count += np.uint64(marks[position])
     return positions[:count]
+
+
+@kernel
+def gathered(marks: Vector[np.bool_], indices: Vector[np.int32]) -> NDArray[np.bool_]:
+    """`marks[indices]`, for indices that are in range, without numpy's 64-bit copy of them."""
+    out = np.empty(len(indices), np.bool_)
+    for position in range(len(indices)):
+        out[position] = marks[np.uint32(indices[position])]
+    return out

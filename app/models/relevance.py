@@ -80,7 +80,8 @@ class ListModel:
         query = np.append(0, (direction * self.affinity.gains)[1:]).astype(np.float32)
         codes, scale = quantize_query(query)
         products = dots(self.affinity.vectors, np.arange(len(self.support), dtype=np.int32), codes)
-        return np.asarray(products * self._units * np.float32(scale / max(np.sqrt(query @ direction), 1e-30)))
+        length = float(np.sqrt(query @ direction)) or 1.0
+        return np.asarray(products * self._units * (scale / length))
 
     @cached_property
     def _units(self) -> NDArray[np.float32]:

@@ -9,16 +9,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 from pydantic import Field
 
 from app.limits import MAX_BATCH, MAX_RANK
 from app.schemas import Id, Schema
+from app.services.list_options import Listed, RuleOptions, list_query
 from app.services.runtime import Call
 from app.serving import scorers
 from app.serving.context import Context
 from app.serving.ranks import neighbor_rank
-from app.serving.recommend import ListQuery, recommend
+from app.serving.recommend import recommend
 from app.serving.scorers import RankBy
 from app.serving.served import Axis
 from app.store import datasets, interactions, users
@@ -58,7 +60,7 @@ class VectorsExport(Export):
     rank: int | None = Field(default=None, ge=1, le=MAX_RANK, description="By default, that of neighbours.")
 
 
-class ListsExport(Export):
+class ListsExport(Export, RuleOptions):
     """Which lists to export."""
 
     limit: int = Field(default=10, ge=1, le=MAX_BATCH, description="Items for each user.")
@@ -122,14 +124,16 @@ async def export_vectors(call: Call, dataset: str, query: VectorsExport) -> Down
 
 async def export_recommendations(call: Call, dataset: str, query: ListsExport) -> Download:
     """Every user's list, with a row for each item on it."""
-    guest, scorer, asked = (
-        await call.context(dataset),
-        scorers.PERSONAL[query.rank_by],
-        ListQuery(query.limit),
-    )
-    await call.run(
-        lambda: recommend(guest, [0], scorer(guest, 0), asked)
-    )  # What a guest is refused, all are.
+    guest, scorer = await call.context(dataset), scorers.PERSONAL[query.rank_by]
+    asked = list_query(Listed(limit=query.limit), [query])
+    columns = _LIST_COLUMNS | ({"metadata": str} if asked.fields else {})
+
+    def try_on_guest() -> None:
+        """What a guest is refused, all are, and a download cannot be refused once it has begun."""
+        query.check(guest.items.catalogue.attributes, has_source=False)
+        recommend(guest, [0], scorer(guest, 0), asked)
+
+    await call.run(try_on_guest)
 
     def block(user_keys: NDArray[np.int32]) -> Mapping[str, Any]:
         names, context = _context_of(call, guest.dataset.id, user_keys)
@@ -137,18 +141,18 @@ async def export_recommendations(call: Call, dataset: str, query: ListsExport) -
         for user, name in enumerate(names):
             found = recommend(context, [user], scorer(context, user), asked)
             for position, entry in enumerate(found.items, 1):
-                figures = entry["score"], entry["predicted_rating"]
-                rows.append((name, position, entry["item"], *figures, found.basis, found.model_version))
-        return {column: [row[at] for row in rows] for at, column in enumerate(_LIST_COLUMNS)}
+                figures = entry["score"], entry["predicted_rating"], found.basis, found.model_version
+                rows.append(
+                    (name, position, entry["item"], *figures, orjson.dumps(entry.get("metadata")).decode())
+                )
+        return {column: [row[at] for row in rows] for at, column in enumerate(columns)}
 
     keys, step = (
         np.arange(guest.dataset.next_user_key, dtype=np.int32),
         max(1, LISTED_PER_BLOCK // query.limit),
     )
     blocks = (block(keys[at : at + step]) for at in range(0, len(keys), step))
-    return Download(
-        "recommendations", query.format, exporting.export_table(_LIST_COLUMNS, blocks, query.format)
-    )
+    return Download("recommendations", query.format, exporting.export_table(columns, blocks, query.format))
 
 
 def _context_of(call: Call, dataset_id: int, user_keys: NDArray[np.int32]) -> tuple[list[str], Context]:

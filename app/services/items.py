@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field, field_validator
 from app.errors import Invalid
 from app.limits import MAX_BATCH, MAX_TITLE_LENGTH, METADATA_RULE, metadata_fits
 from app.schemas import Answer, Id, Moment, Schema, Tags, one_or_many
-from app.services.lists import Filtered
+from app.services.list_options import Filtered
 from app.services.runtime import Call
 from app.serving.catalogue import ItemFilter
 from app.store import datasets, erasure, items, keys, schema
@@ -31,6 +31,8 @@ class ItemChange(Schema):
     hidden: bool = Field(default=False, strict=True)
     available_until: Moment | None = None
     """RFC 3339 or epoch seconds. From then on the item is not shown."""
+    available_from: Moment | None = None
+    """Until then the item is not shown."""
 
     @field_validator("tags")
     @classmethod
@@ -84,6 +86,7 @@ class Item(Answer):
     metadata: dict[str, Any] | None
     hidden: bool
     available_until: datetime | None
+    available_from: datetime | None
 
 
 class WrittenItem(Item):
@@ -132,7 +135,13 @@ async def list_items(call: Call, dataset: str, query: ItemSearch) -> Items:
 
     def search() -> list[int]:
         catalogue, only = context.items.catalogue, query.item_filter or ItemFilter()
-        eligible = np.flatnonzero(only.eligible(catalogue, include_hidden=query.include_hidden))
+        query.check(catalogue.attributes, has_source=False)
+        offered = (
+            catalogue.mask(catalogue.keys(catalogue.key_of))
+            if query.include_hidden
+            else catalogue.available()
+        )
+        eligible = np.flatnonzero(only.passing(catalogue) & offered)
         return catalogue.search(query.q, eligible[eligible > after].tolist())
 
     page, next_cursor = query.page(await call.run(search), lambda key: [key])
@@ -159,5 +168,5 @@ def erase_item(call: Call, dataset: str, item: str, query: Erasure) -> None:
 
 
 def _item(stored: StoredItem) -> Item:
-    until = to_datetime(stored.available_until)
-    return Item(stored.name or "", stored.title, stored.tags, stored.metadata, stored.hidden, until)
+    until, since = to_datetime(stored.available_until), to_datetime(stored.available_from)
+    return Item(stored.name or "", stored.title, stored.tags, stored.metadata, stored.hidden, until, since)

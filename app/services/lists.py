@@ -1,6 +1,6 @@
 """Lists of items: for a user, a guest or a group, beside an item, and the charts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Annotated, Self
 
@@ -8,12 +8,11 @@ from pydantic import ConfigDict, Field, model_validator
 
 from app.errors import Forbidden
 from app.limits import MAX_BATCH, MAX_GROUP, MAX_GROUP_CELLS
-from app.schemas import Id, Ids, Number, Schema, Tags
+from app.schemas import Id, Number, Schema
 from app.services import visitors
-from app.services.paging import DEFAULT_LIMIT, Paged
+from app.services.list_options import Listed, list_query
 from app.services.runtime import Call, is_small
 from app.serving import scorers
-from app.serving.catalogue import ItemFilter
 from app.serving.context import Context, SentRating
 from app.serving.recommend import ItemList, ListQuery, recommend
 from app.serving.related import Kind, related
@@ -21,35 +20,7 @@ from app.serving.scorers import RankBy, Scorer, Strategy
 from app.store import keys, schema
 
 
-class Filtered(Paged):
-    """The options that every list of items takes."""
-
-    tag: Tags = Field(default_factory=list, description="Only items with all of these tags.")
-    without_tag: Tags = Field(default_factory=list, description="Only items with none of these tags.")
-    exclude: Ids = Field(default_factory=list, description="Items to leave out.")
-    candidates: Ids | None = Field(
-        default=None, description="Only these items; all of them, unless `limit` is set."
-    )
-
-    @property
-    def page_size(self) -> int:
-        """The most items on a page."""
-        return self.limit or len(self.candidates or ()) or DEFAULT_LIMIT
-
-    @property
-    def item_filter(self) -> ItemFilter | None:
-        """None if every item that may be shown passes."""
-        if self.tag or self.without_tag or self.exclude or self.candidates is not None:
-            return ItemFilter(self.tag, self.without_tag, self.exclude, self.candidates)
-        return None
-
-    @property
-    def work(self) -> int:
-        """About how many items a request names, lists or has been shown."""
-        return self.page_size + len(self.exclude) + len(self.candidates or ()) + len(self.cursor or "") // 4
-
-
-class ListOptions(Filtered):
+class ListOptions(Listed):
     """The options of a personal list."""
 
     rank_by: RankBy | None = Field(
@@ -59,7 +30,7 @@ class ListOptions(Filtered):
     explain: bool = Field(default=False, description="Name the user's own items that contributed most.")
 
 
-class TrendingOptions(Filtered):
+class TrendingOptions(Listed):
     """The options of the trending list."""
 
     days: float | None = Field(
@@ -70,7 +41,7 @@ class TrendingOptions(Filtered):
     )
 
 
-class RelatedOptions(Filtered):
+class RelatedOptions(Listed):
     """The options of a list beside an item."""
 
     kind: Kind = Field(
@@ -79,7 +50,7 @@ class RelatedOptions(Filtered):
     )
 
 
-class AgainOptions(Filtered):
+class AgainOptions(Listed):
     """The options of a list of a user's own items."""
 
     explain: bool = Field(default=False, description="Name the user's own items that contributed most.")
@@ -144,55 +115,51 @@ async def recommend_to_anyone(call: Call, dataset: str, body: ListRequest) -> It
         dataset, members, sent, exact=True, with_removed=body.rank_by == "similar_users"
     )
     rank_by = body.rank_by or ("relevance" if context.dataset.events else "rating")
-    include_rated = body.include_rated is not False
-    query = ListQuery(
-        body.page_size, body.cursor, body.item_filter, include_rated, body.explain, body.strategy, members
-    )
-    users = range(len(members))
-    return await call.run(
-        lambda: recommend(context, users, scorers.for_group(context, rank_by, body.strategy), query)
+    query = list_query(body)
+    query.include_rated, query.explain = body.include_rated is not False, body.explain
+    query.strategy, query.members = body.strategy, members
+    return await _answer(
+        call, context, lambda: scorers.for_group(context, rank_by, body.strategy), body, query
     )
 
 
-async def list_popular(call: Call, dataset: str, query: Filtered) -> ItemList:
+async def list_popular(call: Call, dataset: str, query: Listed) -> ItemList:
     """The items with the most raters, whose number is the score."""
-    return await _chart(call, dataset, scorers.popular, query)
+    context = await _context(call, dataset, query)
+    return await _answer(
+        call, context, partial(scorers.popular, context), query, list_query(query), quick=True
+    )
 
 
-async def list_top_rated(call: Call, dataset: str, query: Filtered) -> ItemList:
+async def list_top_rated(call: Call, dataset: str, query: Listed) -> ItemList:
     """The items with the best mean rating, shrunk so that a few votes cannot win."""
-    return await _chart(call, dataset, scorers.top_rated, query)
+    context = await _context(call, dataset, query)
+    return await _answer(
+        call, context, partial(scorers.top_rated, context), query, list_query(query), quick=True
+    )
 
 
 async def list_trending(call: Call, dataset: str, query: TrendingOptions) -> ItemList:
     """The items most taken up lately, as of the last fit."""
-    return await _chart(
-        call, dataset, partial(scorers.trending, days=query.days), query, quick=not query.days
-    )
+    context = await _context(call, dataset, query)
+    scorer = partial(scorers.trending, context, query.days)
+    return await _answer(call, context, scorer, query, list_query(query), quick=not query.days)
 
 
 async def list_related(call: Call, dataset: str, item: str, query: RelatedOptions) -> ItemList:
     """What to show on an item's page: items like it, items that go with it, or items that follow it."""
-    if call.visitor:
-        visitors.check_request(call.visitor, items=query.page_size)
-    context = await call.context(dataset, [None])
+    context, asked = await _context(call, dataset, query), list_query(query)
     if (key := context.item_keys([item]).item()) == keys.UNKNOWN:
         raise keys.never_seen(schema.items, item)
-    position = context.items.positions.rows_by_key.item(key)
-    asked = ListQuery(query.page_size, query.cursor, query.item_filter, beside=position)
-    return await call.run(lambda: recommend(context, [0], related(context, position, query.kind), asked))
+    asked.beside = position = context.items.positions.rows_by_key.item(key)
+    return await _answer(call, context, partial(related, context, position, query.kind), query, asked)
 
 
 async def list_again(call: Call, dataset: str, user: str, query: AgainOptions) -> ItemList:
     """A user's own items, by how likely they are to want each again now."""
-    if call.visitor:
-        visitors.check_request(call.visitor, [user], query.page_size)
-    context = await call.context(dataset, [user])
-    asked = ListQuery(
-        query.page_size, query.cursor, query.item_filter, include_rated=True, explain=query.explain
-    )
-    quick = not query.explain and is_small(context, query.work)
-    return await call.run(lambda: recommend(context, [0], scorers.Again(context, 0), asked), quick=quick)
+    context, asked = await _context(call, dataset, query, user), list_query(query)
+    asked.include_rated, asked.explain = True, query.explain
+    return await _answer(call, context, partial(scorers.Again, context, 0), query, asked, quick=True)
 
 
 def as_sent(ratings: list[GuestRating]) -> list[SentRating]:
@@ -204,31 +171,55 @@ async def _personal_list(
     call: Call, dataset: str, user: str | None, sent: list[SentRating], options: ListOptions
 ) -> ItemList:
     rank_by = options.rank_by or "relevance"
+    if call.visitor and rank_by == "similar_users":
+        raise _key_required()
+    context = await _context(call, dataset, options, user, sent, with_removed=rank_by == "similar_users")
+    query, scorer = list_query(options), partial(scorers.PERSONAL[rank_by], context, 0)
+    query.include_rated, query.explain = bool(options.include_rated), options.explain
+    return await _answer(call, context, scorer, options, query, quick=rank_by == "relevance")
+
+
+async def _context(
+    call: Call,
+    dataset: str,
+    options: Listed,
+    user: str | None = None,
+    sent: Sequence[SentRating] = (),
+    *,
+    with_removed: bool = False,
+) -> Context:
+    """The context of a list for one user or a guest, if the caller may ask for it."""
     if call.visitor:
-        if rank_by == "similar_users":
-            raise _key_required()
         visitors.check_request(call.visitor, [user], options.page_size, sent)
-    context = await call.context(dataset, [user], sent, with_removed=rank_by == "similar_users")
-    query = ListQuery(
-        options.page_size, options.cursor, options.item_filter, bool(options.include_rated), options.explain
-    )
-    quick = rank_by == "relevance" and not options.explain and is_small(context, options.work + len(sent))
-    return await call.run(
-        lambda: recommend(context, [0], scorers.PERSONAL[rank_by](context, 0), query), quick=quick
-    )
+        options.refuse_private()
+    return await call.context(dataset, [user], sent, with_removed=with_removed)
 
 
-async def _chart(
-    call: Call, dataset: str, scorer: Callable[[Context], Scorer], options: Filtered, *, quick: bool = True
+async def _answer(
+    call: Call,
+    context: Context,
+    scorer: Callable[[], Scorer],
+    options: Listed,
+    query: ListQuery,
+    *,
+    quick: bool = False,
 ) -> ItemList:
-    if call.visitor:
-        visitors.check_request(call.visitor, items=options.page_size)
-    context = await call.context(dataset)
-    query = ListQuery(options.page_size, options.cursor, options.item_filter)
-    return await call.run(
-        lambda: recommend(context, [0], scorer(context), query),
-        quick=quick and is_small(context, options.work),
+    """Run the pipeline. A `quick` scorer runs on the event loop, if the request is small too."""
+    attributes = context.items.catalogue.attributes
+
+    def answer() -> ItemList:
+        options.check(attributes, has_source=query.beside is not None)
+        return recommend(context, range(len(context.user_keys)), scorer(), query)
+
+    if rules := query.rules:
+        quick = quick and not rules.diversity and len(rules.boosts) <= 2
+    quick = (
+        quick
+        and not query.explain
+        and is_small(context, options.work)
+        and attributes.are_ready(query.columns)
     )
+    return await call.run(answer, quick=quick)
 
 
 def _key_required() -> Forbidden:

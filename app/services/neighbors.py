@@ -10,7 +10,7 @@ from app.data.interactions import ABSENT
 from app.limits import MAX_BATCH
 from app.schemas import Schema
 from app.services import visitors
-from app.services.lists import Filtered
+from app.services.list_options import Filtered
 from app.services.paging import Paged
 from app.services.runtime import Call, is_small
 from app.serving.context import Context
@@ -77,6 +77,7 @@ async def list_item_neighbors(
     """The items with the highest cosine to this one, in the reduced space."""
     if call.visitor:
         visitors.check_request(call.visitor, items=query.page_size)
+        query.refuse_private()
     context = await call.context(dataset)
     served, asked = context.require_model(), _query(context, "items", query)
     if (key := context.item_keys([item]).item()) == keys.UNKNOWN:
@@ -86,7 +87,9 @@ async def list_item_neighbors(
         raters = await call.read(
             lambda c: interactions.of_item_since(c, context.dataset, key, served.record.revision)
         )
-    quick = ("items", asked.rank) in served.searches and is_small(context, query.work)
+    if query.filter:
+        await call.run(partial(query.check, context.items.catalogue.attributes, has_source=True))
+    quick = ("items", asked.rank) in served.searches and not query.filter and is_small(context, query.work)
     return await call.run(
         partial(item_neighbors, context, position, raters, asked, query.item_filter), quick=quick
     )

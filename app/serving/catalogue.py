@@ -5,13 +5,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
 
 from app import timestamps
+from app.serving.columns import Attributes
+from app.serving.conditions import Condition
 from app.store import items
 from app.store.database import Connection
 from app.store.datasets import Dataset
@@ -21,10 +23,26 @@ NO_KEYS = np.empty(0, np.int32)
 _NEVER, _ALWAYS = -(2**63), 2**63 - 1
 
 
-@dataclass(frozen=True)
+class _Row(NamedTuple):
+    key: int
+    name: str
+    title: str | None
+    tags: tuple[str, ...]
+    shown_from: int
+    shown_until: int
+    metadata: str | None
+
+    @staticmethod
+    def of(stored: Sequence[Any]) -> "_Row":
+        key, name, title, tags, metadata, hidden, until, since = stored
+        until = _NEVER if hidden else _ALWAYS if until is None else until
+        tags = tuple(orjson.loads(tags)) if tags else ()
+        return _Row(key, name or "", title, tags, _NEVER if since is None else since, until, metadata)
+
+
+@dataclass
 class Catalogue:
-    """A dataset's items in memory. Lists are indexed by key. Metadata stays in SQL, since no ranking needs
-    it."""
+    """A dataset's items in memory. Lists are indexed by key."""
 
     revision: int = 0
     names: list[str] = field(default_factory=list)
@@ -32,6 +50,8 @@ class Catalogue:
     titles: list[str | None] = field(default_factory=list)
     tags: list[tuple[str, ...]] = field(default_factory=list)
     shown_until: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
+    shown_from: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
+    attributes: Attributes = field(default_factory=Attributes)
     key_of: dict[str, int] = field(default_factory=dict)
     tagged: dict[str, NDArray[np.int32]] = field(default_factory=dict)
     labels: list[str] = field(default_factory=list)
@@ -45,17 +65,22 @@ class Catalogue:
         return np.fromiter(map(self.key_of.get, names, repeat(UNKNOWN)), np.int32)
 
     def available(self) -> NDArray[np.bool_]:
-        """Which items may be shown now: not hidden, expired or erased."""
-        return self.shown_until > timestamps.now()
+        """Which items may be shown now: launched, and not hidden, expired or erased."""
+        now = timestamps.now()
+        return (self.shown_from <= now) & (now < self.shown_until)
 
     def next_expiry(self) -> int:
         """Until when `available` stays as it is now."""
-        return int(self.shown_until.min(where=self.available(), initial=_ALWAYS))
+        now, ends = timestamps.now(), (self.shown_from, self.shown_until)
+        return min(int(end.min(where=end > now, initial=_ALWAYS)) for end in ends)
 
     def titles_shown(self, keys: NDArray[np.int32]) -> list[str | None]:
         """The title of each key, or None for an item that is unknown or may not be shown."""
-        titles, until, now = self.titles, self.shown_until.data, timestamps.now()
-        return [titles[key] if key != UNKNOWN and until[key] > now else None for key in keys.tolist()]
+        titles, since, until, now = self.titles, self.shown_from.data, self.shown_until.data, timestamps.now()
+        return [
+            titles[key] if key != UNKNOWN and since[key] <= now < until[key] else None
+            for key in keys.tolist()
+        ]
 
     def mask(self, keys: NDArray[np.int32]) -> NDArray[np.bool_]:
         """True at these keys. Unknown keys, and those newer than this catalogue, are passed over."""
@@ -74,15 +99,26 @@ class Catalogue:
         return keys
 
     def brought_up_to(self, connection: Connection, dataset: Dataset) -> Self:
-        """A copy with the rows changed since this one was read; requests under way keep the old."""
-        rows = items.changed_since(connection, dataset, self.revision)
-        added = max(0, max((row[0] + 1 for row in rows), default=0) - len(self))
+        """The catalogue with the rows changed since this one was read.
+
+        A change of metadata alone, such as of stock, is made in place. Any other makes a copy, and requests
+        under way keep the old one.
+        """
+        rows = list(map(_Row.of, items.changed_since(connection, dataset, self.revision)))
+        if all(map(self._has_all_but_metadata, rows)):
+            for row in rows:
+                self.attributes.put(row.key, row.title, row.tags, row.metadata)
+            self.revision = dataset.catalogue_revision
+            return self
+        added = max(0, max((row.key + 1 for row in rows), default=0) - len(self))
         copy = type(self)(
             dataset.catalogue_revision,
             self.names + [""] * added,
             self.titles + [None] * added,
             self.tags + [()] * added,
             np.append(self.shown_until, np.full(added, _NEVER)),
+            np.append(self.shown_from, np.full(added, _NEVER)),
+            self.attributes.grown(added),
             dict(self.key_of),
             dict(self.tagged),
             self.labels + [""] * added if self.labels else [],
@@ -90,24 +126,34 @@ class Catalogue:
         copy._apply(rows)
         return copy
 
-    def _apply(self, rows: Sequence[Any]) -> None:
+    def _has_all_but_metadata(self, row: _Row) -> bool:
+        key = row.key
+        return key < len(self) and row[1:-1] == (
+            self.names[key],
+            self.titles[key],
+            self.tags[key],
+            self.shown_from[key],
+            self.shown_until[key],
+        )
+
+    def _apply(self, rows: Sequence[_Row]) -> None:
         gained: dict[str, list[int]] = defaultdict(list)
         lost: dict[str, list[int]] = defaultdict(list)
-        for key, name, title, tags_json, hidden, until in rows:
+        for key, name, title, tags, since, until, metadata in rows:
             if self.key_of.get(self.names[key]) == key:
                 del self.key_of[self.names[key]]
             if name:
                 self.key_of[name] = key
-            tags = tuple(orjson.loads(tags_json)) if tags_json else ()
             if tags != self.tags[key]:
                 for tag in self.tags[key]:
                     lost[tag].append(key)
                 for tag in tags:
                     gained[tag].append(key)
-            self.names[key], self.titles[key], self.tags[key] = name or "", title, tags
+            self.names[key], self.titles[key], self.tags[key] = name, title, tags
             if self.labels:
-                self.labels[key] = _folded(title or name or "")
-            self.shown_until[key] = _NEVER if hidden else _ALWAYS if until is None else until
+                self.labels[key] = _folded(title or name)
+            self.shown_from[key], self.shown_until[key] = since, until
+            self.attributes.put(key, title, tags, metadata)
         for tag in gained.keys() | lost.keys():
             kept = np.setdiff1d(self.tagged.pop(tag, NO_KEYS), lost[tag], assume_unique=True)
             if len(keys := np.append(kept, gained[tag]).astype(np.int32)):
@@ -128,18 +174,20 @@ class ItemFilter:
     without_tags: Sequence[str] = ()
     exclude: Sequence[str] = ()
     candidates: Sequence[str] | None = None
+    conditions: Sequence[Condition] = ()
 
-    def eligible(self, catalogue: Catalogue, *, include_hidden: bool = False) -> NDArray[np.bool_]:
-        """A mask, by item key, of those that pass."""
-        eligible = (
-            catalogue.mask(catalogue.keys(catalogue.key_of)) if include_hidden else catalogue.available()
-        )
+    def passing(self, catalogue: Catalogue, source: int | None = None) -> NDArray[np.bool_]:
+        """A mask, by item key, of those that pass, whether or not they may be shown. `source` is the key of
+        the item that a list is about."""
+        passing = np.ones(len(catalogue), bool)
         for tag in self.tags:
-            eligible &= catalogue.mask(catalogue.tagged.get(tag, NO_KEYS))
+            passing &= catalogue.mask(catalogue.tagged.get(tag, NO_KEYS))
         for tag in self.without_tags:
-            eligible[catalogue.tagged.get(tag, NO_KEYS)] = False
+            passing[catalogue.tagged.get(tag, NO_KEYS)] = False
         if self.exclude:
-            eligible &= ~catalogue.mask(catalogue.keys(self.exclude))
+            passing &= ~catalogue.mask(catalogue.keys(self.exclude))
         if self.candidates is not None:
-            eligible &= catalogue.mask(catalogue.keys(self.candidates))
-        return eligible
+            passing &= catalogue.mask(catalogue.keys(self.candidates))
+        for condition in self.conditions:
+            passing &= condition.holds(catalogue.attributes, source)
+        return passing

@@ -1,8 +1,8 @@
 """The item index: the catalogue laid over a model's items, so that lists can treat all items alike."""
 
 import time
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from app.data.interactions import ABSENT, Index
+from app.linalg.topk import gathered
 from app.models.popularity import Popularity, default_min_support
 from app.serving.catalogue import Catalogue, ItemFilter
 
@@ -68,16 +69,23 @@ class ItemIndex:
         """The same model's index over a later catalogue."""
         return ItemIndex(catalogue, self.fitted, self.popularity, self._list_support)
 
-    def eligible(self, only: ItemFilter | None) -> NDArray[np.bool_]:
-        """A new mask of the positions that a list may hold."""
-        if only:
-            return only.eligible(self.catalogue).take(self.positions.keys)
+    def eligible(self, filters: Sequence[ItemFilter] = (), source: int | None = None) -> NDArray[np.bool_]:
+        """A new mask of the positions that a list may hold, beside the item with the key `source`."""
         available, until = self._available
         if time.time_ns() // 1000 >= until:
             until = self.catalogue.next_expiry()
-            available = self.catalogue.available()[self.positions.keys]
+            available = self.by_position(self.catalogue.available())
             self._available = available, until
-        return available.copy()
+        if not filters:
+            return available.copy()
+        passing = reduce(np.logical_and, (only.passing(self.catalogue, source) for only in filters))
+        return available & self.by_position(passing)
+
+    def by_position(self, by_key: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """A mask of item keys as one of positions."""
+        if len(by_key) != len(self.rows):
+            raise ValueError("expected an entry for each item")
+        return gathered(by_key, self.positions.keys)
 
     def rows_of(self, keys: NDArray[np.int32]) -> NDArray[np.int32]:
         """The model's row of each key, or ABSENT for a cold or unknown item."""

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, NotRequired
+from typing import Any, NamedTuple, NotRequired
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,8 @@ from app.schemas import Answer
 from app.serving.catalogue import ItemFilter
 from app.serving.context import Basis, Context
 from app.serving.items import Positions
-from app.serving.scorers import Scorer, Scores, Strategy, combined, shown_ratings
+from app.serving.rules import Boosted, Rules, select
+from app.serving.scorers import Candidates, Scorer, Scores, Strategy, combined, shown_ratings
 
 REASONS_NAMED = 5
 _EXPLAINED_PER_PASS = 100
@@ -33,7 +34,7 @@ class ListQuery:
 
     limit: int = 10
     cursor: str | None = None
-    only: ItemFilter | None = None
+    only: Sequence[ItemFilter] = ()
     include_rated: bool = False
     explain: bool = False
     strategy: Strategy | None = None
@@ -42,6 +43,14 @@ class ListQuery:
     """The names of a group's users. None is a guest."""
     beside: int | None = None
     """The position of the item that the list is about."""
+    rules: Rules | None = None
+    fields: Sequence[str] = ()
+
+    @property
+    def columns(self) -> set[str]:
+        """The attributes that are read of every item."""
+        filtered = {name for only in self.only for condition in only.conditions for name in condition.columns}
+        return filtered | self.rules.columns if self.rules else filtered
 
 
 class Reason(Answer):
@@ -78,6 +87,8 @@ class ListedItem(TypedDict):
     remainder: NotRequired[float]
     members: NotRequired[list[MemberRating]]
     """For a group."""
+    metadata: NotRequired[dict[str, Any]]
+    """With `fields`: those of them that the item has."""
 
 
 class ItemList(Answer):
@@ -100,14 +111,24 @@ class Page(NamedTuple):
 
 def recommend(context: Context, users: Sequence[int], scorer: Scorer, query: ListQuery) -> ItemList:
     """A page of a list for some of the context's users: one, or a group."""
-    eligible = context.items.eligible(query.only)
+    index, rules = context.items.positions, query.rules
+    source = None if query.beside is None else index.keys.item(query.beside)
+    eligible = context.items.eligible(query.only, source)
     for user in () if query.include_rated else users:
         own = context.rated(user)
         eligible.put(own.items[is_taken(own.types)], False)
     if query.beside is not None:
         eligible[query.beside] = False
     shown, tie_breaks = shown_keys(query.cursor), partial(_tie_breaks, context, users)
-    page = top_page(scorer, context.items.positions, eligible, shown, query.limit, tie_breaks)
+    if rules and (rules.boosts or rules.sunk):
+        scorer = Boosted(context, scorer, rules, source)
+    best = partial(_best, scorer, index, shown, tie_breaks)
+    found = (
+        select(context, best, scorer, eligible, shown, query.limit, rules)
+        if rules
+        else best(eligible, query.limit + 1)
+    )
+    page = _cut(found, index, shown, query.limit)
 
     ratings = None
     if not context.dataset.events:
@@ -120,6 +141,9 @@ def recommend(context: Context, users: Sequence[int], scorer: Scorer, query: Lis
         {"item": names[key], "title": titles[key], "score": score, "predicted_rating": rating}
         for key, score, rating in zip(page.keys, page.scores.tolist(), predicted, strict=True)
     ]
+    for key, entry in zip(page.keys if query.fields else (), listed, strict=False):
+        metadata = context.items.catalogue.attributes.metadata(key)
+        entry["metadata"] = {name: metadata[name] for name in query.fields if name in metadata}
     if query.explain:
         _add_reasons(context, users, scorer, page.positions, listed)
     if query.strategy:
@@ -127,19 +151,22 @@ def recommend(context: Context, users: Sequence[int], scorer: Scorer, query: Lis
     return ItemList(listed, scorer.basis, context.model_version, page.next_cursor)
 
 
-def top_page(
+def top_page(scorer: Scorer, index: Index, eligible: NDArray[np.bool_], shown: list[int], limit: int) -> Page:
+    """The best `limit` eligible entries of `index` whose keys were not `shown` on earlier pages."""
+    return _cut(_best(scorer, index, shown, None, eligible, limit + 1), index, shown, limit)
+
+
+def _best(
     scorer: Scorer,
     index: Index,
-    eligible: NDArray[np.bool_],
     shown: list[int],
-    limit: int,
-    tie_breaks: Callable[[Positions], Scores] | None = None,
-) -> Page:
-    """The best `limit` eligible entries of `index` whose keys were not `shown` on earlier pages.
-
-    Ties go to the higher tie-break, and then to the lower position, which for fitted items is name order.
-    """
-    count = len(shown) + limit + 1  # one more, to learn whether there is another page
+    tie_breaks: Callable[[Positions], Scores] | None,
+    eligible: NDArray[np.bool_],
+    wanted: int,
+) -> Candidates:
+    """The best entries not yet shown, in order. Ties go to the higher tie-break, and then to the lower
+    position, which for fitted items is name order."""
+    count = len(shown) + wanted
     positions, scores = scorer.candidates(eligible, count)
     if len(scores) > 2 * count:
         contending = scores >= np.partition(scores, -count)[-count]
@@ -150,11 +177,14 @@ def top_page(
     )
     if shown:
         order = order[~np.isin(index.keys[positions[order]], shown)]
-    best = order[:limit]
-    keys = index.keys.take(positions := positions.take(best)).tolist()
-    return Page(
-        positions, keys, scores.take(best), cursor_after(shown + keys) if len(order) > limit else None
-    )
+    return Candidates(positions.take(order[:wanted]), scores.take(order[:wanted]))
+
+
+def _cut(found: Candidates, index: Index, shown: list[int], limit: int) -> Page:
+    """The page, from entries in order. One beyond the `limit` tells that there is another page."""
+    keys = index.keys.take(positions := found.positions[:limit]).tolist()
+    cursor = cursor_after(shown + keys) if len(found.positions) > limit else None
+    return Page(positions, keys, found.scores[:limit], cursor)
 
 
 def cursor_after(shown: list[int]) -> str | None:

@@ -72,7 +72,11 @@ class _Slot:
     @property
     def size(self) -> int:
         served = loaded.served if (loaded := self.loaded) else None
-        return BYTES_PER_ITEM * len(self.catalogue) + int(served.record.summary["bytes"] if served else 0)
+        return (
+            BYTES_PER_ITEM * len(self.catalogue)
+            + self.catalogue.attributes.metadata_bytes
+            + int(served.record.summary["bytes"] if served else 0)
+        )
 
 
 class Registry:

@@ -53,6 +53,10 @@ class Scorer(Protocol):
     def basis(self) -> Basis:
         """What the scores rest on."""
 
+    @property
+    def floor(self) -> float:
+        """0, or the lowest that a score can be if that is less."""
+
     def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
         """Eligible items that include the best `count`. An item's score does not depend on `count`."""
 
@@ -68,6 +72,11 @@ class Linear:
     basis: Basis = "popular"
     sources: Positions = field(default_factory=lambda: NO_KEYS)
     shares: Callable[[Positions], Scores] = lambda positions: np.zeros((len(positions), 0))
+
+    @property
+    def floor(self) -> float:
+        """The lowest score, or 0."""
+        return float(self.scores.min(initial=0))
 
     def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
         """Every eligible item."""
@@ -169,6 +178,8 @@ def _personal(
 class Relevance:
     """The default: a shortlist by affinity, put in order by the ranker."""
 
+    floor = 0.0
+
     def __init__(self, context: Context, user: int) -> None:
         self._context, self._user, self._model = context, user, context.require_model().model
         activity = context.activity(user)
@@ -231,6 +242,8 @@ class Relevance:
 class Again:
     """The items that a user has taken up and kept, by relevance. Before the first model, by how often."""
 
+    floor = 0.0
+
     def __init__(self, context: Context, user: int) -> None:
         own, self._own = standing(context.rated(user)), np.zeros(len(context.items.rows), bool)
         kept = own.where(own.types <= Type.PURCHASE)
@@ -263,7 +276,8 @@ class Rating:
     def __init__(self, context: Context, user: int, *, own_first: bool = False) -> None:
         context.require_ratings()
         self._context, self._user, self._own_first = context, user, own_first
-        self.basis = context.basis(user, "mean")
+        self.basis, lowest = context.basis(user, "mean"), context.bounds[0]
+        self.floor = min(lowest if np.isfinite(lowest) else context.items.popularity.lowest, 0.0)
 
     def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
         """Every eligible item."""
@@ -306,6 +320,7 @@ class Group:
             for member in members
         )
         self._units = [float(top) or 1.0 for top in tops]
+        self.floor = min(member.floor / unit for member, unit in zip(members, self._units, strict=True))
 
     def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
         """Every eligible item."""
@@ -339,6 +354,7 @@ class Nearest:
     search: CosineSearch
     vector: NDArray[np.float32]
     basis: Basis = "model"
+    floor: float = -1.0
 
     @classmethod
     def to_user(cls, context: Context, user: int, rank: int | None) -> "Nearest":

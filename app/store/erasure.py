@@ -77,7 +77,9 @@ def erase_item(database: Database, name: str, item: str, *, purge: bool) -> None
         dataset = datasets.get_by_id(connection, began.id)
         if keys.find(connection, schema.items, dataset, item) != key:
             raise NotFound("item_not_found", f"Item {item!r} was deleted meanwhile.")
-        blank = dict.fromkeys(("name", "title", "tags", "metadata", "available_until"))
+        blank = dict.fromkeys(
+            ("name", "title", "tags", "metadata", "available_until", "available_from", "embedding")
+        )
         row = update(schema.items).where(schema.items.c.dataset_id == dataset.id, schema.items.c.key == key)
         connection.execute(row.values(revision=dataset.next_catalogue_revision, hidden=True, **blank))
         counters = {

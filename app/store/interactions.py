@@ -181,11 +181,18 @@ def _names_and_titles(
     """By key, for the items whose keys start `rows`, unless they were erased meanwhile."""
     keys, now = list({row[0] for row in rows}), timestamps.now()
     found = lookup(
-        connection, schema.items, dataset.id, {"key": keys}, ["name", "title", "hidden", "available_until"]
+        connection,
+        schema.items,
+        dataset.id,
+        {"key": keys},
+        ["name", "title", "hidden", "available_until", "available_from"],
     )
     return {
-        keys[position]: (name, None if hidden or (until is not None and until <= now) else title)
-        for position, name, title, hidden, until in found
+        keys[position]: (
+            name,
+            title if not hidden and (since or now) <= now and (until is None or until > now) else None,
+        )
+        for position, name, title, hidden, until, since in found
         if name
     }
 

@@ -16,7 +16,7 @@ from app.store.datasets import Dataset
 from app.store.schema import items
 
 ITEMS_PER_BLOCK = 5_000
-_FIELDS = ("title", "tags", "metadata", "hidden", "available_until")
+_FIELDS = ("title", "tags", "metadata", "hidden", "available_until", "available_from")
 _STORED = (*_FIELDS, "delisted")
 
 
@@ -31,12 +31,13 @@ class StoredItem:
     metadata: dict[str, Any] | None
     hidden: bool
     available_until: int | None
+    available_from: int | None
 
 
 def changed_since(connection: Connection, dataset: Dataset, revision: int) -> Sequence[Any]:
-    """The items changed after a catalogue revision: rows of (key, name, title, tags as JSON, hidden,
-    available_until)."""
-    columns = items.c["key", "name", "title", "tags", "hidden", "available_until"]
+    """The items changed after a catalogue revision: rows of (key, name, title, tags as JSON, metadata as
+    JSON, hidden, available_until, available_from)."""
+    columns = items.c[("key", "name", *_FIELDS)]
     changed = (items.c.dataset_id == dataset.id) & (items.c.revision > revision)
     return tuples_of(connection, select(*columns).where(changed))
 
@@ -46,9 +47,15 @@ def read(connection: Connection, dataset: Dataset, item_keys: NDArray[np.int32])
     rows = sorted(lookup(connection, items, dataset.id, {"key": item_keys}, ["name", *_FIELDS]))
     return [
         StoredItem(
-            name, title, orjson.loads(tags or "[]"), orjson.loads(metadata or "null"), bool(hidden), until
+            name,
+            title,
+            orjson.loads(tags or "[]"),
+            orjson.loads(metadata or "null"),
+            bool(hidden),
+            until,
+            since,
         )
-        for _, name, title, tags, metadata, hidden, until in rows
+        for _, name, title, tags, metadata, hidden, until, since in rows
     ]
 
 

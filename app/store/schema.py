@@ -115,6 +115,8 @@ items = _axis(
     Column("hidden", Boolean, nullable=False, server_default=false()),
     Column("delisted", Boolean, nullable=False, server_default=false()),  # hidden by a feed that lacked it
     Column("available_until", BigInteger),
+    Column("available_from", BigInteger),
+    Column("embedding", LargeBinary),  # little-endian float32
 )
 
 

@@ -1,0 +1,154 @@
+"""The options that every list of items takes, and the query that they make."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import orjson
+from pydantic import BeforeValidator, Field, field_validator
+
+from app.errors import Forbidden, Invalid
+from app.limits import MAX_BOOSTS, MAX_DIVERSE_PAGE, MAX_FIELDS_RETURNED, MAX_QUOTAS
+from app.schemas import Ids, Schema, Tags
+from app.services.paging import DEFAULT_LIMIT, Paged
+from app.serving.catalogue import ItemFilter
+from app.serving.columns import Attributes
+from app.serving.conditions import parse, unknown_name
+from app.serving.recommend import ListQuery
+from app.serving.rules import Rules
+
+
+def _from_json(value: Any) -> Any:
+    """In a URL or on a command line, an object comes as JSON text."""
+    return orjson.loads(value) if isinstance(value, str) else value
+
+
+class Boost(Schema):
+    """A multiplier of the scores of some items."""
+
+    when: str = Field(examples=["'christmas' IN tags"])
+    """A condition, spelled as a `filter` is."""
+    by: float = Field(strict=True, ge=1e-6, le=1e6, examples=[2])
+    """Above 1 lifts the items, and below 1 sinks them."""
+
+
+class Filters(Schema):
+    """Which items a list may hold."""
+
+    tag: Tags = Field(default_factory=list, description="Only items with all of these tags.")
+    without_tag: Tags = Field(default_factory=list, description="Only items with none of these tags.")
+    exclude: Ids = Field(default_factory=list, description="Items to leave out.")
+    candidates: Ids | None = Field(
+        default=None, description="Only these items; all of them, unless `limit` is set."
+    )
+    filter: str | None = Field(
+        default=None,
+        description="A condition on metadata, `title` and `tags`, such as `price < 20 AND 'sale' IN tags`.",
+    )
+
+    @property
+    def item_filter(self) -> ItemFilter | None:
+        """None if every item that may be shown passes. Raises Invalid."""
+        if self.tag or self.without_tag or self.exclude or self.candidates is not None or self.filter:
+            conditions = [parse(self.filter)] if self.filter else []
+            return ItemFilter(self.tag, self.without_tag, self.exclude, self.candidates, conditions)
+        return None
+
+    def check(self, attributes: Attributes, *, has_source: bool) -> None:
+        """Refuse a name that no item has. This may read every item."""
+        if self.filter:
+            parse(self.filter).check(attributes, has_source=has_source)
+
+    def refuse_private(self) -> None:
+        """Refuse what a browser token may not send."""
+        if private := [
+            name for name in ("filter", "boost", "max_per", "fields") if getattr(self, name, None)
+        ]:
+            detail = (
+                f"`{private[0]}` could reveal private metadata. Save it in a public scenario, and name that."
+            )
+            raise Forbidden("option_not_allowed", detail)
+
+
+class RuleOptions(Filters):
+    """Which items a list may hold, and the rules of its order."""
+
+    boost: list[Boost] = Field(default_factory=list, max_length=MAX_BOOSTS, description="In a URL, as JSON.")
+    max_per: Annotated[dict[str, Annotated[int, Field(strict=True, ge=1)]], BeforeValidator(_from_json)] = (
+        Field(
+            default_factory=dict,
+            max_length=MAX_QUOTAS,
+            description='Such as `{"brand": 2}`: at most two items of a brand, across pages too.',
+        )
+    )
+    diversity: float | None = Field(
+        default=None, ge=0, le=1, description="Gives up relevance to avoid near-duplicates."
+    )
+    fields: list[str] = Field(
+        default_factory=list,
+        max_length=MAX_FIELDS_RETURNED,
+        description="Metadata keys to return, such as `price,brand`.",
+    )
+
+    @field_validator("boost", mode="before")
+    @classmethod
+    def _parse_boosts(cls, boosts: Any) -> Any:
+        parts = list(map(_from_json, boosts)) if isinstance(boosts, list) else None
+        return (
+            boosts
+            if parts is None
+            else [b for part in parts for b in (part if isinstance(part, list) else [part])]
+        )
+
+    @field_validator("fields")
+    @classmethod
+    def _split_commas(cls, fields: list[str]) -> list[str]:
+        return [name.strip() for names in fields for name in names.split(",") if name.strip()]
+
+    def check(self, attributes: Attributes, *, has_source: bool) -> None:
+        """Refuse a name that no item has. This may read every item."""
+        super().check(attributes, has_source=has_source)
+        for boost in self.boost:
+            parse(boost.when).check(attributes, has_source=has_source)
+        for name in self.max_per:
+            if problem := unknown_name(name, attributes):
+                raise Invalid("invalid_max_per", f"In `max_per`, {problem}")
+
+
+class Filtered(Paged, Filters):
+    """The options of a filtered page of items."""
+
+    @property
+    def page_size(self) -> int:
+        """The most items on a page."""
+        return self.limit or len(self.candidates or ()) or DEFAULT_LIMIT
+
+    @property
+    def work(self) -> int:
+        """About how many items a request names, lists or has been shown."""
+        named = len(self.exclude) + len(self.candidates or ()) + len(self.filter or "") // 4
+        return self.page_size + named + len(self.cursor or "") // 4
+
+
+class Listed(Filtered, RuleOptions):
+    """The options of every ranked list."""
+
+
+def list_query(options: Listed, saved: Sequence[RuleOptions] = ()) -> ListQuery:
+    """The query of a request's options, on top of some `saved` ones.
+
+    All their filters, boosts and quotas hold. The last `diversity` given wins.
+    """
+    layers, query = [*saved, options], ListQuery(options.page_size, options.cursor)
+    query.only = [only for layer in layers if (only := layer.item_filter)]
+    query.fields = [name for layer in layers for name in layer.fields]
+    boosts = [(parse(boost.when), boost.by) for layer in layers for boost in layer.boost]
+    quotas = sorted((quota for layer in layers for quota in layer.max_per.items()), reverse=True)
+    diversity = next((layer.diversity for layer in reversed(layers) if layer.diversity is not None), 0.0)
+    if len(boosts) > MAX_BOOSTS or (diversity and query.limit > MAX_DIVERSE_PAGE):
+        detail = (
+            f"A list may have {MAX_BOOSTS} boosts, and with `diversity` {MAX_DIVERSE_PAGE:,} items a page."
+        )
+        raise Invalid("too_many_rules", detail)
+    if boosts or quotas or diversity:
+        query.rules = Rules(boosts, dict(quotas), diversity)
+    return query
