@@ -8,8 +8,9 @@ import sys
 
 import typer
 
-from app.cli import demo, evaluate, exporting, fit, importing, precision, processes, queries
+from app.cli import demo, evaluate, exporting, fit, importing, lists, precision, processes, queries
 from app.cli.failures import OneLineFailures
+from app.cli.parameters import ListCommand
 
 cli = typer.Typer(
     cls=OneLineFailures,
@@ -20,10 +21,13 @@ cli = typer.Typer(
 )
 cli.command()(demo.demo)
 cli.command("import", cls=importing.ImportCommand)(importing.import_file)
-cli.command()(exporting.export)
+cli.command(cls=ListCommand)(exporting.export)
 cli.command(cls=fit.FitCommand)(fit.fit)
-for query in (queries.predict, queries.recommend, queries.neighbors, precision.precision):
-    cli.command()(query)
+cli.command()(queries.predict)
+for command in (lists.recommend, lists.trending, lists.related, lists.again):
+    cli.command(cls=ListCommand)(command)
+cli.command(cls=queries.NeighborsCommand)(queries.neighbors)
+cli.command()(precision.precision)
 cli.command(cls=evaluate.EvaluateCommand)(evaluate.evaluate)
 cli.command()(exporting.backup)
 for process in (processes.serve, processes.api, processes.worker):

@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from app.cli.files import STREAM, written_whole
 from app.cli.output import print_json, progress_bar, say
-from app.cli.parameters import AsJson, Axis, Dataset, RankBy
+from app.cli.parameters import AsJson, Axis, Dataset, RankBy, list_options
 from app.errors import Invalid
 from app.limits import MAX_BATCH, MAX_RANK
 
@@ -19,16 +19,12 @@ What = Literal["ratings", "events", "items", "vectors", "recommendations"]
 Format = Literal["csv", "jsonl", "parquet"]
 
 _FORMATS: dict[str, Format] = {".csv": "csv", ".jsonl": "jsonl", ".parquet": "parquet"}
-_APPLIES_TO = {
-    "user": ["ratings", "events"],
-    "axis": ["vectors"],
-    "rank": ["vectors"],
-    "limit": ["recommendations"],
-    "rank_by": ["recommendations"],
-}
+# Every other option is one of recommendations.
+_APPLIES_TO = {"user": ["ratings", "events"], "axis": ["vectors"], "rank": ["vectors"]}
 
 
 def export(
+    context: typer.Context,
     dataset: Dataset,
     target: Annotated[Path, Argument(metavar="FILE", help="Or - for standard output.", readable=False)],
     what: Annotated[What, Option(help="Vectors and recommendations need a model.")] = "ratings",
@@ -42,10 +38,10 @@ def export(
 ) -> None:
     """Write ratings, events, items, vectors or every user's list to a file."""
     options = {"user": user, "axis": axis, "rank": rank, "limit": limit, "rank_by": rank_by}
-    given = {name: value for name, value in options.items() if value is not None}
+    given = {name: value for name, value in options.items() if value is not None} | list_options(context)
     for name in given:
-        if what not in _APPLIES_TO[name]:
-            needed = " or ".join(_APPLIES_TO[name])
+        if what not in (kinds := _APPLIES_TO.get(name, ["recommendations"])):
+            needed = " or ".join(kinds)
             raise Invalid("invalid_request", f"--{name.replace('_', '-')} needs --what {needed}.")
     if as_json and target == STREAM:
         raise Invalid("invalid_request", "--json describes a file written. For rows, use --format jsonl.")
@@ -71,7 +67,7 @@ def _format_of(target: Path) -> Format:
 def _content(
     stack: ExitStack, dataset: str, what: What, file_format: Format, given: dict[str, Any]
 ) -> Iterator[bytes]:
-    from app.cli.validation import checked_id
+    from app.cli.validation import checked_id, validated
     from app.cli.workspace import fitted, open_workspace
     from app.services import exports
 
@@ -81,7 +77,7 @@ def _content(
             exports.export_vectors(stack.enter_context(fitted(dataset)), dataset, vectors)
         ).content
     if what == "recommendations":
-        lists = exports.ListsExport(format=file_format, **given)
+        lists = validated(exports.ListsExport, format=file_format, **given)
         return asyncio.run(
             exports.export_recommendations(stack.enter_context(fitted(dataset)), dataset, lists)
         ).content

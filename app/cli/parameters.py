@@ -1,7 +1,7 @@
 """The arguments and options that commands share, and those made from the fields of a schema."""
 
 from functools import cached_property
-from inspect import Parameter, Signature
+from inspect import Parameter, Signature, isfunction
 from pathlib import Path
 from pkgutil import resolve_name
 from types import NoneType
@@ -21,16 +21,44 @@ RankBy = Annotated[
     Option(show_default="relevance; for a group, rating"),
 ]
 Cursor = Annotated[str | None, Option(help="The next_cursor of the page before.")]
-Tag = Annotated[list[str] | None, Option(metavar="TAG", help="Only items with this tag. Repeatable.")]
-WithoutTag = Annotated[
-    list[str] | None, Option(metavar="TAG", help="Only items without this tag. Repeatable.")
-]
-Exclude = Annotated[list[str] | None, Option(metavar="ITEM", help="An item to leave out. Repeatable.")]
-Candidates = Annotated[
-    list[str] | None, Option("--candidate", metavar="ITEM", help="Only this item. Repeatable.")
-]
+Explain = Annotated[bool, Option("--explain", help="Name the user's items that count most.")]
 
 
+def filter_options(
+    tag: Annotated[
+        list[str] | None, Option(metavar="TAG", help="Only items with this tag. Repeatable.")
+    ] = None,
+    without_tag: Annotated[
+        list[str] | None, Option(metavar="TAG", help="Only items without this tag. Repeatable.")
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, Option(metavar="ITEM", help="An item to leave out. Repeatable.")
+    ] = None,
+    candidates: Annotated[
+        list[str] | None, Option("--candidate", metavar="ITEM", help="Only this item. Repeatable.")
+    ] = None,
+    filter: Annotated[
+        str | None, Option(metavar="CONDITION", help="Such as 'price < 20 AND stock > 0'.")
+    ] = None,
+) -> None:
+    """Which items a list may hold. Spelled out, since their schema would load the kernels for --help."""
+
+
+def rule_options(
+    boost: Annotated[
+        list[str] | None, Option(metavar="CONDITION=FACTOR", help="Multiply these items' scores. Repeatable.")
+    ] = None,
+    max_per: Annotated[
+        list[str] | None, Option(metavar="NAME=COUNT", help="Such as brand=2. Repeatable.")
+    ] = None,
+    diversity: Annotated[str | None, Option(metavar="0..1", help="Avoid near-duplicates.")] = None,
+    fields: Annotated[list[str] | None, Option(metavar="NAME,NAME", help="Metadata to show.")] = None,
+) -> None:
+    """The rules of a list's order."""
+
+
+FILTER_OPTIONS = "app.cli.parameters:filter_options"
+RULE_OPTIONS = "app.cli.parameters:rule_options"
 READ_OPTIONS = "app.transfer.files.options:ReadOptions"
 CATALOGUE_OPTIONS = "app.transfer.files.options:CatalogueOptions"
 DATASET_SETTINGS = "app.dataset_settings:DatasetSettings"
@@ -38,6 +66,7 @@ DATASET_SETTINGS = "app.dataset_settings:DatasetSettings"
 
 def command_with(schemas: dict[str, tuple[str, ...]]) -> type[TyperCommand]:
     """A command that also takes the named fields of each schema, or all of them if none is named.
+    A function stands for its parameters.
 
     Their values are in `context.meta[schema]`, under the first schema that has the field. Schemas
     load only when their command is used, which keeps pydantic out of `rankwise --help`.
@@ -65,18 +94,33 @@ def command_with(schemas: dict[str, tuple[str, ...]]) -> type[TyperCommand]:
     return Command
 
 
+def list_options(context: typer.Context) -> dict[str, Any]:
+    """The filters and rules that were typed, as a list's schema takes them."""
+    typed = context.meta[FILTER_OPTIONS] | context.meta.get(RULE_OPTIONS, {})
+    if boosts := typed.get("boost"):
+        typed["boost"] = [
+            dict(zip(("when", "by"), text.rpartition("=")[::2], strict=True)) for text in boosts
+        ]
+    return {
+        name: list(value) if isinstance(value, tuple) else value for name, value in typed.items() if value
+    }
+
+
 def _options(schema: str, names: tuple[str, ...]) -> list[Any]:
+    holder, source = typer.Typer(add_completion=False), resolve_name(schema)
+    holder.command()(source if isfunction(source) else _carrier(source.model_fields, names))
+    return list(typer.main.get_command(holder).params)
+
+
+def _carrier(fields: dict[str, Any], names: tuple[str, ...]) -> Any:
     def carrier() -> None: ...
 
-    fields = resolve_name(schema).model_fields
     parameters = [
         Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=_as_option(fields[name]))
         for name in names or fields
     ]
     vars(carrier)["__signature__"] = Signature(parameters)
-    holder = typer.Typer(add_completion=False)
-    holder.command()(carrier)
-    return list(typer.main.get_command(holder).params)
+    return carrier
 
 
 def _as_option(field: Any) -> Any:
@@ -97,3 +141,6 @@ def _as_option(field: Any) -> Any:
     elif get_origin(kinds[0]) is tuple:
         shape, metavar = tuple[str, str], "LOW HIGH"
     return Annotated[shape | None, typer.Option(metavar=metavar, help=help_text)]
+
+
+ListCommand = command_with({FILTER_OPTIONS: (), RULE_OPTIONS: ()})

@@ -1,21 +1,23 @@
-"""The commands that ask a fitted dataset: `predict`, `recommend` and `neighbors`."""
+"""The commands that ask a fitted dataset: `predict` and `neighbors`."""
 
 import asyncio
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
-from app.cli.output import Figure, figure, print_json, print_table, say
-from app.cli.parameters import AsJson, Candidates, Cursor, Dataset, Exclude, Limit, RankBy, Tag, WithoutTag
+from app.cli.output import figure, print_json, print_table, say
+from app.cli.parameters import (
+    FILTER_OPTIONS,
+    AsJson,
+    Cursor,
+    Dataset,
+    Limit,
+    command_with,
+    list_options,
+)
 from app.errors import Invalid
 
-REASONS_SHOWN = 2
-MEMBERS_SHOWN = 6
-_BASES = {
-    "fold_in": "Based on ratings newer than the model.",
-    "mean": "Not personal: these are the items' mean ratings.",
-    "popular": "Not personal: these are well-liked popular items.",
-}
+NeighborsCommand = command_with({FILTER_OPTIONS: ()})
 
 
 def predict(
@@ -55,115 +57,13 @@ def predict(
         say("There are more: raise --limit. For the best ones, use `rankwise recommend`.")
 
 
-if TYPE_CHECKING:
-    from app.serving.recommend import ItemList, ListedItem, MemberRating
-
-
-def recommend(
-    dataset: Dataset,
-    users: Annotated[
-        list[str] | None, Argument(metavar="USER", help="Several are a group; none is a guest.")
-    ] = None,
-    rated: Annotated[
-        list[str] | None, Option(metavar="ITEM=RATING", help="A rating for this list alone. Repeatable.")
-    ] = None,
-    rank_by: RankBy = None,
-    strategy: Annotated[
-        str | None, Option(metavar="average|least_misery", help="How a group's scores combine.")
-    ] = None,
-    include_rated: Annotated[bool | None, Option(show_default="only for a group")] = None,
-    explain: Annotated[bool, Option("--explain", help="Name the user's items that count most.")] = False,
-    tag: Tag = None,
-    without_tag: WithoutTag = None,
-    exclude: Exclude = None,
-    candidates: Candidates = None,
-    limit: Limit = None,
-    cursor: Cursor = None,
-    as_json: AsJson = False,
-) -> None:
-    """List the best items for a user, a group or a guest."""
-    from app.cli.validation import validated
-    from app.cli.workspace import fitted
-    from app.services.lists import ListRequest, recommend_to_anyone
-
-    body = validated(
-        ListRequest,
-        **({"user": users[0]} if users and len(users) == 1 else {"users": users}),
-        ratings=[_guest_rating(text) for text in rated or ()],
-        rank_by=rank_by,
-        strategy=strategy,
-        include_rated=include_rated,
-        explain=explain,
-        tag=tag,
-        without_tag=without_tag,
-        exclude=exclude,
-        candidates=candidates,
-        limit=limit,
-        cursor=cursor,
-    )
-    with fitted(dataset) as call:
-        answer = asyncio.run(recommend_to_anyone(call, dataset, body))
-    (print_json if as_json else _print_list)(answer)
-
-
-def _guest_rating(text: str) -> dict[str, str | None]:
-    """An item alone counts as liked. An id may hold `=`, so the last one divides."""
-    item, divided, rating = text.rpartition("=")
-    return {"item": item, "rating": rating or None} if divided else {"item": text}
-
-
-def _print_list(answer: "ItemList") -> None:
-    members = answer.items[0].get("members", []) if answer.items else []
-    print_table(
-        [
-            "Item",
-            "Title",
-            "Score",
-            "Rating",
-            *(member.user or "guest" for member in members[:MEMBERS_SHOWN]),
-            "Because of",
-        ],
-        map(_row, answer.items),
-    )
-    if any(member.observed is not None for entry in answer.items for member in entry.get("members", ())):
-        say("* The member's own rating.")
-    if len(members) > MEMBERS_SHOWN:
-        say(f"All {len(members)} members count, and --json lists them all.")
-    if answer.items and answer.basis in _BASES:
-        say(_BASES[answer.basis])
-
-
-def _row(entry: "ListedItem") -> list[str | None]:
-    score = None if entry["score"] == entry["predicted_rating"] else entry["score"]
-    because = entry.get("because", [])[:REASONS_SHOWN]
-    reasons = "; ".join(
-        (reason.title or reason.item) + ("" if reason.rating is None else f" ({reason.rating:g})")
-        for reason in because
-    )
-    figures = [
-        figure(score, ".3f"),
-        figure(entry["predicted_rating"]),
-        *map(_member, entry.get("members", [])[:MEMBERS_SHOWN]),
-    ]
-    return [entry["item"], entry["title"], *figures, reasons]
-
-
-def _member(member: "MemberRating") -> Figure | None:
-    if member.rating is None:
-        return None
-    return Figure(f"{'' if member.observed is None else '*'}{member.rating:.2f}")
-
-
 def neighbors(
+    context: Context,
     dataset: Dataset,
     user: Annotated[str | None, Option(help="List the users most like this one.")] = None,
     item: Annotated[str | None, Option(help="List the items most like this one.")] = None,
     rank: Annotated[int | None, Option(show_default="the dataset's neighbor_rank")] = None,
     min_support: Annotated[int | None, Option(help="Ratings that a neighbour needs.")] = None,
-    tag: Tag = None,
-    without_tag: WithoutTag = None,
-    exclude: Exclude = None,
-    candidates: Candidates = None,
     limit: Limit = None,
     cursor: Cursor = None,
     as_json: AsJson = False,
@@ -174,10 +74,10 @@ def neighbors(
     from app.services.neighbors import ItemNeighborOptions, list_item_neighbors, list_user_neighbors
 
     paging = {"rank": rank, "min_support": min_support, "limit": limit, "cursor": cursor}
-    filters = {"tag": tag, "without_tag": without_tag, "exclude": exclude, "candidates": candidates}
+    filters = list_options(context)
     if (user is None) == (item is None):
         raise Invalid("invalid_request", "Give either --user or --item.")
-    if user is not None and any(filters.values()):
+    if user is not None and filters:
         raise Invalid("invalid_request", "Filters apply to items. Leave them out with --user.")
     options = validated(ItemNeighborOptions, **paging, **filters)
     with fitted(dataset) as call:

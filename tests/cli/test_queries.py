@@ -25,6 +25,15 @@ def test_json_is_the_answer_of_the_api(rankwise, camps):
         "recommend shop --rated i1=5 --rated i3": camps.post(
             "/recommendations", {"ratings": [{"item": "i1", "rating": 5}, {"item": "i3"}]}
         ),
+        "trending shop --filter title<>'' --boost 1=1=3": camps.get(
+            "/trending", filter="title<>''", boost='{"when": "1=1", "by": 3}'
+        ),
+        "related shop i1 --kind next --max-per tags=2": camps.get(
+            "/items/i1/related", kind="next", max_per='{"tags": 2}'
+        ),
+        "again shop u0 --diversity 0.5 --fields price": camps.get(
+            "/users/u0/again", diversity=0.5, fields="price"
+        ),
         "neighbors shop --user u0 --rank 3": camps.get("/users/u0/neighbors", rank=3),
         "neighbors shop --item i0 --tag third2": camps.get("/items/i0/neighbors", tag="third2"),
         "precision shop --axis items --ranks 2,5": camps.get("/precision", axis="items", ranks="2,5"),
