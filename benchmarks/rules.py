@@ -1,7 +1,7 @@
 """What business rules cost among 100,000 items: `python -m benchmarks.rules`. Needs `wrk`.
 
-A list with a three-term filter, a boost and `max_per` is timed beside a plain one, over HTTP on one connection:
-first at rest, and then while another process changes stock 100 times a second.
+A list with a three-term filter, a boost and `max_per` is timed beside a plain one, over HTTP on one
+connection: first at rest, and then while another process changes stock 100 times a second.
 """
 
 import multiprocessing
@@ -77,9 +77,7 @@ def main() -> int:
                 )
             plain, ruled = (1000 / np.mean(each) for each in rates.values())
             ratios.append(ruled / plain)
-            print(
-                f"{label}: {plain:.2f} ms plain, {ruled:.2f} ms with rules: {ratios[-1]:.2f}x (at most {ALLOWED})"
-            )
+            print(f"{label}: {plain:.2f} ms plain, {ruled:.2f} ms with rules: {ratios[-1]:.2f}x")
 
         compare("At rest")
         rate = multiprocessing.Value("d")

@@ -98,7 +98,7 @@ class Attributes:
     change of stock costs nothing like a copy."""
 
     def __init__(self) -> None:
-        self._items: list[tuple[str | None, tuple[str, ...], str | None]] = []
+        self._items: list[tuple[str | None, tuple[str, ...] | None, str | None]] = []
         self._columns: dict[str, Column] = {}
         self._names: Counter[str] | None = None
         self._lock = threading.Lock()
@@ -162,7 +162,7 @@ class Attributes:
         """A copy with room for more items."""
         copy = Attributes()
         with self._lock:
-            copy._items, copy.metadata_bytes = self._items + [(None, (), None)] * added, self.metadata_bytes
+            copy._items, copy.metadata_bytes = self._items + [(None, None, None)] * added, self.metadata_bytes
             copy._columns = {name: column.grown(added) for name, column in self._columns.items()}
             copy._names = None if self._names is None else self._names.copy()
         return copy

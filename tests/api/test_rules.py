@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tests.service import camp, listed, two_camps
+from tests.service import listed, two_camps
 
 SIZE = 260
 METADATA = {f"i{n}": {"price": n % 17, **({"brand": f"b{n * n % 7}"} if n % 13 else {})} for n in range(SIZE)}
@@ -147,9 +147,19 @@ def test_an_item_is_shown_from_its_launch(shop):
 
 
 @ON_SQLITE
-def test_diversity_brings_in_another_kind(shop):
-    def camps(diversity):
-        return [camp(item) for item in listed(shop.get("/items/i0/related", diversity=diversity))]
+def test_diversity_breaks_up_a_run_of_near_duplicates(service):
+    """People take whole series of twelve."""
+    random = np.random.default_rng(0)
+    taken = [(user, series) for user in range(300) for series in random.choice(12, 2, replace=False)]
+    service.load(
+        [(f"u{user}", f"s{series}-{n}") for user, series in taken for n in range(12)], feedback="events"
+    )
 
-    assert set(camps(0)) == {0}
-    assert (camps(0.9)[0], set(camps(0.9))) == (0, {0, 1})
+    def series(diversity):
+        return [
+            item.partition("-")[0] for item in listed(service.get("/items/s0-0/related", diversity=diversity))
+        ]
+
+    assert set(series(0)) == {"s0"}
+    assert series(0.6)[0] == "s0"
+    assert len(set(series(0.6))) >= 5
