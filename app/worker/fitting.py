@@ -139,11 +139,8 @@ def find_previous(database: Database, dataset: Dataset) -> Previous | None:
         if not (record and refit.may_build_on(record.summary, holds_erased=record.holds_erased)):
             return None
         validated = record.summary["validated"]
-        if (
-            not validated
-            or DatasetSettings.model_validate_json(validated["settings"]).event_types
-            != dataset.settings.event_types
-        ):
+        then = DatasetSettings.model_validate_json(validated["settings"]) if validated else dataset.settings
+        if then.event_types != dataset.settings.event_types:
             return None  # Its events may have other roles.
         try:
             return Previous(record, download(connection, record))
