@@ -49,6 +49,7 @@ class Column:
         self.code_of: dict[float | str, int] = {}
         self._listed_by: dict[float | str, set[int]] = defaultdict(set)
         self._arrays: dict[float | str, NDArray[np.int32]] = {}
+        self._lists_lock = threading.Lock()
 
     def put(self, key: int, old: Any, new: Any) -> None:
         """Replace one item's value."""
@@ -59,10 +60,14 @@ class Column:
             self.texts.append(scalar)
         self.numbers[key] = scalar if isinstance(scalar, float) else np.nan
         self.codes[key] = NESTED if scalar is None and new is not None else code
-        for value, change in ((old, set.discard), (new, set.add)):
-            for member in members(value) if isinstance(value, list | tuple) else ():
-                change(self._listed_by[member], key)
-                self._arrays.pop(member, None)
+        before, after = (members(value) if isinstance(value, list | tuple) else set() for value in (old, new))
+        for changed, change in ((before - after, set.discard), (after - before, set.add)):
+            for member in changed:
+                with self._lists_lock:
+                    change(self._listed_by[member], key)
+                    self._arrays.pop(member, None)
+                    if not self._listed_by[member]:
+                        del self._listed_by[member]
 
     def equal_to(self, value: float | str) -> NDArray[np.bool_]:
         """Which items have exactly this value."""
@@ -78,10 +83,11 @@ class Column:
             found |= np.isin(self.numbers, numbers)
         if codes := [self.code_of[value] for value in values if value in self.code_of]:
             found |= np.isin(self.codes, codes, kind="sort")
-        for value in self._listed_by.keys() & values:
-            if (keys := self._arrays.get(value)) is None:
-                keys = self._arrays[value] = np.array(list(self._listed_by[value]), np.int32)
-            found[keys] = True
+        with self._lists_lock:
+            for value in self._listed_by.keys() & values:
+                if (keys := self._arrays.get(value)) is None:
+                    keys = self._arrays[value] = np.array(list(self._listed_by[value]), np.int32)
+                found[keys] = True
         return found
 
     def grown(self, added: int) -> "Column":

@@ -118,7 +118,7 @@ def unknown_name(name: str, attributes: Attributes) -> str | None:
     """What to say of a name that no item has, with the nearest that some do. None if the name is in use."""
     if attributes.names()[name] > 0:
         return None
-    known = {other.casefold(): other for other in sorted(+attributes.names())[:10_000]}
+    known = {other.casefold(): other for other in sorted(+attributes.names().copy())[:10_000]}
     nearest = difflib.get_close_matches(name.casefold(), known, n=1)
     advice = (
         f"Did you mean {known[nearest[0]]!r}?"
