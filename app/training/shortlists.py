@@ -56,6 +56,18 @@ class Shortlists:
     """(n, LENGTH): the list of the popularity baseline."""
     trending: NDArray[np.int32]
 
+    def joined(self, later: "Shortlists") -> "Shortlists":
+        """These shortlists, and then some more."""
+        first, second = self.relevant, later.relevant
+        starts = np.append(first.starts, first.starts[-1] + second.starts[1:])
+        columns, values = np.append(first.columns, second.columns), np.append(first.values, second.values)
+        arrays = {
+            name: np.concatenate([own, vars(later)[name]])
+            for name, own in vars(self).items()
+            if own is not first
+        }
+        return Shortlists(relevant=SparseRows(starts, columns, values, first.width), **arrays)
+
 
 @dataclass(frozen=True)
 class _Request:

@@ -3,7 +3,7 @@
 Everything here is computed from the training part alone, from a cold start.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,12 +19,16 @@ from app.models.interaction_svd import InteractionSvd, fit_interaction_svd
 from app.models.precision.report import Precision
 from app.models.ranker import Ranker
 from app.models.worth import Worth, default_worth, learn_worth, types_in
-from app.training.imputation import TunedImputer, tune_imputer
+from app.training.imputation import TunedImputer, fit_imputer, tune_imputer
 from app.training.list_quality import ListQuality
 from app.training.lists import fit_list_svd, fit_lists
 from app.training.options import FitOptions
 from app.training.ranking import ListGrades, grade_lists, tune_ranker
 from app.training.shortlists import draw_shortlists
+
+# The ranker also learns from up to this many further splits, of this many rows in all, until it has enough
+# examples. A table smaller than FURTHER_FROM gains too little for the time.
+FURTHER_SPLITS, FURTHER_ROWS, FURTHER_FROM, ENOUGH_EXAMPLES = 4, 2_000_000, 30_000, 12_000
 
 
 @dataclass(frozen=True)
@@ -157,7 +161,7 @@ def validate(log: Interactions, options: FitOptions, begin_stage: Callable[[str]
     # No event may shape the rating model, so lists get a split of their own, which that model has seen.
     threshold = options.threshold_for(options.feedback(log).values)
     tuning, grades = _tune_lists(
-        split, fit_interaction_svd(split.train.matrix()), None, threshold, begin_stage
+        split, fit_interaction_svd(split.train.matrix()), None, options, threshold, begin_stage
     )
     quality = Quality.on(split, None, grades)
     if validation:
@@ -179,14 +183,15 @@ def validate_on(
         tuned = tune_imputer(split, svd, options.imputer)
         errors = grade_ratings(split, tuned.imputer, options.scale, calibrated_here=True)
     if lists:
-        tuning, grades = _tune_lists(split, svd, tuned.imputer if tuned else None, threshold, begin_stage)
+        tuning, grades = _tune_lists(split, svd, tuned, options, threshold, begin_stage)
     return Validation(replace(tuning, ratings=tuned), Quality.on(split, errors, grades))
 
 
 def _tune_lists(
     split: Split,
     svd: InteractionSvd,
-    imputer: Imputer | None,
+    tuned: TunedImputer | None,
+    options: FitOptions,
     threshold: float | None,
     begin_stage: Callable[[str], None],
 ) -> tuple[Tuning, ListGrades]:
@@ -196,8 +201,29 @@ def _tune_lists(
         worth = learn_worth(split, svd)
         svd = fit_list_svd(split.train, worth)
     model = fit_lists(split.train, svd, threshold, worth or default_worth(split.train), ordered=ordered)
+    imputer = tuned.imputer if tuned else None
     if not (shortlists := draw_shortlists(split, model, imputer, threshold, to_learn=True)):
         return Tuning(None, None, ordered, worth), ListGrades()
     begin_stage("ranker")
-    ranker, lists = tune_ranker(shortlists)
+    examples = shortlists
+    for inner in _further_splits(split):
+        if len(examples.items) >= ENOUGH_EXAMPLES:
+            break
+        svd = fit_list_svd(inner.train, model.normalizer.worth)
+        if tuned:  # From a cold start, since the tuned one has seen what is now held out.
+            imputer = fit_imputer(inner.train.matrix(), svd, options.imputer, replace(tuned, start=None))
+        model = fit_lists(inner.train, svd, threshold, model.normalizer.worth, ordered=ordered)
+        if more := draw_shortlists(inner, model, imputer, threshold, to_learn=True):
+            examples = examples.joined(more)
+    ranker, lists = tune_ranker(examples)
     return Tuning(None, ranker, ordered, worth), grade_lists(split, shortlists, lists)
+
+
+def _further_splits(split: Split) -> Iterator[Split]:
+    """More splits within the training part, since one gives a small table's ranker too few examples."""
+    size, inner = len(split.train.items), split
+    for seed in range(1, 1 + (min(FURTHER_SPLITS, FURTHER_ROWS // size) if size >= FURTHER_FROM else 0)):
+        found = hold_out((inner if split.kind == "time" else split).train, seed=seed)
+        if not found or found.kind != split.kind:
+            return
+        yield (inner := found)
