@@ -4,6 +4,7 @@ import time
 from datetime import UTC, datetime, timedelta
 
 SECOND = 1_000_000
+DAY = 86_400 * SECOND
 # Earlier than any date, so that an undated rating loses to a dated one by plain comparison.
 UNDATED = -(2**62)
 # Later than any date. Ratings that come with a request count up from here.

@@ -67,7 +67,7 @@ class _GuardedFiles(StaticFiles):
 
 
 def _pages(runtime: Runtime) -> FastAPI:
-    """The dashboard and /docs. It also gets the lifespan, during which the registry is kept tidy."""
+    """The dashboard and /docs. In its lifespan the registry is kept tidy, and shown lists are logged."""
 
     async def tidy_forever() -> None:
         while True:
@@ -78,7 +78,8 @@ def _pages(runtime: Runtime) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         task = asyncio.create_task(tidy_forever())
-        yield
+        async with runtime.shown.flushing():
+            yield
         task.cancel()
 
     async def show_dashboard(request: Request) -> Response:

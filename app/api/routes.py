@@ -23,6 +23,8 @@ from app.services import (
     neighbors,
     predictions,
     ratings,
+    scenario_stats,
+    scenarios,
     users,
 )
 
@@ -124,6 +126,13 @@ ROUTES: dict[str, list[Route]] = {
         Route("GET", D + "/trending", lists.list_trending, ANY_TOKEN),
         Route("GET", D + "/popular", lists.list_popular, ANY_TOKEN),
         Route("GET", D + "/top-rated", lists.list_top_rated, ANY_TOKEN),
+    ],
+    "Scenarios": [
+        Route("GET", D + "/scenarios", scenarios.list_scenarios, READ),
+        Route("PUT", D + "/scenarios/{name}", scenarios.save_scenario, ADMIN),
+        Route("GET", D + "/scenarios/{name}", scenarios.get_scenario, READ),
+        Route("DELETE", D + "/scenarios/{name}", scenarios.delete_scenario, ADMIN),
+        Route("GET", D + "/scenarios/{name}/stats", scenario_stats.report_scenario_stats, READ),
     ],
     "Predictions": [
         Route("GET", D + "/users/{user}/predictions", predictions.predict_for_user, OWN_READ, counted=True),

@@ -35,7 +35,7 @@ class NewEvent(Schema):
     id: Id | None = None
     """A user's events with one id are one event, so a retry is safe."""
     recommendation_id: Id | None = None
-    """Accepted, and not stored."""
+    """That of the list which led to this, to credit it in its scenario's statistics."""
 
 
 NewEvents = Annotated[
@@ -69,6 +69,8 @@ async def write_events(call: Call, dataset: str, body: NewEvents) -> Written:
         [new.item for new in body],
         [new.weight for new in body],
         [UNDATED if new.timestamp is None else new.timestamp for new in body],
+        [new.recommendation_id for new in body],
+        by_token=call.visitor is not None,
         types=[new.type for new in body],
         sessions=[new.session for new in body],
         ids=[new.id for new in body],

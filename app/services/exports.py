@@ -15,12 +15,15 @@ from pydantic import Field
 
 from app.limits import MAX_BATCH, MAX_RANK
 from app.schemas import Id, Schema
+from app.services import rotation
 from app.services.list_options import Listed, RuleOptions, list_query
+from app.services.list_requests import find_scenario, with_variety
 from app.services.runtime import Call
+from app.services.scenario_options import SOLE_VARIANT, Variant
 from app.serving import scorers
 from app.serving.context import Context
 from app.serving.ranks import neighbor_rank
-from app.serving.recommend import recommend
+from app.serving.recommend import ItemList, recommend
 from app.serving.scorers import RankBy
 from app.serving.served import Axis
 from app.store import datasets, interactions, users
@@ -65,6 +68,7 @@ class ListsExport(Export, RuleOptions):
 
     limit: int = Field(default=10, ge=1, le=MAX_BATCH, description="Items for each user.")
     rank_by: RankBy = "relevance"
+    scenario: Id | None = Field(default=None, description="A saved set of options. Nothing is logged.")
 
 
 @dataclass(frozen=True)
@@ -124,32 +128,48 @@ async def export_vectors(call: Call, dataset: str, query: VectorsExport) -> Down
 
 async def export_recommendations(call: Call, dataset: str, query: ListsExport) -> Download:
     """Every user's list, with a row for each item on it."""
-    guest, scorer = await call.context(dataset), scorers.PERSONAL[query.rank_by]
-    asked = list_query(Listed(limit=query.limit), [query])
-    columns = _LIST_COLUMNS | ({"metadata": str} if asked.fields else {})
+    guest = await call.context(dataset)
+    scenario = await find_scenario(call, guest.dataset, query.scenario) if query.scenario else None
+    variants = scenario.variants if scenario else [Variant.of(SOLE_VARIANT, 1.0, [])]
+    options = {variant.name: variant.fill(query) for variant in variants}
+    queries = {v.name: list_query(Listed(limit=options[v.name].limit), [*v.layers, query]) for v in variants}
+    for variant in variants:
+        queries[variant.name].include_rated = variant.defaults.get("include_rated", False)
+    columns = _LIST_COLUMNS | ({"variant": str} if scenario else {})
+    if any(asked.fields for asked in queries.values()):
+        columns["metadata"] = str
+
+    def list_for(context: Context, user: int, variant: Variant, sunk: dict[int, float]) -> ItemList:
+        scorer = scorers.PERSONAL[options[variant.name].rank_by](context, user)
+        return recommend(context, [user], scorer, with_variety(queries[variant.name], variant, sunk))
 
     def try_on_guest() -> None:
         """What a guest is refused, all are, and a download cannot be refused once it has begun."""
         query.check(guest.items.catalogue.attributes, has_source=False)
-        recommend(guest, [0], scorer(guest, 0), asked)
+        for variant in variants:
+            list_for(guest, 0, variant, {})
 
     await call.run(try_on_guest)
 
+    def rows_for(context: Context, user: int, name: str) -> Iterator[dict[str, Any]]:
+        variant, sunk = scenario.variant_for(name) if scenario else variants[0], {}
+        if scenario and variant.rotate:
+            with call.database.read() as connection:
+                sunk = rotation.sunk_items(connection, context.dataset, scenario.id, name, variant.rotate)
+        found = list_for(context, user, variant, sunk)
+        shared = {"user": name, "basis": found.basis, "model_version": found.model_version}
+        for position, entry in enumerate(found.items, 1):
+            metadata = orjson.dumps(entry.get("metadata")).decode()
+            yield {**shared, **entry, "position": position, "variant": variant.name, "metadata": metadata}
+
     def block(user_keys: NDArray[np.int32]) -> Mapping[str, Any]:
         names, context = _context_of(call, guest.dataset.id, user_keys)
-        rows = []
-        for user, name in enumerate(names):
-            found = recommend(context, [user], scorer(context, user), asked)
-            for position, entry in enumerate(found.items, 1):
-                figures = entry["score"], entry["predicted_rating"], found.basis, found.model_version
-                rows.append(
-                    (name, position, entry["item"], *figures, orjson.dumps(entry.get("metadata")).decode())
-                )
-        return {column: [row[at] for row in rows] for at, column in enumerate(columns)}
+        rows = [row for user, name in enumerate(names) for row in rows_for(context, user, name)]
+        return {column: [row[column] for row in rows] for column in columns}
 
     keys, step = (
         np.arange(guest.dataset.next_user_key, dtype=np.int32),
-        max(1, LISTED_PER_BLOCK // query.limit),
+        max(1, LISTED_PER_BLOCK // max(asked.limit for asked in queries.values())),
     )
     blocks = (block(keys[at : at + step]) for at in range(0, len(keys), step))
     return Download("recommendations", query.format, exporting.export_table(columns, blocks, query.format))

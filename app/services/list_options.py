@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from app.errors import Forbidden, Invalid
 from app.limits import MAX_BOOSTS, MAX_DIVERSE_PAGE, MAX_FIELDS_RETURNED, MAX_QUOTAS
-from app.schemas import Ids, Schema, Tags
+from app.schemas import Id, Ids, Schema, Tags
 from app.services.paging import DEFAULT_LIMIT, Paged
 from app.serving.catalogue import ItemFilter
 from app.serving.columns import Attributes
@@ -52,6 +52,11 @@ class Filters(Schema):
             conditions = [parse(self.filter)] if self.filter else []
             return ItemFilter(self.tag, self.without_tag, self.exclude, self.candidates, conditions)
         return None
+
+    @property
+    def named(self) -> int:
+        """About how many items and values the filters name."""
+        return len(self.exclude) + len(self.candidates or ()) + len(self.filter or "") // 4
 
     def check(self, attributes: Attributes, *, has_source: bool) -> None:
         """Refuse a name that no item has. This may read every item."""
@@ -125,12 +130,13 @@ class Filtered(Paged, Filters):
     @property
     def work(self) -> int:
         """About how many items a request names, lists or has been shown."""
-        named = len(self.exclude) + len(self.candidates or ()) + len(self.filter or "") // 4
-        return self.page_size + named + len(self.cursor or "") // 4
+        return self.page_size + self.named + len(self.cursor or "") // 4
 
 
 class Listed(Filtered, RuleOptions):
     """The options of every ranked list."""
+
+    scenario: Id | None = Field(default=None, description="A saved set of options. The list is then logged.")
 
 
 def list_query(options: Listed, saved: Sequence[RuleOptions] = ()) -> ListQuery:

@@ -10,14 +10,17 @@ from app.errors import Forbidden
 from app.limits import MAX_BATCH, MAX_GROUP, MAX_GROUP_CELLS
 from app.schemas import Id, Number, Schema
 from app.services import visitors
-from app.services.list_options import Listed, list_query
+from app.services.list_options import Listed
+from app.services.list_requests import Asked, Options, ScenarioList, resolve
 from app.services.runtime import Call, is_small
 from app.serving import scorers
 from app.serving.context import Context, SentRating
-from app.serving.recommend import ItemList, ListQuery, recommend
+from app.serving.recommend import ItemList, recommend
 from app.serving.related import Kind, related
 from app.serving.scorers import RankBy, Scorer, Strategy
 from app.store import keys, schema
+
+RankedList = ScenarioList | ItemList
 
 
 class ListOptions(Listed):
@@ -30,7 +33,15 @@ class ListOptions(Listed):
     explain: bool = Field(default=False, description="Name the user's own items that contributed most.")
 
 
-class TrendingOptions(Listed):
+class SharedOptions(Listed):
+    """The options of a list that is scored alike for everyone."""
+
+    user: Id | None = Field(
+        default=None, description="Who will see it, for a scenario's variant, rotation and statistics."
+    )
+
+
+class TrendingOptions(SharedOptions):
     """The options of the trending list."""
 
     days: float | None = Field(
@@ -41,7 +52,7 @@ class TrendingOptions(Listed):
     )
 
 
-class RelatedOptions(Listed):
+class RelatedOptions(SharedOptions):
     """The options of a list beside an item."""
 
     kind: Kind = Field(
@@ -98,68 +109,64 @@ class ListRequest(ListOptions):
         return self
 
 
-async def recommend_to_user(call: Call, dataset: str, user: str, query: ListOptions) -> ItemList:
+async def recommend_to_user(call: Call, dataset: str, user: str, query: ListOptions) -> RankedList:
     """What to show a user next. One who is unknown gets well-liked popular items."""
     return await _personal_list(call, dataset, user, [], query)
 
 
-async def recommend_to_anyone(call: Call, dataset: str, body: ListRequest) -> ItemList:
+async def recommend_to_anyone(call: Call, dataset: str, body: ListRequest) -> RankedList:
     """What to show a guest, a cart or a group."""
     sent = as_sent(body.ratings)
     if not body.users:
         return await _personal_list(call, dataset, body.user, sent, body)
     if call.visitor:
         raise _key_required()
+    # To a scenario, a group is one user. No id holds a line break.
+    asked = await _ask(call, dataset, body, "\n".join(sorted(set(body.users))))
+    options, query = asked.options, asked.query
     members = [*dict.fromkeys(body.users), *([None] if sent else [])]
     context = await call.context(
-        dataset, members, sent, exact=True, with_removed=body.rank_by == "similar_users"
+        dataset, members, sent, exact=True, with_removed=options.rank_by == "similar_users"
     )
-    rank_by = body.rank_by or ("relevance" if context.dataset.events else "rating")
-    query = list_query(body)
-    query.include_rated, query.explain = body.include_rated is not False, body.explain
+    rank_by = options.rank_by or ("relevance" if context.dataset.events else "rating")
+    query.include_rated, query.explain = options.include_rated is not False, options.explain
     query.strategy, query.members = body.strategy, members
-    return await _answer(
-        call, context, lambda: scorers.for_group(context, rank_by, body.strategy), body, query
-    )
+    return await _answer(call, context, lambda: scorers.for_group(context, rank_by, body.strategy), asked)
 
 
-async def list_popular(call: Call, dataset: str, query: Listed) -> ItemList:
+async def list_popular(call: Call, dataset: str, query: SharedOptions) -> RankedList:
     """The items with the most raters, whose number is the score."""
-    context = await _context(call, dataset, query)
-    return await _answer(
-        call, context, partial(scorers.popular, context), query, list_query(query), quick=True
-    )
+    asked, context = await _ask(call, dataset, query, query.user), await call.context(dataset, [None])
+    return await _answer(call, context, partial(scorers.popular, context), asked, quick=True)
 
 
-async def list_top_rated(call: Call, dataset: str, query: Listed) -> ItemList:
+async def list_top_rated(call: Call, dataset: str, query: SharedOptions) -> RankedList:
     """The items with the best mean rating, shrunk so that a few votes cannot win."""
-    context = await _context(call, dataset, query)
-    return await _answer(
-        call, context, partial(scorers.top_rated, context), query, list_query(query), quick=True
-    )
+    asked, context = await _ask(call, dataset, query, query.user), await call.context(dataset, [None])
+    return await _answer(call, context, partial(scorers.top_rated, context), asked, quick=True)
 
 
-async def list_trending(call: Call, dataset: str, query: TrendingOptions) -> ItemList:
+async def list_trending(call: Call, dataset: str, query: TrendingOptions) -> RankedList:
     """The items most taken up lately, as of the last fit."""
-    context = await _context(call, dataset, query)
-    scorer = partial(scorers.trending, context, query.days)
-    return await _answer(call, context, scorer, query, list_query(query), quick=not query.days)
+    asked, context = await _ask(call, dataset, query, query.user), await call.context(dataset, [None])
+    days = asked.options.days
+    return await _answer(call, context, partial(scorers.trending, context, days), asked, quick=not days)
 
 
-async def list_related(call: Call, dataset: str, item: str, query: RelatedOptions) -> ItemList:
+async def list_related(call: Call, dataset: str, item: str, query: RelatedOptions) -> RankedList:
     """What to show on an item's page: items like it, items that go with it, or items that follow it."""
-    context, asked = await _context(call, dataset, query), list_query(query)
+    asked, context = await _ask(call, dataset, query, query.user), await call.context(dataset, [None])
     if (key := context.item_keys([item]).item()) == keys.UNKNOWN:
         raise keys.never_seen(schema.items, item)
-    asked.beside = position = context.items.positions.rows_by_key.item(key)
-    return await _answer(call, context, partial(related, context, position, query.kind), query, asked)
+    asked.query.beside = position = context.items.positions.rows_by_key.item(key)
+    return await _answer(call, context, partial(related, context, position, asked.options.kind), asked)
 
 
-async def list_again(call: Call, dataset: str, user: str, query: AgainOptions) -> ItemList:
+async def list_again(call: Call, dataset: str, user: str, query: AgainOptions) -> RankedList:
     """A user's own items, by how likely they are to want each again now."""
-    context, asked = await _context(call, dataset, query, user), list_query(query)
-    asked.include_rated, asked.explain = True, query.explain
-    return await _answer(call, context, partial(scorers.Again, context, 0), query, asked, quick=True)
+    asked, context = await _ask(call, dataset, query, user), await call.context(dataset, [user])
+    asked.query.include_rated, asked.query.explain = True, asked.options.explain
+    return await _answer(call, context, partial(scorers.Again, context, 0), asked, quick=True)
 
 
 def as_sent(ratings: list[GuestRating]) -> list[SentRating]:
@@ -168,58 +175,45 @@ def as_sent(ratings: list[GuestRating]) -> list[SentRating]:
 
 
 async def _personal_list(
-    call: Call, dataset: str, user: str | None, sent: list[SentRating], options: ListOptions
-) -> ItemList:
-    rank_by = options.rank_by or "relevance"
+    call: Call, dataset: str, user: str | None, sent: list[SentRating], given: ListOptions
+) -> RankedList:
+    asked = await _ask(call, dataset, given, user, sent)
+    options, rank_by = asked.options, asked.options.rank_by or "relevance"
     if call.visitor and rank_by == "similar_users":
         raise _key_required()
-    context = await _context(call, dataset, options, user, sent, with_removed=rank_by == "similar_users")
-    query, scorer = list_query(options), partial(scorers.PERSONAL[rank_by], context, 0)
-    query.include_rated, query.explain = bool(options.include_rated), options.explain
-    return await _answer(call, context, scorer, options, query, quick=rank_by == "relevance")
+    context = await call.context(dataset, [user], sent, with_removed=rank_by == "similar_users")
+    asked.query.include_rated, asked.query.explain = bool(options.include_rated), options.explain
+    scorer = partial(scorers.PERSONAL[rank_by], context, 0)
+    return await _answer(call, context, scorer, asked, quick=rank_by == "relevance")
 
 
-async def _context(
-    call: Call,
-    dataset: str,
-    options: Listed,
-    user: str | None = None,
-    sent: Sequence[SentRating] = (),
-    *,
-    with_removed: bool = False,
-) -> Context:
-    """The context of a list for one user or a guest, if the caller may ask for it."""
+async def _ask(
+    call: Call, dataset: str, options: Options, user: str | None, sent: Sequence[SentRating] = ()
+) -> Asked[Options]:
+    """What a request for one user or a guest asks for, if the caller may ask for it."""
     if call.visitor:
         visitors.check_request(call.visitor, [user], options.page_size, sent)
         options.refuse_private()
-    return await call.context(dataset, [user], sent, with_removed=with_removed)
+    return await resolve(call, dataset, options, user)
 
 
 async def _answer(
-    call: Call,
-    context: Context,
-    scorer: Callable[[], Scorer],
-    options: Listed,
-    query: ListQuery,
-    *,
-    quick: bool = False,
-) -> ItemList:
+    call: Call, context: Context, scorer: Callable[[], Scorer], asked: Asked[Options], *, quick: bool = False
+) -> RankedList:
     """Run the pipeline. A `quick` scorer runs on the event loop, if the request is small too."""
-    attributes = context.items.catalogue.attributes
+    attributes, query = context.items.catalogue.attributes, asked.query
 
     def answer() -> ItemList:
-        options.check(attributes, has_source=query.beside is not None)
+        asked.options.check(attributes, has_source=query.beside is not None)
         return recommend(context, range(len(context.user_keys)), scorer(), query)
 
     if rules := query.rules:
         quick = quick and not rules.diversity and len(rules.boosts) <= 2
     quick = (
-        quick
-        and not query.explain
-        and is_small(context, options.work)
-        and attributes.are_ready(query.columns)
+        quick and not query.explain and is_small(context, asked.work) and attributes.are_ready(query.columns)
     )
-    return await call.run(answer, quick=quick)
+    found = await call.run(answer, quick=quick)
+    return asked.showing.log(call, context, found) if asked.showing else found
 
 
 def _key_required() -> Forbidden:

@@ -26,7 +26,7 @@ class NewRating(Schema):
     timestamp: PastMoment | None = Field(default=None, examples=["2026-05-01T12:00:00Z"])
     """RFC 3339 or epoch seconds. The default is now."""
     recommendation_id: Id | None = None
-    """Accepted, and not stored."""
+    """That of the list which led to this, to credit it in its scenario's statistics."""
 
 
 NewRatings = Annotated[
@@ -57,6 +57,8 @@ async def write_ratings(call: Call, dataset: str, body: NewRatings) -> Written:
         [new.item for new in body],
         [new.rating for new in body],
         [UNDATED if new.timestamp is None else new.timestamp for new in body],
+        [new.recommendation_id for new in body],
+        by_token=call.visitor is not None,
     )
     if call.visitor:
         await call.run(partial(visitors.check_write, call.visitor, await call.context(dataset), batch))

@@ -11,6 +11,8 @@ import numpy as np
 from anyio import to_thread
 
 from app.event_types import EventRole
+from app.services.list_buffer import ListBuffer
+from app.services.scenario_options import Scenario
 from app.serving.context import Context, SentRating
 from app.serving.registry import Loaded, Registry
 from app.settings import Settings
@@ -97,6 +99,9 @@ class Runtime:
             lambda queue, batches: writes.group_commit(database, queue[0], batches)
         )
         self.shares: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
+        self.scenarios: dict[tuple[int, int, str], Scenario] = {}
+        """By dataset id, scenario revision and name."""
+        self.shown = ListBuffer(database)
 
     def write(self, dataset: str, batch: writes.WriteBatch) -> asyncio.Future[writes.Written]:
         """Store a request's ratings or events, in one commit with any others that are waiting."""
@@ -150,6 +155,11 @@ class Call:
                 return query(connection)
 
         return await self.run(connected)
+
+    async def dataset(self, name: str, user: str | None = None) -> Dataset:
+        """A dataset's row, ahead of the context. That of `user` then needs no second query."""
+        self.state = self.state or await self.runtime.states.submit((None, name), user)
+        return self.state.dataset or datasets.refuse_unknown(name)
 
     async def context(
         self,

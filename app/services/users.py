@@ -9,7 +9,7 @@ from app.services.paging import Paged
 from app.services.runtime import Call
 from app.serving.context import Context
 from app.serving.recommend import cursor_after, shown_keys
-from app.store import datasets, erasure, users
+from app.store import datasets, erasure, keys, schema, users
 from app.store.ratings import Merged
 
 
@@ -64,7 +64,9 @@ def list_users(call: Call, dataset: str, query: Paged) -> Users:
 def erase_user(call: Call, dataset: str, user: str) -> None:
     """Erase a user from every answer now, and from every stored model at the next fit."""
     with call.database.write() as connection:
-        erasure.erase_user(connection, datasets.get(connection, dataset, lock=True), user)
+        found = erasure.erase_user(connection, datasets.get(connection, dataset, lock=True), user)
+    if not found:
+        raise keys.never_seen(schema.users, user)
 
 
 def merge_users(call: Call, dataset: str, user: str, body: Merge) -> Merged:

@@ -55,6 +55,8 @@ class Dataset:
     attempted_revision: int
     rest_until: int
     sweep_at: int | None
+    scenario_revision: int
+    viewer_revision: int
 
     @property
     def events(self) -> bool:

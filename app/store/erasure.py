@@ -9,12 +9,14 @@ from sqlalchemy import ColumnElement, Connection, Select, Table, exists, select,
 from app.errors import Conflict, Invalid, NotFound
 from app.store import (
     changes,
+    credits,
     datasets,
     events,
     fits,
     imports,
     interactions,
     keys,
+    list_log,
     models,
     ratings,
     schema,
@@ -28,24 +30,32 @@ USERS_PER_STEP = 10_000
 _INTERACTIONS = (schema.ratings, schema.events)
 
 
-def erase_user(connection: Connection, dataset: Dataset, user: str) -> None:
-    """Erase a user of a locked dataset, with their ratings and events, and the guests of their sessions."""
-    key = keys.get(connection, schema.users, dataset, user)
+def erase_user(connection: Connection, dataset: Dataset, user: str) -> bool:
+    """Erase a user of a locked dataset, with their ratings, events and logged lists, and the guests of their
+    sessions. Returns whether anything of theirs was stored. If not, a replica may still hold lists of
+    theirs, so commit all the same."""
+    logged = list_log.remove_user(connection, dataset, user)
+    if (key := keys.find(connection, schema.users, dataset, user)) == keys.UNKNOWN:
+        return logged > 0
+    credits.remove_users(connection, dataset, [user])
     imports.refuse_while_merging(connection, dataset)
     guests = _remove_guests_of(connection, dataset, key)
     removed = _remove_user(connection, dataset.id, key)
     if removed.revision != users.NEVER_RATED:
         # Older models may hold their ratings under the name of a user who was merged into them.
         _purge(connection, dataset.id, schema.users, [key, *guests], before=removed.merge_revision)
+    return True
 
 
 def merge_user(connection: Connection, dataset: Dataset, source: str, target: str) -> Merged:
-    """Move a user's ratings, under the usual rule, their events and any exclusion to another, and remove the
-    first."""
+    """Move a user's ratings, under the usual rule, their events, logged lists and any exclusion to another,
+    and remove the first."""
     if source == target:
         raise Invalid("merge_into_self", "Name two different users.")
     key = keys.get(connection, schema.users, dataset, source)
     imports.refuse_while_merging(connection, dataset)
+    list_log.remove_user(connection, dataset, source, merged_into=target)
+    credits.move(connection, dataset, source, target)
     moved, won = events.move(connection, dataset, key, target), np.empty(0, bool)
     if dataset.rating_count and (rows := interactions.newest_ratings(connection, dataset, key, None, None)):
         values, times = np.array([row.rating for row in rows]), np.array([row.timestamp for row in rows])
@@ -87,6 +97,7 @@ def erase_item(database: Database, name: str, item: str, *, purge: bool) -> None
             "item_count": dataset.item_count - 1,
         }
         datasets.set_columns(connection, dataset, **counters)
+        credits.remove_item(connection, dataset, key)
         _purge(connection, dataset.id, schema.items, [key])
 
 
@@ -128,7 +139,9 @@ def _remove_guests_of(connection: Connection, dataset: Dataset, user_key: int) -
     table = schema.events
     own = select(table.c.session).where(table.c.dataset_id == dataset.id, table.c.user_key == user_key)
     sessions = connection.scalars(own.where(table.c.session.is_not(None)).distinct())
-    found = keys.find_all(connection, schema.users, dataset, [keys.GUEST + session for session in sessions])
+    names = [keys.GUEST + session for session in sessions]
+    credits.remove_users(connection, dataset, names)
+    found = keys.find_all(connection, schema.users, dataset, names)
     guests: list[int] = found[found != keys.UNKNOWN].tolist()
     for start in range(0, len(guests), USERS_PER_STEP):
         theirs = table.c.user_key.in_(guests[start : start + USERS_PER_STEP])

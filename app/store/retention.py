@@ -16,9 +16,8 @@ from app.store import changes, datasets, schema
 from app.store.database import Database, database_time, remove, tuples_of
 from app.store.datasets import Dataset
 from app.store.schema import IS_GUEST, events, users
-from app.timestamps import SECOND, UNDATED
+from app.timestamps import DAY, SECOND, UNDATED
 
-DAY = 86_400 * SECOND
 USERS_PER_STEP = 10_000
 ROWS_PER_STEP = 25_000
 # After a sweep, a dataset rests this many times as long. A sweep whose worker died is redone after the most.

@@ -69,6 +69,8 @@ datasets = Table(
     _counter("attempted_revision"),  # what the last fit saw, whether or not it succeeded
     _counter("rest_until"),  # no automatic fit starts before this
     Column("sweep_at", BigInteger),  # when to look for expired events; null without `retain_days`
+    _counter("scenario_revision"),  # scenarios saved or deleted, ever
+    _counter("viewer_revision"),  # users erased from the log of lists, or merged in it
     Index(None, "name", unique=True),
     sqlite_autoincrement=True,  # ids are never reused
 )
@@ -162,6 +164,60 @@ events = Table(
         postgresql_where=_HAS_ID,
     ),
     sqlite_with_rowid=False,
+)
+
+scenarios = Table(
+    "scenarios",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _dataset_id(),
+    Column("name", Name),  # null once deleted, until a worker has swept its log away
+    Column("options", Text, nullable=False),
+    Index(None, "dataset_id", "name", unique=True),
+    sqlite_autoincrement=True,
+)
+
+
+def _by_list(name: str, *rest: Column[Any] | Index) -> Table:
+    """A table whose key starts with a list's id. See list_log.py."""
+    return Table(
+        name,
+        metadata,
+        Column("dataset_id", Integer, primary_key=True),
+        Column("scenario_id", Integer, primary_key=True),
+        Column("served_at", BigInteger, primary_key=True),
+        Column("nonce", Integer, primary_key=True),
+        *rest,
+        sqlite_with_rowid=False,
+    )
+
+
+logged_lists = _by_list(
+    "logged_lists",
+    Column("viewer", BigInteger, nullable=False),
+    Column("variant", Name, nullable=False),
+    Column("item_keys", LargeBinary, nullable=False),  # little-endian int32
+    Index("ix_logged_lists_viewer", "viewer", "dataset_id", "scenario_id", "served_at"),
+)
+
+credits = _by_list(
+    "credits",
+    Column("viewer", BigInteger, primary_key=True),  # the event's user
+    Column("item_key", Integer, primary_key=True),
+    Column("purchase", Boolean, primary_key=True),
+    Column("by_token", Boolean, primary_key=True),
+    Index(None, "viewer"),
+)
+
+# Kept for a while, for the lists that replicas had yet to write when a user was erased or merged.
+removed_viewers = Table(
+    "removed_viewers",
+    metadata,
+    Column("dataset_id", Integer, ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True),
+    Column("revision", BigInteger, primary_key=True),
+    Column("viewer", BigInteger, nullable=False),
+    Column("merged_into", BigInteger),
+    Column("removed_at", BigInteger, nullable=False),
 )
 
 _UNFINISHED = text("status IN ('queued', 'running')")

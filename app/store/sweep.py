@@ -2,7 +2,7 @@
 
 from sqlalchemy import Column, Table, delete, select
 
-from app.store import chunks, retention, schema
+from app.store import chunks, list_log, retention, schema
 from app.store.database import Database, database_time
 from app.store.schema import datasets, import_chunks, imports, model_chunks, models
 from app.timestamps import SECOND
@@ -12,7 +12,7 @@ IMPORTS_KEPT_FOR = 30 * 86_400 * SECOND
 
 
 def sweep(database: Database) -> None:
-    """Remove dropped models, old imports, deleted datasets and expired events."""
+    """Remove dropped models, old imports, deleted datasets and scenarios, and expired events and lists."""
     with database.read() as connection:
         deleted = connection.scalars(select(datasets.c.id).where(datasets.c.name.is_(None))).all()
         dropped = (models.c.status == "dropped") | models.c.dataset_id.in_(deleted)
@@ -24,6 +24,7 @@ def sweep(database: Database) -> None:
         _remove_owner(database, models, model_chunks, model_id)
     for import_id in dead_imports:
         _remove_owner(database, imports, import_chunks, import_id)
+    list_log.sweep(database)  # first, since it finds a log by its scenario, which goes with the dataset
     for dataset_id in deleted:
         for key in (
             schema.ratings.c.user_key,

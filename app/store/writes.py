@@ -1,6 +1,6 @@
 """Stores the ratings and events that requests send, those of many requests in one transaction."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,9 +11,10 @@ from app import timestamps
 from app.dataset_settings import DatasetSettings
 from app.errors import RankwiseError
 from app.event_types import unknown_types
-from app.store import datasets, events, ratings
+from app.store import credits, datasets, events, ratings
 from app.store.database import Database
 from app.store.datasets import Dataset
+from app.store.list_log import ListId
 from app.timestamps import UNDATED
 
 _FOR_RATINGS, _FOR_EVENTS = DatasetSettings(), DatasetSettings(feedback="events")
@@ -27,6 +28,8 @@ class WriteBatch:
     items: list[str]
     ratings: Sequence[float | None]
     timestamps: list[int]
+    recommendation_ids: Sequence[str | None] = ()
+    by_token: bool = False
     check: Callable[[Connection, Dataset], None] | None = None
     """Runs under the dataset's lock, and raises to refuse the batch."""
 
@@ -73,6 +76,7 @@ def group_commit(
             connection.rollback()  # nor is the dataset created
         merge = _merge_events if typed or dataset.events else _merge_ratings
         won, start = merge(connection, dataset, sound.values(), values).tolist() if sound else [], 0
+        credits.add(connection, dataset, [c for batch in sound.values() for c in _credits(dataset, batch)])
     for position, batch in sound.items():
         accepted = sum(won[start : start + len(batch.users)])
         outcomes[position] = Written(accepted, len(batch.users) - accepted, created and start == 0)
@@ -86,6 +90,18 @@ def _checked_values(dataset: Dataset, batch: WriteBatch) -> list[float]:
     if unknown := set(batch.types) - dataset.settings.roles.keys():
         raise unknown_types(sorted(map(str, unknown)))
     return ratings.checked_weights(dataset, batch.ratings)
+
+
+def _credits(dataset: Dataset, batch: WriteBatch) -> Iterator[credits.Credit]:
+    """An id that is no list's is passed over, since it is no reason to lose an event."""
+    for row, text in enumerate(batch.recommendation_ids):
+        if text and (list_id := ListId.parse(text)):
+            role = "purchase" if dataset.events else None
+            if isinstance(batch, EventBatch):
+                role = dataset.settings.roles[batch.types[row]]
+            if role != "ignore":
+                user, item = batch.users[row], batch.items[row]
+                yield credits.Credit(list_id, user, item, role == "purchase", batch.by_token)
 
 
 def _merge_ratings(

@@ -34,6 +34,11 @@ GET     /popular                     read   own other guest
 GET     /top-rated                   read   own other guest
 GET     /users/A/neighbors           read
 GET     /items/Soup/neighbors        read   own other guest
+GET     /scenarios                   read
+PUT     /scenarios/some              admin
+GET     /scenarios/some              read
+DELETE  /scenarios/some              admin
+GET     /scenarios/some/stats        read
 GET     /precision                   read
 POST    /import                      write
 POST    /import/items                write
@@ -105,6 +110,7 @@ def test_every_route_against_every_credential(shop):
         keys = {f"{enough} {reach}" for enough in AT_LEAST[scope] for reach in ("all", "shop")}
         admitted[method, shop.prefix + path.strip(".")] = keys | set(tokens)
     names = {"dataset": "shop", "user": "A", "item": "Soup", "fit_id": "some", "id": "some", "key_id": "some"}
+    names["name"] = "some"
     paths = shop.http.get("/openapi.json").json()["paths"]
     assert {
         (m.upper(), path.format(**names)) for path in paths for m in paths[path]

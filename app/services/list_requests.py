@@ -1,0 +1,101 @@
+"""A request for a list, with the scenario that it names applied to it and its answer logged."""
+
+import secrets
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Generic, TypeVar
+
+from app import timestamps
+from app.errors import Forbidden
+from app.services import rotation
+from app.services.list_options import Listed, list_query
+from app.services.runtime import Call
+from app.services.scenario_options import Scenario, Variant
+from app.serving.context import Context
+from app.serving.recommend import ItemList, ListQuery
+from app.serving.rules import Rules
+from app.store import scenarios
+from app.store.datasets import Dataset
+from app.store.list_log import ListId, LoggedList, viewer_of
+
+Options = TypeVar("Options", bound=Listed)
+
+SCENARIOS_CACHED = 1000
+
+
+class ScenarioList(ItemList):
+    """A page of a list that was asked for with a `scenario`."""
+
+    recommendation_id: str
+    """Send it back with an event or a rating, to credit this list."""
+    variant: str
+
+
+@dataclass(slots=True)
+class Showing:
+    """Which variant of which scenario a viewer is shown."""
+
+    dataset: Dataset
+    scenario: Scenario
+    variant: Variant
+    viewer: int
+
+    def log(self, call: Call, context: Context, answer: ItemList) -> ScenarioList:
+        """Note that a list was shown, and give it its id. This does no I/O."""
+        list_id = ListId(self.scenario.id, timestamps.now(), secrets.randbits(31))
+        key_of = context.items.catalogue.key_of
+        item_keys = rotation.packed([key_of[entry["item"]] for entry in answer.items])
+        shown = LoggedList(list_id, self.viewer, self.variant.name, item_keys, self.dataset.viewer_revision)
+        call.runtime.shown.add(self.dataset.id, shown)
+        return ScenarioList(**vars(answer), recommendation_id=str(list_id), variant=self.variant.name)
+
+
+@dataclass(slots=True)
+class Asked(Generic[Options]):
+    """What a request asks for, once its scenario has had its say."""
+
+    options: Options
+    """The request's own, with the scenario's defaults."""
+    query: ListQuery
+    work: int
+    """As `Listed.work`, with the scenario's."""
+    showing: Showing | None = None
+
+
+async def resolve(call: Call, name: str, options: Options, user: str | None) -> Asked[Options]:
+    """Apply the scenario that a request names, if any, for the user who will see the list."""
+    if options.scenario is None:
+        return Asked(options, list_query(options), options.work)
+    dataset = await call.dataset(name, user)
+    scenario = await find_scenario(call, dataset, options.scenario)
+    user = user or (call.visitor.user if call.visitor else None)
+    variant, viewer = scenario.variant_for(user), viewer_of(dataset, user)
+    sunk: dict[int, float] = {}
+    if variant.rotate and user:
+        read = partial(rotation.sunk_items, dataset=dataset, scenario_id=scenario.id, user=user)
+        unwritten = call.runtime.shown.shown_to(dataset.id, viewer)
+        sunk = await call.read(partial(read, rotate=variant.rotate, unwritten=unwritten))
+    options = variant.fill(options)
+    query = with_variety(list_query(options, variant.layers), variant, sunk)
+    work = options.work + sum(layer.named for layer in variant.layers) + len(sunk)
+    return Asked(options, query, work, Showing(dataset, scenario, variant, viewer))
+
+
+def with_variety(query: ListQuery, variant: Variant, sunk: dict[int, float]) -> ListQuery:
+    """A query that also explores as a variant says, and sinks some items."""
+    if not (sunk or variant.explore):
+        return query
+    return replace(query, rules=replace(query.rules or Rules(), sunk=sunk, explore=variant.explore))
+
+
+async def find_scenario(call: Call, dataset: Dataset, name: str) -> Scenario:
+    """A scenario that the caller may use. It is read again only after one of the dataset's has changed."""
+    cached, key = call.runtime.scenarios, (dataset.id, dataset.scenario_revision, name)
+    if not (scenario := cached.get(key)):
+        scenario = await call.read(lambda connection: Scenario(scenarios.get(connection, dataset, name)))
+        cached[key] = scenario
+        if len(cached) > SCENARIOS_CACHED:
+            del cached[next(iter(cached))]
+    if call.visitor and not scenario.public:
+        raise Forbidden("scenario_not_public", "A token may name only a scenario saved with `public: true`.")
+    return scenario
