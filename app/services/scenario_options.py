@@ -66,7 +66,7 @@ class ScenarioOptions(SavedOptions):
         variants = self.variants.values()
         if variants and abs((total := sum(variant.share for variant in variants)) - 1) > SHARE_TOLERANCE:
             raise ValueError(f"the variants' shares must add up to 1, not {total:g}")
-        if self.public and any(layer.rank_by == "similar_users" for layer in (self, *variants)):
+        if self.public and "similar_users" in (self.rank_by, *(variant.rank_by for variant in variants)):
             raise ValueError("`similar_users` tells of other users, so a public scenario cannot rank by it")
         return self
 

@@ -87,7 +87,7 @@ def count_by_user(connection: Connection, dataset: Dataset, scenario_id: int, si
         .group_by(lists.c.variant, lists.c.viewer, lists.c.anonymous_at)
         .subquery()
     )
-    alike = users.c["variant", "lists", "clicks"]
+    alike = users.c.variant, users.c.lists, users.c.clicks
     query = select(*alike, func.count(), _sum(users.c.purchases)).group_by(*alike)
     return [UserCount(*row) for row in connection.execute(query)]
 
