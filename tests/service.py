@@ -88,6 +88,9 @@ class Client:
         found = self.get(f"/users/{user}/events", limit=10_000)["events"]
         return sorted((tuple(event[name] for name in fields) for event in found), key=str)
 
+    def save_scenario(self, name, *, status=200, **options):
+        return self.call("PUT", f"/scenarios/{name}", status=status, json=options)
+
     def upload(self, content, path="/import", *, status=200, **params):
         return self.call("POST", path, status=status, content=content, params=params)
 
@@ -126,6 +129,10 @@ class Service(Client):
             job = self.get(f"/fits/{job['id']}")
         assert job["status"] == expect, job
         return job
+
+    def flush(self):
+        """Write the lists shown so far to the log."""
+        self.http.portal.call(self.runtime.shown.flush)
 
     def load(self, rows, **settings):
         self.configure(**settings)

@@ -21,14 +21,14 @@ def share_called_different(users, rates, spread=1.2):
     return np.mean([p_value(run) < ALPHA for run in runs])
 
 
-@pytest.mark.parametrize(("users", "variants", "spread"), [(1000, 2, 1.2), (200, 2, 1.2), (500, 3, 1.2)])
-def test_equal_variants_are_called_different_about_one_time_in_twenty(users, variants, spread):
-    assert 0.03 <= share_called_different(users, [0.1] * variants, spread) <= 0.07
+@pytest.mark.parametrize("users", [200, 1000])
+def test_equal_variants_are_called_different_about_one_time_in_twenty(users):
+    assert 0.035 <= share_called_different(users, [0.1, 0.1]) <= 0.065
 
 
-@pytest.mark.parametrize(("users", "spread"), [(10, 1.2), (300, 2.0)])
-def test_few_users_or_a_few_who_see_most_lists_raise_no_more_false_alarms(users, spread):
-    assert share_called_different(users, [0.1, 0.1], spread) <= 0.07
+@pytest.mark.parametrize(("users", "variants", "spread"), [(10, 2, 1.2), (300, 2, 2.0), (500, 3, 1.2)])
+def test_few_users_very_heavy_ones_or_more_variants_raise_no_more_false_alarms(users, variants, spread):
+    assert share_called_different(users, [0.1] * variants, spread) <= 0.065
 
 
 def test_a_planted_gain_is_found():
@@ -40,7 +40,10 @@ def test_intervals_hold_the_true_rate_where_independent_trials_would_not():
     for _ in range(RUNS):
         lists, clicks, users = simulated(random, 1000, 0.1)
         as_trials = click_rate([1, 1], [0, 1], [(lists - clicks).sum(), clicks.sum()])
-        for outcomes, (low, high) in ((held, click_rate(lists, clicks, users).interval), (naive, as_trials.interval)):
+        for outcomes, (low, high) in (
+            (held, click_rate(lists, clicks, users).interval),
+            (naive, as_trials.interval),
+        ):
             outcomes.append(low <= 0.1 <= high)
     assert 0.93 <= np.mean(held) <= 0.97
     assert np.mean(naive) < 0.6
