@@ -52,7 +52,7 @@ def recommend(
         rank_by=rank_by,
         strategy=strategy,
         include_rated=include_rated,
-        explain=explain,
+        explain=explain or None,
         limit=limit,
         cursor=cursor,
         **list_options(context),
@@ -106,7 +106,9 @@ def again(
     from app.cli.validation import checked_id, validated
     from app.services.lists import AgainOptions, list_again
 
-    query = validated(AgainOptions, explain=explain, limit=limit, cursor=cursor, **list_options(context))
+    query = validated(
+        AgainOptions, explain=explain or None, limit=limit, cursor=cursor, **list_options(context)
+    )
     _ask(dataset, list_again, checked_id(user, "USER"), query, as_json=as_json)
 
 
@@ -118,6 +120,7 @@ def _ask(
     personal: bool = True,
 ) -> None:
     from app.cli.workspace import fitted
+    from app.services.list_requests import ScenarioList
 
     with fitted(dataset) as call:
         answer = asyncio.run(service(call, dataset, *arguments))
@@ -125,6 +128,8 @@ def _ask(
         print_json(answer)
         return
     _print_list(answer)
+    if isinstance(answer, ScenarioList):
+        say(f"Variant: {answer.variant}.")
     if personal and answer.items and answer.basis in _BASES:
         say(_BASES[answer.basis])
 

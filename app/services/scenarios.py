@@ -75,7 +75,7 @@ def _check(options: ScenarioOptions, context: Context | None) -> None:
     attributes = context.items.catalogue.attributes if context else Attributes()
     for layer in (options, *options.variants.values()):
         layer.check(attributes, has_source=True)
-        if context and layer.rank_by not in (None, "relevance"):
+        if context and layer.rank_by == "rating":
             context.require_ratings()
     for variant in variants_of(options):
         list_query(variant.fill(Listed()), variant.layers)

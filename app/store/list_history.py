@@ -52,7 +52,7 @@ def shown_to(
         logged_lists.c.viewer == viewer, _within(dataset, scenario_id, since)
     )
     rows = connection.execute(query.order_by(logged_lists.c.served_at.desc()).limit(limit))
-    return dict(rows.tuples().all())
+    return dict(rows.all())
 
 
 def responses(
@@ -71,7 +71,7 @@ def responses(
         for table in (ratings, events)
     )
     acted = acted.where(events.c.type.is_(None) | events.c.type.not_in(ignored))
-    return dict(sorted(connection.execute(union_all(credited, rated, acted)).tuples()))
+    return dict(sorted(connection.execute(union_all(credited, rated, acted))))
 
 
 def count_by_user(connection: Connection, dataset: Dataset, scenario_id: int, since: int) -> list[UserCount]:

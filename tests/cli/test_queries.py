@@ -43,6 +43,19 @@ def test_json_is_the_answer_of_the_api(rankwise, camps):
     assert {camp(item) for item in listed(answers["recommend shop --rated i1=5 --rated i3"])[:5]} == {1}
 
 
+def test_lists_and_their_export_take_a_scenario_and_log_nothing(rankwise, camps):
+    camps.save_scenario("home", limit=2, tag=["third1"], explain=True)
+    for command in ("recommend shop u0", "again shop u0", "trending shop", "related shop i0"):
+        answer = rankwise.json(*command.split(), "--scenario", "home")
+        assert [int(item[1:]) % 3 for item in listed(answer)] == [1, 1], command
+        assert ("because" in answer["items"][0]) == ("u0" in command)
+    assert "Variant: default." in rankwise("recommend", "shop", "u0", "--scenario", "home")
+    exported = rankwise("export", "shop", "-", "--what", "recommendations", "--scenario", "home")
+    assert exported == camps.get("/export/recommendations", scenario="home").text
+    assert "no scenario 'other'" in rankwise.refusal("trending", "shop", "--scenario", "other")
+    assert camps.get("/scenarios/home/stats")["variants"][0]["lists"] == 0
+
+
 def test_predictions_are_a_table(rankwise, lunch):
     header, _, *rows = rankwise.rows("predict", "shop", "E")
     assert header == ["Item", "Rating", "Basis"]
