@@ -1,8 +1,7 @@
 """A request for a list, with the scenario that it names applied to it and its answer logged."""
 
-import secrets
+import random
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Generic, TypeVar
 
 from app import timestamps
@@ -42,12 +41,13 @@ class Showing:
 
     def log(self, call: Call, context: Context, answer: ItemList) -> ScenarioList:
         """Note that a list was shown, and give it its id. This does no I/O."""
-        list_id = ListId(self.scenario.id, timestamps.now(), secrets.randbits(31))
-        key_of = context.items.catalogue.key_of
-        item_keys = rotation.packed([key_of[entry["item"]] for entry in answer.items])
+        list_id = ListId(self.scenario.id, timestamps.now(), random.getrandbits(31))
+        item_keys = b""
+        if self.variant.rotate:
+            item_keys = rotation.packed(context.items.catalogue.keys(entry["item"] for entry in answer.items))
         shown = LoggedList(list_id, self.viewer, self.variant.name, item_keys, self.dataset.viewer_revision)
         call.runtime.shown.add(self.dataset.id, shown)
-        return ScenarioList(**vars(answer), recommendation_id=str(list_id), variant=self.variant.name)
+        return ScenarioList(**vars(answer), recommendation_id=str(list_id), variant=shown.variant)
 
 
 @dataclass(slots=True)
@@ -72,12 +72,15 @@ async def resolve(call: Call, name: str, options: Options, user: str | None) -> 
     variant, viewer = scenario.variant_for(user), viewer_of(dataset, user)
     sunk: dict[int, float] = {}
     if variant.rotate and user:
-        read = partial(rotation.sunk_items, dataset=dataset, scenario_id=scenario.id, user=user)
         unwritten = call.runtime.shown.shown_to(dataset.id, viewer)
-        sunk = await call.read(partial(read, rotate=variant.rotate, unwritten=unwritten))
+        sunk = await call.read(
+            lambda connection: rotation.sunk_items(
+                connection, dataset, scenario.id, user, variant.rotate, unwritten
+            )
+        )
     options = variant.fill(options)
     query = with_variety(list_query(options, variant.layers), variant, sunk)
-    work = options.work + sum(layer.named for layer in variant.layers) + len(sunk)
+    work = options.work + variant.named + len(sunk)
     return Asked(options, query, work, Showing(dataset, scenario, variant, viewer))
 
 

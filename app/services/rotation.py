@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from app import timestamps
-from app.store import keys, list_history, list_log, schema
+from app.store import list_history, list_log
 from app.store.database import Connection
 from app.store.datasets import Dataset
 from app.store.list_log import LoggedList
@@ -20,9 +21,9 @@ ITEMS_REMEMBERED = 100
 LEAST_MULTIPLIER = 1e-6
 
 
-def packed(item_keys: Sequence[int]) -> bytes:
+def packed(item_keys: NDArray[np.int32]) -> bytes:
     """A list's items as the log keeps them."""
-    return np.array(item_keys[:ITEMS_REMEMBERED], "<i4").tobytes()
+    return item_keys[:ITEMS_REMEMBERED].astype("<i4").tobytes()
 
 
 def sunk_items(
@@ -41,8 +42,7 @@ def sunk_items(
     if not shown:
         return {}
     latest = sorted(shown)[-LISTS_REMEMBERED:]
-    user_key = keys.find(connection, schema.users, dataset, user)
-    responded = list_history.responses(connection, dataset, viewer, user_key, since=latest[0])
+    responded = list_history.responses(connection, dataset, user, since=latest[0])
     ignored = Counter(
         key
         for served_at in latest

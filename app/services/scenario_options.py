@@ -78,6 +78,9 @@ class Variant:
     name: str
     share: float
     layers: list[SavedOptions]
+    """Those that have any filter or rule."""
+    named: int
+    """About how many items and values their filters name."""
     defaults: dict[str, Any]
     rotate: float
     explore: float
@@ -87,7 +90,9 @@ class Variant:
         """Of the options that have one value, the last layer's wins."""
         last = {option: value for layer in layers for option, value in layer if value is not None}
         defaults = {option: last[option] for option in _DEFAULTS if option in last}
-        return cls(name, share, layers, defaults, last.get("rotate", 0.0), last.get("explore", 0.0))
+        ruling = [layer for layer in layers if layer.model_fields_set & RuleOptions.model_fields.keys()]
+        named = sum(layer.named for layer in ruling)
+        return cls(name, share, ruling, named, defaults, last.get("rotate", 0.0), last.get("explore", 0.0))
 
     def fill(self, options: Options) -> Options:
         """A request's options, with the saved ones where it gave none."""

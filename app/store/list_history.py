@@ -6,20 +6,50 @@ from sqlalchemy import (
     BigInteger,
     ColumnElement,
     Connection,
+    Integer,
     Subquery,
+    bindparam,
     case,
     cast,
     exists,
     func,
+    null,
     select,
     union_all,
 )
 
 from app.store.credits import OF_LIST
 from app.store.datasets import Dataset
-from app.store.list_log import ANONYMOUS
-from app.store.schema import credits, events, logged_lists, ratings
+from app.store.list_log import ANONYMOUS, viewer_of
+from app.store.schema import credits, events, logged_lists, ratings, users
 from app.timestamps import DAY
+
+# Rotation runs these for each list, and building a statement costs more than running it.
+_DATASET = bindparam("dataset_id", type_=Integer)
+_VIEWER, _SINCE = bindparam("viewer", type_=BigInteger), bindparam("since", type_=BigInteger)
+_SHOWN = (
+    select(logged_lists.c.served_at, logged_lists.c.item_keys)
+    .where(logged_lists.c.viewer == _VIEWER, logged_lists.c.dataset_id == _DATASET)
+    .where(logged_lists.c.scenario_id == bindparam("scenario_id"), logged_lists.c.served_at >= _SINCE)
+    .order_by(logged_lists.c.served_at.desc())
+    .limit(bindparam("limit"))
+)
+_USER_KEY = (
+    select(users.c.key)
+    .where(users.c.name == bindparam("user"), users.c.dataset_id == _DATASET)
+    .scalar_subquery()
+)
+_RESPONSES = union_all(
+    select(events.c.item_key, events.c.timestamp, events.c.type).where(
+        events.c.dataset_id == _DATASET, events.c.user_key == _USER_KEY, events.c.timestamp >= _SINCE
+    ),
+    select(ratings.c.item_key, ratings.c.timestamp, null()).where(
+        ratings.c.dataset_id == _DATASET, ratings.c.user_key == _USER_KEY, ratings.c.timestamp >= _SINCE
+    ),
+    select(credits.c.item_key, credits.c.served_at, null()).where(
+        credits.c.viewer == _VIEWER, credits.c.dataset_id == _DATASET, credits.c.served_at >= _SINCE
+    ),
+)
 
 
 class UserCount(NamedTuple):
@@ -48,36 +78,22 @@ def shown_to(
     connection: Connection, dataset: Dataset, scenario_id: int, viewer: int, since: int, limit: int
 ) -> dict[int, bytes]:
     """The item keys of a viewer's latest lists, by the time of each."""
-    query = select(logged_lists.c.served_at, logged_lists.c.item_keys).where(
-        logged_lists.c.viewer == viewer, _within(dataset, scenario_id, since)
-    )
-    rows = connection.execute(query.order_by(logged_lists.c.served_at.desc()).limit(limit))
-    return dict(rows.all())
+    asked = {"dataset_id": dataset.id, "scenario_id": scenario_id, "viewer": viewer, "since": since}
+    return dict(connection.execute(_SHOWN, asked | {"limit": limit}).all())
 
 
-def responses(
-    connection: Connection, dataset: Dataset, viewer: int, user_key: int, since: int
-) -> dict[int, int]:
+def responses(connection: Connection, dataset: Dataset, user: str, since: int) -> dict[int, int]:
     """By item key, when a user last responded to an item: the time of a rating, of an event that is not
     ignored, or of a list that they credited."""
-    ignored = [name for name, role in dataset.settings.roles.items() if role == "ignore"]
-    credited = select(credits.c.item_key, credits.c.served_at).where(
-        credits.c.viewer == viewer, credits.c.dataset_id == dataset.id, credits.c.served_at >= since
-    )
-    rated, acted = (
-        select(table.c.item_key, table.c.timestamp).where(
-            table.c.dataset_id == dataset.id, table.c.user_key == user_key, table.c.timestamp >= since
-        )
-        for table in (ratings, events)
-    )
-    acted = acted.where(events.c.type.is_(None) | events.c.type.not_in(ignored))
-    return dict(sorted(connection.execute(union_all(credited, rated, acted))))
+    asked = {"dataset_id": dataset.id, "user": user, "viewer": viewer_of(dataset, user), "since": since}
+    rows, roles = connection.execute(_RESPONSES, asked), dataset.settings.roles
+    return dict(sorted((key, time) for key, time, kind in rows if roles.get(kind, "ignore") != "ignore"))
 
 
 def count_by_user(connection: Connection, dataset: Dataset, scenario_id: int, since: int) -> list[UserCount]:
     """A scenario's users, with those of equal counts in one row."""
     lists = _outcomes(dataset, scenario_id, since)
-    users = (
+    viewers = (
         select(
             lists.c.variant,
             func.count().label("lists"),
@@ -87,8 +103,8 @@ def count_by_user(connection: Connection, dataset: Dataset, scenario_id: int, si
         .group_by(lists.c.variant, lists.c.viewer, lists.c.anonymous_at)
         .subquery()
     )
-    alike = users.c.variant, users.c.lists, users.c.clicks
-    query = select(*alike, func.count(), _sum(users.c.purchases)).group_by(*alike)
+    alike = viewers.c.variant, viewers.c.lists, viewers.c.clicks
+    query = select(*alike, func.count(), _sum(viewers.c.purchases)).group_by(*alike)
     return [UserCount(*row) for row in connection.execute(query)]
 
 
@@ -111,12 +127,8 @@ def _outcomes(dataset: Dataset, scenario_id: int, since: int) -> Subquery:
         case((exists().where(OF_LIST), 1), else_=0).label("clicked"),
         case((exists().where(OF_LIST, credits.c.purchase), 1), else_=0).label("purchased"),
     )
-    return select(*columns).where(_within(dataset, scenario_id, since)).subquery()
-
-
-def _within(dataset: Dataset, scenario_id: int, since: int) -> ColumnElement[bool]:
     own = (logged_lists.c.dataset_id == dataset.id) & (logged_lists.c.scenario_id == scenario_id)
-    return own & (logged_lists.c.served_at >= since)
+    return select(*columns).where(own, served_at >= since).subquery()
 
 
 def _sum(column: ColumnElement[int]) -> ColumnElement[int]:

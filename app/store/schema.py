@@ -196,7 +196,7 @@ logged_lists = _by_list(
     "logged_lists",
     Column("viewer", BigInteger, nullable=False),
     Column("variant", Name, nullable=False),
-    Column("item_keys", LargeBinary, nullable=False),  # little-endian int32
+    Column("item_keys", LargeBinary, nullable=False),  # little-endian int32; empty without rotation
     Index("ix_logged_lists_viewer", "viewer", "dataset_id", "scenario_id", "served_at"),
 )
 

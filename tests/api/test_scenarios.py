@@ -132,6 +132,8 @@ def test_rotation_sinks_what_this_user_ignored(shop, replica):
     shop.send(("ann", usual[1], "view"), ("ann", usual[2], "impression"))
     shop.flush()
     assert listed(shown("ann", replica)) == usual[:2] + usual[8:10]
+    shop.rate(("bob", usual[3], 5))
+    assert listed(shown("bob")) == usual[3:7]
 
     shop.save_scenario("gentle", limit=1, rotate=0.001, candidates=["i0"])
     scores = [shop.get("/popular", scenario="gentle", user="ann")["items"][0]["score"] for _ in range(3)]
