@@ -32,6 +32,9 @@ GET     /users/A/recommendations     read   own
 POST    /recommendations             read   own other guest
 GET     /popular                     read   own other guest
 GET     /top-rated                   read   own other guest
+GET     /trending                    read   own other guest
+GET     /items/Soup/related          read   own other guest
+GET     /users/A/again               read   own
 GET     /users/A/neighbors           read
 GET     /items/Soup/neighbors        read   own other guest
 GET     /scenarios                   read
