@@ -76,7 +76,8 @@ async def resolve(call: Call, name: str, options: Options, user: str | None) -> 
         sunk = await call.read(
             lambda connection: rotation.sunk_items(
                 connection, dataset, scenario.id, user, variant.rotate, unwritten
-            )
+            ),
+            short=True,
         )
     options = variant.fill(options)
     query = with_variety(list_query(options, variant.layers), variant, sunk)

@@ -147,14 +147,14 @@ class Call:
         async with self.runtime.shares.setdefault(self.share, asyncio.Semaphore(THREADS_PER_SHARE)):
             return await to_thread.run_sync(work)
 
-    async def read(self, query: Callable[[Connection], Result]) -> Result:
-        """Run a query in a thread."""
+    async def read(self, query: Callable[[Connection], Result], *, short: bool = False) -> Result:
+        """Run a query in a thread, or a `short` one here if the database needs no network."""
 
         def connected() -> Result:
             with self.database.read() as connection:
                 return query(connection)
 
-        return await self.run(connected)
+        return await self.run(connected, quick=short and self.database.is_local)
 
     async def dataset(self, name: str, user: str | None = None) -> Dataset:
         """A dataset's row, ahead of the context. That of `user` then needs no second query."""
