@@ -11,6 +11,8 @@ import numpy as np
 from anyio import to_thread
 
 from app.event_types import EventRole
+from app.services.list_buffer import ListBuffer
+from app.services.scenario_options import Scenario
 from app.serving.context import Context, SentRating
 from app.serving.registry import Loaded, Registry
 from app.settings import Settings
@@ -97,6 +99,9 @@ class Runtime:
             lambda queue, batches: writes.group_commit(database, queue[0], batches)
         )
         self.shares: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
+        self.scenarios: dict[tuple[int, int, str], Scenario] = {}
+        """By dataset id, scenario revision and name."""
+        self.shown = ListBuffer(database)
 
     def write(self, dataset: str, batch: writes.WriteBatch) -> asyncio.Future[writes.Written]:
         """Store a request's ratings or events, in one commit with any others that are waiting."""
@@ -142,14 +147,19 @@ class Call:
         async with self.runtime.shares.setdefault(self.share, asyncio.Semaphore(THREADS_PER_SHARE)):
             return await to_thread.run_sync(work)
 
-    async def read(self, query: Callable[[Connection], Result]) -> Result:
-        """Run a query in a thread."""
+    async def read(self, query: Callable[[Connection], Result], *, short: bool = False) -> Result:
+        """Run a query in a thread, or a `short` one here if the database needs no network."""
 
         def connected() -> Result:
             with self.database.read() as connection:
                 return query(connection)
 
-        return await self.run(connected)
+        return await self.run(connected, quick=short and self.database.is_local)
+
+    async def dataset(self, name: str, user: str | None = None) -> Dataset:
+        """A dataset's row, ahead of the context. That of `user` then needs no second query."""
+        self.state = self.state or await self.runtime.states.submit((None, name), user)
+        return self.state.dataset or datasets.refuse_unknown(name)
 
     async def context(
         self,
