@@ -125,7 +125,8 @@ def moved_on(vector: Vector[np.float32], low_rank: Matrix[np.float32]) -> NDArra
 
 
 @kernel
-def _query_of(affinity: Affinity, sources: Sources) -> Query:
+def query_of(affinity: Affinity, sources: Sources) -> Query:
+    """What a user's sources add up to."""
     items, transitions, gains = sources.items, affinity.transitions, affinity.gains
     static, recent = source_weights(affinity, sources)
     latest = summed_vectors(affinity.vectors, affinity.scales, items, recent * affinity.weights[items])
@@ -192,7 +193,7 @@ def _may_reach(
 
 @kernel
 def _at(affinity: Affinity, sources: Sources, rows: Vector[np.int32]) -> NDArray[np.float32]:
-    return _affinities_at(affinity, _query_of(affinity, sources), rows)
+    return _affinities_at(affinity, query_of(affinity, sources), rows)
 
 
 def strongest(
@@ -223,7 +224,7 @@ def _search(
     first: int,
     stop: int,
 ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
-    query, hits = _query_of(affinity, sources), affinity.hits[eligible[affinity.hits]]
+    query, hits = query_of(affinity, sources), affinity.hits[eligible[affinity.hits]]
     scores = _affinities_at(affinity, query, hits)
     threshold = scores[top_k(scores, count)[-1]] if len(hits) >= count else -np.inf
     rows = marked(_may_reach(affinity, query, threshold, first, stop) & eligible[first:stop], first)

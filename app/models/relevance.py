@@ -55,8 +55,12 @@ class ListModel:
         priors = np.arcsinh(affinities / SOFTNESS) + CHANCE_POWER * log_chances
         # This is no feature, since a ranker would learn that people go on to rate what is like a hated item.
         if len(sources.hated):
-            priors -= _penalties(affinity.vectors, affinity.gains, sources.hated, sources.items, rows)
+            priors -= self.penalties(sources, rows)
         return describe(affinity, self._all_traits, sources, rows, affinities, log_chances), priors
+
+    def penalties(self, sources: Sources, rows: NDArray[np.int32]) -> NDArray[np.float32]:
+        """What some items' log scores lose for being like those that the user hates."""
+        return _penalties(self.affinity.vectors, self.affinity.gains, sources.hated, sources.items, rows)
 
     def scores(
         self,

@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import ConfigDict, Field, field_validator
 
 from app.errors import Invalid
-from app.limits import MAX_BATCH, MAX_TITLE_LENGTH, METADATA_RULE, metadata_fits
-from app.schemas import Answer, Id, Moment, Schema, Tags, one_or_many
+from app.limits import MAX_BATCH, MAX_EMBEDDING_LENGTH, MAX_TITLE_LENGTH, METADATA_RULE, metadata_fits
+from app.schemas import Answer, Id, Moment, Number, Schema, Tags, one_or_many
 from app.services.list_options import Filtered
 from app.services.runtime import Call
 from app.serving.catalogue import ItemFilter
@@ -33,6 +33,9 @@ class ItemChange(Schema):
     """RFC 3339 or epoch seconds. From then on the item is not shown."""
     available_from: Moment | None = None
     """Until then the item is not shown."""
+    embedding: Annotated[list[Number], Field(max_length=MAX_EMBEDDING_LENGTH, fail_fast=True)] | None = None
+    """Your own vector for the item, from any text or image model. It is kept as 32-bit floats, and compared
+    only with embeddings of the same length."""
 
     @field_validator("tags")
     @classmethod
@@ -87,6 +90,7 @@ class Item(Answer):
     hidden: bool
     available_until: datetime | None
     available_from: datetime | None
+    embedding: list[float] | None
 
 
 class WrittenItem(Item):
@@ -169,4 +173,13 @@ def erase_item(call: Call, dataset: str, item: str, query: Erasure) -> None:
 
 def _item(stored: StoredItem) -> Item:
     until, since = to_datetime(stored.available_until), to_datetime(stored.available_from)
-    return Item(stored.name or "", stored.title, stored.tags, stored.metadata, stored.hidden, until, since)
+    return Item(
+        stored.name or "",
+        stored.title,
+        stored.tags,
+        stored.metadata,
+        stored.hidden,
+        until,
+        since,
+        stored.embedding,
+    )

@@ -1,17 +1,19 @@
 """A dataset's items in memory, by key, and which of them a list may hold."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
 
 from app import timestamps
+from app.models.content.similarity import Content, term_rows
+from app.models.content.sketches import NO_SKETCH, sketch
+from app.models.content.terms import Vocabulary, folded
 from app.serving.columns import Attributes
 from app.serving.conditions import Condition
 from app.store import items
@@ -30,14 +32,21 @@ class _Row(NamedTuple):
     tags: tuple[str, ...]
     shown_from: int
     shown_until: int
+    sketch: bytes
     metadata: str | None
 
-    @staticmethod
-    def of(stored: Sequence[Any]) -> "_Row":
-        key, name, title, tags, metadata, hidden, until, since = stored
+
+def _rows_since(connection: Connection, dataset: Dataset, revision: int) -> list[_Row]:
+    """The items changed after a revision. Embeddings are read a block at a time, and only sketches kept."""
+    stored, rows = items.changed_since(connection, dataset, revision), []
+    sketches: dict[int, bytes] = {}
+    for block in items.embeddings(connection, dataset, [row[0] for row in stored if row[-1]]):
+        sketches.update(zip(block, sketch(list(block.values())), strict=True))
+    for key, name, title, tags, metadata, hidden, until, since, _ in stored:
         until = _NEVER if hidden else _ALWAYS if until is None else until
-        tags = tuple(orjson.loads(tags)) if tags else ()
-        return _Row(key, name or "", title, tags, _NEVER if since is None else since, until, metadata)
+        tags, since = tuple(orjson.loads(tags)) if tags else (), _NEVER if since is None else since
+        rows.append(_Row(key, name or "", title, tags, since, until, sketches.get(key, NO_SKETCH), metadata))
+    return rows
 
 
 @dataclass
@@ -56,6 +65,12 @@ class Catalogue:
     tagged: dict[str, NDArray[np.int32]] = field(default_factory=dict)
     labels: list[str] = field(default_factory=list)
     """What a search reads. Empty until the first one."""
+    sketches: list[bytes] = field(default_factory=list)
+    content: Content = field(default_factory=Content)
+    """As of the last `update_content`."""
+    _vocabulary: Vocabulary = field(default_factory=Vocabulary)
+    _changed: set[int] = field(default_factory=set)
+    """The keys whose content may be out of date."""
 
     def __len__(self) -> int:
         return len(self.names)
@@ -90,10 +105,10 @@ class Catalogue:
 
     def search(self, words: str, keys: list[int]) -> list[int]:
         """Those of `keys` whose title, or else id, holds every word, whatever the case or accents."""
-        for word in set(_folded(words).split()):
+        for word in set(folded(words).split()):
             if not (labels := self.labels):
                 labels[:] = [
-                    _folded(title or name) for title, name in zip(self.titles, self.names, strict=True)
+                    folded(title or name) for title, name in zip(self.titles, self.names, strict=True)
                 ]
             keys = [key for key in keys if word in labels[key]]
         return keys
@@ -102,9 +117,10 @@ class Catalogue:
         """The catalogue with the rows changed since this one was read.
 
         A change of metadata alone, such as of stock, is made in place. Any other makes a copy, and requests
-        under way keep the old one.
+        under way keep the old one. Only a copy brings `content` up to date.
         """
-        rows = list(map(_Row.of, items.changed_since(connection, dataset, self.revision)))
+        rows = _rows_since(connection, dataset, self.revision)
+        self._changed.update(row.key for row in rows)
         if all(map(self._has_all_but_metadata, rows)):
             for row in rows:
                 self.attributes.put(row.key, row.title, row.tags, row.metadata)
@@ -122,9 +138,25 @@ class Catalogue:
             dict(self.key_of),
             dict(self.tagged),
             self.labels + [""] * added if self.labels else [],
+            self.sketches + [NO_SKETCH] * added,
+            self.content,
+            self._vocabulary,
+            set(self._changed),
         )
         copy._apply(rows)
+        copy.update_content()
         return copy
+
+    def update_content(self) -> None:
+        """Find the terms of the items that have changed, and of no others."""
+        if keys := sorted(self._changed):
+            vocabulary, metadata = self._vocabulary, self.attributes.metadata
+            terms = term_rows(vocabulary.terms(self.titles[k], self.tags[k], metadata(k)) for k in keys)
+            sketches = b"".join(self.sketches[key] for key in keys)
+            self.content = self.content.with_items(
+                len(self), np.array(keys, np.int32), terms, vocabulary.kinds(), sketches
+            )
+            self._changed.clear()
 
     def _has_all_but_metadata(self, row: _Row) -> bool:
         key = row.key
@@ -134,12 +166,13 @@ class Catalogue:
             self.tags[key],
             self.shown_from[key],
             self.shown_until[key],
+            self.sketches[key],
         )
 
     def _apply(self, rows: Sequence[_Row]) -> None:
         gained: dict[str, list[int]] = defaultdict(list)
         lost: dict[str, list[int]] = defaultdict(list)
-        for key, name, title, tags, since, until, metadata in rows:
+        for key, name, title, tags, since, until, own_sketch, metadata in rows:
             if self.key_of.get(self.names[key]) == key:
                 del self.key_of[self.names[key]]
             if name:
@@ -151,19 +184,13 @@ class Catalogue:
                     gained[tag].append(key)
             self.names[key], self.titles[key], self.tags[key] = name, title, tags
             if self.labels:
-                self.labels[key] = _folded(title or name)
-            self.shown_from[key], self.shown_until[key] = since, until
+                self.labels[key] = folded(title or name)
+            self.shown_from[key], self.shown_until[key], self.sketches[key] = since, until, own_sketch
             self.attributes.put(key, title, tags, metadata)
         for tag in gained.keys() | lost.keys():
             kept = np.setdiff1d(self.tagged.pop(tag, NO_KEYS), lost[tag], assume_unique=True)
             if len(keys := np.append(kept, gained[tag]).astype(np.int32)):
                 self.tagged[tag] = keys
-
-
-def _folded(text: str) -> str:
-    if text.isascii():
-        return text.lower()
-    return "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))
 
 
 @dataclass(slots=True)

@@ -151,9 +151,9 @@ class Context:
         ].tolist()
         return {(user, item): value for user, item, value in totals}
 
-    def activity(self, user: int) -> History:
-        """What of `rated` the list model can use: no cold item, no stray, and only the events that stand.
-        Positions are then its rows."""
+    def activity(self, user: int, *, with_cold: bool = False) -> History:
+        """What of `rated` the list model can use: no stray, and only the events that stand. Unless cold items
+        are asked for, positions are its rows."""
         if not self.served:
             return NO_HISTORY
         own = standing(self.rated(user))
@@ -162,7 +162,7 @@ class Context:
         ):
             return own
         usable = self.plausible(own.values) | (own.types != Type.RATING)
-        return own.where((self.listed.rows[own.items] != ABSENT) & usable)
+        return own.where(usable if with_cold else usable & (self.listed.rows[own.items] != ABSENT))
 
     def history(self, user: int) -> History:
         """What of `activity` the other models can use."""

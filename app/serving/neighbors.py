@@ -108,10 +108,10 @@ def _support_beside(
 
 
 def _cold_vector(context: Context, position: int, raters: Entries) -> NDArray[np.float32]:
-    """From a new item's first ratings if they are enough, else from its tags."""
+    """From a new item's first ratings if they are enough, else from its content."""
     model = context.require_model().model
-    by_tags = context.items.vectors(np.array([position], np.int32), model.space.item_vectors.__getitem__)
-    vector: NDArray[np.float32] = by_tags[0].astype(np.float32)
+    blend = context.items.vectors(np.array([position], np.int32), model.space.item_vectors.__getitem__)
+    vector: NDArray[np.float32] = blend[0].astype(np.float32)
     rows = model.data.users.rows(raters["user"])
     usable = (rows != ABSENT) & (rows < len(model.space.user_vectors)) & context.plausible(raters["value"])
     if np.count_nonzero(usable) < (TRUSTED_SUPPORT if vector.any() else max(context.items.floor, 1)):

@@ -75,6 +75,7 @@ class _Slot:
         return (
             BYTES_PER_ITEM * len(self.catalogue)
             + self.catalogue.attributes.metadata_bytes
+            + self.catalogue.content.nbytes
             + int(served.record.summary["bytes"] if served else 0)
         )
 
@@ -164,6 +165,7 @@ class Registry:
         with self._database.read() as connection:
             served = self._open(connection, dataset)
         if served:
+            slot.catalogue.update_content()
             model = served.model
             support = (
                 model.lists.support if model.ratings and model.data.interactions.types is not None else None

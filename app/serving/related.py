@@ -16,7 +16,7 @@ from app.serving.scorers import Linear, well_liked
 Kind = Literal["similar", "together", "next"]
 
 # The parts of `similar`, beside the cosine of the audiences.
-TASTE, TAGS = 1.0, 0.5
+TASTE, CONTENT = 1.0, 0.5
 # Items that never met the one asked about fill the page, below those that did.
 FILLER = 1e-3
 
@@ -24,15 +24,15 @@ FILLER = 1e-3
 def related(context: Context, position: int, kind: Kind) -> Linear:
     """The scorer of one kind of list beside the item at `position`."""
     items = context.listed
-    by_tags = TAGS * items.tag_cosines(position)
+    by_content = CONTENT * items.content_cosines(position)
     if not context.served:
-        return Linear(by_tags + FILLER * well_liked(context.items).scores)
+        return Linear(by_content + FILLER * well_liked(context.items).scores)
     lists, audience = context.served.model.lists, items.support
     (vector,) = items.vectors(np.array([position], np.int32), lists.directions)
-    scores = items.blended(lists.cosines(vector) * _trust(audience)) + by_tags
+    scores = items.blended(lists.cosines(vector) * _trust(audience)) + by_content
     scores += TASTE * _taste_cosines(context, position)
     # All the cosines may be negative, or 0 for an item of which nothing is known.
-    scores = np.exp(scores - 1 - TASTE - TAGS) * (
+    scores = np.exp(scores - 1 - TASTE - CONTENT) * (
         1 + FILLER * items.padded(audience) / max(audience.max(), 1)
     )
     if kind != "similar" and (row := items.rows.item(position)) != ABSENT:

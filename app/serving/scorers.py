@@ -12,10 +12,13 @@ from scipy.sparse import csr_array
 from app.data.events import standing
 from app.data.interactions import ABSENT, Index, Type
 from app.linalg.svd import reciprocals
-from app.models.affinity import strongest
+from app.models.affinity import Affinity, strongest
+from app.models.content.affinity import spread, toward_cold
+from app.models.content.blends import Blends
 from app.models.neighbors import CosineSearch, design_values
 from app.models.popularity import TRUSTED_SUPPORT, default_min_support, liked
-from app.models.relevance import SHORTLIST, below_shortlist
+from app.models.relevance import SHORTLIST, SOFTNESS, below_shortlist
+from app.models.sources import Sources
 from app.serving.catalogue import NO_KEYS
 from app.serving.context import Basis, Context
 from app.serving.items import ItemIndex, Positions
@@ -182,20 +185,29 @@ class Relevance:
 
     def __init__(self, context: Context, user: int) -> None:
         self._context, self._user, self._model = context, user, context.require_model().model
-        activity = context.activity(user)
-        self._sources = self._model.lists.sources(activity)
+        self._items, lists = context.listed, self._model.lists
+        activity = context.activity(user, with_cold=self._items.blends is not None)
+        self._affinity, self._sources = lists.affinity, lists.sources(activity)
+        self._own, self._origins = self._sources.items, None
+        known = len(activity.items)
+        if (blends := self._items.blends) and (cold := self._items.rows.take(activity.items) == ABSENT).any():
+            self._spread_cold_sources(blends)
+            known = len(self._sources.items) or not cold.all()
         fitted = context.user_rows.item(user) != ABSENT
-        self.basis: Basis = "model" if fitted else "fold_in" if len(activity.items) else "popular"
+        self.basis: Basis = "model" if fitted else "fold_in" if known else "popular"
 
     def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
         """The shortlist by relevance, and below it the rest by affinity."""
         positions, affinities = self._strongest(eligible, max(count, SHORTLIST))
-        shortlist, items = positions[:SHORTLIST], self._context.listed
-        if len(items.cold) and ABSENT in items.rows.take(shortlist):
-            scores = items.vectors(shortlist, lambda rows: self._scores(rows)[:, None])[:, 0]
-            scores[scores == 0] = 0.999 * scores.min(initial=1, where=scores > 0)
+        shortlist, leading = positions[:SHORTLIST], affinities[:SHORTLIST]
+        if len(self._items.cold) and (cold := self._items.rows.take(shortlist) == ABSENT).any():
+            scores = np.empty(len(shortlist))
+            scores[~cold] = self._scores(shortlist[~cold], leading[~cold])
+            scores[cold] = self._cold_scores(shortlist[cold], leading[cold])
+            unknown = cold & (leading == 0)
+            scores[unknown] = 0.999 * scores.min(initial=1, where=~unknown)
         else:
-            scores = self._scores(shortlist, affinities[:SHORTLIST])
+            scores = self._scores(shortlist, leading)
         if len(positions) > SHORTLIST:
             rest = below_shortlist(affinities[SHORTLIST:], affinities[SHORTLIST - 1], scores.min())
             scores = np.append(scores, rest)
@@ -203,9 +215,24 @@ class Relevance:
 
     def attribute(self, positions: Positions) -> Attribution:
         """The shares of the affinity."""
-        return self._affinity.attribute(positions)
+        cold, table = self._items.rows.take(positions) == ABSENT, []
+        for (affinity, sources), own in ((self._affinity, self._sources), ~cold), (self._toward_cold, cold):
+            table.append(self._items.vectors(positions[own], partial(_with_shares, affinity, sources)))
+        found = np.empty((len(positions), 1 + len(self._sources.items)))
+        found[~cold], found[cold] = table
+        shares = found[:, 1:] if self._origins is None else found[:, 1:] @ self._origins
+        return Attribution(found[:, 0], self._own, shares)
 
-    def _scores(self, rows: NDArray[np.int32], affinities: Scores | None = None) -> NDArray[np.float64]:
+    def _spread_cold_sources(self, blends: Blends) -> None:
+        """Put each cold source's neighbours in its place. A hated cold item is passed over."""
+        items, hated = self._items, self._sources.hated
+        cold = items.rows.take(self._own) == ABSENT
+        sources = self._sources._replace(hated=hated[items.rows.take(hated) != ABSENT])
+        self._affinity, self._sources, self._origins = spread(
+            self._affinity, sources, cold, blends, items.cold.searchsorted(self._own[cold])
+        )
+
+    def _scores(self, rows: NDArray[np.int32], affinities: Scores) -> NDArray[np.float64]:
         lists, threshold = self._model.lists, self._model.popularity.like_threshold
         if self._model.ratings and threshold is not None:
             ratings, spreads = self._context.moments(self._user, rows)
@@ -213,30 +240,53 @@ class Relevance:
             chances = self._model.ratings.imputer.chance_from(ratings, spreads, threshold)
         else:
             chances = np.ones(len(rows))
-        known = lists.affinity.at(self._sources, rows) if affinities is None else affinities
-        return lists.scores(self._sources, rows, np.asarray(known, np.float32), chances)
+        return lists.scores(self._sources, rows, np.asarray(affinities, np.float32), chances)
 
-    def _strongest(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
-        """By a pruned search, unless a cold item could be among them."""
-        items, affinity = self._context.listed, self._model.lists.affinity
-        if count <= SHORT_LIST:
-            warm = eligible & (items.rows != ABSENT) if items.has_cold_rows else eligible
-            found, scores = strongest(affinity, self._sources, warm, count)
-            if not len(items.cold) or (
-                len(found) == count
-                and scores.item(-1) > items.best_blend(partial(affinity.at, self._sources))
-            ):
-                return Candidates(found, scores)
-        positions, affinities = self._affinity.candidates(eligible, count)
-        order = np.argsort(-affinities, kind="stable")[:count]
-        return Candidates(positions[order], affinities[order])
+    def _cold_scores(self, positions: Positions, affinities: Scores) -> NDArray[np.float64]:
+        """The ranker knows nothing of cold items. They get what it typically makes of such an affinity."""
+        logs = np.arcsinh(affinities / SOFTNESS) + self._typical_correction
+        if len(self._sources.hated):
+            penalties = partial(self._model.lists.penalties, self._sources)
+            logs -= self._items.vectors(positions, lambda rows: penalties(rows)[:, None])[:, 0]
+        return np.exp(logs, dtype=np.float64)
 
     @cached_property
-    def _affinity(self) -> Linear:
-        affinity, sources = self._model.lists.affinity, self._sources
-        items = self._context.listed
-        shares = partial(items.vectors, of_rows=partial(affinity.shares, sources))
-        return Linear(items.blended(affinity.at(sources)), self.basis, sources.items, shares)
+    def _typical_correction(self) -> float:
+        """The median over the user's own shortlist, which no filter changes."""
+        others = self._items.rows != ABSENT
+        others[self._sources.items] = others[self._sources.hated] = False
+        rows, affinities = strongest(self._affinity, self._sources, others, SHORTLIST)
+        corrections = np.log(self._scores(rows, affinities) + 1e-300) - np.arcsinh(affinities / SOFTNESS)
+        return float(np.median(corrections)) if len(rows) else 0.0
+
+    @cached_property
+    def _toward_cold(self) -> tuple[Affinity, Sources]:
+        return toward_cold(self._affinity, self._sources)
+
+    def _strongest(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
+        """The `count` eligible items of highest affinity, best first. A short list is a pruned search."""
+        items = self._items
+        warm = eligible & (items.rows != ABSENT) if items.has_cold_rows else eligible
+        if count <= SHORT_LIST:
+            found, scores = strongest(self._affinity, self._sources, warm, count)
+            if not len(items.cold):
+                return Candidates(found, scores)
+        else:
+            found = np.flatnonzero(warm[: len(self._affinity.scales)]).astype(np.int32)
+            scores = self._affinity.at(self._sources, found)
+        if len(items.cold):
+            blended = items.cold_affinities(*self._toward_cold)
+            least = scores.min() if len(found) >= count else -np.inf
+            rivals = np.flatnonzero(blended > least)
+            rivals = rivals[eligible.take(items.cold.take(rivals))]
+            found, scores = np.append(found, items.cold[rivals]), np.append(scores, blended[rivals])
+        order = np.argsort(-scores, kind="stable")[:count]
+        return Candidates(found[order], scores[order])
+
+
+def _with_shares(affinity: Affinity, sources: Sources, rows: NDArray[np.int32]) -> Scores:
+    """For each row: its affinity, and then each source's share of that."""
+    return np.column_stack([affinity.at(sources, rows), affinity.shares(sources, rows)])
 
 
 class Again:

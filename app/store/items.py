@@ -17,7 +17,9 @@ from app.store.schema import items
 
 ITEMS_PER_BLOCK = 5_000
 _FIELDS = ("title", "tags", "metadata", "hidden", "available_until", "available_from")
-_STORED = (*_FIELDS, "delisted")
+EMBEDDINGS_PER_BLOCK = 1_000
+_STORED = (*_FIELDS, "embedding", "delisted")
+_FLOAT = np.dtype("<f4")
 
 
 @dataclass(frozen=True)
@@ -32,19 +34,37 @@ class StoredItem:
     hidden: bool
     available_until: int | None
     available_from: int | None
+    embedding: list[float] | None
 
 
 def changed_since(connection: Connection, dataset: Dataset, revision: int) -> Sequence[Any]:
     """The items changed after a catalogue revision: rows of (key, name, title, tags as JSON, metadata as
-    JSON, hidden, available_until, available_from)."""
-    columns = items.c[("key", "name", *_FIELDS)]
+    JSON, hidden, available_until, available_from, whether it has an embedding)."""
+    columns = *items.c[("key", "name", *_FIELDS)], items.c.embedding.is_not(None)
     changed = (items.c.dataset_id == dataset.id) & (items.c.revision > revision)
     return tuples_of(connection, select(*columns).where(changed))
 
 
+def embeddings(
+    connection: Connection, dataset: Dataset, item_keys: Sequence[int]
+) -> Iterator[dict[int, NDArray[np.float32]]]:
+    """The embeddings of those of some items that have one, by key, in blocks."""
+    for start in range(0, len(item_keys), EMBEDDINGS_PER_BLOCK):
+        block = item_keys[start : start + EMBEDDINGS_PER_BLOCK]
+        found = lookup(connection, items, dataset.id, {"key": block}, ["embedding"])
+        yield {block[position]: np.frombuffer(stored, _FLOAT) for position, stored in found if stored}
+
+
+def embedding_json(stored: bytes | None) -> str | None:
+    """A stored embedding as a JSON list, in the fewest digits that give it back exactly."""
+    if not stored:
+        return None
+    return orjson.dumps(np.frombuffer(stored, _FLOAT), option=orjson.OPT_SERIALIZE_NUMPY).decode()
+
+
 def read(connection: Connection, dataset: Dataset, item_keys: NDArray[np.int32]) -> list[StoredItem]:
     """The items with these keys, in order."""
-    rows = sorted(lookup(connection, items, dataset.id, {"key": item_keys}, ["name", *_FIELDS]))
+    rows = sorted(lookup(connection, items, dataset.id, {"key": item_keys}, ["name", *_FIELDS, "embedding"]))
     return [
         StoredItem(
             name,
@@ -54,8 +74,9 @@ def read(connection: Connection, dataset: Dataset, item_keys: NDArray[np.int32])
             bool(hidden),
             until,
             since,
+            orjson.loads(embedding_json(embedding) or "null"),
         )
-        for _, name, title, tags, metadata, hidden, until, since in rows
+        for _, name, title, tags, metadata, hidden, until, since, embedding in rows
     ]
 
 
@@ -89,7 +110,7 @@ def write(
             after[key] = after[key] | {"delisted": False}
         elif change.get("relist") and after[key]["delisted"]:
             after[key] = after[key] | {"hidden": False, "delisted": False}
-        after[key] = after[key] | {name: _stored(change[name]) for name in _STORED if name in change}
+        after[key] = after[key] | {name: _stored(name, change[name]) for name in _STORED if name in change}
         if patch := change.get("metadata_patch"):
             after[key]["metadata"] = _patched(after[key]["metadata"], patch)
     changed = [key for key in after if after[key] != before[key]]
@@ -117,10 +138,12 @@ def delist(connection: Connection, dataset: Dataset, names: Sequence[str]) -> No
     )
 
 
-def _stored(value: Any) -> Any:
+def _stored(name: str, value: Any) -> Any:
     """Empty text is stored as none, since a file's blank cell cannot tell the two apart."""
-    if value in ("", []):
+    if value in ("", [], None):
         return None
+    if name == "embedding":
+        return np.array(value, _FLOAT).tobytes()
     return orjson.dumps(value).decode() if isinstance(value, list | dict) else value
 
 
@@ -129,4 +152,4 @@ def _patched(stored: str | None, patch: Mapping[str, Any]) -> Any:
     given = {key: value for key, value in patch.items() if value is not None}
     merged = orjson.loads(stored or "{}") | patch
     merged = {key: value for key, value in merged.items() if key in given or key not in patch}
-    return _stored((merged if metadata_fits(merged) else given) or None)
+    return _stored("metadata", (merged if metadata_fits(merged) else given) or None)

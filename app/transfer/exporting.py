@@ -25,7 +25,9 @@ _ITEM = pl.Schema(
         "tags": pl.String,
         "hidden": pl.Boolean,
         "available_until": pl.Int64,
+        "available_from": pl.Int64,
         "metadata": pl.String,
+        "embedding": pl.String,
     }
 )
 
@@ -90,17 +92,20 @@ def export_items(database: Database, name: str, file_format: Format) -> Iterator
     asked for."""
     with database.read() as connection:
         dataset = datasets.get(connection, name)
-    columns = [pl.col("tags").fill_null("[]"), pl.col("available_until").cast(_DATE)]
+    columns = [pl.col("tags").fill_null("[]"), pl.col("available_until", "available_from").cast(_DATE)]
     if file_format == "parquet":
         columns[0] = columns[0].str.json_decode(pl.List(pl.String))
+        columns.append(pl.col("embedding").str.json_decode(pl.List(pl.Float32)))
     frames = (
-        pl.DataFrame(rows, _ITEM, orient="row").with_columns(columns)
+        pl.DataFrame(
+            [(*row[:-1], items.embedding_json(row[-1])) for row in rows], _ITEM, orient="row"
+        ).with_columns(columns)
         for rows in _unless_deleted(
             database, dataset, items.named_blocks(database, dataset, _ITEM.names()[1:])
         )
     )
     return write_table(
-        frames, _ITEM.to_frame().with_columns(columns).schema, file_format, ["tags", "metadata"]
+        frames, _ITEM.to_frame().with_columns(columns).schema, file_format, ["tags", "metadata", "embedding"]
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain
 
 import orjson
 
@@ -17,6 +17,7 @@ from app.transfer.files.table import Source
 from app.transfer.prepared import Prepared, Progress, Spill
 
 ITEMS_PER_CHUNK = 2_000
+NUMBERS_PER_CHUNK = 200_000  # of embeddings
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,7 @@ def prepare(
     rows = 0
     defaults: Change = {"relist": True} if hide_missing else {}
     with open_catalogue(source, options) as file:
-        remaining = file.changes()
-        while changes := [defaults | change for change in islice(remaining, ITEMS_PER_CHUNK)]:
+        for changes in _in_chunks(defaults | change for change in file.changes()):
             new = {change["item"] for change in changes} - listed
             listed |= new
             chunk = orjson.dumps(_Chunk(changes, len(changes) - len(new)))
@@ -54,6 +54,19 @@ def prepare(
     missing = _missing(database, dataset, file, listed) if dataset and hide_missing else []
     chunks = chain(((count, spill.read(span)) for count, span in spilled), _hiding(missing))
     return Prepared(file.report(), rows, chunks, hidden=len(missing))
+
+
+def _in_chunks(changes: Iterator[Change]) -> Iterator[list[Change]]:
+    """Runs of changes that one short transaction can write."""
+    chunk, numbers = [], 0
+    for change in changes:
+        chunk.append(change)
+        numbers += len(change.get("embedding") or ())
+        if len(chunk) == ITEMS_PER_CHUNK or numbers >= NUMBERS_PER_CHUNK:
+            yield chunk
+            chunk, numbers = [], 0
+    if chunk:
+        yield chunk
 
 
 def merge_chunk(connection: Connection, dataset: Dataset, data: bytes) -> Merged:

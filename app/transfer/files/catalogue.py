@@ -11,7 +11,9 @@ import polars as pl
 from app.errors import Invalid
 from app.limits import (
     CONTROL_CHARACTERS,
+    MAX_EMBEDDING_LENGTH,
     MAX_ID_LENGTH,
+    MAX_MAGNITUDE,
     MAX_REPORTED_ROWS,
     MAX_TAGS,
     MAX_TITLE_LENGTH,
@@ -20,7 +22,7 @@ from app.limits import (
     metadata_fits,
 )
 from app.timestamps import YEARS_1_TO_9999
-from app.transfer.files.catalogue_layout import find_catalogue_layout
+from app.transfer.files.catalogue_layout import Field, find_catalogue_layout
 from app.transfer.files.formats import open_table
 from app.transfer.files.options import CatalogueOptions
 from app.transfer.files.ratings import first_broken, id_rules
@@ -31,6 +33,7 @@ from app.transfer.files.values import TimestampReader, is_gap
 # In the form that `store.items.write` takes.
 Change = dict[str, Any]
 
+_MOMENTS: tuple[Field, ...] = ("available_until", "available_from")
 _TOTALS = ("total", "totals", "grand total", "sum")
 
 # The first of these in a cell separates its tags, so that `Home, Garden|Sale` holds two.
@@ -49,7 +52,7 @@ class CatalogueFile:
         self._table, self._options = table, options
         self._layout = find_catalogue_layout(first, table.names, options)
         self._id_rules = id_rules("item")
-        self._timestamps = TimestampReader(options.date_order)
+        self._timestamps = {name: TimestampReader(options.date_order) for name in _MOMENTS}
         self._errors: list[RowError] = []
         self._rejected = 0
         self._last_item: str | None = None
@@ -97,9 +100,10 @@ class CatalogueFile:
         rows = rows.with_columns(
             item=cell(layout.item).fill_null(""), fault=shape_fault(rows, names, max(used) + 1)
         )
-        if until := layout.fields.get("available_until"):
-            text = rows.select(pl.when(cell(until[0]) != "").then(cell(until[0]))).to_series()
-            rows = rows.with_columns(until=self._timestamps.read(text, rows["line"]))
+        for name, reader in self._timestamps.items():
+            if found := layout.fields.get(name):
+                text = rows.select(pl.when(cell(found[0]) != "").then(cell(found[0]))).to_series()
+                rows = rows.with_columns(reader.read(text, rows["line"]).alias(name))
         return rows.with_columns(bad_id=first_broken(self._id_rules))
 
     def _change(self, row: dict[str, Any]) -> Change:
@@ -129,11 +133,11 @@ class CatalogueFile:
             change["tags"] = _read_tags(listed + flagged)
         if "hidden" in text:
             change["hidden"] = _read_truth(text["hidden"], "hidden")
-        if "available_until" in text:
-            until, written = row["until"], text["available_until"]
-            if not is_gap(written) and (until is None or until not in YEARS_1_TO_9999):
-                raise ValueError(f"available_until {written!r:.60} is not a date or an epoch time")
-            change["available_until"] = until
+        for name in _MOMENTS:
+            if name in text:
+                change[name] = _checked_moment(name, row[name], text[name])
+        if "embedding" in text:
+            change["embedding"] = _read_embedding(text["embedding"])
         if "metadata" in text:
             change["metadata"] = _read_metadata(text["metadata"])
         if patch := {key: cells[at] or None for key, at in layout.others.items() if at not in absent}:
@@ -183,6 +187,28 @@ def _read_truth(cell: str, name: str) -> bool:
     if (truth := _TRUTHS.get(cell.casefold())) is None:
         raise ValueError(f"{name} is {cell!r:.60}, not true or false")
     return truth
+
+
+def _checked_moment(name: str, moment: int | None, cell: str) -> int | None:
+    if not is_gap(cell) and (moment is None or moment not in YEARS_1_TO_9999):
+        raise ValueError(f"{name} {cell!r:.60} is not a date or an epoch time")
+    return moment
+
+
+def _read_embedding(cell: str) -> list[float] | None:
+    if cell in ("", "null"):
+        return None
+    numbers = _json(cell)
+    if not (
+        isinstance(numbers, list)
+        and len(numbers) <= MAX_EMBEDDING_LENGTH
+        and all(type(number) in (float, int) and abs(number) <= MAX_MAGNITUDE for number in numbers)
+    ):
+        raise ValueError(
+            f"the embedding {cell!r:.60} is not a JSON list of up to {MAX_EMBEDDING_LENGTH:,} numbers, "
+            f"each within ±{MAX_MAGNITUDE:g}"
+        )
+    return numbers
 
 
 def _read_metadata(cell: str) -> dict[str, Any] | None:

@@ -23,7 +23,9 @@ from app.transfer.files.header import (
 from app.transfer.files.options import CatalogueOptions
 from app.transfer.files.values import is_number, mostly
 
-Field = Literal["item", "title", "tags", "hidden", "available_until", "metadata"]
+Field = Literal[
+    "item", "title", "tags", "hidden", "available_until", "available_from", "metadata", "embedding"
+]
 
 # Best first. Every column that suits the tags is read; two that suit another field equally are ambiguous.
 _PATTERNS: dict[Field, tuple[str, ...]] = {
@@ -40,7 +42,9 @@ _PATTERNS: dict[Field, tuple[str, ...]] = {
     "tags": (f"({ITEM_WORDS})?(tags?|genres?|category|categories)",),
     "hidden": ("(is)?hidden",),
     "available_until": ("availableuntil", "expires(at|on)?|(expiry|expiration)(date)?|validuntil"),
+    "available_from": ("availablefrom",),
     "metadata": ("metadata",),
+    "embedding": ("embeddings?",),
 }
 
 # MovieLens 100K's `u.item`: a flag for each of the genres follows the first five columns.

@@ -1,0 +1,81 @@
+"""Cold items as blends of the fitted items that are most like them in content."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from app.models.content.similarity import Similarity
+
+NEIGHBORS = 48
+# A neighbour's weight is its cosine to this power. SHRINKAGE is added to their total, so that an item that is
+# like nothing gets little of anything.
+POWER, SHRINKAGE = 2.0, 0.05
+# The more items are cold, the fewer examples each is compared with, so that placing them all stays quick.
+COMPARISONS, MIN_EXAMPLES = 2**27, 2048
+
+
+@dataclass(frozen=True)
+class Blends:
+    """The fitted items that each cold item stands for."""
+
+    keys: NDArray[np.int32]
+    """(cold,)."""
+    rows: NDArray[np.int32]
+    """(cold, NEIGHBORS): rows of the model, nearest first."""
+    weights: NDArray[np.float32]
+    """(cold, NEIGHBORS). Each item's sum to less than 1, and are 0 where its neighbours run out."""
+    width: int
+    """The number of the model's rows."""
+    examples: NDArray[np.int32]
+    """The rows that were searched."""
+    versions: NDArray[np.int32]
+    """Those of the content that was searched."""
+
+    @cached_property
+    def matrix(self) -> csr_array:
+        """The weights as (cold, rows of the model)."""
+        used = self.weights > 0
+        starts = np.append(0, np.cumsum(used.sum(axis=1))).astype(np.int32)
+        return csr_array((self.weights[used], self.rows[used], starts), shape=(len(self.keys), self.width))
+
+
+def fit_blends(
+    similarity: Similarity,
+    cold: NDArray[np.int32],
+    fitted: NDArray[np.int32],
+    support: NDArray[np.int64],
+    earlier: Blends | None = None,
+) -> Blends:
+    """The blends of the items with the keys `cold`. `fitted` is the key of each of the model's rows, and
+    `support` its number of users, or 0 for a row that may not be used. What is still true of the same model's
+    `earlier` blends is kept."""
+    wanted, versions = similarity.described[cold], similarity.content.versions
+    examples = _examples(support * similarity.described[fitted], int(np.count_nonzero(wanted)))
+    rows, weights = np.zeros((len(cold), NEIGHBORS), np.int32), np.zeros((len(cold), NEIGHBORS), np.float32)
+    if (
+        earlier
+        and np.array_equal(earlier.examples, examples)
+        and np.array_equal(earlier.versions[fitted[examples]], versions[fitted[examples]])
+    ):
+        keys, now, then = np.intersect1d(cold, earlier.keys, assume_unique=True, return_indices=True)
+        same = earlier.versions[keys] == versions[keys]
+        if np.array_equal(cold, earlier.keys) and same.all():
+            return earlier
+        now, then = now[same], then[same]
+        rows[now], weights[now], wanted[now] = earlier.rows[then], earlier.weights[then], False
+    if len(examples) and wanted.any():
+        found, cosines = similarity.nearest(cold[wanted], fitted[examples], NEIGHBORS)
+        powers = cosines**POWER
+        rows[wanted], weights[wanted] = examples[found], powers / (powers.sum(axis=1)[:, None] + SHRINKAGE)
+    return Blends(cold, rows, weights, len(support), examples, versions)
+
+
+def _examples(support: NDArray[np.int64], cold_count: int) -> NDArray[np.int32]:
+    """The rows with the most users. They are shuffled, since ties go to the earlier, and an item that has
+    only a common tag should stand for that tag's typical items, not for its hits."""
+    count = min(max(COMPARISONS >> cold_count.bit_length(), MIN_EXAMPLES), np.count_nonzero(support))
+    rows = np.argsort(-support, kind="stable")[:count] if count < len(support) else np.arange(count)
+    return np.random.default_rng(0).permutation(rows).astype(np.int32)

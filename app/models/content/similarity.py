@@ -1,0 +1,186 @@
+"""The content of a catalogue's items, and how alike two items are by it."""
+
+from array import array
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, vstack
+
+from app.linalg.jit import Matrix, OutVector, Vector, kernel
+from app.linalg.topk import top_k
+from app.models.content.sketches import WORDS, sketch_cosines
+from app.models.content.terms import Kind
+
+# What a term of each kind weighs, times its inverse document frequency.
+KIND_WEIGHTS = {Kind.WORD: 1.0, Kind.GRAM: 0.4, Kind.TAG: 1.5, Kind.VALUE: 0.7}
+# The part of the embedding in an item that has terms too, against 1 for those.
+EMBEDDING = 0.5
+BYTES_PER_TERM = 150
+
+
+@dataclass(frozen=True)
+class Content:
+    """Each item's terms and the sketch of its embedding, by key."""
+
+    terms: csr_array = field(default_factory=lambda: csr_array((0, 0), dtype=np.bool_))
+    """(items, terms)."""
+    kinds: NDArray[np.uint8] = field(default_factory=lambda: np.empty(0, np.uint8))
+    sketches: NDArray[np.uint64] = field(default_factory=lambda: np.empty((0, 1), np.uint64))
+    """(items, WORDS), or only the first column while no item has an embedding."""
+    versions: NDArray[np.int32] = field(default_factory=lambda: np.empty(0, np.int32))
+    """How often each item's content has changed."""
+
+    def with_items(
+        self, size: int, keys: NDArray[np.int32], terms: csr_array, kinds: NDArray[np.uint8], sketches: bytes
+    ) -> Self:
+        """A copy for `size` items, in which those with `keys` have these rows of `terms` and `sketches`."""
+        old, rows = self.terms, np.arange(size)
+        starts = np.pad(old.indptr, (0, size - len(self.versions)), "edge")
+        old = csr_array((old.data, old.indices, starts), shape=(size, len(kinds)))
+        terms = csr_array((terms.data, terms.indices, terms.indptr), shape=(len(keys), len(kinds)))
+        new = np.frombuffer(sketches, np.uint64).reshape(len(keys), WORDS)
+        table = np.zeros((size, WORDS if new.any() else self.sketches.shape[1]), np.uint64)
+        table[: len(self.sketches), : self.sketches.shape[1]] = self.sketches
+        new, versions = new[:, : table.shape[1]], np.pad(self.versions, (0, size - len(self.versions)))
+        versions[keys] += (np.diff((old[keys] != terms).indptr) > 0) | (table[keys] != new).any(axis=1)
+        table[keys], rows[keys] = new, size + np.arange(len(keys))
+        return type(self)(vstack([old, terms], format="csr")[rows], kinds, table, versions)
+
+    @property
+    def nbytes(self) -> int:
+        """About how much memory it takes, with the vocabulary and the catalogue's own sketches."""
+        return 5 * self.terms.nnz + BYTES_PER_TERM * len(self.kinds) + 2 * self.sketches.nbytes
+
+
+def term_rows(items: Iterable[list[int]]) -> csr_array:
+    """Some items' terms as a table, which is as wide as its last term needs."""
+    terms, starts = array("i"), array("i", [0])
+    for own in items:
+        terms.extend(own)
+        starts.append(len(terms))
+    columns = np.array(terms, np.int32)
+    shape = len(starts) - 1, int(columns.max(initial=-1)) + 1
+    return csr_array((np.ones(len(columns), bool), columns, np.array(starts, np.int32)), shape=shape)
+
+
+class Similarity:
+    """The cosine of items' content: of their TF-IDF vectors and of their embeddings, laid end to end."""
+
+    def __init__(self, content: Content, counted: NDArray[np.bool_] | None = None) -> None:
+        """For callers who may not know everything, `counted` marks the items that they may know of. Metadata
+        then counts for nothing."""
+        self.content, table = content, content.terms
+        self._starts, self._terms = table.indptr.astype(np.int64), table.indices.astype(np.int32, copy=False)
+        shown = np.ones(len(content.versions), bool) if counted is None else counted
+        counts = _frequencies(self._starts, self._terms, shown, len(content.kinds))
+        weights = np.array([KIND_WEIGHTS[kind] for kind in Kind])[content.kinds]
+        # A value that only one item has, such as its URL, would only dilute the others.
+        weights[(content.kinds == Kind.VALUE) & ((counts < 2) | (counted is not None))] = 0
+        rarities = np.log1p(np.count_nonzero(shown) / np.maximum(counts, 1))
+        self._squares = ((weights * rarities) ** 2).astype(np.float32)
+        lengths = np.sqrt(_sums(self._starts, self._terms, self._squares))
+        embedded = EMBEDDING * (content.sketches[:, 0] > 0)
+        self.described: NDArray[np.bool_] = (lengths > 0) | (embedded > 0)
+        """Which items have any content."""
+        parts = np.maximum((lengths > 0) + embedded, 1e-12)
+        self._scales = np.array(
+            [(lengths > 0) / np.maximum(lengths, 1e-12), np.sqrt(embedded)] / np.sqrt(parts), np.float32
+        )
+
+    def cosines(self, key: int) -> NDArray[np.float32]:
+        """Every item's cosine to one item, from 0 to 1."""
+        own, query = self._terms[self._starts[key] : self._starts[key + 1]], np.zeros_like(self._squares)
+        query[own] = self._squares[own]
+        products, sketches = _sums(self._starts, self._terms, query), self.content.sketches
+        _finish(products, self._scales, sketches, self._scales[:, key].copy(), sketches[key])
+        return products
+
+    def nearest(
+        self, keys: NDArray[np.int32], among: NDArray[np.int32], count: int
+    ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+        """For each of `keys`, its `count` nearest of the keys `among`: their indices there and their cosines,
+        (keys, count), best first. Where they run out, the cosine is 0."""
+        postings, sketches = self.content.terms[among].tocsc(), self.content.sketches
+        return _nearest(
+            (self._starts, self._terms),
+            (postings.indptr.astype(np.int64), postings.indices.astype(np.int32, copy=False)),
+            self._squares,
+            self._scales,
+            sketches,
+            keys,
+            among,
+            count,
+        )
+
+
+@kernel
+def _frequencies(
+    starts: Vector[np.int64], terms: Vector[np.int32], counted: Vector[np.bool_], width: int
+) -> NDArray[np.int32]:
+    """How many of the `counted` items have each term."""
+    counts = np.zeros(width, np.int32)
+    for key in range(len(counted)):
+        for term in terms[starts[key] : starts[key + 1]]:
+            counts[np.uint32(term)] += counted[key]
+    return counts
+
+
+@kernel
+def _sums(
+    starts: Vector[np.int64], terms: Vector[np.int32], values: Vector[np.float32]
+) -> NDArray[np.float32]:
+    """For each item, the sum of its terms' `values`."""
+    sums = np.empty(len(starts) - 1, np.float32)
+    for key in range(len(sums)):
+        total = np.float32(0)
+        for entry in range(starts[key], starts[key + 1]):
+            total += values[np.uint32(terms[np.uint64(entry)])]
+        sums[key] = total
+    return sums
+
+
+@kernel
+def _finish(
+    products: OutVector[np.float32],
+    scales: Matrix[np.float32],
+    sketches: Matrix[np.uint64],
+    own_scales: Vector[np.float32],
+    own_sketch: Vector[np.uint64],
+) -> None:
+    """Turn one item's products of terms with some others into cosines. `scales` (2, others) are those of
+    the terms and of the embedding."""
+    for other in range(len(products)):
+        products[other] *= scales[0, other] * own_scales[0]
+    if own_scales[1]:
+        cosines = sketch_cosines(sketches, own_sketch)
+        for other in range(len(products)):
+            products[other] += cosines[other] * scales[1, other] * own_scales[1]
+
+
+@kernel
+def _nearest(
+    rows: tuple[Vector[np.int64], Vector[np.int32]],
+    postings: tuple[Vector[np.int64], Vector[np.int32]],
+    squares: Vector[np.float32],
+    scales: Matrix[np.float32],
+    sketches: Matrix[np.uint64],
+    keys: Vector[np.int32],
+    among: Vector[np.int32],
+    count: int,
+) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+    found, cosines = np.zeros((len(keys), count), np.int32), np.zeros((len(keys), count), np.float32)
+    (starts, terms), (firsts, holders) = rows, postings
+    their_scales, their_sketches = np.ascontiguousarray(scales[:, among]), sketches[among]
+    for at, key in enumerate(keys):
+        products = np.zeros(len(among), np.float32)
+        for term in terms[starts[key] : starts[key + 1]]:
+            square = squares[term]
+            for holder in holders[firsts[term] : firsts[term + 1]]:
+                products[np.uint32(holder)] += square
+        _finish(products, their_scales, their_sketches, scales[:, key].copy(), sketches[key])
+        for rank, other in enumerate(top_k(products, count)):
+            found[at, rank], cosines[at, rank] = other, products[other]
+    return found, cosines
