@@ -24,8 +24,8 @@ Positions = NDArray[np.int32]
 class ItemIndex:
     """Gives every item a position: first the model's items, in the order of its rows, then the newer ones.
 
-    An item that the model lacks is *cold*. It stands for a blend of the fitted items nearest to it in content,
-    or else for zero. An item with fewer than `floor` ratings is treated as cold too.
+    An item that the model lacks is *cold*. It stands for a blend of the fitted items nearest to it in
+    content, or else for zero. An item with fewer than `floor` ratings is treated as cold too.
     """
 
     def __init__(

@@ -10,10 +10,10 @@ from app.linalg.jit import Matrix, Vector, kernel, read_only, unchecked
 from app.linalg.quantized import dots, quantize_rows
 from app.models.affinity import Affinity, query_of
 from app.models.content.blends import Blends
-from app.models.sources import ALL, CENTRED, NEAR, Sources
+from app.models.sources import ALL, CENTRED, Sources
 
 # What it adds to a neighbour's affinity, in a cold item's blend, that the user has that very neighbour.
-OWN = 4.0
+OWN, OWN_CENTRED = 30.0, 0.5
 # A cold source is replaced by its few nearest neighbours, whose own affinity rises by up to ALIKE.
 SOURCE_NEIGHBORS, ALIKE = 8, 4.0
 
@@ -56,7 +56,7 @@ def toward_cold(affinity: Affinity, sources: Sources) -> tuple[Affinity, Sources
     """What scores the neighbours in a blend. An item like one of the user's own is no repeat, so habits give
     way to the weights of the sources."""
     weights = sources.weights
-    return with_habits(affinity, sources, OWN * (weights[ALL] + weights[NEAR] + 0.15 * weights[CENTRED]))
+    return with_habits(affinity, sources, OWN * (weights[ALL] + OWN_CENTRED * weights[CENTRED]))
 
 
 @kernel

@@ -9,12 +9,13 @@ from scipy.sparse import csr_array
 
 from app.models.content.similarity import Similarity
 
-NEIGHBORS = 48
-# A neighbour's weight is its cosine to this power. SHRINKAGE is added to their total, so that an item that is
-# like nothing gets little of anything.
-POWER, SHRINKAGE = 2.0, 0.05
-# The more items are cold, the fewer examples each is compared with, so that placing them all stays quick.
+# The more items are cold, the fewer examples each is compared with, and the fewer neighbours it keeps, so that
+# placing them all stays quick and small. These are the budgets for all of them, and the bounds for each.
 COMPARISONS, MIN_EXAMPLES = 2**27, 2048
+LINKS, MIN_NEIGHBORS, MAX_NEIGHBORS = 2**18, 16, 128
+# A neighbour's weight is the square of its cosine less BACKGROUND times the last neighbour's. SHRINKAGE is
+# added to their total, so that an item that is like nothing gets little of anything.
+BACKGROUND, SHRINKAGE = 0.7, 0.02
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,9 @@ class Blends:
     keys: NDArray[np.int32]
     """(cold,)."""
     rows: NDArray[np.int32]
-    """(cold, NEIGHBORS): rows of the model, nearest first."""
+    """(cold, neighbours): rows of the model, nearest first."""
     weights: NDArray[np.float32]
-    """(cold, NEIGHBORS). Each item's sum to less than 1, and are 0 where its neighbours run out."""
+    """(cold, neighbours). Each item's sum to less than 1, and are 0 where its neighbours run out."""
     width: int
     """The number of the model's rows."""
     examples: NDArray[np.int32]
@@ -53,10 +54,14 @@ def fit_blends(
     `support` its number of users, or 0 for a row that may not be used. What is still true of the same model's
     `earlier` blends is kept."""
     wanted, versions = similarity.described[cold], similarity.content.versions
-    examples = _examples(support * similarity.described[fitted], int(np.count_nonzero(wanted)))
-    rows, weights = np.zeros((len(cold), NEIGHBORS), np.int32), np.zeros((len(cold), NEIGHBORS), np.float32)
+    # Budgets are halved in steps, so that one more cold item seldom changes the others' blends.
+    halvings = int(np.count_nonzero(wanted)).bit_length()
+    examples = _examples(support * similarity.described[fitted], max(COMPARISONS >> halvings, MIN_EXAMPLES))
+    count = min(max(LINKS >> halvings, MIN_NEIGHBORS), MAX_NEIGHBORS) if halvings else 0
+    rows, weights = np.zeros((len(cold), count), np.int32), np.zeros((len(cold), count), np.float32)
     if (
         earlier
+        and earlier.rows.shape[1] == count
         and np.array_equal(earlier.examples, examples)
         and np.array_equal(earlier.versions[fitted[examples]], versions[fitted[examples]])
     ):
@@ -67,15 +72,15 @@ def fit_blends(
         now, then = now[same], then[same]
         rows[now], weights[now], wanted[now] = earlier.rows[then], earlier.weights[then], False
     if len(examples) and wanted.any():
-        found, cosines = similarity.nearest(cold[wanted], fitted[examples], NEIGHBORS)
-        powers = cosines**POWER
+        found, cosines = similarity.nearest(cold[wanted], fitted[examples], count)
+        powers = (cosines - BACKGROUND * cosines[:, -1:]) ** 2
         rows[wanted], weights[wanted] = examples[found], powers / (powers.sum(axis=1)[:, None] + SHRINKAGE)
     return Blends(cold, rows, weights, len(support), examples, versions)
 
 
-def _examples(support: NDArray[np.int64], cold_count: int) -> NDArray[np.int32]:
+def _examples(support: NDArray[np.int64], most: int) -> NDArray[np.int32]:
     """The rows with the most users. They are shuffled, since ties go to the earlier, and an item that has
     only a common tag should stand for that tag's typical items, not for its hits."""
-    count = min(max(COMPARISONS >> cold_count.bit_length(), MIN_EXAMPLES), np.count_nonzero(support))
+    count = min(most, np.count_nonzero(support))
     rows = np.argsort(-support, kind="stable")[:count] if count < len(support) else np.arange(count)
     return np.random.default_rng(0).permutation(rows).astype(np.int32)

@@ -14,8 +14,9 @@ from app.linalg.topk import top_k
 from app.models.content.sketches import WORDS, sketch_cosines
 from app.models.content.terms import Kind
 
-# What a term of each kind weighs, times its inverse document frequency.
-KIND_WEIGHTS = {Kind.WORD: 1.0, Kind.GRAM: 0.4, Kind.TAG: 1.5, Kind.VALUE: 0.7}
+# What a term of each kind weighs, times its inverse document frequency to the power RARITY.
+KIND_WEIGHTS = {Kind.WORD: 1.0, Kind.GRAM: 0.25, Kind.TAG: 1.5, Kind.VALUE: 0.7}
+RARITY = 0.7
 # The part of the embedding in an item that has terms too, against 1 for those.
 EMBEDDING = 0.5
 BYTES_PER_TERM = 150
@@ -77,13 +78,13 @@ class Similarity:
         shown = np.ones(len(content.versions), bool) if counted is None else counted
         counts = _frequencies(self._starts, self._terms, shown, len(content.kinds))
         weights = np.array([KIND_WEIGHTS[kind] for kind in Kind])[content.kinds]
-        # A value that only one item has, such as its URL, would only dilute the others.
-        weights[(content.kinds == Kind.VALUE) & ((counts < 2) | (counted is not None))] = 0
-        rarities = np.log1p(np.count_nonzero(shown) / np.maximum(counts, 1))
+        # A term that only one item has, such as its URL, would only dilute the others.
+        weights[(counts < 2) | ((content.kinds == Kind.VALUE) & (counted is not None))] = 0
+        rarities = np.log1p(np.count_nonzero(shown) / np.maximum(counts, 1)) ** RARITY
         self._squares = ((weights * rarities) ** 2).astype(np.float32)
         lengths = np.sqrt(_sums(self._starts, self._terms, self._squares))
         embedded = EMBEDDING * (content.sketches[:, 0] > 0)
-        self.described: NDArray[np.bool_] = (lengths > 0) | (embedded > 0)
+        self.described: NDArray[np.bool_] = (np.diff(self._starts) > 0) | (embedded > 0)
         """Which items have any content."""
         parts = np.maximum((lengths > 0) + embedded, 1e-12)
         self._scales = np.array(
