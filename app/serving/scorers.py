@@ -243,21 +243,24 @@ class Relevance:
         return lists.scores(self._sources, rows, np.asarray(affinities, np.float32), chances)
 
     def _cold_scores(self, positions: Positions, affinities: Scores) -> NDArray[np.float64]:
-        """The ranker knows nothing of cold items. They get what it typically makes of such an affinity."""
-        logs = np.arcsinh(affinities / SOFTNESS) + self._typical_correction
+        """The ranker knows nothing of cold items. Each gets the score that is as high on the user's
+        shortlist as its affinity is."""
+        logs = np.arcsinh(affinities / SOFTNESS, dtype=np.float64)
+        if len((quantiles := self._quantiles)[0]):
+            logs += np.interp(logs, quantiles[0], quantiles[1] - quantiles[0])
         if len(self._sources.hated):
             penalties = partial(self._model.lists.penalties, self._sources)
             logs -= self._items.vectors(positions, lambda rows: penalties(rows)[:, None])[:, 0]
         return np.exp(logs, dtype=np.float64)
 
     @cached_property
-    def _typical_correction(self) -> float:
-        """The median over the user's own shortlist, which no filter changes."""
+    def _quantiles(self) -> tuple[Scores, Scores]:
+        """The log affinities and the log scores of the shortlist with no filter, each in ascending order."""
         others = self._items.rows != ABSENT
         others[self._sources.items] = others[self._sources.hated] = False
         rows, affinities = strongest(self._affinity, self._sources, others, SHORTLIST)
-        corrections = np.log(self._scores(rows, affinities) + 1e-300) - np.arcsinh(affinities / SOFTNESS)
-        return float(np.median(corrections)) if len(rows) else 0.0
+        scores = np.maximum(self._scores(rows, affinities), np.finfo(float).tiny)
+        return np.arcsinh(affinities[::-1] / SOFTNESS), np.log(np.sort(scores))
 
     @cached_property
     def _toward_cold(self) -> tuple[Affinity, Sources]:

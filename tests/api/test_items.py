@@ -25,6 +25,8 @@ def test_fields_left_out_keep_their_values(service):
         "tags": ["a", "b"],
         "hidden": True,
         "available_until": "1970-01-01T00:00:00Z",
+        "available_from": None,
+        "embedding": None,
     }
     assert service.get("/items/x%2Fy") == expected
     service.post("/items", {"item": "x/y", "title": None, "tags": []})

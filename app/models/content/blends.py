@@ -9,8 +9,8 @@ from scipy.sparse import csr_array
 
 from app.models.content.similarity import Similarity
 
-# The more items are cold, the fewer examples each is compared with, and the fewer neighbours it keeps, so that
-# placing them all stays quick and small. These are the budgets for all of them, and the bounds for each.
+# The more items are cold, the fewer examples each is compared with, and the fewer neighbours it keeps, so
+# that placing them all stays quick and small. These are the budgets for all of them, and the bounds for each.
 COMPARISONS, MIN_EXAMPLES = 2**27, 2048
 LINKS, MIN_NEIGHBORS, MAX_NEIGHBORS = 2**18, 16, 128
 # A neighbour's weight is the square of its cosine less BACKGROUND times the last neighbour's. SHRINKAGE is

@@ -20,7 +20,7 @@ from polars.datatypes import DataTypeClass
 
 from app.errors import Invalid, TooLarge
 from app.limits import MAX_FILE_BYTES
-from app.transfer.files.options import FileOptions
+from app.transfer.files.options import CatalogueOptions, FileOptions
 from app.transfer.files.table import CELLS_PER_BLOCK, Source, Table, as_rows
 from app.transfer.files.text import find_delimiter, open_text, read_blocks, split_blocks
 
@@ -56,7 +56,7 @@ def open_table(source: Source, options: FileOptions, *, note_absent: bool = Fals
         if _starts_with(file, _XLS):
             raise Invalid("unknown_format", "The file is an old or locked workbook. Save it as CSV or xlsx.")
         if _starts_with(file, _PARQUET):
-            table = _read_parquet(file)
+            table = _read_parquet(file, with_embeddings=isinstance(options, CatalogueOptions))
         elif _starts_with(file, _ZIP):
             table = _read_xlsx(file, options.sheet)
         else:
@@ -159,18 +159,30 @@ def _json_cell(value: object) -> str | None:
     return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _read_parquet(file: BinaryIO) -> Table:
+def _read_parquet(file: BinaryIO, *, with_embeddings: bool) -> Table:
     with _refusing_damage():
         source = pl.scan_parquet(file)
         schema = source.collect_schema()
-    return Table("parquet", _parquet_blocks(source, schema), names=schema.names())
+    embeddings = [
+        at
+        for at, (name, dtype) in enumerate(schema.items())
+        if with_embeddings
+        and name.casefold() in ("embedding", "embeddings")
+        and isinstance(dtype, pl.List | pl.Array)
+    ]
+    return Table("parquet", _parquet_blocks(source, schema, embeddings), names=schema.names())
 
 
-def _parquet_blocks(source: pl.LazyFrame, schema: pl.Schema) -> Iterator[pl.DataFrame]:
+def _parquet_blocks(source: pl.LazyFrame, schema: pl.Schema, embeddings: list[int]) -> Iterator[pl.DataFrame]:
     """Blocks bounded in bytes: a small file may repeat one long text in every row."""
     types = {str(at): dtype for at, dtype in enumerate(schema.dtypes())}
-    readable = {name: dtype for name, dtype in types.items() if _has_text(dtype)}
-    texts = [_as_text(pl.col(name), dtype).alias(name) for name, dtype in types.items()]
+    readable = {name: dtype for name, dtype in types.items() if _has_text(dtype) or int(name) in embeddings}
+    texts = [
+        (
+            _as_text(pl.col(name), dtype) if name in readable else pl.repeat(None, pl.len(), dtype=pl.String)
+        ).alias(name)
+        for name, dtype in types.items()
+    ]
     row_bytes = pl.sum_horizontal(_text_bytes(pl.col(name), dtype) for name, dtype in readable.items())
     source = source.select(pl.nth(int(name)).alias(name) for name in readable)
     most_rows = max(1, CELLS_PER_BLOCK // max(1, len(schema)))
@@ -191,6 +203,8 @@ def _text_bytes(column: pl.Expr, dtype: pl.DataType | DataTypeClass) -> pl.Expr:
         size = pl.sum_horizontal(_text_bytes(column.struct[f.name], f.dtype) for f in dtype.fields)
     elif isinstance(dtype, pl.List):
         size = column.list.eval(_text_bytes(pl.element(), dtype.inner)).list.sum()
+    elif isinstance(dtype, pl.Array):
+        size += 8 * dtype.size
     elif isinstance(dtype, pl.Categorical | pl.Enum):
         size = column.cat.len_bytes()
     elif dtype == pl.String:
@@ -201,8 +215,6 @@ def _text_bytes(column: pl.Expr, dtype: pl.DataType | DataTypeClass) -> pl.Expr:
 def _as_text(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     if dtype.is_float():  # pandas turns whole-number ids into floats when one is missing.
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    if not _has_text(dtype):
-        return pl.repeat(None, pl.len(), dtype=pl.String)
     if dtype.is_nested():
         wrapped = pl.struct(column.alias("v")).struct.json_encode()
         return pl.when(column.is_not_null()).then(wrapped.str.strip_prefix('{"v":').str.strip_suffix("}"))
@@ -212,7 +224,7 @@ def _as_text(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
 def _has_text(dtype: pl.DataType | DataTypeClass) -> bool:
     if isinstance(dtype, pl.Struct):
         return all(_has_text(field.dtype) for field in dtype.fields)
-    if isinstance(dtype, pl.List):  # Lists of floats are embeddings, which would dwarf every other column.
+    if isinstance(dtype, pl.List):  # Lists of floats would dwarf every other column.
         return _has_text(dtype.inner) and not dtype.inner.is_float()
     return not dtype.is_nested() and dtype not in (pl.Binary, pl.Duration)
 
