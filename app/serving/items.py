@@ -55,11 +55,15 @@ class ItemIndex:
         self._cold_targets: ColdTargets | None = None
         self.blends = self._fit_blends((floor > 0, support is None)) if len(self.cold) else None
         """What each of `cold` stands for. None if none stands for anything."""
-        self.listed: ItemIndex = self
-        """The index for the list model, which in a ratings dataset also has the items with only events."""
+        self._listed = None
         if list_support is not None:
             floor = floor and default_min_support(list_support)
-            self.listed = ItemIndex(catalogue, fitted, popularity, None, floor, list_support, self._earlier)
+            self._listed = ItemIndex(catalogue, fitted, popularity, None, floor, list_support, self._earlier)
+
+    @property
+    def listed(self) -> "ItemIndex":
+        """The index for the list model, which in a ratings dataset also has the items with only events."""
+        return self._listed or self
 
     @cached_property
     def public(self) -> "ItemIndex":

@@ -31,6 +31,8 @@ Scores = NDArray[np.floating]
 NEIGHBORS_ASKED = 50
 # Up to this length, a pruned search costs less than scoring every item.
 SHORT_LIST = 300
+# The fitted items that a shortlist needs for its cold ones to be placed among them.
+MIN_PEERS = 10
 
 
 class Candidates(NamedTuple):
@@ -201,9 +203,9 @@ class Relevance:
         positions, affinities = self._strongest(eligible, max(count, SHORTLIST))
         shortlist, leading = positions[:SHORTLIST], affinities[:SHORTLIST]
         if len(self._items.cold) and (cold := self._items.rows.take(shortlist) == ABSENT).any():
-            scores = np.empty(len(shortlist))
-            scores[~cold] = self._scores(shortlist[~cold], leading[~cold])
-            scores[cold] = self._cold_scores(shortlist[cold], leading[cold])
+            scores, known = np.empty(len(shortlist)), leading[~cold]
+            scores[~cold] = ranked = self._scores(shortlist[~cold], known)
+            scores[cold] = self._cold_scores(shortlist[cold], leading[cold], (known, ranked))
             unknown = cold & (leading == 0)
             scores[unknown] = 0.999 * scores.min(initial=1, where=~unknown)
         else:
@@ -242,25 +244,26 @@ class Relevance:
             chances = np.ones(len(rows))
         return lists.scores(self._sources, rows, np.asarray(affinities, np.float32), chances)
 
-    def _cold_scores(self, positions: Positions, affinities: Scores) -> NDArray[np.float64]:
-        """The ranker knows nothing of cold items. Each gets the score that is as high on the user's
-        shortlist as its affinity is."""
+    def _cold_scores(self, positions: Positions, affinities: Scores, peers: tuple[Scores, Scores]) -> Scores:
+        """The ranker knows nothing of cold items. Each gets the score that is as high among some fitted
+        `peers` as its affinity is. Those are their affinities, best first, and their scores."""
+        known, scores = peers if len(peers[0]) >= MIN_PEERS else self._unfiltered
         logs = np.arcsinh(affinities / SOFTNESS, dtype=np.float64)
-        if len((quantiles := self._quantiles)[0]):
-            logs += np.interp(logs, quantiles[0], quantiles[1] - quantiles[0])
+        if len(known):
+            steps = np.arcsinh(known[::-1] / SOFTNESS)
+            logs += np.interp(logs, steps, np.log(np.sort(scores) + np.finfo(float).tiny) - steps)
         if len(self._sources.hated):
             penalties = partial(self._model.lists.penalties, self._sources)
             logs -= self._items.vectors(positions, lambda rows: penalties(rows)[:, None])[:, 0]
-        return np.exp(logs, dtype=np.float64)
+        return np.asarray(np.exp(logs))
 
     @cached_property
-    def _quantiles(self) -> tuple[Scores, Scores]:
-        """The log affinities and the log scores of the shortlist with no filter, each in ascending order."""
+    def _unfiltered(self) -> tuple[Scores, Scores]:
+        """The affinities and scores of a shortlist from all the fitted items that are new to the user."""
         others = self._items.rows != ABSENT
         others[self._sources.items] = others[self._sources.hated] = False
         rows, affinities = strongest(self._affinity, self._sources, others, SHORTLIST)
-        scores = np.maximum(self._scores(rows, affinities), np.finfo(float).tiny)
-        return np.arcsinh(affinities[::-1] / SOFTNESS), np.log(np.sort(scores))
+        return affinities, self._scores(rows, affinities)
 
     @cached_property
     def _toward_cold(self) -> tuple[Affinity, Sources]:
@@ -279,8 +282,7 @@ class Relevance:
             scores = self._affinity.at(self._sources, found)
         if len(items.cold):
             blended = items.cold_affinities(*self._toward_cold)
-            least = scores.min() if len(found) >= count else -np.inf
-            rivals = np.flatnonzero(blended > least)
+            rivals = np.flatnonzero(blended > (scores.min() if len(found) >= count else -np.inf))
             rivals = rivals[eligible.take(items.cold.take(rivals))]
             found, scores = np.append(found, items.cold[rivals]), np.append(scores, blended[rivals])
         order = np.argsort(-scores, kind="stable")[:count]

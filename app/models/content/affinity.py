@@ -20,11 +20,12 @@ SOURCE_NEIGHBORS, ALIKE = 8, 4.0
 
 class ColdTargets(NamedTuple):
     """The blends of the terms of an affinity that depend on the target, so that a cold item costs about as
-    much to score as a fitted one. The last three are the weights, by neighbour."""
+    much to score as a fitted one. The last three are the weights of each of `neighbors`."""
 
     vectors: Matrix[np.int8]
     scales: Vector[np.float32]
     baseline: Vector[np.float32]
+    neighbors: Vector[np.int32]
     starts: Vector[np.int64]
     targets: Vector[np.int32]
     weights: Vector[np.float32]
@@ -34,11 +35,13 @@ class ColdTargets(NamedTuple):
         """The targets for some blends of the affinity's items."""
         weights = csr_array(blends.matrix * affinity.target_scales).tocsc()
         used = np.flatnonzero(np.diff(weights.indptr)).astype(np.int32)
-        vectors, scales = quantize_rows(np.ascontiguousarray(weights[:, used] @ affinity.vectors_of(used)))
+        weights = weights[:, used]
+        vectors, scales = quantize_rows(np.ascontiguousarray(weights @ affinity.vectors_of(used)))
         return ColdTargets(
             read_only(vectors),
             read_only(scales.astype(np.float32)),
-            read_only((weights @ affinity.baseline).astype(np.float32)),
+            read_only((weights @ affinity.baseline[used]).astype(np.float32)),
+            read_only(used),
             read_only(weights.indptr.astype(np.int64)),
             read_only(weights.indices.astype(np.int32)),
             read_only(weights.data.astype(np.float32)),
@@ -63,12 +66,16 @@ def toward_cold(affinity: Affinity, sources: Sources) -> tuple[Affinity, Sources
 def _cold_affinities(affinity: Affinity, sources: Sources, cold: ColdTargets) -> NDArray[np.float32]:
     query = query_of(affinity, sources)
     out = dots(cold.vectors, np.arange(len(cold.scales), dtype=np.int32), query.vector)
+    scales, baseline, neighbors = cold.scales, cold.baseline, cold.neighbors
+    starts, targets, weights = cold.starts, cold.targets, cold.weights
+    scale, gain, linked = np.float32(query.scale), np.float32(query.baseline), query.linked
     for at in range(len(out)):
-        out[at] = out[at] * np.float32(query.scale) * cold.scales[at] + query.baseline * cold.baseline[at]
-    for row, linked in enumerate(query.linked):
-        if linked:
-            for entry in range(cold.starts[row], cold.starts[row + 1]):
-                out[np.uint32(cold.targets[entry])] += linked * cold.weights[entry]
+        out[at] = out[at] * scale * scales[at] + gain * baseline[at]
+    for at in range(len(neighbors)):
+        strength = linked[np.uint32(neighbors[at])]
+        if strength != 0:
+            for entry in range(starts[at], starts[at + 1]):
+                out[np.uint32(targets[entry])] += strength * weights[entry]
     return out
 
 
