@@ -190,7 +190,8 @@ class Relevance:
         self._items, lists = context.listed, self._model.lists
         activity = context.activity(user, with_cold=self._items.blends is not None)
         self._affinity, self._sources = lists.affinity, lists.sources(activity)
-        self._own, self._origins = self._sources.items, None
+        self._own = self._sources.items
+        self._origins: csr_array | None = None
         known = len(activity.items)
         if (blends := self._items.blends) and (cold := self._items.rows.take(activity.items) == ABSENT).any():
             self._spread_cold_sources(blends)

@@ -81,6 +81,5 @@ def fit_blends(
 def _examples(support: NDArray[np.int64], most: int) -> NDArray[np.int32]:
     """The rows with the most users. They are shuffled, since ties go to the earlier, and an item that has
     only a common tag should stand for that tag's typical items, not for its hits."""
-    count = min(most, np.count_nonzero(support))
-    rows = np.argsort(-support, kind="stable")[:count] if count < len(support) else np.arange(count)
+    rows = np.sort(np.argsort(-support, kind="stable")[: min(most, int(np.count_nonzero(support)))])
     return np.random.default_rng(0).permutation(rows).astype(np.int32)
