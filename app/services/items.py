@@ -16,6 +16,8 @@ from app.store import datasets, erasure, items, keys, schema
 from app.store.items import StoredItem
 from app.timestamps import to_datetime
 
+NUMBERS_PER_PAGE = 1_000_000  # of embeddings
+
 
 class ItemChange(Schema):
     """Changes to an item. Fields left out keep their values, and null clears one."""
@@ -134,7 +136,7 @@ def write_items(call: Call, dataset: str, body: ItemChanges) -> ItemsWritten:
 
 
 async def list_items(call: Call, dataset: str, query: ItemSearch) -> Items:
-    """The catalogue, oldest first."""
+    """The catalogue, oldest first. Long embeddings may cut a page short of `limit`."""
     context, (after,) = await call.context(dataset), query.after(-1)
 
     def search() -> list[int]:
@@ -148,7 +150,9 @@ async def list_items(call: Call, dataset: str, query: ItemSearch) -> Items:
         eligible = np.flatnonzero(only.passing(catalogue) & offered)
         return catalogue.search(query.q, eligible[eligible > after].tolist())
 
-    page, next_cursor = query.page(await call.run(search), lambda key: [key])
+    most = NUMBERS_PER_PAGE // max(context.items.catalogue.content.longest_embedding, 1)
+    paging = query.model_copy(update={"limit": min(query.page_size, most)})
+    page, next_cursor = paging.page(await call.run(search), lambda key: [key])
     found = await call.read(
         lambda connection: items.read(connection, context.dataset, np.array(page, np.int32))
     )

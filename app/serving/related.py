@@ -16,7 +16,7 @@ from app.serving.scorers import Linear, well_liked
 Kind = Literal["similar", "together", "next"]
 
 # The parts of `similar`, beside the cosine of the audiences.
-TASTE, CONTENT = 1.0, 0.5
+TASTE, CONTENT = 1.0, 1.0
 # Items that never met the one asked about fill the page, below those that did.
 FILLER = 1e-3
 

@@ -137,3 +137,9 @@ def test_a_bad_embedding_is_refused_and_the_old_one_kept(service, bad):
     assert "embedding" in str(service.call("POST", "/items", content=line, headers=headers, status=422))
     assert "embedding" in service.upload(line, "/import/items", status=422)["detail"]
     assert service.get("/items/a")["embedding"] == [1, 2]
+
+
+def test_long_embeddings_shorten_the_pages_of_the_catalogue(service, monkeypatch):
+    monkeypatch.setattr("app.services.items.NUMBERS_PER_PAGE", 2 * LENGTH)
+    service.post("/items", [{"item": item, "embedding": embedding(0)} for item in "abc"])
+    assert list(map(len, service.pages("/items", "items", limit=10))) == [2, 1]

@@ -46,10 +46,15 @@ class Content:
         table = np.zeros((size, WORDS if new.any() else self.sketches.shape[1]), np.uint64)
         table[: len(self.sketches), : self.sketches.shape[1]] = self.sketches
         new, versions = new[:, : table.shape[1]], np.pad(self.versions, (0, size - len(self.versions)))
-        differing = np.diff(csr_array(old[keys] != terms).indptr) > 0
+        differing = np.diff((old[keys].astype(np.int8) - terms.astype(np.int8)).indptr) > 0
         versions[keys] += differing | (table[keys] != new).any(axis=1)
         table[keys], rows[keys] = new, size + np.arange(len(keys))
         return type(self)(vstack([old, terms], format="csr")[rows], kinds, table, versions)
+
+    @property
+    def longest_embedding(self) -> int:
+        """The length of the longest embedding, or 0."""
+        return int(self.sketches[:, 0].max(initial=0))
 
     @property
     def nbytes(self) -> int:
