@@ -7,14 +7,16 @@ import numpy as np
 from pydantic import ConfigDict, Field, field_validator
 
 from app.errors import Invalid
-from app.limits import MAX_BATCH, MAX_TITLE_LENGTH, METADATA_RULE, metadata_fits
-from app.schemas import Answer, Id, Moment, Schema, Tags, one_or_many
+from app.limits import MAX_BATCH, MAX_EMBEDDING_LENGTH, MAX_TITLE_LENGTH, METADATA_RULE, metadata_fits
+from app.schemas import Answer, Id, Moment, Number, Schema, Tags, one_or_many
 from app.services.list_options import Filtered
 from app.services.runtime import Call
 from app.serving.catalogue import ItemFilter
 from app.store import datasets, erasure, items, keys, schema
 from app.store.items import StoredItem
 from app.timestamps import to_datetime
+
+NUMBERS_PER_PAGE = 1_000_000  # of embeddings
 
 
 class ItemChange(Schema):
@@ -33,6 +35,9 @@ class ItemChange(Schema):
     """RFC 3339 or epoch seconds. From then on the item is not shown."""
     available_from: Moment | None = None
     """Until then the item is not shown."""
+    embedding: Annotated[list[Number], Field(max_length=MAX_EMBEDDING_LENGTH, fail_fast=True)] | None = None
+    """Your own vector for the item, from any text or image model. It is kept as 32-bit floats, and compared
+    only with embeddings of the same length."""
 
     @field_validator("tags")
     @classmethod
@@ -87,6 +92,7 @@ class Item(Answer):
     hidden: bool
     available_until: datetime | None
     available_from: datetime | None
+    embedding: list[float] | None
 
 
 class WrittenItem(Item):
@@ -130,7 +136,7 @@ def write_items(call: Call, dataset: str, body: ItemChanges) -> ItemsWritten:
 
 
 async def list_items(call: Call, dataset: str, query: ItemSearch) -> Items:
-    """The catalogue, oldest first."""
+    """The catalogue, oldest first. Long embeddings may cut a page short of `limit`."""
     context, (after,) = await call.context(dataset), query.after(-1)
 
     def search() -> list[int]:
@@ -144,7 +150,9 @@ async def list_items(call: Call, dataset: str, query: ItemSearch) -> Items:
         eligible = np.flatnonzero(only.passing(catalogue) & offered)
         return catalogue.search(query.q, eligible[eligible > after].tolist())
 
-    page, next_cursor = query.page(await call.run(search), lambda key: [key])
+    most = NUMBERS_PER_PAGE // max(context.items.catalogue.content.longest_embedding, 1)
+    paging = query.model_copy(update={"limit": min(query.page_size, most)})
+    page, next_cursor = paging.page(await call.run(search), lambda key: [key])
     found = await call.read(
         lambda connection: items.read(connection, context.dataset, np.array(page, np.int32))
     )
@@ -169,4 +177,13 @@ def erase_item(call: Call, dataset: str, item: str, query: Erasure) -> None:
 
 def _item(stored: StoredItem) -> Item:
     until, since = to_datetime(stored.available_until), to_datetime(stored.available_from)
-    return Item(stored.name or "", stored.title, stored.tags, stored.metadata, stored.hidden, until, since)
+    return Item(
+        stored.name or "",
+        stored.title,
+        stored.tags,
+        stored.metadata,
+        stored.hidden,
+        until,
+        since,
+        stored.embedding,
+    )
