@@ -34,7 +34,7 @@ from app.services.runtime import Call
 from app.serving.catalogue import ItemFilter
 from app.serving.context import Context
 from app.serving.recommend import ListQuery, recommend
-from app.serving.scorers import relevance
+from app.serving.scorers.relevance import relevance
 from app.store import datasets, fits, items
 from app.training.list_quality import LENGTH, grade
 from app.transfer.files.catalogue import Change, open_catalogue

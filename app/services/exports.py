@@ -20,11 +20,10 @@ from app.services.list_options import Listed, RuleOptions, list_query
 from app.services.list_requests import find_scenario, with_variety
 from app.services.runtime import Call
 from app.services.scenario_options import SOLE_VARIANT, Variant
-from app.serving import scorers
 from app.serving.context import Context
 from app.serving.ranks import neighbor_rank
 from app.serving.recommend import ItemList, recommend
-from app.serving.scorers import RankBy
+from app.serving.scorers.personal import PERSONAL, RankBy
 from app.serving.served import Axis
 from app.store import datasets, interactions, users
 from app.transfer import exporting
@@ -140,7 +139,7 @@ async def export_recommendations(call: Call, dataset: str, query: ListsExport) -
         columns["metadata"] = str
 
     def list_for(context: Context, user: int, variant: Variant, sunk: dict[int, float]) -> ItemList:
-        scorer = scorers.PERSONAL[options[variant.name].rank_by](context, user)
+        scorer = PERSONAL[options[variant.name].rank_by](context, user)
         return recommend(context, [user], scorer, with_variety(queries[variant.name], variant, sunk))
 
     def try_on_guest() -> None:

@@ -13,11 +13,13 @@ from app.services import visitors
 from app.services.list_options import Listed
 from app.services.list_requests import Asked, Options, ScenarioList, resolve
 from app.services.runtime import Call, is_small
-from app.serving import scorers
 from app.serving.context import Context, SentRating
 from app.serving.recommend import ItemList, recommend
-from app.serving.related import Kind, related
-from app.serving.scorers import RankBy, Scorer, Strategy
+from app.serving.scorers import Scorer, charts
+from app.serving.scorers.groups import Strategy, for_group
+from app.serving.scorers.personal import PERSONAL, RankBy
+from app.serving.scorers.related import Kind, related
+from app.serving.scorers.relevance import Again
 from app.store import keys, schema
 
 RankedList = ScenarioList | ItemList
@@ -131,26 +133,26 @@ async def recommend_to_anyone(call: Call, dataset: str, body: ListRequest) -> Ra
     rank_by = options.rank_by or ("relevance" if context.dataset.events else "rating")
     query.include_rated, query.explain = options.include_rated is not False, options.explain
     query.strategy, query.members = body.strategy, members
-    return await _answer(call, context, lambda: scorers.for_group(context, rank_by, body.strategy), asked)
+    return await _answer(call, context, lambda: for_group(context, rank_by, body.strategy), asked)
 
 
 async def list_popular(call: Call, dataset: str, query: SharedOptions) -> RankedList:
     """The items with the most raters, whose number is the score."""
     asked, context = await _ask(call, dataset, query, query.user), await call.context(dataset, [None])
-    return await _answer(call, context, partial(scorers.popular, context), asked, quick=True)
+    return await _answer(call, context, partial(charts.popular, context), asked, quick=True)
 
 
 async def list_top_rated(call: Call, dataset: str, query: SharedOptions) -> RankedList:
     """The items with the best mean rating, shrunk so that a few votes cannot win."""
     asked, context = await _ask(call, dataset, query, query.user), await call.context(dataset, [None])
-    return await _answer(call, context, partial(scorers.top_rated, context), asked, quick=True)
+    return await _answer(call, context, partial(charts.top_rated, context), asked, quick=True)
 
 
 async def list_trending(call: Call, dataset: str, query: TrendingOptions) -> RankedList:
     """The items most taken up lately, as of the last fit."""
     asked, context = await _ask(call, dataset, query, query.user), await call.context(dataset, [None])
     days = asked.options.days
-    return await _answer(call, context, partial(scorers.trending, context, days), asked, quick=not days)
+    return await _answer(call, context, partial(charts.trending, context, days), asked, quick=not days)
 
 
 async def list_related(call: Call, dataset: str, item: str, query: RelatedOptions) -> RankedList:
@@ -166,7 +168,7 @@ async def list_again(call: Call, dataset: str, user: str, query: AgainOptions) -
     """A user's own items, by how likely they are to want each again now."""
     asked, context = await _ask(call, dataset, query, user), await call.context(dataset, [user])
     asked.query.include_rated, asked.query.explain = True, asked.options.explain
-    return await _answer(call, context, partial(scorers.Again, context, 0), asked, quick=True)
+    return await _answer(call, context, partial(Again, context, 0), asked, quick=True)
 
 
 def as_sent(ratings: list[GuestRating]) -> list[SentRating]:
@@ -183,7 +185,7 @@ async def _personal_list(
         raise _key_required()
     context = await call.context(dataset, [user], sent, with_removed=rank_by == "similar_users")
     asked.query.include_rated, asked.query.explain = bool(options.include_rated), options.explain
-    scorer = partial(scorers.PERSONAL[rank_by], context, 0)
+    scorer = partial(PERSONAL[rank_by], context, 0)
     return await _answer(call, context, scorer, asked, quick=rank_by == "relevance")
 
 

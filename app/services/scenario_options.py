@@ -12,8 +12,8 @@ from pydantic import ConfigDict, Field, model_validator
 from app.limits import MAX_SAVED_PAGE, MAX_VARIANTS
 from app.schemas import Id, Schema
 from app.services.list_options import RuleOptions
-from app.serving.related import Kind
-from app.serving.scorers import RankBy
+from app.serving.scorers.personal import RankBy
+from app.serving.scorers.related import Kind
 from app.store.scenarios import StoredScenario
 
 Options = TypeVar("Options", bound=Schema)

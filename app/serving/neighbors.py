@@ -14,7 +14,7 @@ from app.serving.catalogue import ItemFilter
 from app.serving.context import Context
 from app.serving.ranks import precision_loss
 from app.serving.recommend import shown_keys, top_page
-from app.serving.scorers import Nearest, other_users
+from app.serving.scorers.nearest import Nearest, other_users
 from app.store.interactions import Entries
 
 

@@ -21,7 +21,9 @@ from app.serving.catalogue import ItemFilter
 from app.serving.context import Basis, Context
 from app.serving.items import Positions
 from app.serving.rules import Boosted, Rules, select
-from app.serving.scorers import Candidates, Scorer, Scores, Strategy, combined, shown_ratings
+from app.serving.scorers import Candidates, Scorer, Scores
+from app.serving.scorers.groups import Strategy, combined
+from app.serving.scorers.personal import shown_ratings
 
 REASONS_NAMED = 5
 _EXPLAINED_PER_PASS = 100

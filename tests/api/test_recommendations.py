@@ -228,5 +228,5 @@ def test_long_lists_and_lists_that_nobody_could_like_agree_with_short_ones(servi
         whole = service.recommended("u0", limit=1000)
         assert service.recommended("u0", limit=5) == whole[:5]
         with monkeypatch.context() as patch:
-            patch.setattr("app.serving.scorers.SHORT_LIST", 2)
+            patch.setattr("app.serving.scorers.relevance.SHORT_LIST", 2)
             assert service.recommended("u0", limit=5) == whole[:5]

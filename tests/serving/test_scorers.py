@@ -7,10 +7,14 @@ import numpy as np
 import pytest
 
 from app.services.runtime import Call
-from app.serving import scorers
 from app.serving.context import SentRating
 from app.serving.recommend import top_page
-from app.serving.related import related
+from app.serving.scorers import charts
+from app.serving.scorers.groups import for_group
+from app.serving.scorers.nearest import Nearest
+from app.serving.scorers.personal import PERSONAL
+from app.serving.scorers.related import related
+from app.serving.scorers.relevance import Again
 from app.store.database import Database
 from app.store.migrate import migrate
 from tests.service import running_service, two_camps
@@ -18,24 +22,22 @@ from tests.service import running_service, two_camps
 
 def nearest_items(context):
     served = context.require_model()
-    return scorers.Nearest(served.search("items", 8), served.model.space.item_vectors[0])
+    return Nearest(served.search("items", 8), served.model.space.item_vectors[0])
 
 
 SCORERS = {
-    **{name: partial(scorer, user=0) for name, scorer in scorers.PERSONAL.items()},
-    **{
-        f"group by {name}": partial(scorers.for_group, rank_by=name, strategy="average")
-        for name in scorers.PERSONAL
-    },
-    "popular": scorers.popular,
-    "trending": scorers.trending,
-    "trending in a day": partial(scorers.trending, days=1),
+    **{name: partial(scorer, user=0) for name, scorer in PERSONAL.items()},
+    **{f"group by {name}": partial(for_group, rank_by=name, strategy="average") for name in PERSONAL},
+    "popular": charts.popular,
+    "trending": charts.trending,
+    "trending in a day": partial(charts.trending, days=1),
     **{
         f"related: {kind}": partial(related, position=0, kind=kind)
         for kind in ("similar", "together", "next")
     },
-    "top rated": scorers.top_rated,
+    "top rated": charts.top_rated,
     "nearest": nearest_items,
+    "again": partial(Again, user=0),
 }
 USERS = {
     "fitted": (["u0"], []),
@@ -73,16 +75,24 @@ def scorer(request, context):
     return SCORERS[request.param](context)
 
 
+def liked_items(context):
+    own = context.rated(0)
+    return own.items[own.values >= 4]
+
+
 def best(context, scorer, eligible, limit):
     return top_page(scorer, context.items.positions, eligible.copy(), [], limit)
 
 
 def test_candidates_are_eligible_distinct_and_finite_and_a_short_list_heads_a_long_one(context, scorer):
+    offered = np.arange(len(context.items.rows)) < 150
+    if isinstance(scorer, Again):
+        offered &= np.isin(np.arange(len(offered)), liked_items(context))
     for share in (1, 0.5, 0.05, 0):
         eligible = np.random.default_rng(0).random(len(context.items.rows)) < share
         whole = best(context, scorer, eligible, 1000)
         assert eligible[whole.positions].all()
-        assert len(set(whole.keys)) == len(whole.keys) >= np.count_nonzero(eligible[:150])
+        assert len(set(whole.keys)) == len(whole.keys) >= np.count_nonzero(eligible & offered)
         assert np.isfinite(whole.scores).all()
         for limit in (1, 10, 120):
             np.testing.assert_allclose(

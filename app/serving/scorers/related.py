@@ -11,7 +11,8 @@ from app.models.bayesian.model import Bayesian
 from app.models.item_weights import ItemWeights
 from app.models.popularity import TRUSTED_SUPPORT
 from app.serving.context import Context
-from app.serving.scorers import Linear, well_liked
+from app.serving.scorers import Linear
+from app.serving.scorers.charts import well_liked
 
 Kind = Literal["similar", "together", "next"]
 

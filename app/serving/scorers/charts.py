@@ -1,0 +1,38 @@
+"""Scorers that are the same for everyone: the popular, trending, top-rated and well-liked items."""
+
+import numpy as np
+
+from app.serving.context import Context
+from app.serving.items import ItemIndex
+from app.serving.scorers import Linear
+
+
+def popular(context: Context) -> Linear:
+    """The number of raters."""
+    return Linear(context.items.padded(context.items.popularity.support).astype(np.float32))
+
+
+def trending(context: Context, days: float | None = None) -> Linear:
+    """The users who took the item up lately, fading with age, or exactly those of the last `days`."""
+    served = context.served
+    if days is not None:
+        return Linear(context.items.padded(context.require_model().users_within(days)).astype(np.float32))
+    return (
+        Linear(context.items.padded(served.model.chart.scores))
+        if served and served.model.chart
+        else popular(context)
+    )
+
+
+def top_rated(context: Context) -> Linear:
+    """The mean rating, shrunk so that a few votes cannot win."""
+    context.require_ratings()
+    usual = context.items.popularity
+    assured = usual.assured_means()
+    return Linear(np.append(assured, assured.min(initial=usual.mean))[context.items.rows].astype(np.float32))
+
+
+def well_liked(items: ItemIndex) -> Linear:
+    """For a user of whom nothing is known: how many like the item, discounted by how many do not."""
+    likes = items.popularity.likes**2 / np.maximum(items.popularity.support, 1)
+    return Linear(items.blended((likes / max(likes.max(initial=0), 1)).astype(np.float32)))
