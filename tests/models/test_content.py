@@ -52,8 +52,8 @@ def test_numbers_and_long_texts_in_metadata_are_no_terms():
     assert Vocabulary().terms(None, (), metadata) == []
 
 
-def test_blends_use_only_the_rows_allowed_and_weigh_under_one(content):
+def test_blends_use_only_the_rows_allowed_and_weigh_under_a_half(content):
     support = np.arange(60) % 3
     weights = fit_blends(Similarity(content), KEYS[60:], KEYS[:60], support).matrix.toarray()
     assert not weights[:, support == 0].any()
-    assert 0.5 < weights.sum(axis=1).min() <= weights.sum(axis=1).max() < 1
+    assert 0.25 < weights.sum(axis=1).min() <= weights.sum(axis=1).max() < 0.5

@@ -14,6 +14,8 @@ from app.models.sources import ALL, CENTRED, Sources
 
 # What it adds to a neighbour's affinity, in a cold item's blend, that the user has that very neighbour.
 OWN, OWN_CENTRED = 30.0, 0.5
+# In a small catalogue, any blend holds some of the user's items by chance.
+MAX_OWN_PER_ITEM = 0.05
 # A cold source is replaced by its few nearest neighbours, whose own affinity rises by up to ALIKE.
 SOURCE_NEIGHBORS, ALIKE = 8, 4.0
 
@@ -58,8 +60,8 @@ def with_habits(
 def toward_cold(affinity: Affinity, sources: Sources) -> tuple[Affinity, Sources]:
     """What scores the neighbours in a blend. An item like one of the user's own is no repeat, so habits give
     way to the weights of the sources."""
-    weights = sources.weights
-    return with_habits(affinity, sources, OWN * (weights[ALL] + OWN_CENTRED * weights[CENTRED]))
+    weights, own = sources.weights, min(OWN, MAX_OWN_PER_ITEM * len(affinity.scales))
+    return with_habits(affinity, sources, own * (weights[ALL] + OWN_CENTRED * weights[CENTRED]))
 
 
 @kernel

@@ -16,6 +16,8 @@ LINKS, MIN_NEIGHBORS, MAX_NEIGHBORS = 2**18, 16, 128
 # A neighbour's weight is the square of its cosine less BACKGROUND times the last neighbour's. SHRINKAGE is
 # added to their total, so that an item that is like nothing gets little of anything.
 BACKGROUND, SHRINKAGE = 0.7, 0.02
+# A blend is only a guess, and at full weight it crowds out items that are known to be better.
+TRUST = 0.5
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Blends:
     rows: NDArray[np.int32]
     """(cold, neighbours): rows of the model, nearest first."""
     weights: NDArray[np.float32]
-    """(cold, neighbours). Each item's sum to less than 1, and are 0 where its neighbours run out."""
+    """(cold, neighbours). Each item's sum to less than TRUST, and are 0 where its neighbours run out."""
     width: int
     """The number of the model's rows."""
     examples: NDArray[np.int32]
@@ -74,7 +76,8 @@ def fit_blends(
     if len(examples) and wanted.any():
         found, cosines = similarity.nearest(cold[wanted], fitted[examples], count)
         powers = (cosines - BACKGROUND * cosines[:, -1:]) ** 2
-        rows[wanted], weights[wanted] = examples[found], powers / (powers.sum(axis=1)[:, None] + SHRINKAGE)
+        rows[wanted] = examples[found]
+        weights[wanted] = TRUST * powers / (powers.sum(axis=1)[:, None] + SHRINKAGE)
     return Blends(cold, rows, weights, len(support), examples, versions)
 
 
