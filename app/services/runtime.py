@@ -179,7 +179,7 @@ class Call:
         dataset = state.dataset or datasets.refuse_unknown(name)
         if not (loaded := runtime.registry.ready(dataset)):
             dataset, loaded = await runtime.loads.submit(dataset.id, None)
-        if self.visitor and "public" not in vars(loaded.items):
+        if self.visitor and not loaded.items.has_public:
             await self.run(lambda: loaded.items.public)
 
         if len(names) <= 1 and state.user == only:

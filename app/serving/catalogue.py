@@ -49,6 +49,10 @@ def _rows_since(connection: Connection, dataset: Dataset, revision: int) -> list
     return rows
 
 
+def _first_ahead(times: NDArray[np.int64]) -> int:
+    return int(times.min(where=times > timestamps.now(), initial=_ALWAYS))
+
+
 @dataclass
 class Catalogue:
     """A dataset's items in memory. Lists are indexed by key."""
@@ -86,8 +90,11 @@ class Catalogue:
 
     def next_expiry(self) -> int:
         """Until when `available` stays as it is now."""
-        now, ends = timestamps.now(), (self.shown_from, self.shown_until)
-        return min(int(end.min(where=end > now, initial=_ALWAYS)) for end in ends)
+        return min(self.next_launch(), _first_ahead(self.shown_until))
+
+    def next_launch(self) -> int:
+        """The next time at which an item's `available_from` comes."""
+        return _first_ahead(self.shown_from)
 
     def titles_shown(self, keys: NDArray[np.int32]) -> list[str | None]:
         """The title of each key, or None for an item that is unknown or may not be shown."""

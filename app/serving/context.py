@@ -164,14 +164,13 @@ class Context:
         usable = self.plausible(own.values) | (own.types != Type.RATING)
         return own.where(usable if with_cold else usable & (self.listed.rows[own.items] != ABSENT))
 
-    def history(self, user: int) -> History:
+    def history(self, user: int, *, with_cold: bool = False) -> History:
         """What of `activity` the other models can use."""
-        own = self.activity(user)
+        own = self.activity(user, with_cold=with_cold)
         if self.listed is self.items and not own.types.any():
             return own
-        return own.where(
-            is_feedback(own.types, events=self.dataset.events) & (self.items.rows[own.items] != ABSENT)
-        )
+        usable = is_feedback(own.types, events=self.dataset.events)
+        return own.where(usable if with_cold else usable & (self.items.rows[own.items] != ABSENT))
 
     def plausible(self, ratings: NDArray[np.floating]) -> NDArray[np.bool_]:
         """Which ratings are no strays."""

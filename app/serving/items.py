@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from app import timestamps
 from app.data.interactions import ABSENT, Index
 from app.linalg.topk import gathered
 from app.models.affinity import Affinity
@@ -53,6 +54,7 @@ class ItemIndex:
         """Whether any of the model's own items is cold."""
         self._available: tuple[NDArray[np.bool_], float] = (np.empty(0, bool), -np.inf)
         self._cold_targets: ColdTargets | None = None
+        self._public: tuple[ItemIndex, int] | None = None
         self.blends = self._fit_blends((floor > 0, support is None)) if len(self.cold) else None
         """What each of `cold` stands for. None if none stands for anything."""
         self._listed = None
@@ -65,14 +67,22 @@ class ItemIndex:
         """The index for the list model, which in a ratings dataset also has the items with only events."""
         return self._listed or self
 
-    @cached_property
+    @property
+    def has_public(self) -> bool:
+        """Whether `public` is at hand. It is made at its first use, and again after an item's launch."""
+        return self._public is not None and timestamps.now() < self._public[1]
+
+    @property
     def public(self) -> "ItemIndex":
         """The index for browser tokens. An item with one rater would point straight at their other items.
         Its content leaves out metadata, and the items that may not be shown."""
-        floor = default_min_support(self.support)
-        return ItemIndex(
-            self.catalogue, self.fitted, self.popularity, self._list_support, floor, earlier=self._earlier
-        )
+        if not (self._public and self.has_public):
+            until, floor = self.catalogue.next_launch(), default_min_support(self.support)
+            index = ItemIndex(
+                self.catalogue, self.fitted, self.popularity, self._list_support, floor, earlier=self._earlier
+            )
+            self._public = index, until
+        return self._public[0]
 
     def with_catalogue(self, catalogue: Catalogue) -> "ItemIndex":
         """The same model's index over a later catalogue."""
@@ -100,6 +110,13 @@ class ItemIndex:
         """The model's row of each key, or ABSENT for a cold or unknown item."""
         rows = self.fitted.rows(keys)
         return np.append(self.rows, np.int32(ABSENT))[rows] if self.has_cold_rows else rows
+
+    def are_placed(self, positions: Positions) -> NDArray[np.bool_]:
+        """Which items have a vector: the fitted ones, and the cold ones that stand for a blend."""
+        placed: NDArray[np.bool_] = self.rows[positions] != ABSENT
+        if self.blends:
+            placed[~placed] = self.blends.weights[self.cold.searchsorted(positions[~placed])].any(axis=1)
+        return placed
 
     def padded(self, by_row: NDArray[Any]) -> NDArray[Any]:
         """Per-item values, extended with zeros to the items added since the fit."""

@@ -255,7 +255,8 @@ def _add_reasons(
 
 def _own_ratings(context: Context, users: Sequence[int]) -> dict[int, float]:
     """The mean of the users' ratings, by item key, in the few digits that the model keeps."""
-    items, values = map(np.concatenate, zip(*(context.history(user).totals() for user in users), strict=True))
+    totals = (context.history(user, with_cold=True).totals() for user in users)
+    items, values = map(np.concatenate, zip(*totals, strict=True))
     positions, of_entry = np.unique(items, return_inverse=True)
     means = (np.bincount(of_entry, values) / np.bincount(of_entry)).astype(np.float32)
     return dict(

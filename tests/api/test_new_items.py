@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from app import timestamps
 from app.models.content.similarity import Similarity
 from app.models.content.terms import Vocabulary
 from tests.service import camp, listed, two_camps
@@ -143,3 +144,33 @@ def test_long_embeddings_shorten_the_pages_of_the_catalogue(service, monkeypatch
     monkeypatch.setattr("app.services.items.NUMBERS_PER_PAGE", 2 * LENGTH)
     service.post("/items", [{"item": item, "embedding": embedding(0)} for item in "abc"])
     assert list(map(len, service.pages("/items", "items", limit=10))) == [2, 1]
+
+
+@pytest.mark.parametrize("scheduled", [False, True])
+def test_a_token_finds_an_item_in_its_place_once_it_is_launched(shop, monkeypatch, scheduled):
+    launch = timestamps.now() + timestamps.DAY
+    held_back = {"available_from": launch // 10**6} if scheduled else {"hidden": True}
+    shop.post(
+        "/items", [{"item": "i7", "title": "Zeppelin"}, {"item": "new", "title": "Zeppelin II", **held_back}]
+    )
+    assert "new" not in listed(as_guest(shop, "/popular?limit=100"))
+    if scheduled:
+        monkeypatch.setattr(timestamps, "now", lambda: launch)
+    else:
+        shop.post("/items", [{"item": "new", "hidden": False}])
+    assert listed(as_guest(shop, "/items/new/related"))[0] == "i7"
+    assert listed(as_guest(shop, "/recommendations", {"ratings": [{"item": "new"}]}))[0] == "i7"
+
+
+@pytest.mark.parametrize("rank_by", ["relevance", "similar_items"])
+def test_a_new_item_steers_a_list_and_is_a_reason_with_its_rating(shop, rank_by):
+    describe(shop, "title", TITLES.__getitem__)
+    shop.post(
+        "/items", [{"item": f"new{side}", "title": TITLES[side]} for side in (0, 1)] + [{"item": "blank"}]
+    )
+    for side in (0, 1):
+        answer = cart(shop, f"new{side}", 5, rank_by=rank_by, explain=True)
+        assert (camps(listed(answer)), answer["basis"]) == ({side}, "fold_in")
+        reasons = {(each["item"], each["rating"]) for entry in answer["items"] for each in entry["because"]}
+        assert reasons == {(f"new{side}", 5)}
+    assert cart(shop, "blank", 5, rank_by=rank_by)["basis"] == "popular"

@@ -55,7 +55,7 @@ def fit_blends(
     """The blends of the items with the keys `cold`. `fitted` is the key of each of the model's rows, and
     `support` its number of users, or 0 for a row that may not be used. What is still true of the same model's
     `earlier` blends is kept."""
-    wanted, versions = similarity.described[cold], similarity.content.versions
+    wanted, versions = similarity.described[cold], similarity.versions
     # Budgets are halved in steps, so that one more cold item seldom changes the others' blends.
     halvings = int(np.count_nonzero(wanted)).bit_length()
     examples = _examples(support * similarity.described[fitted], max(COMPARISONS >> halvings, MIN_EXAMPLES))

@@ -82,6 +82,8 @@ class Similarity:
         self.content, table = content, content.terms
         self._starts, self._terms = table.indptr.astype(np.int64), table.indices.astype(np.int32, copy=False)
         shown = np.ones(len(content.versions), bool) if counted is None else counted
+        self.versions: NDArray[np.int32] = np.where(shown, content.versions, np.int32(-1))
+        """For each item, a number that changes with its content, and with whether it is counted."""
         counts = _frequencies(self._starts, self._terms, shown, len(content.kinds))
         weights = np.array([KIND_WEIGHTS[kind] for kind in Kind])[content.kinds]
         # A term that only one item has, such as its URL, would only dilute the others.

@@ -59,15 +59,16 @@ def other_users(context: Context, user: int, min_support: int) -> NDArray[np.boo
 
 def similar_items(context: Context, user: int) -> Linear:
     """The mean cosine to the items that the user liked, discounted where few have rated the item."""
-    items, values = context.history(user).totals()
-    sources = items[liked(values, context.items.popularity.like_threshold)]
+    items, values = context.history(user, with_cold=True).totals()
+    sources = items[liked(values, context.items.popularity.like_threshold) & context.items.are_placed(items)]
     if not len(sources):
         return well_liked(context.items)
     model = context.require_model().model
     vectors = model.space.item_vectors[:, : neighbor_rank(model, context.dataset.settings, "items", None)]
     units = reciprocals(np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64)))
     weights = units * model.popularity.support / (model.popularity.support + TRUSTED_SUPPORT)
-    queries = (vectors[sources] * units[sources, None] / len(sources)).astype(np.float32)
+    directions = context.items.vectors(sources, lambda rows: vectors[rows] * units[rows, None])
+    queries = (directions / len(sources)).astype(np.float32)
     scores = (weights * (vectors @ queries.sum(axis=0))).astype(np.float32)
     return _personal(
         context, user, scores, sources, lambda rows: weights[rows, None] * (vectors[rows] @ queries.T)
@@ -109,5 +110,5 @@ def _personal(
     """Scores and shares of the model's items, extended to the cold ones."""
     items = context.items
     return Linear(
-        items.blended(by_row), context.basis(user, "popular"), sources, partial(items.vectors, of_rows=shares)
+        items.blended(by_row), context.basis(user, "fold_in"), sources, partial(items.vectors, of_rows=shares)
     )
