@@ -29,12 +29,17 @@ class DatasetSettings(Schema):
     """The rank used to impute ratings. Automatic by default."""
     fill: Literal["user_mean", "item_mean"] | Number = "user_mean"
     """What the `classic` method puts in the gaps before it truncates."""
-    max_rank: Rank = 128
-    """The number of singular vectors kept, capped by the size of the table."""
+    max_rank: Rank | None = None
+    """The number of singular vectors kept, capped by the size of the table. By default 128, or as many more
+    as `target_precision` needs, within a budget."""
     neighbor_rank: Rank | None = None
     """The rank used for neighbours. By default, the smallest that reaches `target_precision`."""
+    user_neighbor_rank: Rank | None = None
+    """Overrides `neighbor_rank` for users."""
+    item_neighbor_rank: Rank | None = None
+    """Overrides `neighbor_rank` for items."""
     target_precision: float = Field(default=0.9, strict=True, gt=0, le=1)
-    """The relative ranking precision that the automatic `neighbor_rank` must keep."""
+    """The relative ranking precision that the automatic ranks must keep."""
     event_types: dict[EventType, EventRole] = Field(default={}, max_length=MAX_EVENT_TYPES)
     """The role of each type of event, beside or in place of the default ones."""
     retain_days: int | None = Field(default=None, strict=True, ge=1, le=MAX_RETAIN_DAYS)
@@ -44,6 +49,10 @@ class DatasetSettings(Schema):
     def roles(self) -> dict[str | None, EventRole]:
         """The role of each type that has one. None stands for no type."""
         return DEFAULT_ROLES | self.event_types
+
+    def fixed_rank(self, axis: Literal["users", "items"]) -> int | None:
+        """The rank that is set for one axis's neighbours, if any is."""
+        return (self.user_neighbor_rank if axis == "users" else self.item_neighbor_rank) or self.neighbor_rank
 
     @model_validator(mode="after")
     def _scale_ascends(self) -> Self:

@@ -5,10 +5,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from app.cli.workspace import throwaway_workspace
 from app.data.interactions import Index, Interactions, TrainingData, Type
+from app.dataset_settings import DatasetSettings
 from app.linalg.sparse import SparseRows
+from app.store import datasets
 from app.transfer.files.options import ReadOptions
 from app.transfer.files.ratings import open_ratings
+from app.transfer.importing import ImportRules, import_file
+from app.worker.load import load_data
 
 
 def read_log(path: Path, *, events: bool = False) -> Interactions:
@@ -22,6 +27,16 @@ def read_log(path: Path, *, events: bool = False) -> Interactions:
     return Interactions.of(
         users, items, frame["rating"].to_numpy(), frame["timestamp"].to_numpy(), types, shape
     )
+
+
+def imported(path: Path, *, events: bool, item_column: str | None = None) -> Interactions:
+    """A file as a fit sees it after an import, with its types, sessions and guests."""
+    with throwaway_workspace() as scratch, path.open("rb") as file:
+        rules = ImportRules(settings=DatasetSettings(feedback="events" if events else "ratings"))
+        import_file(scratch.database, "file", file, ReadOptions(item_column=item_column), rules)
+        with scratch.database.read() as connection:
+            dataset = datasets.get(connection, "file")
+        return load_data(scratch.database, dataset).interactions
 
 
 def read_ratings(path: Path) -> SparseRows:

@@ -18,38 +18,23 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from app.cli.workspace import throwaway_workspace
 from app.data.events import positive
 from app.data.interactions import NO_HISTORY, History, Interactions
 from app.data.timeline import before
-from app.dataset_settings import DatasetSettings
 from app.linalg.sparse import SparseRows
 from app.models.affinity import strongest
 from app.models.relevance import SHORTLIST, ListModel
-from app.store import datasets
 from app.timestamps import SENT_AT
 from app.training.fit import fit
 from app.training.list_quality import LENGTH, grade
 from app.training.options import FitOptions
-from app.transfer.files.options import ReadOptions
-from app.transfer.importing import ImportRules, import_file
-from app.worker.load import load_data
-from benchmarks.files import data_of
+from benchmarks.files import data_of, imported
 
 GOAL = 1.1
 EASE_PENALTIES = (30, 100, 300, 1000, 3000)
 Items = NDArray[np.int32]
 Case = tuple[History, NDArray[np.bool_], Items]
 """What is known, which items may be listed, and which are to be found."""
-
-
-def load(path: Path, item_column: str | None) -> Interactions:
-    with throwaway_workspace() as scratch, path.open("rb") as file:
-        rules = ImportRules(settings=DatasetSettings(feedback="events"))
-        import_file(scratch.database, "shop", file, ReadOptions(item_column=item_column), rules)
-        with scratch.database.read() as connection:
-            dataset = datasets.get(connection, "shop")
-        return load_data(scratch.database, dataset).interactions
 
 
 def orders(log: Interactions) -> Iterator[tuple[int, int, Items]]:
@@ -141,7 +126,7 @@ def main() -> int:
         "--until", type=float, default=1, help="use only this share of the log, to develop on"
     )
     arguments = parser.parse_args()
-    whole = load(arguments.file, arguments.item_column)
+    whole = imported(arguments.file, events=True, item_column=arguments.item_column)
     cut, end = np.quantile(whole.times, [0.9 * arguments.until, arguments.until], method="lower")
     past, log = before(whole, cut), positive(before(whole, end + 1))
     model = fit(data_of(past), FitOptions(events=True, max_rank=1))[0].lists

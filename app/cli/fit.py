@@ -21,7 +21,7 @@ def fit(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Fit a dataset and publish its model. Settings given are kept."""
+    """Fit a dataset and publish its model. Settings given are kept, and `null` makes one automatic."""
     from app.cli.own_fit import fit_now
     from app.cli.validation import checked_id, validated
     from app.cli.workspace import open_workspace

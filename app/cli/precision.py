@@ -12,7 +12,7 @@ from app.cli.parameters import AsJson, Axis, Dataset
 if TYPE_CHECKING:
     from app.serving.ranks import PrecisionReport, RankRow
 
-FIRST_RANKS_SHOWN = 8
+LANDMARKS = [2**power for power in range(11)]
 
 
 def precision(
@@ -21,11 +21,11 @@ def precision(
     ranks: Annotated[list[str] | None, Option(metavar="RANKS", help="Such as 2,16,500.")] = None,
     target: Annotated[float | None, Option(help="The precision to keep, such as 0.95.")] = None,
     epsilon: Annotated[float | None, Option(help="Also size a random projection with this error.")] = None,
-    every_rank: Annotated[bool, Option("--all", help="List every rank, as --json does.")] = False,
+    every_rank: Annotated[bool, Option("--all", help="List every kept rank, as --json does.")] = False,
     plot: Annotated[Path | None, Option(metavar="FILE", help="Draw a .png, .svg or .pdf too.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show how much of the cosine ranking each rank keeps."""
+    """Show which rank to use: what each keeps, what it is worth, and what it costs."""
     from app.cli.plot import plot_precision
     from app.cli.validation import validated
     from app.cli.workspace import fitted
@@ -34,43 +34,47 @@ def precision(
     query = validated(PrecisionQuery, axis=axis, ranks=ranks, target=target, epsilon=epsilon)
     with fitted(dataset) as call:
         report = asyncio.run(report_precision(call, dataset, query))
+        shown = report.ranks
+        if not ranks:
+            marks = query.model_copy(update={"ranks": _landmarks(report)})
+            shown = asyncio.run(report_precision(call, dataset, marks)).ranks
     if plot:
-        plot_precision(report, dataset, plot)
+        plot_precision(report, [row for row in shown if row.rank > report.ranks[-1].rank], dataset, plot)
     if as_json:
         print_json(report)
     else:
-        _print_report(report, report.ranks if ranks or every_rank else _landmarks(report))
+        _print_report(report, report.ranks if every_rank else shown)
 
 
-def _landmarks(report: "PrecisionReport") -> list["RankRow"]:
-    """The first ranks, the powers of two, the recommended rank and the last."""
-    named = {*range(FIRST_RANKS_SHOWN + 1), report.recommended_rank, report.ranks[-1].rank}
-    return [row for row in report.ranks if row.rank in named or row.rank.bit_count() == 1]
+def _landmarks(report: "PrecisionReport") -> list[int]:
+    """The powers of two, the recommended and the needed rank, and the last that is kept."""
+    return [*LANDMARKS, report.recommended_rank, report.needed_rank or 1, report.ranks[-1].rank]
 
 
 def _print_report(report: "PrecisionReport", rows: list["RankRow"]) -> None:
+    say(report.advice)
     print_table(
-        ["Rank", "Singular value", "Precision", "±", "Loss", "Spectral", "Recall@10", "Frobenius"],
+        ["Rank", "Precision", "±", "Recall@10", "Neighbour NDCG", "Memory, MB", "Search, ms"],
         (
             [
-                Figure(f"{'*' if row.rank == report.recommended_rank else ''}{row.rank}"),
-                figure(row.singular_value, ",.2f"),
-                *(figure(share, ".1%") for share in _shares(row)),
+                Figure(f"{'*' * (row.rank == report.needed_rank)}{row.rank}"),
+                Figure(f"{'~' * _is_estimate(row)}{figure(row.estimated_precision, '.1%')}"),
+                figure(row.estimated_margin, ".1%"),
+                figure(row.neighbor_recall, ".1%"),
+                figure(row.neighbor_ndcg, ".3f"),
+                figure(row.bytes / 1e6, ",.2f"),
+                figure(row.search_ms, ".3f"),
             ]
             for row in rows
         ),
     )
-    rank, goal = report.recommended_rank, f"{report.target * 100:g}% precision among {report.axis}"
-    if report.target_met:
-        say(f"* Rank {rank} is the smallest that keeps {goal}.")
-    elif report.triplets:
-        say(f"* No rank up to {rank} keeps {goal}. Raise --max-rank in `rankwise fit`.")
-    else:
-        say(f"* There are too few distinct {report.axis} to measure precision.")
+    if any(row.rank == report.needed_rank for row in rows):
+        say("* The smallest rank that reaches the target.")
+    if any(map(_is_estimate, rows)):
+        say("~ An estimate, since the model does not keep this rank.")
     if report.johnson_lindenstrauss_dimension:
         say(f"A random projection would need {report.johnson_lindenstrauss_dimension:,} dimensions.")
 
 
-def _shares(row: "RankRow") -> tuple[float | None, ...]:
-    sampled = (row.precision, row.margin, row.precision_loss)
-    return *sampled, row.spectral_precision, row.neighbor_recall, row.frobenius_error
+def _is_estimate(row: "RankRow") -> bool:
+    return row.precision is None and row.estimated_precision is not None

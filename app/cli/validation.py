@@ -4,6 +4,7 @@ from typing import Any, TypeVar, get_origin
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from app.dataset_settings import DatasetSettings
 from app.errors import Invalid
 from app.schemas import Id
 
@@ -26,6 +27,8 @@ def validated(schema: type[Schema], **values: Any) -> Schema:
     for name, field_info in schema.model_fields.items():
         if name in given and get_origin(field_info.annotation) is dict:  # typed as NAME=VALUE
             given[name] = dict(pair.rpartition("=")[::2] for pair in given[name])
+        if schema is DatasetSettings and given.get(name) == "null":  # elsewhere it could be somebody's id
+            given[name] = None
     try:
         return schema.model_validate(given, strict=False)
     except ValidationError as error:

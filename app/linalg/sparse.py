@@ -100,6 +100,11 @@ class SparseRows:
         )
         return SparseRows(starts, columns, values, self.width)
 
+    def where(self, kept: NDArray[np.bool_]) -> "SparseRows":
+        """The same table with only the `kept` entries."""
+        starts = np.append(0, np.cumsum(kept))[self.starts]
+        return SparseRows(starts, self.columns[kept], self.values[kept], self.width)
+
     def held(self, rows: NDArray[np.int32], columns: NDArray[np.int32]) -> list[tuple[int, float]]:
         """The position and value of each of these cells that has an entry. One outside the table has none."""
         return _held(self.csr, rows, columns)

@@ -5,7 +5,7 @@ A scan of the quantised vectors leaves only a few to be compared in full.
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,8 @@ from app.linalg.topk import insert, marked
 NOISE = 1e-6
 # A smaller value counts as 0, since float32 cannot hold its reciprocal for long.
 SMALLEST = 1e-30
+Axis = Literal["users", "items"]
+AXES: tuple[Axis, Axis] = "users", "items"
 Found = tuple[NDArray[np.int32], NDArray[np.float32]]
 
 
@@ -39,6 +41,12 @@ class Space:
     item_vectors: NDArray[np.float32]
     user_quantized: NDArray[np.int8]
     item_quantized: NDArray[np.int8]
+
+    def search(self, axis: Axis, rank: int) -> "CosineSearch":
+        """Prepare a search of one axis at one rank, which reads every vector."""
+        if axis == "users":
+            return CosineSearch.of(self.user_vectors, self.user_quantized, rank)
+        return CosineSearch.of(self.item_vectors, self.item_quantized, rank)
 
     def project_user(self, items: NDArray[np.int32], values: NDArray[np.float32]) -> NDArray[np.float32]:
         """a V, shape (r,), of a user with `values` at `items`."""

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from app.limits import MAX_BATCH, MAX_RANK
+from app.models.neighbors import Axis
 from app.schemas import Id, Schema
 from app.services import rotation
 from app.services.list_options import Listed, RuleOptions, list_query
@@ -24,7 +25,6 @@ from app.serving.context import Context
 from app.serving.ranks import neighbor_rank
 from app.serving.recommend import ItemList, recommend
 from app.serving.scorers.personal import PERSONAL, RankBy
-from app.serving.served import Axis
 from app.store import datasets, interactions, users
 from app.transfer import exporting
 from app.transfer.files.writer import Format

@@ -8,6 +8,7 @@ from pydantic import Field, PositiveInt, field_validator
 
 from app.data.interactions import ABSENT
 from app.limits import MAX_BATCH
+from app.models.neighbors import Axis
 from app.schemas import Schema
 from app.services import visitors
 from app.services.list_options import Filtered
@@ -16,7 +17,6 @@ from app.services.runtime import Call, is_small
 from app.serving.context import Context
 from app.serving.neighbors import NeighborList, NeighborQuery, item_neighbors, user_neighbors
 from app.serving.ranks import PrecisionReport, neighbor_rank, precision_report
-from app.serving.served import Axis
 from app.store import interactions, keys, schema, users
 
 

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,15 +16,13 @@ from app.data.interactions import Type
 from app.linalg.simd import aligned
 from app.linalg.sparse import SparseRows
 from app.models.model import Model
-from app.models.neighbors import CosineSearch
+from app.models.neighbors import Axis, CosineSearch
 from app.store import models
 from app.store.database import Connection
 from app.store.models import ModelRecord
 from app.training.artifact import ALIGNMENT, Unreadable, unpack
 
 log = logging.getLogger(__name__)
-
-Axis = Literal["users", "items"]
 
 SEARCHES_KEPT = 8
 GRACE_SECONDS = 2.0
@@ -83,12 +80,7 @@ class ServedModel:
     def search(self, axis: Axis, rank: int) -> CosineSearch:
         """The search of one axis at one rank. Making it reads every vector, so the last few are kept."""
         if not (search := self.searches.get((axis, rank))):
-            space = self.model.space
-            if axis == "users":
-                search = CosineSearch.of(space.user_vectors, space.user_quantized, rank)
-            else:
-                search = CosineSearch.of(space.item_vectors, space.item_quantized, rank)
-            self.searches[axis, rank] = search
+            search = self.searches[axis, rank] = self.model.space.search(axis, rank)
             for oldest in list(self.searches)[:-SEARCHES_KEPT]:
                 self.searches.pop(oldest, None)
         return search

@@ -71,9 +71,11 @@ def _check_feedback(dataset: Dataset, new: DatasetSettings) -> None:
 
 
 def _check_together(settings: DatasetSettings) -> None:
-    if settings.neighbor_rank and settings.neighbor_rank > settings.max_rank:
-        detail = f"neighbor_rank {settings.neighbor_rank} is above max_rank {settings.max_rank}. Change one."
-        raise Invalid("invalid_settings", detail)
+    for name in ("neighbor_rank", "user_neighbor_rank", "item_neighbor_rank"):
+        if settings.max_rank and ((rank := getattr(settings, name)) or 0) > settings.max_rank:
+            raise Invalid(
+                "invalid_settings", f"{name} {rank} is above max_rank {settings.max_rank}. Change one."
+            )
     scale, threshold = settings.scale, settings.like_threshold
     if scale and threshold is not None and not scale[0] <= threshold <= scale[1]:
         raise Invalid("invalid_settings", f"like_threshold {threshold:g} must lie within the scale.")

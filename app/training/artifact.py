@@ -26,6 +26,8 @@ from app.models.item_weights import ItemWeights
 from app.models.model import Model, RatingModel
 from app.models.neighbors import Space
 from app.models.popularity import Popularity
+from app.models.precision.estimate import Curve
+from app.models.precision.neighbor_quality import NeighborQuality
 from app.models.precision.report import AxisPrecision, Precision
 from app.models.ranker import Ranker
 from app.models.relevance import ListModel
@@ -64,7 +66,12 @@ def _part(build: Callable[..., Any], names: str, **parts: _Part) -> _Part:
 
 _INDEX = _part(Index, "keys rows_by_key")
 _SCALE = _part(Scale, "centre unit levels discrete")
-_AXIS = _part(AxisPrecision, "precision? margin? neighbor_recall? tied_share? triplets exact")
+_AXIS = _part(
+    AxisPrecision,
+    "precision? margin? neighbor_recall? tied_share? triplets exact rough? quality?",
+    rough=_part(Curve, "precision margin"),
+    quality=_part(NeighborQuality, "ranks ndcg margins"),
+)
 _FIGURE = _part(Figure, "values usual")
 _TABLE = _part(ItemWeights, "targets strengths")
 _MODEL = _part(

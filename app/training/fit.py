@@ -10,12 +10,12 @@ from app.models.interaction_svd import fit_interaction_svd
 from app.models.model import Model, RatingModel
 from app.models.neighbors import design_values, fit_space
 from app.models.popularity import measure_popularity
-from app.models.precision.report import measure_precision
 from app.models.suspects.ranking import rank_suspects
 from app.models.worth import default_worth, types_in
 from app.training.imputation import fit_imputer
 from app.training.lists import fit_list_svd, fit_lists
 from app.training.options import FitOptions
+from app.training.space import fit_measured_space
 from app.training.validate import Tuning, Validation, validate
 
 
@@ -52,12 +52,12 @@ def fit_tuned(
     lists = replace(fit_lists(log, svd, threshold, worth, ordered=tuning.ordered), ranker=tuning.ranker)
     chart = fit_chart(log)
     del svd, log  # They are as large as the space that comes next.
-    begin_stage("svd")
     design = ratings.with_values(design_values(ratings.values, events=options.events))
-    space = fit_space(design, options.max_rank)
-    if (precision := tuning.precision) is None:
-        begin_stage("precision")
-        precision = measure_precision(design, space)
+    if precision := tuning.precision:
+        begin_stage("svd")
+        space = fit_space(design, len(precision.frobenius_error))
+    else:
+        space, precision = fit_measured_space(design, options, begin_stage)
     popularity = measure_popularity(ratings.columns, ratings.values, ratings.width, threshold)
     begin_stage("suspects")
     suspects = None if options.events else rank_suspects(ratings, popularity)

@@ -11,6 +11,8 @@ from app.data.scale import without_strays
 from app.models.popularity import default_like_threshold
 from app.training.imputation import ImputerOptions
 
+USUAL_RANK = 128
+
 
 @dataclass(frozen=True)
 class FitOptions:
@@ -19,8 +21,16 @@ class FitOptions:
     events: bool = False
     scale: tuple[float, float] | None = None
     like_threshold: float | None = None
-    max_rank: int = 128
+    max_rank: int | None = None
     imputer: ImputerOptions = field(default_factory=ImputerOptions)
+    target_precision: float = 0.9
+    neighbor_rank: int = 0
+    """The highest rank that the settings fix for neighbours."""
+
+    @property
+    def first_rank(self) -> int:
+        """The rank that is kept whatever its precision, if the table is large enough."""
+        return self.max_rank or max(USUAL_RANK, self.neighbor_rank)
 
     def usable(self, log: Interactions) -> Interactions:
         """What lists learn from: no return, dislike or stray. With a scale, no rating is a stray."""

@@ -68,7 +68,8 @@ def tuning_of(previous: Model, data: TrainingData, options: FitOptions) -> Tunin
     """
     gone = np.any(data.users.rows(previous.data.users.keys) == ABSENT)
     table, space = options.feedback(data.interactions), previous.space
-    if gone or len(space.values) != min(options.max_rank, table.height, table.width):
+    kept = len(space.values)
+    if gone or kept != min(options.max_rank or max(kept, options.first_rank), table.height, table.width):
         return None
     if types_in(data.interactions) != types_in(previous.data.interactions):
         return None

@@ -11,6 +11,8 @@ from app.data.events import ratings_of
 from app.dataset_settings import DatasetSettings
 from app.errors import NotFound, Unavailable
 from app.models.model import Model
+from app.models.neighbors import AXES
+from app.models.precision.cost import time_search
 from app.serving.served import download
 from app.store import datasets, fits, models
 from app.store.database import Database
@@ -156,11 +158,15 @@ def find_previous(database: Database, dataset: Dataset) -> Previous | None:
 
 def fit_options(settings: DatasetSettings) -> FitOptions:
     """What of a dataset's settings a fit follows."""
-    imputer, events = (
-        ImputerOptions(settings.method, settings.rank, settings.fill),
-        settings.feedback == "events",
+    return FitOptions(
+        events=settings.feedback == "events",
+        scale=settings.scale,
+        like_threshold=settings.like_threshold,
+        max_rank=settings.max_rank,
+        imputer=ImputerOptions(settings.method, settings.rank, settings.fill),
+        target_precision=settings.target_precision,
+        neighbor_rank=max(settings.fixed_rank(axis) or 0 for axis in AXES),
     )
-    return FitOptions(events, settings.scale, settings.like_threshold, settings.max_rank, imputer)
 
 
 def _summary(model: Model) -> dict[str, Any]:
@@ -172,6 +178,7 @@ def _summary(model: Model) -> dict[str, Any]:
         "ratings": learnt + strays,
         "strays": strays,
         "max_rank": len(model.space.values),
+        "search_ms": {axis: time_search(model.space, axis) for axis in AXES},
         "method": model.ratings.imputer.method if model.ratings else None,
         "rank": model.ratings.imputer.rank if model.ratings else None,
         "like_threshold": model.popularity.like_threshold,

@@ -6,12 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.linalg.sparse import SparseRows
-from app.models.neighbors import fit_space
+from app.models.neighbors import Axis, fit_space
 from app.models.precision.report import AxisPrecision, Precision, measure_precision
-from app.serving.served import Axis
-from app.training.options import FitOptions
+from app.training.options import USUAL_RANK
 
-CAPPED_RANK = FitOptions().max_rank
+CAPPED_RANK = USUAL_RANK
 # Rank 1 scores 0 on positive ratings, which leaves no percentage to take.
 LOW_RANKS = range(2, 65)
 SPECTRUM_STEPS = 20
@@ -40,7 +39,7 @@ class Curves:
         return len(self.singular_values) == len(self.report.value_sums)
 
     def among(self, axis: Axis) -> AxisPrecision:
-        return self.report.users if axis == "users" else self.report.items
+        return self.report.among(axis)
 
     def sampled(self, axis: Axis) -> NDArray[np.float64]:
         return or_nan(self.among(axis).precision, len(self.ranks))

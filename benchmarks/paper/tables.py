@@ -9,7 +9,7 @@ from scipy.stats import skew
 
 from app.cli.output import Figure, print_table
 from app.dataset_settings import DatasetSettings
-from app.serving.served import Axis
+from app.models.neighbors import Axis
 from benchmarks.paper.curves import CAPPED_RANK, LOW_RANKS, MAPES
 from benchmarks.paper.study import MAX_RANDOM_RATINGS, PAPER_MAPE, SPARSITIES, Study
 

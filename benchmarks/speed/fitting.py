@@ -31,7 +31,7 @@ RMSE_PEERS = {
 
 def whole_fit(ratings: SparseRows) -> None:
     dated, matrix = data_of(with_dates(ratings)), peers.as_scipy(ratings)
-    ours = timed(lambda: fit(dated, FitOptions()))[0]
+    ours = timed(lambda: fit(dated, FitOptions(max_rank=128)))[0]
     theirs = [timed(peers.cmfrec(ratings))[0], timed(lambda: peers.fit_implicit(matrix))[0]]
     with threadpool_limits(1):  # its fastest setting in svd.py
         theirs.append(timed(lambda: peer_values(matrix))[0])

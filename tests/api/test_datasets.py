@@ -44,7 +44,7 @@ def test_the_state_tells_whether_the_model_is_up_to_date(service):
     state = service.get()
     assert (state["users"], state["items"], state["ratings"], state["model_version"]) == (5, 4, 18, 1)
     assert state["up_to_date"]
-    assert service.configure(max_rank=128)["up_to_date"]
+    assert service.configure(max_rank=None)["up_to_date"]
     assert not service.configure(max_rank=2)["up_to_date"]
 
 

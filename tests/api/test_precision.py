@@ -1,5 +1,7 @@
 import math
+import re
 
+import numpy as np
 import pytest
 
 from tests.service import LUNCH, two_camps
@@ -26,6 +28,54 @@ def test_above_max_rank_only_the_estimate_is_known(service):
     assert (beyond["rank"], beyond["precision"]) == (20, None)
     assert kept["spectral_precision"] < beyond["spectral_precision"] < 1
     assert (report["target_met"], report["recommended_rank"]) == (False, 3)
+    assert (kept["estimated_precision"], kept["estimated_margin"]) == (kept["precision"], kept["margin"])
+    service.configure(max_rank=None)
+    service.fit()
+    (measured,) = service.get("/precision", ranks=20)["ranks"]
+    assert beyond["estimated_precision"] == pytest.approx(
+        measured["precision"], abs=beyond["estimated_margin"]
+    )
+
+
+def test_following_the_advice_meets_the_target(service):
+    service.load(two_camps(), max_rank=3, target_precision=0.98)
+    report = service.get("/precision")
+    assert f"about rank {report['needed_rank']} (0.1 MB of vectors and " in report["advice"]
+    service.configure(max_rank=int(re.search(r"raise max_rank from 3 to (\d+)", report["advice"])[1]))
+    service.fit()
+    after = service.get("/precision")
+    assert after["target_met"]
+    assert after["advice"].startswith(f"Rank {after['needed_rank']} is the smallest that keeps 98% precision")
+
+
+def test_the_advice_names_a_lower_rank_that_serves_better_and_a_majority_of_ties(service):
+    random = np.random.default_rng(0)
+    rows = {(user, 8 * n + user % 8) for user in range(1000) for n in random.integers(100, size=10).tolist()}
+    service.load([(*pair, 1) for pair in rows], target_precision=0.999)
+    report = service.get("/precision")
+    assert re.search(r"; \d\d% of triplets are tied", report["advice"])
+    graded = {
+        row["rank"]: row["neighbor_ndcg"] for row in report["ranks"] if row["neighbor_ndcg"] is not None
+    }
+    assert f"so set user_neighbor_rank to {max(graded, key=graded.get)};" in report["advice"]
+
+
+def test_each_rank_has_its_cost(service):
+    service.load(two_camps(), max_rank=10)
+    low, high = service.get("/precision", ranks="2,30")["ranks"]
+    assert (low["bytes"], high["bytes"]) == (100 * 2 * 5, 100 * 30 * 5)
+    assert 0 < low["search_ms"] <= high["search_ms"]
+
+
+def test_each_axis_may_have_a_rank_of_its_own(service):
+    def ranks():
+        return [service.get(f"/{path}/neighbors")["rank"] for path in ("users/u0", "items/i0")]
+
+    service.load(two_camps(), neighbor_rank=5, item_neighbor_rank=7)
+    assert (service.get()["max_rank"], ranks()) == (None, [5, 7])
+    service.configure(user_neighbor_rank=3, item_neighbor_rank=None)
+    assert ranks() == [3, 5]
+    assert "user_neighbor_rank 3" in service.configure(max_rank=2, neighbor_rank=1, status=422)["detail"]
 
 
 def test_a_small_table_is_counted_exactly(service):

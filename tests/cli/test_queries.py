@@ -76,7 +76,8 @@ def test_precision_marks_the_recommended_rank(rankwise, lunch):
     rank = lunch.get("/precision", target=1)["recommended_rank"]
     rows = rankwise.rows("precision", "shop", "--target", 1)
     (marked,) = (row for row in rows if row[0] == f"*{rank}")
-    assert marked[2] == "100.0%"
+    assert marked[1] == "100.0%"
+    assert rankwise("precision", "shop").startswith(lunch.get("/precision")["advice"][:40])
 
 
 def test_precision_is_plotted(rankwise, lunch):
@@ -121,3 +122,9 @@ def test_a_mistake_is_one_line_that_names_it(rankwise, lunch):
     }
     for command, named in mistakes.items():
         assert named in rankwise.refusal(*command.split()), command
+
+
+def test_null_makes_a_setting_automatic_again(rankwise, lunch):
+    rankwise("fit", "shop", "--max-rank", 2)
+    rankwise("fit", "shop", "--max-rank", "null")
+    assert (lunch.get()["max_rank"], lunch.get()["model"]["max_rank"]) == (None, 4)

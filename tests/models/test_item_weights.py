@@ -19,7 +19,10 @@ def test_links_hold_what_the_svd_misses_at_the_closest_items(monkeypatch, budget
     monkeypatch.setattr(links_module, "MAX_PAIRS", budget)
     ratings = planted_ratings(250, 200, density=0.08)
     svd = fit_interaction_svd(ratings)
-    users, right = lightest_users(scaled_interactions(ratings, svd.item_scales, weighted=False)).to_dense(), svd.item_vectors
+    users, right = (
+        lightest_users(scaled_interactions(ratings, svd.item_scales, weighted=False)).to_dense(),
+        svd.item_vectors,
+    )
     gram = users.T @ users
     missed = gram - right @ right.T @ gram
     closeness = (gram - np.diag(gram.diagonal())) * svd.item_scales

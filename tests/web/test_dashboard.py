@@ -82,7 +82,8 @@ def test_the_slider_shows_a_ranks_cost_and_the_button_applies_it(visit, shop):
     expect(visit.card("See the effect")).to_contain_text("At rank 3,")
     visit.press("Use rank 3")
     expect(page.get_by_text("Rank 3 is in use.")).to_be_visible()
-    assert shop.get()["neighbor_rank"] == 3
+    assert (shop.get()["item_neighbor_rank"], shop.get()["user_neighbor_rank"]) == (3, None)
+    expect(page.locator(".advice")).to_have_text(shop.get("/precision", axis="items")["advice"])
     visit.press("Back to automatic")
     expect(page.get_by_text("in use, chosen automatically")).to_be_visible()
 

@@ -3,13 +3,16 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from app.linalg.shards import single_threaded_blas
 from app.linalg.sparse import SparseRows
-from app.models.neighbors import Space
+from app.models.neighbors import AXES, Axis, Space
+from app.models.precision.estimate import Curve, continued, extrapolated
+from app.models.precision.neighbor_quality import NeighborQuality
 from app.models.precision.recall import neighbor_recall
 from app.models.precision.spectrum import tail_sums
 from app.models.precision.triplets import tally_triplets
@@ -28,14 +31,13 @@ class AxisPrecision:
     tied_share: float | None
     triplets: int
     exact: bool
+    rough: Curve | None = None
+    """Precision on a rough SVD that goes past the kept ranks."""
+    quality: NeighborQuality | None = None
 
     def smallest_rank(self, target: float) -> int | None:
-        """The smallest rank whose precision reaches `target`, if any does."""
-        if self.precision is None:
-            return None
-        reaching = self.precision >= target
-        first = int(reaching.argmax())
-        return first + 1 if reaching[first] else None
+        """The smallest kept rank whose precision reaches `target`, if any does."""
+        return None if self.precision is None else first_rank(self.precision >= target)
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,25 @@ class Precision:
     frobenius_error: NDArray[np.float64]
     value_sums: NDArray[np.float64]
 
+    def among(self, axis: Axis) -> AxisPrecision:
+        """The figures of one axis."""
+        return self.users if axis == "users" else self.items
+
+    @cached_property
+    def estimates(self) -> dict[Axis, Curve]:
+        """The precision of every rank of the table, kept or not, for each axis that has any."""
+        return {
+            axis: extrapolated(continued(Curve(own.precision, own.margin), own.rough), self.value_sums)
+            for axis in AXES
+            if (own := self.among(axis)).precision is not None and own.margin is not None
+        }
+
+    def needed_rank(self, axis: Axis, target: float, *, surely: bool = False) -> int | None:
+        """The smallest rank, kept or not, that reaches `target`. With `surely`, its whole margin does."""
+        if (curve := self.estimates.get(axis)) is None:
+            return None
+        return first_rank(curve.precision - curve.margin * surely >= target)
+
     def spectral_precision(self, rank: int) -> float | None:
         """log(σ₁ + … + σ_r) / log(σ₁ + … + σ_N), our reconstruction of the estimate in Yoo (2020),
         doi:10.14801/jkiit.2020.18.3.31. None outside ranks 1 to N, or where the ratio is not a share."""
@@ -57,8 +78,16 @@ class Precision:
         return math.log(kept) / math.log(total) if kept >= 1 and total > 1 else None
 
 
-def measure_precision(design: SparseRows, space: Space) -> Precision:
-    """Measure, for users and for items, what each rank of a space keeps."""
+def first_rank(reaching: NDArray[np.bool_]) -> int | None:
+    """The rank of the first True, if there is one."""
+    first = int(reaching.argmax())
+    return first + 1 if reaching[first] else None
+
+
+def measure_precision(
+    design: SparseRows, space: Space, rough: tuple[Curve | None, Curve | None] = (None, None)
+) -> Precision:
+    """Measure what each rank of a space keeps. `rough` are the curves of users and of items beyond it."""
     by_item = design.transposed()
     with single_threaded_blas():
         if design.height >= design.width:
@@ -67,8 +96,8 @@ def measure_precision(design: SparseRows, space: Space) -> Precision:
             tail = tail_sums(by_item, space.values, space.user_vectors)
         head = np.cumsum(space.values)
         return Precision(
-            users=_measure_axis(design, space.user_vectors),
-            items=_measure_axis(by_item, space.item_vectors),
+            users=_measure_axis(design, space.user_vectors, rough[0]),
+            items=_measure_axis(by_item, space.item_vectors, rough[1]),
             frobenius_error=_frobenius_error(design, space.values, complete=not tail.any()),
             value_sums=np.concatenate([head, head[-1:] + tail]),
         )
@@ -82,7 +111,7 @@ def johnson_lindenstrauss_dimension(rows: int, epsilon: float) -> int:
     return math.floor(Fraction(8 * math.log(max(rows, 1))) / Fraction(epsilon) ** 2) + 1
 
 
-def _measure_axis(rows: SparseRows, vectors: NDArray[np.float32]) -> AxisPrecision:
+def _measure_axis(rows: SparseRows, vectors: NDArray[np.float32], rough: Curve | None) -> AxisPrecision:
     tally = tally_triplets(rows, vectors)
     return AxisPrecision(
         precision=tally.precision(),
@@ -91,6 +120,7 @@ def _measure_axis(rows: SparseRows, vectors: NDArray[np.float32]) -> AxisPrecisi
         tied_share=1 - tally.untied / tally.drawn if tally.drawn else None,
         triplets=tally.untied,
         exact=tally.exact,
+        rough=rough,
     )
 
 

@@ -18,9 +18,8 @@ from app.linalg.svd import reciprocals
 TIE = 1e-9
 MAX_EXACT_ROWS = 128
 PARTNERS = 8
-GROUPS_PER_ROUND = 48_000
-WANTED_UNTIED = 800_000
-MAX_ROUNDS = 8
+GROUPS_PER_ROUND, MAX_GROUPS = 48_000, 384_000
+UNTIED_PER_GROUP = 16
 Z_95 = 1.96
 
 
@@ -61,8 +60,11 @@ class TripletTally:
         return margin
 
 
-def tally_triplets(rows: SparseRows, vectors: NDArray[np.float32], seed: int = 0) -> TripletTally:
-    """Compare the cosines of `rows` (m, width) with those of their `vectors` (m, r)."""
+def tally_triplets(
+    rows: SparseRows, vectors: NDArray[np.float32], seed: int = 0, groups: int = GROUPS_PER_ROUND
+) -> TripletTally:
+    """Compare the cosines of `rows` (m, width) with those of their `vectors` (m, r), in rounds of `groups`.
+    There is more than one round only where many triplets are tied."""
     height = rows.height
     tally_groups = partial(_tally_groups, rows, reciprocals(rows.row_norms()), vectors)
     if height <= MAX_EXACT_ROWS:
@@ -71,12 +73,12 @@ def tally_triplets(rows: SparseRows, vectors: NDArray[np.float32], seed: int = 0
     random = np.random.default_rng(seed)
 
     def draw_round() -> TripletTally:
-        anchors = np.sort(random.integers(height, size=GROUPS_PER_ROUND))
-        return tally_groups(anchors, random.integers(1, height, (GROUPS_PER_ROUND, PARTNERS)), exact=False)
+        anchors = np.sort(random.integers(height, size=groups))
+        return tally_groups(anchors, random.integers(1, height, (groups, PARTNERS)), exact=False)
 
     tally = draw_round()
-    for _ in range(MAX_ROUNDS - 1):
-        if tally.untied >= WANTED_UNTIED:
+    for _ in range(MAX_GROUPS // groups - 1):
+        if tally.untied >= UNTIED_PER_GROUP * groups:
             break
         tally += draw_round()
     return tally

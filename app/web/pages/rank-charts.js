@@ -1,13 +1,12 @@
-import { compact, percent } from "../format.js";
+import { fixed, percent } from "../format.js";
 import { rankChart } from "../parts/chart.js";
 
 export const precisionChart = ({ ranks, target }, onPick) =>
   rankChart({
-    label: "Precision, its estimate and neighbours kept, against rank",
+    label: "Precision and neighbours kept, against rank",
     rows: ranks,
     series: [
       { label: "Precision, with margin", tone: "first", value: (row) => row.precision, margin: (row) => row.margin },
-      { label: "Estimate from the spectrum", tone: "second", value: (row) => row.spectral_precision },
       { label: "Neighbours kept", tone: "third", value: (row) => row.neighbor_recall },
     ],
     top: 1,
@@ -16,12 +15,12 @@ export const precisionChart = ({ ranks, target }, onPick) =>
     onPick,
   });
 
-export const spectrumChart = ({ ranks }, onPick) =>
+export const qualityChart = ({ ranks }, onPick) =>
   rankChart({
-    label: "Singular values against rank",
+    label: "How well neighbours foretell ratings, against rank",
     rows: ranks,
-    series: [{ label: "Singular value", tone: "first", value: (row) => row.singular_value }],
-    top: ranks[0].singular_value || 1,
-    tick: compact,
+    series: [{ label: "NDCG on held-out ratings", tone: "second", value: (row) => row.neighbor_ndcg }],
+    top: Math.max(...ranks.map((row) => row.neighbor_ndcg)) * 1.1 || 1,
+    tick: (ndcg) => fixed(ndcg, 2),
     onPick,
   });

@@ -6,11 +6,11 @@ const HEIGHT = 270;
 const EDGE = { top: 10, right: 12, bottom: 40, left: 42 };
 
 /**
- * `rows` has one entry for each rank from 1. A series is {label, tone, value(row), margin?(row)}, and is
- * left out if its values are null. Returns an element whose `mark(rank)` moves the marker.
+ * `rows` has one entry for each rank from 1. A series is {label, tone, value(row), margin?(row)}, and
+ * skips the rows where its value is null. Returns an element whose `mark(rank)` moves the marker.
  */
 export function rankChart({ label, rows, series, top, tick, target, onPick }) {
-  const drawn = series.filter(({ value }) => rows.every((row) => value(row) != null));
+  const drawn = series.filter(({ value }) => rows.some((row) => value(row) != null));
   const picture = svg("svg", { height: HEIGHT, role: "img", "aria-label": label, onclick: pick });
   const marker = svg("g");
   const floor = HEIGHT - EDGE.bottom;
@@ -20,7 +20,7 @@ export function rankChart({ label, rows, series, top, tick, target, onPick }) {
   const steps = Math.max(rows.length - 1, 1);
   const x = (rank) => EDGE.left + ((rank - 1) / steps) * (right - EDGE.left);
   const y = (value) => floor - Math.min(Math.max(value / top, 0), 1) * (floor - EDGE.top);
-  const points = (value) => rows.map((row) => `${x(row.rank)},${y(value(row))}`);
+  const points = (value) => rows.filter((row) => value(row) != null).map((row) => `${x(row.rank)},${y(value(row))}`);
   const level = (kind, value) => svg(`line.${kind}`, { x1: EDGE.left, x2: right, y1: y(value), y2: y(value) });
 
   function pick({ clientX }) {
@@ -39,7 +39,8 @@ export function rankChart({ label, rows, series, top, tick, target, onPick }) {
     marked = rank;
     fill(marker,
       svg("line.marker", { x1: x(rank), x2: x(rank), y1: EDGE.top, y2: floor }),
-      drawn.map(({ tone, value }) => svg(`circle.${tone}`, { cx: x(rank), cy: y(value(rows[rank - 1])), r: 4.5 })));
+      drawn.map(({ tone, value }) => value(rows[rank - 1]) != null &&
+        svg(`circle.${tone}`, { cx: x(rank), cy: y(value(rows[rank - 1])), r: 4.5 })));
   }
 
   function draw(width) {

@@ -1,0 +1,39 @@
+"""What a rank costs: the memory of its vectors, and the time of one search."""
+
+from functools import partial
+from timeit import repeat
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.models.neighbors import Axis, CosineSearch, Space
+
+NEIGHBORS, QUERIES = 10, 5
+Line = tuple[float, float]
+"""Milliseconds at rank 0, and for each further rank."""
+
+
+def vector_bytes(space: Space, rank: int) -> int:
+    """Of the users' and the items' vectors, with their quantised copies."""
+    numbers = (len(space.user_vectors) + len(space.item_vectors)) * rank
+    return numbers * (space.item_vectors.itemsize + space.item_quantized.itemsize)
+
+
+def time_search(space: Space, axis: Axis) -> Line:
+    """The line through a search that scans nothing and one that scans every vector at the highest rank."""
+    search = space.search(axis, len(space.values))
+    idle, whole = (_timed(search, np.full(len(search.vectors), scanned)) for scanned in (False, True))
+    return idle, max(whole - idle, 0) / search.rank
+
+
+def search_ms(line: Line, rank: int) -> float:
+    """The time of a search at any rank."""
+    return round(line[0] + line[1] * rank, 4)
+
+
+def _timed(search: CosineSearch, eligible: NDArray[np.bool_]) -> float:
+    queries = search.vectors[np.random.default_rng(0).integers(len(eligible), size=QUERIES)]
+    runs = (
+        repeat(partial(search.nearest, query, eligible, NEIGHBORS), number=1, repeat=3) for query in queries
+    )
+    return 1000 * float(np.median([min(seconds) for seconds in runs]))
