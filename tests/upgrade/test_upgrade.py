@@ -86,8 +86,8 @@ def test_the_pinned_model_answers_as_before(released, films):
     assert neighbors == [pytest.approx(each, abs=1e-5) for each in released["neighbors"]]
     for now, before in zip(films.get("/precision")["ranks"], released["precision"]["ranks"], strict=True):
         assert before.items() <= now.items()
-    assert (films.get()["max_rank"], films.other("lunch").get()["max_rank"]) == (16, 128)
     del films.http.headers["authorization"]
+    assert (films.get()["max_rank"], films.other("lunch").get()["max_rank"]) == (16, 128)
     for item, now in films.other("lunch").predicted("E").items():
         assert now == pytest.approx(released["lunch"][item], abs=1e-3)
 
