@@ -5,12 +5,28 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Callable
+from functools import wraps
 
 import typer
 
 from app.cli import demo, evaluate, exporting, fit, importing, lists, precision, processes, queries
 from app.cli.failures import OneLineFailures
 from app.cli.parameters import ListCommand
+
+
+def query(command: Callable[..., None]) -> Callable[..., None]:
+    """A command that gives one answer, and so loads only the kernels that it calls."""
+
+    @wraps(command)
+    def run(**arguments: object) -> None:
+        from app.linalg.jit import loading_on_demand
+
+        with loading_on_demand():
+            command(**arguments)
+
+    return run
+
 
 cli = typer.Typer(
     cls=OneLineFailures,
@@ -23,11 +39,11 @@ cli.command()(demo.demo)
 cli.command("import", cls=importing.ImportCommand)(importing.import_file)
 cli.command(cls=ListCommand)(exporting.export)
 cli.command(cls=fit.FitCommand)(fit.fit)
-cli.command()(queries.predict)
+cli.command()(query(queries.predict))
 for command in (lists.recommend, lists.trending, lists.related, lists.again):
-    cli.command(cls=ListCommand)(command)
-cli.command(cls=queries.NeighborsCommand)(queries.neighbors)
-cli.command()(precision.precision)
+    cli.command(cls=ListCommand)(query(command))
+cli.command(cls=queries.NeighborsCommand)(query(queries.neighbors))
+cli.command()(query(precision.precision))
 cli.command(cls=evaluate.EvaluateCommand)(evaluate.evaluate)
 cli.command()(exporting.backup)
 for process in (processes.serve, processes.api, processes.worker):
