@@ -65,6 +65,9 @@ def main() -> int:
     arguments, ratios = parser.parse_args(), []
     with TemporaryDirectory(prefix="rankwise-") as folder:
         os.environ.update(RANKWISE_DATABASE_URL=f"sqlite:///{folder}/rankwise.db", RANKWISE_CACHE_DIR=folder)
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installation has bytecode, as the peer does.
+        if arguments.cpu:
+            os.environ["OMP_NUM_THREADS"] = "1"  # Idle BLAS threads spin, which would slow the peer.
         for query in fitted_queries(arguments.file or write_generated(Path(folder) / "ratings.csv")):
             rounds = [
                 [seconds_of(command, cpu=arguments.cpu) for command in (["-m", "app", *query], ["-c", PEER])]

@@ -16,14 +16,20 @@ from app.cli.parameters import ListCommand
 
 
 def query(command: Callable[..., None]) -> Callable[..., None]:
-    """A command that gives one answer, and so loads only the kernels that it calls."""
+    """A command that gives one answer, and spends most of its time starting. It loads only the kernels that
+    it calls, and collects no garbage, since nearly all that it makes is modules."""
 
     @wraps(command)
     def run(**arguments: object) -> None:
-        from app.linalg.jit import loading_on_demand
+        gc.disable()
+        try:
+            from app.linalg.jit import loading_on_demand
 
-        with loading_on_demand():
-            command(**arguments)
+            with loading_on_demand():
+                command(**arguments)
+        finally:
+            gc.freeze()  # or the next allocation would start the collection that was put off
+            gc.enable()
 
     return run
 

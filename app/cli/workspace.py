@@ -66,6 +66,7 @@ def open_workspace(**overrides: object) -> Iterator[Workspace]:
     level, settings = log.level, read_settings(**overrides)
     if "log_level" not in settings.model_fields_set:
         log.setLevel(logging.CRITICAL)
+        logging.getLogger("app.linalg.jit").setLevel(logging.WARNING)  # It says why a first query is slow.
     try:
         with open_database(settings) as database:
             yield Workspace(settings, database)

@@ -6,7 +6,6 @@ takes a fraction of the time that converging would.
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import eigh, lu
 
 from app.linalg.products import LinearMap, times, transposed_times
 from app.linalg.sparse import SparseRows
@@ -20,6 +19,8 @@ def rough_projections(matrix: SparseRows, rank: int) -> tuple[NDArray[np.float32
     if matrix.height < matrix.width:
         columns, rows = rough_projections(matrix.transposed(), rank)
         return rows, columns
+    from scipy.linalg import eigh, lu  # slow to import, and no query needs it
+
     operator, size = LinearMap.of(matrix), matrix.width
     basis = np.random.default_rng(0).standard_normal((size, min(rank, size)), np.float32)
     for _ in range(ITERATIONS):

@@ -20,7 +20,6 @@ _Array = TypeVar("_Array", bound=NDArray[Any])
 # Work is counted in scales of about a nanosecond. With less than this, waking a thread does not pay.
 MIN_SHARD_WORK = 200_000
 _POOL_NAME = "shards"
-_blas_controller = cache(ThreadpoolController)
 _blas_lock = threading.Lock()
 _blas_limit = ExitStack()
 _blas_holders = 0
@@ -80,6 +79,13 @@ def _shard_count(work: int) -> int:
 def _pool(process: int) -> ThreadPoolExecutor:
     """One pool per process, since threads do not survive a fork."""
     return ThreadPoolExecutor(core_count(), thread_name_prefix=_POOL_NAME)
+
+
+@cache
+def _blas_controller() -> Any:
+    import scipy.linalg  # noqa: F401  (it brings a BLAS of its own, and only loaded ones can be limited)
+
+    return ThreadpoolController()
 
 
 @contextmanager

@@ -1,11 +1,11 @@
 """Predicted ratings by either method, with their intervals and the chance of liking."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import logit, ndtri
 
 from app.data.scale import Scale
 from app.linalg.jit import Vector, kernel
@@ -17,8 +17,8 @@ from app.models.classic import Classic
 
 COVERAGE = 0.8
 _UPPER = (1 + COVERAGE) / 2
-_NORMAL_UPPER = float(ndtri(_UPPER))
-_STEEPNESS = float(logit(_UPPER)) / _NORMAL_UPPER
+_NORMAL_UPPER = NormalDist().inv_cdf(_UPPER)
+_STEEPNESS = float(np.log(_UPPER / (1 - _UPPER))) / _NORMAL_UPPER
 # Keeps the chance defined where every held-out rating was predicted exactly.
 MIN_WIDTH = 1e-6
 

@@ -2,13 +2,10 @@
 
 from pathlib import Path
 
-from alembic import command
-from alembic.config import Config
-from alembic.util import CommandError
-from sqlalchemy import exc
+from sqlalchemy import exc, inspect
 
 from app.errors import Conflict
-from app.store.database import Database, cause_of
+from app.store.database import Connection, Database, cause_of
 
 
 def migrate(database: Database) -> None:
@@ -17,19 +14,37 @@ def migrate(database: Database) -> None:
     database.prepare()
     with database.write() as connection:
         database.dialect.lock_schema(connection)
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(_scripts()).replace("%", "%%"))
-        try:
-            command.upgrade(config, "head")
-        except CommandError as error:
-            detail = f"This database was made by a newer Rankwise or by another program: {error}"
-            raise Conflict("unknown_schema", detail) from error
-        except exc.DBAPIError as error:
-            detail = (
-                f"Rankwise could not set up its tables: {cause_of(error)}. "
-                "It needs a database of its own, in which it may create them."
-            )
-            raise Conflict("migration_failed", detail) from error
+        if not _is_current(connection):
+            _upgrade(connection)
+
+
+def _is_current(connection: Connection) -> bool:
+    """Whether the database has had the last migration. Each script's name starts with its revision."""
+    if not inspect(connection).has_table("alembic_version"):
+        return False
+    last = max(_scripts().glob("versions/[0-9]*.py")).name.partition("_")[0]
+    return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalars().all() == [last]
+
+
+def _upgrade(connection: Connection) -> None:
+    # Alembic is slow to import, and most starts have nothing to migrate.
+    from alembic import command
+    from alembic.config import Config
+    from alembic.util import CommandError
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(_scripts()).replace("%", "%%"))
+    try:
+        command.upgrade(config, "head")
+    except CommandError as error:
+        detail = f"This database was made by a newer Rankwise or by another program: {error}"
+        raise Conflict("unknown_schema", detail) from error
+    except exc.DBAPIError as error:
+        detail = (
+            f"Rankwise could not set up its tables: {cause_of(error)}. "
+            "It needs a database of its own, in which it may create them."
+        )
+        raise Conflict("migration_failed", detail) from error
 
 
 def _scripts() -> Path:

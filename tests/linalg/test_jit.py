@@ -42,19 +42,46 @@ def test_a_read_only_cache_is_used_while_it_is_current_and_named_once_it_is_not(
     def start():
         # Root ignores a folder's permissions unless it gives that right up.
         plain = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
-        script = "from app.anywhere.inner import inner; print(inner(1), len(inner.stats.cache_hits))"
+        script = "from app.anywhere.inner import inner; print(inner(1), inner.stats.cache_misses.total())"
         options = {"cwd": tmp_path, "env": os.environ | {"NUMBA_CACHE_DIR": str(cache)}, "text": True}
         done = subprocess.run([*plain, sys.executable, "-c", script], capture_output=True, **options)
         return done.stdout, done.stderr.splitlines()
 
     cache = tmp_path / "cache"
     (package / "inner.py").write_text(KERNEL.format(imports="", name="inner", body="number + 1"))
-    assert start()[0] == "2 0\n"
+    assert start()[0] == "2 1\n"
     for folder in (cache, *cache.iterdir()):
         folder.chmod(0o555)
-    assert start() == ("2 1\n", [])
+    assert start() == ("2 0\n", [])
 
     (package / "inner.py").write_text(KERNEL.format(imports="", name="inner", body="number + 100"))
     answer, (warning,) = start()
-    assert answer == "101 0\n"
+    assert answer == "101 1\n"
     assert "NUMBA_CACHE_DIR" in warning
+
+
+ON_DEMAND = """
+from pathlib import Path
+from app.anywhere.jit import loading_on_demand, unchecked
+
+with loading_on_demand():
+    from app.anywhere import outer, unused
+    direct = unchecked(outer.outer)
+print(len(list(Path("cache").rglob("*.nbi"))), direct(1), outer.outer(number=2), outer.inner(3))
+"""
+
+
+def test_on_demand_only_the_kernels_in_use_are_compiled_and_later_starts_share_them(package, tmp_path):
+    def run(script):
+        options = {"cwd": tmp_path, "env": os.environ | {"NUMBA_CACHE_DIR": "cache"}, "text": True}
+        done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True, **options)
+        return done.stdout, "Compiling" in done.stderr
+
+    outer = KERNEL.format(imports="from app.anywhere.inner import inner", name="outer", body="inner(number)")
+    (package / "outer.py").write_text(outer)
+    for name in ("inner", "unused"):
+        (package / f"{name}.py").write_text(KERNEL.format(imports="", name=name, body="number + 1"))
+    assert run(ON_DEMAND) == ("0 2 3 4\n", True)
+    assert run(ON_DEMAND) == ("2 2 3 4\n", False)
+    assert run("import app.anywhere.outer") == ("", False)
+    assert run("import app.anywhere.unused") == ("", True)

@@ -1,6 +1,9 @@
+from pathlib import Path
+
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 
 from app.errors import Conflict, Invalid
 from app.store.database import Database
@@ -12,6 +15,13 @@ from tests.processes import eventually
 def test_the_migrated_schema_is_the_declared_one(database):
     with database.read() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+def test_each_script_is_named_for_its_revision_and_the_last_is_the_head():
+    """`migrate` relies on this to tell that a database is current without loading Alembic."""
+    scripts = list(ScriptDirectory(Path(__file__).parents[2] / "migrations").walk_revisions())
+    assert all(Path(script.path).name.startswith(f"{script.revision}_") for script in scripts)
+    assert scripts[0].path == max(script.path for script in scripts)
 
 
 def test_processes_that_start_together_migrate_once(processes):
