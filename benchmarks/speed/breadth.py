@@ -10,7 +10,8 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from app.linalg.sparse import SparseRows
-from benchmarks.generated import generate_ratings
+from app.timestamps import SECOND
+from benchmarks.generated import generate_ratings, with_dates
 from benchmarks.speed.measure import timed
 from tests.processes import Processes
 from tests.service import Client
@@ -18,6 +19,7 @@ from tests.service import Client
 # Users, items and ratings.
 SIZES = {"small": (1_000, 1_700, 100_000), "large": (40_000, 25_000, 5_000_000)}
 HEAVY_RATINGS = 20_000
+LISTS = 2_000
 REPEATS = 7
 
 Timings = Iterator[tuple[str, float]]
@@ -34,7 +36,7 @@ def time_everything_else(url: str | None) -> None:
             processes.environment |= {"RANKWISE_LOG_LEVEL": "warning", "RANKWISE_LEASE_SECONDS": "20"}
             timings = list(_commands(processes, ratings))
             _, client = processes.serve("api")
-            for name, seconds in [*timings, *_reads(client), *_writes(client, ratings)]:
+            for name, seconds in [*timings, *_reads(client), *_scenarios(client), *_writes(client, ratings)]:
                 table[name].append(seconds)
             client.delete()
     print(f"{'Milliseconds':<44}", *(f"{name:>10}" for name in SIZES))
@@ -44,9 +46,13 @@ def time_everything_else(url: str | None) -> None:
 
 def _commands(processes: Processes, ratings: SparseRows) -> Timings:
     columns = {"user": ratings.entry_rows(), "item": ratings.columns, "rating": ratings.values}
-    pl.DataFrame(columns).write_csv(processes.folder / "ratings.csv")
+    seconds = with_dates(ratings).all_times() // SECOND
+    pl.DataFrame(columns | {"timestamp": seconds}).write_csv(processes.folder / "ratings.csv")
     catalogue = pl.DataFrame({"item": range(ratings.width)}).with_columns(
-        title=pl.format("Item {}", "item"), tags=pl.format("t{}|u{}", pl.col("item") % 20, pl.col("item") % 7)
+        title=pl.format("Item {}", "item"),
+        tags=pl.format("t{}|u{}", pl.col("item") % 20, pl.col("item") % 7),
+        brand=pl.format("b{}", pl.col("item") % 50),
+        price=pl.col("item") * 37 % 100,
     )
     catalogue.write_csv(processes.folder / "items.csv")
     for command in (
@@ -62,9 +68,9 @@ def _commands(processes: Processes, ratings: SparseRows) -> Timings:
         "export shop out.csv --what vectors",
         "export shop out.csv --what recommendations",
     ):
-        seconds, finished = timed(lambda command=command: processes.run(*command.split()))
+        taken, finished = timed(lambda command=command: processes.run(*command.split()))
         finished.check_returncode()
-        yield f"rankwise {command.replace('shop ', '').replace('out.csv ', '')}", seconds
+        yield f"rankwise {command.replace('shop ', '').replace('out.csv ', '')}", taken
 
 
 def _reads(client: Client) -> Timings:
@@ -82,11 +88,22 @@ def _reads(client: Client) -> Timings:
         "A user's ratings": lambda n: client.get(f"/users/{n}/ratings"),
         "User neighbours": lambda n: client.get(f"/users/{n}/neighbors"),
         "Item neighbours": lambda n: client.get(f"/items/{n}/neighbors"),
+        "A user's own items again": lambda n: client.get(f"/users/{n}/again"),
+        "Trending over 30 days": lambda _: client.get("/trending", days=30),
+        **{
+            f"Related items, {kind}": lambda n, kind=kind: client.get(f"/items/{n}/related", kind=kind)
+            for kind in ("similar", "together", "next")
+        },
         "A title search": lambda n: client.get("/items", q=f"item {n}99"),
     }
     lists = {
         "Top-10": {},
         "Top-10 with filters": {"tag": "t1", "without_tag": "u1"},
+        "Top-10 with a condition": {"filter": "price < 50 AND brand != 'b1'"},
+        "Top-10 with a boost": {"boost": '{"when": "price > 80", "by": 2}'},
+        "Top-10 with max_per": {"max_per": '{"brand": 1}'},
+        "Top-10 with diversity": {"diversity": 0.3},
+        "Top-10 with fields": {"fields": "brand,price"},
         "Top-10 explained": {"explain": True},
         "Top-1000": {"limit": 1000},
         **{
@@ -97,9 +114,24 @@ def _reads(client: Client) -> Timings:
         yield name, _median(lambda n, options=options: client.recommended(n, **options))
     for name, request in requests.items():
         yield name, _median(request)
-    for path in ("/popular", "/top-rated", "/precision", "/suspects", "/models", ""):
+    for path in ("/popular", "/top-rated", "/trending", "/precision", "/suspects", "/models", ""):
         yield f"GET {path or 'the dataset'}", _median(lambda _, path=path: client.get(path))
     yield "GET /export", timed(lambda: client.get("/export"))[0]
+
+
+def _scenarios(client: Client) -> Timings:
+    client.save_scenario("test", variants={"a": {"share": 0.5}, "b": {"share": 0.5, "filter": "price < 50"}})
+    client.save_scenario("varied", rotate=0.3, explore=0.1)
+    yield "Top-10 in a scenario", _median(lambda n: client.recommended(n, scenario="test"))
+    yield "Top-10 rotated and exploring", _median(lambda _: client.recommended(1, scenario="varied"))
+    shown = [client.get(f"/users/{n % 500}/recommendations", scenario="test") for n in range(LISTS)]
+
+    def click(n: int) -> None:
+        credit = {"item": shown[n]["items"][0]["item"], "recommendation_id": shown[n]["recommendation_id"]}
+        client.post("/events", {"user": n, "type": "click"} | credit)
+
+    yield "A credited click", _median(click)
+    yield f"The statistics of {LISTS:,} lists", _median(lambda _: client.get("/scenarios/test/stats"))
 
 
 def _writes(client: Client, ratings: SparseRows) -> Timings:
@@ -109,6 +141,24 @@ def _writes(client: Client, ratings: SparseRows) -> Timings:
         "Edit one item, then top-10",
         _median(lambda n: (client.post("/items", {"item": n, "title": "New"}), client.recommended(100 + n))),
     )
+    yield "Send one event", _median(lambda n: client.send((200 + n, n, "view")))
+    yield "Top-10 for a user who has just sent one", _median(lambda n: client.recommended(200 + n))
+    yield "A user's events", _median(lambda n: client.get(f"/users/{200 + n}/events"))
+    views = [(300 + n % 500, n * 7 % ratings.width, "view") for n in range(10_000)]
+    yield "Send 10,000 events", timed(lambda: client.send(*views))[0]
+    yield "GET /export/events", timed(lambda: client.get("/export/events"))[0]
+
+    def add_item(n: int) -> None:
+        client.post("/items", {"item": f"new-{n}", "title": f"Item {n}", "tags": [f"t{n}", "u1"]})
+        client.recommended(100 + n)
+
+    yield "Add one item, then top-10", _median(add_item)
+    yield "Top-10 among new items", _median(lambda n: client.recommended(900 + n))
+    yield (
+        "Top-10 for a cart of a new item",
+        _median(lambda n: client.post("/recommendations", {"ratings": [{"item": f"new-{n}"}]})),
+    )
+    yield "Related items of a new item", _median(lambda n: client.get(f"/items/new-{n}/related"))
     rows = [("heavy", item, 1 + item % 5) for item in range(min(ratings.width, HEAVY_RATINGS))]
     yield "Rate every item, up to 20,000", timed(lambda: [client.rate(*rows[half::2]) for half in (0, 1)])[0]
     yield "Top-10 for that user", _median(lambda _: client.recommended("heavy", include_rated=True))

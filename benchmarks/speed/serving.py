@@ -3,126 +3,172 @@
 import time
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from statistics import mean, median
+from subprocess import Popen
 from tempfile import TemporaryDirectory
 
+import httpx2
 import numpy as np
 import orjson
 import polars as pl
 
 from app.linalg.sparse import SparseRows
+from app.timestamps import SECOND
+from benchmarks.generated import with_dates
 from benchmarks.speed import peer_service
 from benchmarks.speed.measure import report, timed
-from benchmarks.speed.wrk import Rate, Target
+from benchmarks.speed.wrk import Rate, Request, Target
 from tests.processes import Processes
 from tests.service import Client
 
-PAIRS = 10_000
+PAIRS, BATCHES = 10_000, 9
+# The two services take turns, so that a slow spell of the machine falls on both.
+ROUNDS, SECONDS = 2, 2
 ADMIN_KEY = "benchmark"
+
+TOP = Request("/users/USER/recommendations")
+NEIGHBORS = Request("/items/ITEM/neighbors")
+RATING = Request("/ratings", '{"user": "USER", "item": "ITEM", "rating": 4}')
+EVENT = Request("/events", '{"user": "USER", "item": "ITEM", "type": "purchase"}')
+
+
+@dataclass(frozen=True)
+class Row:
+    """A load that both services are put under, and the ratio that is its goal."""
+
+    name: str
+    requests: Sequence[Request]
+    peer: str
+    goal: float
+    connections: int = 16
+    peer_requests: Sequence[Request] = ()
+    """If they differ."""
+
+
+def rows(*, postgresql: bool) -> list[Row]:
+    """The reads come first, while the model has seen every user."""
+    mixed = [EVENT, Request(TOP.path, same_user=True), TOP, TOP, TOP]
+    return [
+        Row("Top-10", [TOP], "implicit", 1.5 if postgresql else 2),
+        Row("Item neighbours", [NEIGHBORS], "implicit", 2),
+        Row("Related items", [Request("/items/ITEM/related")], "implicit", 2, peer_requests=[NEIGHBORS]),
+        Row("One prediction", [Request("/users/USER/predictions?item=ITEM")], "Surprise", 1),
+        Row("Top-10, with an event in every five requests", mixed, "SQLAlchemy and implicit", 3),
+        Row("Single ratings", [RATING], "SQLAlchemy", 3, connections=32),
+        Row("Single events", [EVENT], "SQLAlchemy", 3, connections=32),
+    ]
 
 
 def over_http(ratings: SparseRows, urls: Sequence[str | None]) -> None:
-    implicit = peer_service.implicit_rate(ratings)
-    surprise = peer_service.surprise_seconds(ratings, PAIRS)
-    for url in urls:
-        postgresql = bool(url and not url.startswith("sqlite"))
-        print("PostgreSQL" if postgresql else "SQLite", flush=True)
-        with (
-            TemporaryDirectory() as folder,
-            closing(Processes(url or f"sqlite:///{folder}/rankwise.db", Path(folder))) as processes,
-        ):
-            processes.environment |= {"RANKWISE_API_KEY": ADMIN_KEY, "RANKWISE_LOG_LEVEL": "warning"}
-            del processes.environment["RANKWISE_LEASE_SECONDS"]
-            server, client, target = _start(processes, ratings)
-            _fit_twice(client, ratings)
-            top = f"{client.prefix}/users/USER/recommendations"
-            target.load(top, seconds=1, first=ratings.height // 2)
-            cold, warm = target.load(top), target.load(top)
-            report(
-                "Top-10, cold users",
-                str(cold),
-                f"implicit, {implicit}",
-                cold.per_second / implicit.per_second,
-                1 if postgresql else 2,
-            )
-            print(f"Top-10, the same users again: {warm}")
-            _small_reads(client, target)
-            _batch(client, ratings, surprise)
-            client.configure(max_rank=127)  # so that the fit is a cold one
-            client.post("/fits", status=202)
-            print(f"Top-10 during a fit and its model's swap: {_until_refitted(client, target, top)}")
-            client.post("/fits", wait=True)
-            server.terminate()
-            server.wait()
-
-            _, _, target = _start(processes, ratings, "api", "--processes", "2")
-            time.sleep(5)  # the first process to be ready answers for both
-            target.load(top, seconds=1)
-            print(f"Top-10 on two processes: {target.load(top)}")
-            seconds, (_, client, target) = timed(lambda: _start(processes, ratings, "api"))
-            print(f"Restart to ready: {seconds:.1f} s (target 3 s)")
-            bare = peer_service.bare_commits_per_second(url)
-            writes = target.load(f"{client.prefix}/ratings", '{"user": USER, "item": ITEM, "rating": 4}', 32)
-            report("Single writes", str(writes), f"the driver, {bare:,.0f}/s", writes.per_second / bare, 2)
-            client.delete()
+    columns = {"user": ratings.entry_rows(), "item": ratings.columns, "rating": ratings.values}
+    frame = pl.DataFrame(columns | {"timestamp": with_dates(ratings).all_times() // SECOND})
+    late = pl.col("timestamp") > pl.col("timestamp").quantile(0.99)
+    files = [frame.filter(part).write_csv().encode() for part in (~late, late)]
+    with peer_service.running(ratings, urls) as peers:
+        for url, peer in zip(urls, peers, strict=True):
+            print("PostgreSQL" if peer_service.is_postgresql(url) else "SQLite", flush=True)
+            with (
+                TemporaryDirectory() as folder,
+                closing(Processes(url or f"sqlite:///{folder}/rankwise.db", Path(folder))) as processes,
+            ):
+                processes.environment |= {"RANKWISE_API_KEY": ADMIN_KEY, "RANKWISE_LOG_LEVEL": "warning"}
+                del processes.environment["RANKWISE_LEASE_SECONDS"]
+                _on_one_database(processes, files, peer, through_a_fit=peer is peers[0])
 
 
-def _start(processes: Processes, ratings: SparseRows, *command: str) -> tuple:
+def _on_one_database(processes: Processes, files: list[bytes], peer: Target, *, through_a_fit: bool) -> None:
+    server, client, target = _start(processes, peer)
+    _fit_twice(client, files)
+    if through_a_fit:
+        client.configure(max_rank=127)  # so that the fit is a cold one
+        client.post("/fits", status=202)
+        print(f"Top-10 during a fit and its model's swap: {_until_refitted(client, target)}")
+    server.terminate()
+    server.wait()
+
+    # With no worker, no refit takes the cores from either service.
+    seconds, (_, client, target) = timed(lambda: _start(processes, peer, "api"))
+    print(f"Restart to ready: {seconds:.1f} s (target 3 s)")
+    _wait_for_model(client)
+    compare_batches(target, peer)
+    for row in rows(postgresql=peer_service.is_postgresql(processes.environment["RANKWISE_DATABASE_URL"])):
+        compare(row, target, peer)
+    client.delete()
+
+
+def compare(row: Row, ours: Target, peer: Target) -> None:
+    """Report one row. Each round starts at other users."""
+    sides = (ours, row.requests), (peer, row.peer_requests or row.requests)
+    runs = [
+        [
+            target.cycle(requests, row.connections, SECONDS, first=turn * target.users // ROUNDS)
+            for target, requests in sides
+        ]
+        for turn in range(ROUNDS)
+    ]
+    own, theirs = (
+        Rate(mean(run.per_second for run in side), max(run.p99_ms for run in side))
+        for side in zip(*runs, strict=True)
+    )
+    report(row.name, str(own), f"{row.peer}, {theirs}", own.per_second / theirs.per_second, row.goal)
+
+
+def compare_batches(ours: Target, peer: Target) -> None:
+    """Report the median time of one request for many predictions."""
+    random, seconds = np.random.default_rng(0), []
+    with httpx2.Client(trust_env=False, timeout=60) as http:
+
+        def ask(target: Target, body: bytes) -> None:
+            url = f"http://127.0.0.1:{target.port}{target.prefix}/predictions"
+            headers = {"content-type": "application/json", "authorization": f"Bearer {target.key}"}
+            http.post(url, content=body, headers=headers).raise_for_status()
+
+        for _ in range(BATCHES):
+            pairs = random.integers(0, (ours.users, ours.items), (PAIRS, 2)).tolist()
+            body = orjson.dumps({"pairs": [{"user": str(user), "item": str(item)} for user, item in pairs]})
+            seconds.append([timed(partial(ask, target, body))[0] for target in (ours, peer)])
+    own, theirs = (1000 * median(side) for side in zip(*seconds, strict=True))
+    report("10,000 predictions", f"{own:.0f} ms", f"Surprise, {theirs:.0f} ms", theirs / own, 2)
+
+
+def _start(processes: Processes, peer: Target, *command: str) -> tuple[Popen[bytes], Client, Target]:
     server, client = processes.serve(*command)
-    client.prefix = "/v1/datasets/speed"
+    client.prefix, client.http.timeout = "/v1/datasets/speed", 3600
     client.http.headers["authorization"] = f"Bearer {ADMIN_KEY}"
     key = client.http.post("/v1/keys", json={"scope": "write", "dataset": "speed"}).json()["key"]
-    return server, client, Target(client.http.base_url.port, key, ratings.height, ratings.width)
+    return server, client, Target(client.http.base_url.port, key, peer.users, peer.items, client.prefix)
 
 
-def _fit_twice(client: Client, ratings: SparseRows) -> None:
-    """All but a random 1% of the ratings, and then the rest."""
-    frame = pl.DataFrame({"user": ratings.entry_rows(), "item": ratings.columns, "rating": ratings.values})
-    late, seconds = np.random.default_rng(0).random(len(frame)) < 0.01, []
-    client.http.timeout = 3600
-    for part in (frame.filter(~late), frame.filter(late)):
-        upload = partial(client.upload, part.write_csv().encode())
-        print(f"Import of {len(part):,} ratings over HTTP: {timed(upload)[0]:.1f} s")
-        seconds.append(timed(lambda: (client.post("/fits", wait=True), client.recommended(0)))[0])
+def _fit_twice(client: Client, files: list[bytes]) -> None:
+    """All but the newest 1% of the ratings, and then the rest."""
+    seconds = []
+    for file in files:
+        count = file.count(b"\n") - 1
+        print(f"Import of {count:,} ratings over HTTP: {timed(partial(client.upload, file))[0]:.1f} s")
+        seconds.append(timed(lambda: (client.post("/fits", wait=True), _wait_for_model(client)))[0])
         print(f"Stages: {client.get()['model']['seconds']}")
     report(
-        "Refit after 1%", f"{seconds[1]:.1f} s", f"a cold fit, {seconds[0]:.1f} s", seconds[0] / seconds[1], 3
+        "Refit after 1%", f"{seconds[1]:.1f} s", f"a cold fit, {seconds[0]:.1f} s", seconds[0] / seconds[1], 4
     )
 
 
-def _until_refitted(client: Client, target: Target, path: str) -> Rate:
+def _served_version(client: Client) -> int | None:
+    return client.get("/users/0/recommendations")["model_version"]
+
+
+def _wait_for_model(client: Client) -> None:
+    """A large model is loaded in the background, and the fit has not paid off until it answers."""
+    newest = client.get()["model_version"]
+    while _served_version(client) != newest:
+        time.sleep(0.02)
+
+
+def _until_refitted(client: Client, target: Target) -> Rate:
     """The worst rate and p99 of five-second runs."""
     version, runs = client.get()["model_version"], []
-    while client.get("/users/0/recommendations")["model_version"] == version:
-        runs.append(target.load(path))
+    while _served_version(client) == version:
+        runs.append(target.load(TOP.path))
     return Rate(min(run.per_second for run in runs), max(run.p99_ms for run in runs))
-
-
-def _small_reads(client: Client, target: Target) -> None:
-    empty = target.load("/healthz", seconds=3)
-    for name, path in (
-        ("One prediction", "/users/USER/predictions?item=ITEM"),
-        ("Item neighbours", "/items/ITEM/neighbors"),
-    ):
-        rate = target.load(client.prefix + path, seconds=3)
-        report(name, str(rate), f"our empty route, {empty}", rate.per_second / empty.per_second, 0.5)
-
-
-def _batch(client: Client, ratings: SparseRows, surprise: float) -> None:
-    random, headers, seconds = np.random.default_rng(0), {"content-type": "application/json"}, []
-    for _ in range(7):
-        pairs = random.integers(0, (ratings.height, ratings.width), (PAIRS, 2)).tolist()
-        body = orjson.dumps({"pairs": [{"user": str(user), "item": str(item)} for user, item in pairs]})
-        url = f"{client.prefix}/predictions"
-        seconds.append(
-            timed(lambda b=body, u=url: client.http.post(u, content=b, headers=headers).raise_for_status())[0]
-        )
-    ours = min(seconds)
-    report(
-        "10,000 predictions",
-        f"{ours * 1000:.0f} ms",
-        f"Surprise, {surprise * 1000:.0f} ms",
-        surprise / ours,
-        2,
-    )

@@ -1,22 +1,33 @@
 """HTTP load on loopback, by wrk, for a fixed time."""
 
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass
 from tempfile import NamedTemporaryFile
 
 # USER walks through a permutation of the users, so that no request repeats before all have been asked.
 _SCRIPT = """
-local step = %(first)d
+local requests, threads, turn = {%(requests)s}, 0, 0
+function setup(thread)
+  thread:set("step", %(first)d + threads)
+  threads = threads + 1
+end
+function init()
+  math.randomseed(step)
+end
 local function fill(text)
   return text and text:gsub("USER", step * 7919 %% %(users)d):gsub("ITEM", math.random(%(items)d) - 1)
 end
 function request()
-  step = step + 1
-  return wrk.format(%(method)r, (fill(%(path)r)), nil, (fill(%(body)s)))
+  turn = turn %% #requests + 1
+  local path, body, same_user = unpack(requests[turn])
+  step = same_user and step or step + %(threads)d
+  return wrk.format(body and "POST" or "GET", (fill(path)), nil, (fill(body)))
 end
 function done(total, latency)
   local errors = total.errors
-  print(total.requests / total.duration * 1e6, latency:percentile(99) / 1e3, errors.status + errors.timeout)
+  local failures = errors.status + errors.timeout + errors.connect + errors.read + errors.write
+  print(total.requests / total.duration * 1e6, latency:percentile(99) / 1e3, failures)
 end
 """
 
@@ -31,25 +42,44 @@ class Rate:
 
 
 @dataclass(frozen=True)
+class Request:
+    """A GET, or with a `body` a POST. USER and ITEM in either stand for ids."""
+
+    path: str
+    body: str | None = None
+    same_user: bool = False
+    """Whether USER is that of the request before."""
+
+
+@dataclass(frozen=True)
 class Target:
     port: int
     key: str
     users: int
     items: int
+    prefix: str = ""
 
-    def load(
-        self, path: str, body: str | None = None, connections: int = 16, seconds: int = 5, first: int = 0
-    ) -> Rate:
-        method, text = ("POST", repr(body)) if body else ("GET", "nil")
+    def load(self, path: str, body: str | None = None, connections: int = 16, seconds: int = 5) -> Rate:
+        """The rate of one request."""
+        return self.cycle([Request(path, body)], connections, seconds)
+
+    def cycle(self, requests: Sequence[Request], connections: int, seconds: int, first: int = 0) -> Rate:
+        """The rate of some requests, which each connection sends in turn, from the `first` user on."""
+        # A thread's connections share its script, so only a thread each keeps a connection's order.
+        threads = connections if len(requests) > 1 else 1
+        table = ", ".join(
+            f"{{{self.prefix + each.path!r}, {repr(each.body) if each.body else 'nil'},"
+            f" {str(each.same_user).lower()}}}"
+            for each in requests
+        )
         with NamedTemporaryFile("w", suffix=".lua") as script:
-            script.write(
-                _SCRIPT % (vars(self) | {"method": method, "path": path, "body": text, "first": first})
-            )
+            script.write(_SCRIPT % (vars(self) | {"requests": table, "first": first, "threads": threads}))
             script.flush()
             headers = ["-H", f"Authorization: Bearer {self.key}", "-H", "Content-Type: application/json"]
-            command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "-s", script.name, *headers]
-            output = subprocess.check_output([*command, f"http://127.0.0.1:{self.port}"], text=True)
+            options = [f"-t{threads}", f"-c{connections}", f"-d{seconds}s", "--timeout", "30s"]
+            command = ["wrk", *options, "-s", script.name, *headers, f"http://127.0.0.1:{self.port}"]
+            output = subprocess.check_output(command, text=True)
         per_second, p99, failures = map(float, output.splitlines()[-1].split())
         if failures:
-            raise RuntimeError(f"{failures:.0f} requests to {path} failed")
+            raise RuntimeError(f"{failures:.0f} requests to {requests[0].path} failed")
         return Rate(per_second, p99)
