@@ -13,6 +13,10 @@ if TYPE_CHECKING:
     from app.serving.recommend import ItemList, ListedItem, MemberRating
 
 
+Viewer = Annotated[
+    str | None, Option("--user", help="Who will see it, for a scenario's variant and rotation.")
+]
+
 REASONS_SHOWN = 2
 MEMBERS_SHOWN = 6
 _BASES = {
@@ -64,6 +68,7 @@ def trending(
     context: Context,
     dataset: Dataset,
     days: Annotated[float | None, Option(help="Count exactly this many days.")] = None,
+    user: Viewer = None,
     limit: Limit = None,
     cursor: Cursor = None,
     as_json: AsJson = False,
@@ -72,7 +77,9 @@ def trending(
     from app.cli.validation import validated
     from app.services.lists import TrendingOptions, list_trending
 
-    query = validated(TrendingOptions, days=days, limit=limit, cursor=cursor, **list_options(context))
+    query = validated(
+        TrendingOptions, days=days, user=user, limit=limit, cursor=cursor, **list_options(context)
+    )
     _ask(dataset, list_trending, query, as_json=as_json, personal=False)
 
 
@@ -81,6 +88,7 @@ def related(
     dataset: Dataset,
     item: Annotated[str, Argument(metavar="ITEM")],
     kind: Annotated[Literal["similar", "together", "next"] | None, Option(show_default="similar")] = None,
+    user: Viewer = None,
     limit: Limit = None,
     cursor: Cursor = None,
     as_json: AsJson = False,
@@ -89,7 +97,9 @@ def related(
     from app.cli.validation import checked_id, validated
     from app.services.lists import RelatedOptions, list_related
 
-    query = validated(RelatedOptions, kind=kind, limit=limit, cursor=cursor, **list_options(context))
+    query = validated(
+        RelatedOptions, kind=kind, user=user, limit=limit, cursor=cursor, **list_options(context)
+    )
     _ask(dataset, list_related, checked_id(item, "ITEM"), query, as_json=as_json, personal=False)
 
 

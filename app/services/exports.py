@@ -130,7 +130,7 @@ async def export_recommendations(call: Call, dataset: str, query: ListsExport) -
     guest = await call.context(dataset)
     scenario = await find_scenario(call, guest.dataset, query.scenario) if query.scenario else None
     variants = scenario.variants if scenario else [Variant.of(SOLE_VARIANT, 1.0, [])]
-    options = {variant.name: variant.fill(query) for variant in variants}
+    options = {variant.name: variant.fill(query, events=guest.dataset.events) for variant in variants}
     queries = {v.name: list_query(Listed(limit=options[v.name].limit), [*v.layers, query]) for v in variants}
     for variant in variants:
         queries[variant.name].include_rated = variant.defaults.get("include_rated", False)

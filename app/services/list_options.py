@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any
 
 import orjson
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import Field, field_validator
 
 from app.errors import Forbidden, Invalid
 from app.limits import MAX_BOOSTS, MAX_DIVERSE_PAGE, MAX_FIELDS_RETURNED, MAX_QUOTAS
@@ -17,9 +17,12 @@ from app.serving.recommend import ListQuery
 from app.serving.rules import Rules
 
 
-def _from_json(value: Any) -> Any:
-    """In a URL or on a command line, an object comes as JSON text."""
-    return orjson.loads(value) if isinstance(value, str) else value
+def _from_json(value: Any, example: str) -> Any:
+    """In a URL, an object comes as JSON text."""
+    try:
+        return orjson.loads(value) if isinstance(value, str) else value
+    except orjson.JSONDecodeError:
+        raise ValueError(f"send it as JSON, such as {example}") from None
 
 
 class Boost(Schema):
@@ -78,12 +81,10 @@ class RuleOptions(Filters):
     """Which items a list may hold, and the rules of its order."""
 
     boost: list[Boost] = Field(default_factory=list, max_length=MAX_BOOSTS, description="In a URL, as JSON.")
-    max_per: Annotated[dict[str, Annotated[int, Field(strict=True, ge=1)]], BeforeValidator(_from_json)] = (
-        Field(
-            default_factory=dict,
-            max_length=MAX_QUOTAS,
-            description='Such as `{"brand": 2}`: at most two items of a brand, across pages too.',
-        )
+    max_per: dict[str, Annotated[int, Field(strict=True, ge=1)]] = Field(
+        default_factory=dict,
+        max_length=MAX_QUOTAS,
+        description='At most so many of a kind, across pages too: `{"brand": 2}`. In a URL, as JSON.',
     )
     diversity: float | None = Field(
         default=None, ge=0, le=1, description="Gives up relevance to avoid near-duplicates."
@@ -97,12 +98,15 @@ class RuleOptions(Filters):
     @field_validator("boost", mode="before")
     @classmethod
     def _parse_boosts(cls, boosts: Any) -> Any:
-        parts = list(map(_from_json, boosts)) if isinstance(boosts, list) else None
-        return (
-            boosts
-            if parts is None
-            else [b for part in parts for b in (part if isinstance(part, list) else [part])]
-        )
+        if not isinstance(boosts, list):
+            return boosts
+        parts = [_from_json(part, '[{"when": "stock > 3", "by": 2}]') for part in boosts]
+        return [boost for part in parts for boost in (part if isinstance(part, list) else [part])]
+
+    @field_validator("max_per", mode="before")
+    @classmethod
+    def _parse_quotas(cls, quotas: Any) -> Any:
+        return _from_json(quotas, '{"brand": 2}')
 
     @field_validator("fields")
     @classmethod

@@ -79,7 +79,7 @@ async def resolve(call: Call, name: str, options: Options, user: str | None) -> 
             ),
             short=True,
         )
-    options = variant.fill(options)
+    options = variant.fill(options, events=dataset.events)
     query = with_variety(list_query(options, variant.layers), variant, sunk)
     work = options.work + variant.named + len(sunk)
     return Asked(options, query, work, Showing(dataset, scenario, variant, viewer))

@@ -94,14 +94,17 @@ class Variant:
         named = sum(layer.named for layer in ruling)
         return cls(name, share, ruling, named, defaults, last.get("rotate", 0.0), last.get("explore", 0.0))
 
-    def fill(self, options: Options) -> Options:
-        """A request's options, with the saved ones where it gave none."""
+    def fill(self, options: Options, *, events: bool = False) -> Options:
+        """A request's options, with the saved ones where it gave none. A dataset that has since become one
+        of `events` has no ratings to rank by."""
         given = vars(options)
         missing = {
             name: value
             for name, value in self.defaults.items()
             if name in given and (given[name] is None or name not in options.model_fields_set)
         }
+        if events and missing.get("rank_by") == "rating":
+            del missing["rank_by"]
         return options.model_copy(update=missing) if missing else options
 
 

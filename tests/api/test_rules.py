@@ -163,3 +163,8 @@ def test_diversity_breaks_up_a_run_of_near_duplicates(service):
     assert set(series(0)) == {"s0"}
     assert series(0.6)[0] == "s0"
     assert len(set(series(0.6))) >= 5
+
+
+@pytest.mark.parametrize("option", ["boost", "max_per"])
+def test_a_rule_in_a_url_that_is_not_json_is_shown_how(shop, option):
+    assert "as JSON, such as" in shop.get("/trending", status=422, **{option: "brand=2"})["detail"]

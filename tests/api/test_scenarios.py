@@ -89,6 +89,37 @@ def test_a_saved_scenario_never_starts_to_fail(service):
     assert listed(service.get("/popular", scenario="s")) == ["b"]
 
 
+def test_a_scenario_outlasts_the_ratings_and_the_model_that_it_was_saved_for(service):
+    service.save_scenario("s", rank_by="rating", days=7)
+    service.configure(feedback="events")
+    service.send(("u0", "a"), ("u1", "b"))
+    assert service.recommended("u0", scenario="s") == ["b"]
+    assert '"u0",1,"b"' in service.get("/export/recommendations", scenario="s").text
+    assert listed(service.get("/trending", scenario="s")) == listed(service.get("/trending")) == ["a", "b"]
+    assert service.get("/trending", scenario="s", days=7, status=503)["code"] == "no_model_yet"
+
+
+@pytest.mark.parametrize(
+    "path", ["/users/u0/recommendations", "/users/u0/again", "/trending", "/items/i0/related"]
+)
+def test_all_the_rules_hold_together_across_full_pages(shop, path):
+    shop.post(
+        "/items", [{"item": f"i{n}", "metadata": {"price": n % 40, "brand": n % 4}} for n in range(40, 52)]
+    )
+    variant = {"share": 1, "explore": 0.4, "diversity": 0.3, "boost": [{"when": "price < 9", "by": 5}]}
+    shop.save_scenario(
+        "s", filter="price < 30", max_per={"brand": 3}, rotate=0.5, limit=5, variants={"a": variant}
+    )
+    eligible = prices(shop.get(path, filter="price < 30", limit=100))
+    viewer = {} if "u0" in path else {"user": "u0"}
+    for _ in range(2):
+        pages = [prices({"items": page}) for page in shop.pages(path, "items", scenario="s", **viewer)]
+        shown = [item for page in pages for item in page]
+        assert len(set(shown) & set(eligible)) == len(shown)
+        assert Counter(n % 4 for n in shown) == Counter(n % 4 for n in eligible) & Counter([0, 1, 2, 3] * 3)
+        assert {len(page) for page in pages[:-1]} <= {5}
+
+
 def test_a_change_reaches_every_replica_at_once_and_costs_no_query_otherwise(service, replica):
     stock(service)
     for limit in (2, 3):

@@ -56,6 +56,14 @@ def test_lists_and_their_export_take_a_scenario_and_log_nothing(rankwise, camps)
     assert camps.get("/scenarios/home/stats")["variants"][0]["lists"] == 0
 
 
+def test_a_shared_list_takes_the_variant_of_the_user_named(rankwise, camps):
+    camps.save_scenario("home", variants={name: {"share": 0.1} for name in "abcdefghij"})
+    for user in ("u0", "u1", "u2"):
+        variant = camps.get(f"/users/{user}/recommendations", scenario="home")["variant"]
+        for command in ("trending shop", "related shop i0"):
+            assert rankwise.json(*command.split(), "--scenario", "home", "--user", user)["variant"] == variant
+
+
 def test_predictions_are_a_table(rankwise, lunch):
     header, _, *rows = rankwise.rows("predict", "shop", "E")
     assert header == ["Item", "Rating", "Basis"]
