@@ -10,18 +10,19 @@ import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, lru_cache, reduce
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
 from numpy.typing import NDArray
 
 from app.errors import Invalid
 from app.limits import MAX_CONDITION_DEPTH, MAX_CONDITION_LENGTH
 from app.serving.columns import NESTED, NO_TEXT, Attributes, Column, Scalar, members, typed
 
+if TYPE_CHECKING:  # Lark is slow to import, and most commands have no condition.
+    from lark import Lark, Token, Tree
+
 Mask = NDArray[np.bool_]
-_Node = Tree[Token]
 _Value = Column | NDArray[np.float64] | Scalar
 
 _GRAMMAR = r"""
@@ -86,7 +87,7 @@ class Condition:
     """A parsed condition. `names` has each name that it uses, whether it is the source's, and its place."""
 
     text: str
-    tree: _Node
+    tree: "Tree[Token]"
     names: tuple[tuple[str, bool, int], ...]
 
     @property
@@ -131,6 +132,8 @@ def unknown_name(name: str, attributes: Attributes) -> str | None:
 @lru_cache(maxsize=1024)
 def parse(text: str) -> Condition:
     """Raises Invalid, with the place of the mistake."""
+    from lark import Tree, UnexpectedInput, UnexpectedToken
+
     if len(text) > MAX_CONDITION_LENGTH:
         raise Invalid("invalid_filter", f"A condition may have up to {MAX_CONDITION_LENGTH:,} characters.")
     try:
@@ -158,7 +161,9 @@ def parse(text: str) -> Condition:
 
 
 @cache
-def _parser() -> Lark:
+def _parser() -> "Lark":
+    from lark import Lark
+
     return Lark(_GRAMMAR, start="either", parser="lalr")
 
 
