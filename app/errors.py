@@ -9,6 +9,10 @@ class RankwiseError(Exception):
         self.code = code
         self.detail = detail
 
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        """So that one raised on a cluster arrives whole."""
+        return type(self), (self.code, self.detail)
+
 
 class Invalid(RankwiseError):
     """The input breaks a rule."""

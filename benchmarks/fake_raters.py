@@ -35,7 +35,7 @@ VARIANTS = [
 
 
 def suspects_of(ratings: SparseRows) -> Suspects:
-    return rank_suspects(ratings, measure_popularity(ratings.columns, ratings.values, ratings.width, None))
+    return rank_suspects(ratings, measure_popularity(ratings, None))
 
 
 def detect(genuine: SparseRows, attacked: SparseRows, share: float) -> tuple[NDArray[np.int32], float, float]:

@@ -76,7 +76,14 @@ def make_task(log_path: Path, catalogue_path: Path, seed: int) -> Task:
     names, rows = np.unique(log["user"].to_numpy(), return_inverse=True)
     ratings, old = log["rating"].to_numpy().astype(np.float32), ~new[columns]
     events = not np.ptp(ratings)
-    liked = np.ones(len(log), bool) if events else ratings >= default_like_threshold(ratings[old])
+    liked = (
+        np.ones(len(log), bool)
+        if events
+        else ratings
+        >= default_like_threshold(
+            SparseRows.of_entries(columns[old].astype(np.int32), ratings[old], len(catalogue))
+        )
+    )
     users = np.intersect1d(rows[old], rows[liked & ~old])
 
     def table(values: NDArray) -> csr_array:

@@ -1,6 +1,6 @@
 """Import, fit and serve ever larger tables on SQLite: `python -m benchmarks.scale [MILLIONS ...]`.
 
-Each million ratings brings 10,000 users and 1,000 items. Peak memory is read from /proc, so this needs Linux.
+Each million dated ratings brings 10,000 users and 1,000 items. Peak memory is read from /proc, so this needs Linux.
 """
 
 import argparse
@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 
+from benchmarks.generated import FIRST_SECOND, SPAN_SECONDS
 from benchmarks.speed.measure import timed
 from tests.processes import Processes
 from tests.service import Client
@@ -38,10 +39,13 @@ def generate_csv(millions: int) -> Iterator[bytes]:
         places = (items * random.random(len(users)) ** 3).astype(int)
         rated = np.where(random.random(len(users)) < 0.5, places, (places + offsets[community]) % items)
         opinions = random.normal(3.4 + np.sum(traits[rated] * leanings[community], axis=1), 0.7)
+        begins = random.random(USERS_PER_MILLION)
+        progress = random.random(USERS_PER_MILLION)[users] * random.random(len(users))
         columns = {
             "user": users + part * USERS_PER_MILLION,
             "item": rated,
             "rating": opinions.round().clip(1, 5),
+            "timestamp": FIRST_SECOND + SPAN_SECONDS * (begins[users] + (1 - begins[users]) * progress),
         }
         frame = pl.DataFrame(columns).cast(pl.Int32).unique(["user", "item"], maintain_order=True)
         yield frame.write_csv(include_header=part == 0).encode()

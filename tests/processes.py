@@ -14,6 +14,7 @@ import httpx2
 from tests.service import Client
 
 RANKWISE = str(Path(sys.executable).with_name("rankwise"))
+DASK = str(Path(sys.executable).with_name("dask"))
 
 
 def eventually(condition, seconds=120, pause=0.05):
@@ -42,9 +43,9 @@ class Processes:
         self.environment = inherited | {"RANKWISE_DATABASE_URL": database_url, "RANKWISE_LEASE_SECONDS": "2"}
         self._stack = ExitStack()
 
-    def start(self, *arguments, **environment):
+    def start(self, *arguments, program=RANKWISE, **environment):
         process = subprocess.Popen(
-            [RANKWISE, *arguments],
+            [program, *arguments],
             cwd=self.folder,
             env=self.environment | environment,
             start_new_session=True,
@@ -69,6 +70,25 @@ class Processes:
 
         eventually(ready)
         return process, Client(http)
+
+    def dask_scheduler(self, port):
+        options = (
+            "--host",
+            "127.0.0.1",
+            "--port",
+            str(port),
+            "--no-dashboard",
+            "--dashboard-address",
+            "127.0.0.1:0",
+        )
+        process = self.start("scheduler", *options, program=DASK, DASK_LOGGING__DISTRIBUTED="error")
+        eventually(lambda: listens(port))
+        return process
+
+    def dask_worker(self, port, **environment):
+        options = "--host", "127.0.0.1", "--nthreads", "1", "--no-nanny", "--no-dashboard"
+        environment |= {"DASK_LOGGING__DISTRIBUTED": "error"}
+        return self.start("worker", f"tcp://127.0.0.1:{port}", *options, program=DASK, **environment)
 
     @staticmethod
     def group(process):

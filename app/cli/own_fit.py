@@ -20,6 +20,7 @@ POLL_SECONDS = 0.1
 def fit_now(workspace: Workspace, name: str, report: Report) -> Fit:
     """A published fit that holds every write so far."""
     database, lease_seconds = workspace.database, workspace.settings.lease_seconds
+    policy = workspace.settings.cluster_policy()
     resume_abandoned(database, lease_seconds)  # there may be no worker to finish an interrupted import
     with database.write() as connection:
         fit = fits.request(connection, datasets.get(connection, name, lock=True))
@@ -28,7 +29,7 @@ def fit_now(workspace: Workspace, name: str, report: Report) -> Fit:
             with database.write() as connection:
                 lease = fits.claim(connection, fit.dataset_id, lease_seconds)
             if lease:
-                run_fit(database, lease, lease_seconds)
+                run_fit(database, lease, lease_seconds, policy)
             else:
                 time.sleep(POLL_SECONDS)
     if fit.error:

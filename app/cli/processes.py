@@ -57,7 +57,7 @@ def worker(
     with open_database(settings) as database:
         if heartbeat:
             start_heartbeat(database, heartbeat)
-        work_forever(database, settings.lease_seconds)
+        work_forever(database, settings.lease_seconds, settings.cluster_policy())
 
 
 def _run_api(host: str | None, port: int | None, processes: int, *, with_worker: bool) -> None:

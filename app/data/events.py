@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from app.data.interactions import History, Interactions, Type
+from app.data.interactions import History, Interactions, Log, SameLog, Type
 from app.linalg.jit import Vector, kernel
 
 _RATING, _PURCHASE, _VIEW, _CART, _DISLIKE, _RETURN = map(int, Type)
@@ -23,10 +23,13 @@ def is_feedback(types: NDArray[np.uint8], *, events: bool) -> NDArray[np.bool_]:
     return types <= (_CART if events else _RATING)
 
 
-def goals(log: Interactions) -> NDArray[np.bool_]:
-    """Which entries a list should foresee: all but views, if that leaves enough."""
-    stronger = log.all_types() != _VIEW
-    return stronger if np.count_nonzero(stronger) >= MIN_GOALS else np.ones(len(stronger), bool)
+def foresees_views(log: Log) -> bool:
+    """Whether lists should foresee views too, as they should if there is too little else."""
+    return log.sum(_count_stronger) < MIN_GOALS
+
+
+def _count_stronger(log: Interactions) -> int:
+    return int(np.count_nonzero(log.all_types() != _VIEW))
 
 
 def standing(history: History) -> History:
@@ -37,8 +40,12 @@ def standing(history: History) -> History:
     return history._replace(values=values).where((values > 0) | (history.types == _RATING))
 
 
-def positive(log: Interactions) -> Interactions:
+def positive(log: SameLog) -> SameLog:
     """A log with its returns applied, and without dislikes."""
+    return log.map(_positive) if "types" in log.optional_columns else log
+
+
+def _positive(log: Interactions) -> Interactions:
     if log.types is None or log.types.max(initial=0) < _DISLIKE:
         return log
     values = _net(log.starts, log.items, log.values, log.types)
@@ -47,13 +54,23 @@ def positive(log: Interactions) -> Interactions:
     )
 
 
-def ratings_of(log: Interactions) -> Interactions:
+def ratings_of(log: SameLog) -> SameLog:
     """The ratings alone, in a table that ends with the last user and the last item that have any."""
-    if log.types is None:
+    if "types" not in log.optional_columns:
         return log
-    rated = log.where(log.types == _RATING)
-    starts = rated.starts[: rated.starts.searchsorted(len(rated.items)) + 1]
-    return Interactions(starts, rated.items, rated.values, int(rated.items.max(initial=-1)) + 1, rated.times)
+    rated = log.map(only_ratings, log.width)
+    height, width = (
+        int(np.flatnonzero(counts).max(initial=-1)) + 1
+        for counts in (rated.counts, rated.matrix().column_counts())
+    )
+    return log.map(only_ratings, width, width=width).select(np.arange(height))
+
+
+def only_ratings(log: Interactions, width: int) -> Interactions:
+    """The ratings of the first `width` items."""
+    if log.types is not None or width < log.width:
+        log = log.where((log.all_types() == _RATING) & (log.items < width))
+    return Interactions(log.starts, log.items, log.values, width, log.times)
 
 
 @kernel

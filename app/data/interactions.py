@@ -1,16 +1,23 @@
 """Who rated or took up which item, and when: the input of a fit, and the source of every user's history."""
 
-from collections.abc import Callable, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from functools import partial
-from typing import Any, NamedTuple, Self
+from functools import cached_property, partial
+from operator import attrgetter
+from tempfile import TemporaryFile
+from typing import Any, Concatenate, Generic, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import TypeVar
 
 from app.linalg.jit import Vector, kernel
-from app.linalg.sparse import SparseRows, checked_indices, take_entries
+from app.linalg.mapped import release
+from app.linalg.partitions import Partitions, Remote, Whole
+from app.linalg.sparse import RemoteRows, SparseRows, Table, checked_indices, take_entries
 from app.timestamps import UNDATED
 
 ABSENT = -1
@@ -84,9 +91,34 @@ NO_HISTORY = History(
 )
 
 
+class Log(Partitions["Interactions"]):
+    """Ratings and events, grouped by user, in this process or on a cluster."""
+
+    @property
+    @abstractmethod
+    def optional_columns(self) -> frozenset[str]:
+        """Which it has of `times`, `types` and `sessions`."""
+
+    @abstractmethod
+    def table(self, task: Callable[Concatenate["Interactions", ...], SparseRows], *arguments: Any) -> Table:
+        """The matrix of users × items that a task makes of each partition."""
+
+    @abstractmethod
+    def for_model(self) -> "Interactions":
+        """All of it as arrays, which are mapped from disk if it is not in memory already."""
+
+    def matrix(self) -> Table:
+        """Users × items: each rating, or the summed weight of the events."""
+        return self.table(Interactions.matrix)
+
+
+AnyLog = TypeVar("AnyLog", bound=Log, default="Interactions", covariant=True)
+SameLog = TypeVar("SameLog", bound=Log)
+
+
 @dataclass(frozen=True)
-class Interactions:
-    """Ratings and events, grouped by user.
+class Interactions(Whole["Interactions"], Log):
+    """Ratings and events in this process, grouped by user.
 
     User u has the entries from `starts[u]` to `starts[u + 1]`, in order of item and then time. An item has
     one entry for a rating, and one for each event. To save memory, `times` is None if nothing is dated,
@@ -148,9 +180,24 @@ class Interactions:
         )
 
     @property
-    def height(self) -> int:
-        """The number of users."""
-        return len(self.starts) - 1
+    def optional_columns(self) -> frozenset[str]:
+        """Which it has of `times`, `types` and `sessions`."""
+        return frozenset(name for name in _OPTIONAL if getattr(self, name) is not None)
+
+    def table(self, task: Callable[Concatenate["Interactions", ...], SparseRows], *arguments: Any) -> Table:
+        """What the task makes of it."""
+        return next(self.gather(task, *arguments))
+
+    def for_model(self) -> Self:
+        """Itself."""
+        return self
+
+    def blocks(self) -> Iterator["Interactions"]:
+        """Runs of users. A pass over a mapped log leaves none of it in memory."""
+        for block in super().blocks():
+            yield block
+            for name in ("items", "values", *self.optional_columns):
+                release(getattr(self, name))
 
     def all_times(self) -> NDArray[np.int64]:
         """The time of each entry, or UNDATED."""
@@ -218,8 +265,46 @@ class Interactions:
         return type(self)(starts, select(self.items), select(self.values), self.width, *rest)
 
 
+_OPTIONAL: dict[str, Callable[[Interactions], NDArray[Any]]] = {
+    "times": Interactions.all_times,
+    "types": Interactions.all_types,
+    "sessions": Interactions.all_sessions,
+}
+
+
+class RemoteLog(Remote[Interactions], Log):
+    """Ratings and events on a cluster."""
+
+    @cached_property
+    def optional_columns(self) -> frozenset[str]:
+        """The optional columns that any partition has."""
+        return frozenset().union(*self.gather(attrgetter("optional_columns")))
+
+    def table(self, task: Callable[Concatenate[Interactions, ...], SparseRows], *arguments: Any) -> Table:
+        """The matrix, left beside the partitions."""
+        return RemoteRows(self._cluster, self._run(task, arguments), self.bounds, self.width)
+
+    def for_model(self) -> Interactions:
+        """Copy it to nameless temporary files, a block at a time, and map those."""
+        readers: dict[str, Callable[[Interactions], NDArray[Any]]] = {
+            name: _OPTIONAL.get(name) or attrgetter(name)
+            for name in ("items", "values", *self.optional_columns)
+        }
+        with ExitStack() as stack:
+            files, counts = {name: stack.enter_context(TemporaryFile()) for name in readers}, []
+            for block in self.blocks():
+                counts.append(block.counts)
+                for name, read in readers.items():
+                    read(block).tofile(files[name])
+            arrays: dict[str, Any] = {
+                name: np.asarray(np.memmap(files[name], read(block).dtype, "r"))
+                for name, read in readers.items()
+            }
+        return Interactions(np.cumsum(np.concatenate([[0], *counts])), width=self.width, **arrays)
+
+
 @dataclass(frozen=True)
-class TrainingData:
+class TrainingData(Generic[AnyLog]):
     """Interactions, with the stored keys of their users and items.
 
     Where there are both ratings and events, the users and items that have ratings come first. So the rating
@@ -228,7 +313,7 @@ class TrainingData:
 
     users: Index
     items: Index
-    interactions: Interactions
+    interactions: AnyLog
     rounded: bool = True
     """Whether float32 has changed some rating, as it does 3.7 and not 3.5."""
     guests: NDArray[np.int32] | None = None

@@ -9,7 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from app.data.interactions import Interactions, Type
+from app.data.events import only_ratings
+from app.data.interactions import Interactions, SameLog, Type
+from app.linalg.partitions import joined
+from app.linalg.sparse import SparseRows, Table
 
 MAX_SAMPLE = 200_000
 MAX_LEVELS = 128
@@ -50,12 +53,11 @@ class Scale:
         return threshold if above else -np.inf, 0.0
 
 
-def observed_scale(values: NDArray[np.float32]) -> Scale:
+def observed_scale(ratings: Table) -> Scale:
     """The scale that a sample of these ratings shows."""
-    if len(values) == 0:
+    if not ratings.size:
         return Scale(0.0, 1.0, np.zeros(1, np.float32), discrete=True)
-    sample = values[:: len(values) // MAX_SAMPLE + 1]
-    ends = np.array([values.min(), values.max()])
+    sample, ends = ratings.sample(MAX_SAMPLE), np.array(ratings.ends())
     levels = np.union1d(sample, ends)
     discrete = len(levels) <= MAX_LEVELS
     unit = float(sample.std(dtype=np.float64)) or float(ends[1]) - float(ends[0]) or 1.0
@@ -72,31 +74,36 @@ def fences(lowest: float, highest: float) -> tuple[float, float]:
 
 def find_strays(values: NDArray[np.float32]) -> NDArray[np.intp]:
     """The positions of the values that a wide gap parts from the rest."""
-    sample = np.sort(values[:: len(values) // MAX_SAMPLE + 1])
+    bottom, top = _proper_range(SparseRows.of_entries(np.zeros(len(values), np.int32), values, 1))
+    return np.flatnonzero((values < bottom) | (values > top))
+
+
+def without_strays(log: SameLog) -> SameLog:
+    """All but the ratings that are strays, in a table of the same shape."""
+    bottom, top = _proper_range(log.map(only_ratings, log.width).matrix())
+    return log if top - bottom == np.inf else log.map(_within, bottom, top)
+
+
+def _proper_range(ratings: Table) -> tuple[float, float]:
+    """The lowest and the highest rating that is no stray, or infinities if none is."""
+    sample = np.sort(ratings.sample(MAX_SAMPLE))
     spare = max(int(MAX_SHARE * len(sample)), min(FEW, len(sample) * FEW // FEW_AMONG))
     if not spare:
-        return np.empty(0, np.intp)
+        return -np.inf, np.inf
     low, high = float(sample[spare]), float(sample[-1 - spare])
-    outer = np.flatnonzero((values < low) | (values > high))
-    tails = np.unique(values[outer]).astype(np.float64)
+    tails = np.unique(joined(ratings.gather(_outside, low, high))).astype(np.float64)
     reach = (fences(low, high)[1] - high) * _tail_weight(sample, high - low)
     top = _end_of_tail(tails[tails > high], low, high, reach)
     bottom = -_end_of_tail(-tails[tails < low][::-1], -high, -low, reach)
-    return outer[(values[outer] < bottom) | (values[outer] > top)]
+    return (bottom, top) if np.any((tails < bottom) | (tails > top)) else (-np.inf, np.inf)
 
 
-def without_strays(log: Interactions) -> Interactions:
-    """All but the ratings that are strays, in a table of the same shape."""
-    if log.types is None:
-        strays = find_strays(log.values)
-    else:
-        rated = np.flatnonzero(log.types == Type.RATING)
-        strays = rated[find_strays(log.values[rated])]
-    if not len(strays):
-        return log
-    kept = np.ones(len(log.values), bool)
-    kept[strays] = False
-    return log.where(kept)
+def _outside(ratings: SparseRows, low: float, high: float) -> NDArray[np.float32]:
+    return np.unique(ratings.values[(ratings.values < low) | (ratings.values > high)])
+
+
+def _within(log: Interactions, bottom: float, top: float) -> Interactions:
+    return log.where(((log.values >= bottom) & (log.values <= top)) | (log.all_types() != Type.RATING))
 
 
 def _tail_weight(sample: NDArray[np.float32], span: float) -> float:

@@ -8,9 +8,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from app.data.events import goals
-from app.data.interactions import Interactions, Type
-from app.data.timeline import before, is_ordered, time_of_newest
+from app.data.events import foresees_views
+from app.data.interactions import Interactions, Log, Type
+from app.data.timeline import before, between, dated_count, is_ordered, time_of_newest
+from app.linalg.partitions import PerPartition
 from app.timestamps import SENT_AT, UNDATED
 
 SplitKind = Literal["random", "time"]
@@ -34,61 +35,57 @@ class Split:
     """
 
     kind: SplitKind
-    train: Interactions
-    known: Interactions
+    train: Log
+    known: Log
     held: Interactions
     users: NDArray[np.int32]
     periods: NDArray[np.int64]
     """For each case, when its period began. All that `log` has from before then may be used."""
-    log: Interactions
+    log: Log
 
     def wanted(self) -> Interactions:
         """The held-out entries that a list should foresee."""
-        return self.held if goals(self.log).all() else self.held.where(self.held.all_types() != Type.VIEW)
+        return _goals(self.held, self.log)
 
 
-def hold_out(log: Interactions, *, seed: int = 0) -> Split | None:
+def hold_out(log: Log, *, seed: int = 0) -> Split | None:
     """Hold out the newest entries, or a uniform sample if they have no order. None if there are too few."""
     if is_ordered(log):
         split = split_by_time(log, period_starts(log, PERIODS), SENT_AT, seed)
-        if len(split.held.items) >= MIN_HELD and len(split.train.items) >= len(log.items) / 3:
+        if split.held.size >= MIN_HELD and split.train.size >= log.size / 3:
             return split
-    pairs = np.count_nonzero(log.last_of_pairs())
+    pairs = log.sum(_pair_count)
     if (count := min(round(SHARE * pairs), MAX_HELD)) < MIN_HELD:
         return None
-    held = np.zeros(pairs, bool)
-    held[np.random.default_rng(seed).choice(pairs, count, replace=False, shuffle=False)] = True
-    return _split_pairs(log, held)
+    return _split_pairs(log, np.random.default_rng(seed).choice(pairs, count, replace=False, shuffle=False))
 
 
-def random_folds(log: Interactions, folds: int, seed: int) -> Iterator[Split]:
+def random_folds(log: Log, folds: int, seed: int) -> Iterator[Split]:
     """The splits of a cross-validation. Every pair of user and item is held out exactly once, and folds
     differ in size by one at most."""
-    fold_of = np.random.default_rng(seed).permutation(np.count_nonzero(log.last_of_pairs())) % folds
-    return (_split_pairs(log, fold_of == fold) for fold in range(folds))
+    fold_of = np.random.default_rng(seed).permutation(log.sum(_pair_count)) % folds
+    return (_split_pairs(log, np.flatnonzero(fold_of == fold)) for fold in range(folds))
 
 
-def time_folds(log: Interactions, folds: int, seed: int) -> Iterator[Split]:
+def time_folds(log: Log, folds: int, seed: int) -> Iterator[Split]:
     """A split for each of up to `folds` periods of the newest entries, which trains on all before it."""
     bounds = [*period_starts(log, folds), SENT_AT]
     return (split_by_time(log, [start], stop, seed) for start, stop in pairwise(bounds))
 
 
-def period_starts(log: Interactions, count: int) -> list[int]:
+def period_starts(log: Log, count: int) -> list[int]:
     """When each of up to `count` periods begins, which share the newest entries about equally."""
-    dated = np.count_nonzero(log.all_times() != UNDATED)
-    held = min(SHARE * len(log.items), MAX_HELD, dated / 2)
+    held = min(SHARE * log.size, MAX_HELD, dated_count(log) / 2)
     return sorted({time_of_newest(log, held * (count - period) / count) for period in range(count)})
 
 
-def split_by_time(log: Interactions, starts: list[int], stop: int, seed: int) -> Split:
+def split_by_time(log: Log, starts: list[int], stop: int, seed: int) -> Split:
     """Train on all before the first of the `starts`, and hold out visits from then until `stop`.
 
     As in service, a case knows all that its user did before, but only on items that the model has.
     """
-    times, train = log.all_times(), before(log, starts[0])
-    later = log.where((times >= starts[0]) & (times < stop) & goals(log))
-    users, moments = _sample_visits(later, np.diff(log.starts), seed)
+    train, later = before(log, starts[0]), _goals(between(log, starts[0], stop).whole(), log)
+    users, moments = _sample_visits(later, log.counts, seed)
     theirs = log.take(users)
     now = np.repeat(moments, np.diff(theirs.starts))
     fitted = train.matrix().column_counts() > 0
@@ -113,11 +110,32 @@ def _sample_visits(
     return users[drawn], times[drawn]
 
 
-def _split_pairs(log: Interactions, held: NDArray[np.bool_]) -> Split:
-    """`held` marks pairs of user and item. Times are dropped, since a model could not use them fairly."""
+def _goals(part: Interactions, log: Log) -> Interactions:
+    """What of a part of a log a list should foresee."""
+    if part.types is None or foresees_views(log):
+        return part
+    return part.where(part.types != Type.VIEW)
+
+
+def _split_pairs(log: Log, held: NDArray[np.int64]) -> Split:
+    """`held` numbers pairs of user and item."""
+    bounds = np.cumsum([0, *log.gather(_pair_count)])
+    own = PerPartition([held[(held >= first) & (held < stop)] - first for first, stop in pairwise(bounds)])
+    train, users = log.map(_side, own, False), np.arange(log.height, dtype=np.int32)
+    return Split(
+        "random", train, train, log.map(_side, own, True).whole(), users, np.full(log.height, UNDATED), train
+    )
+
+
+def _pair_count(log: Interactions) -> int:
+    return int(np.count_nonzero(log.last_of_pairs()))
+
+
+def _side(log: Interactions, pairs: NDArray[np.int64], listed: bool) -> Interactions:
+    """The entries of the `pairs`, or the others. Times go, since a model could not use them fairly."""
+    kept = np.full(log.size, not listed)
+    kept[pairs[pairs < log.size]] = listed  # A partition that was read again may have shrunk.
     if log.types is not None:
         last = log.last_of_pairs()
-        held = held[np.cumsum(last) - last]
-    log = replace(log, times=None, sessions=None)
-    train, users = log.where(~held), np.arange(log.height, dtype=np.int32)
-    return Split("random", train, train, log.where(held), users, np.full(log.height, UNDATED), train)
+        kept = kept[np.cumsum(last) - last]
+    return replace(log, times=None, sessions=None).where(kept)

@@ -11,24 +11,42 @@ from app.linalg import simd
 from app.linalg.jit import Matrix, OutMatrix, kernel
 from app.linalg.shards import entry_shards, map_shards, sum_shards
 from app.linalg.simd import LANES, aligned
-from app.linalg.sparse import Csr, SparseRows
+from app.linalg.sparse import Csr, SparseRows, Table
 
 Dense = NDArray[np.floating]
 _Panel = NDArray[np.float32]
 
 
-def times(matrix: SparseRows, dense: Dense) -> NDArray[np.float32]:
+# A dense factor with a row for each user goes to a cluster this many numbers at a time.
+MAX_NUMBERS = 2**24
+
+
+def times(matrix: Table, dense: Dense) -> NDArray[np.float32]:
     """A X: (width, k) to (height, k)."""
+    return matrix.stack(_times, dense)
+
+
+def transposed_times(matrix: Table, dense: Dense) -> NDArray[np.float32]:
+    """Aᵀ X: (height, k) to (width, k)."""
+    step = LANES * max(MAX_NUMBERS // LANES // max(len(dense), 1), 1)
+    blocks = (dense[:, first : first + step] for first in range(0, max(dense.shape[1], 1), step))
+    return np.hstack([matrix.sum(_transposed_times, matrix.by_rows(block)) for block in blocks])
+
+
+def gram_times(matrix: Table, dense: Dense) -> NDArray[np.float32]:
+    """Aᵀ A X, reading each row once: (width, k) to (width, k)."""
+    return matrix.sum(_gram_times, dense)
+
+
+def _times(matrix: SparseRows, dense: Dense) -> NDArray[np.float32]:
     return _by_panels(partial(_gathered, matrix), dense, matrix.width, matrix.height)
 
 
-def transposed_times(matrix: SparseRows, dense: Dense) -> NDArray[np.float32]:
-    """Aᵀ X: (height, k) to (width, k)."""
+def _transposed_times(matrix: SparseRows, dense: Dense) -> NDArray[np.float32]:
     return _by_panels(partial(_scattered, _scatter, matrix), dense, matrix.height, matrix.width)
 
 
-def gram_times(matrix: SparseRows, dense: Dense) -> NDArray[np.float32]:
-    """Aᵀ A X, reading each row once: (width, k) to (width, k)."""
+def _gram_times(matrix: SparseRows, dense: Dense) -> NDArray[np.float32]:
     return _by_panels(partial(_scattered, _gather_scatter, matrix), dense, matrix.width, matrix.width)
 
 
@@ -105,21 +123,21 @@ class LinearMap:
     """A matrix that is sparse, or sparse plus low rank, seen only through its products. M = `sparse` +
     `left` `right`ᵀ, with `left` (height, k) and `right` (width, k); k may be 0."""
 
-    sparse: SparseRows
+    sparse: Table
     left: NDArray[np.float64]
     right: NDArray[np.float64]
 
     @staticmethod
-    def of(sparse: SparseRows) -> "LinearMap":
+    def of(sparse: Table) -> "LinearMap":
         """The map of a plain sparse matrix."""
         return LinearMap(sparse, np.empty((sparse.height, 0)), np.empty((sparse.width, 0)))
 
     @cached_property
     def unit(self) -> float:
         """About the size of the largest cell."""
-        values = self.sparse.values
+        lowest, highest = self.sparse.ends()
         low_rank = np.abs(self.left).max(axis=0, initial=0) @ np.abs(self.right).max(axis=0, initial=0)
-        return float(max(values.max(initial=0), -values.min(initial=0), low_rank)) or 1.0
+        return float(max(highest, -lowest, low_rank)) or 1.0
 
     def transposed(self) -> "LinearMap":
         """Mᵀ."""
@@ -127,7 +145,7 @@ class LinearMap:
 
     def to_dense(self) -> NDArray[np.float64]:
         """M with every cell, for a small one."""
-        return self.sparse.to_dense() + self.left @ self.right.T
+        return self.sparse.whole().to_dense() + self.left @ self.right.T
 
     def times(self, dense: Dense) -> NDArray[np.float32]:
         """M X: (width, k) to (height, k)."""

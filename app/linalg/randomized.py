@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from scipy.linalg import eigh, lu
 
 from app.linalg.products import LinearMap, times, transposed_times
-from app.linalg.sparse import SparseRows
+from app.linalg.sparse import Table
 from app.linalg.svd import NEGLIGIBLE, reciprocals
 
 ITERATIONS = 3
 
 
-def rough_projections(matrix: SparseRows, rank: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+def rough_projections(matrix: Table, rank: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """The rows (height, r) and the columns (width, r) of a matrix, each on its leading r directions."""
     if matrix.height < matrix.width:
         columns, rows = rough_projections(matrix.transposed(), rank)

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -24,6 +25,7 @@ _blas_controller = cache(ThreadpoolController)
 _blas_lock = threading.Lock()
 _blas_limit = ExitStack()
 _blas_holders = 0
+_alone = ContextVar("alone", default=False)
 
 
 @cache
@@ -72,8 +74,18 @@ def sum_shards(task: Callable[[int, int], _Array], bounds: list[int]) -> _Array:
     return total
 
 
+def on_one_thread(task: Callable[..., _Result], *arguments: Any) -> _Result:
+    """Run a task without splitting it, where the other cores have tasks of their own."""
+    token = _alone.set(True)
+    try:
+        with single_threaded_blas():
+            return task(*arguments)
+    finally:
+        _alone.reset(token)
+
+
 def _shard_count(work: int) -> int:
-    return 1 if work < 2 * MIN_SHARD_WORK else min(core_count(), work // MIN_SHARD_WORK)
+    return 1 if work < 2 * MIN_SHARD_WORK or _alone.get() else min(core_count(), work // MIN_SHARD_WORK)
 
 
 @cache

@@ -1,20 +1,66 @@
 """Compressed sparse rows in which a stored 0 is an entry, since a rating of 0 is a rating."""
 
+from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import pairwise
+from operator import attrgetter, getitem
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from app.linalg.jit import OutVector, Vector, kernel
+from app.linalg.partitions import Partitions, Remote, Whole
 
 Csr = tuple[Vector[np.int64], Vector[np.int32], Vector[np.float32]]
 """Sparse rows as kernels take them: starts, columns and values."""
 
 
+class Table(Partitions["SparseRows"]):
+    """A sparse matrix, in this process or on a cluster."""
+
+    @abstractmethod
+    def transposed(self) -> "Table":
+        """A copy with rows and columns swapped."""
+
+    @abstractmethod
+    def by_columns(self) -> Partitions["SparseRows"]:
+        """The matrix in partitions that each have every row but only some columns, to sum products over."""
+
+    def column_counts(self) -> NDArray[np.int64]:
+        """Entries in each column."""
+        return self.sum(_column_counts)
+
+    def column_sums(self) -> NDArray[np.float64]:
+        """The sum of each column."""
+        return self.sum(_column_sums)
+
+    def row_sums(self) -> NDArray[np.float64]:
+        """The sum of each row."""
+        return self.stack(_row_moment, 0)
+
+    def row_norms(self) -> NDArray[np.float64]:
+        """The Euclidean length of each row."""
+        return np.sqrt(self.stack(_row_moment, 1))
+
+    def mean(self) -> float:
+        """Of the entries, or 0 if there are none."""
+        return self.sum(_total) / max(self.size, 1)
+
+    def ends(self) -> tuple[np.float32, np.float32]:
+        """The lowest and the highest entry, or zeros if there are none."""
+        lows, highs = zip(*self.gather(_ends), strict=True)
+        return (min(lows), max(highs)) if self.size else (np.float32(0), np.float32(0))
+
+    def sample(self, most: int) -> NDArray[np.float32]:
+        """Up to about `most` entries, evenly spaced."""
+        return np.asarray(self.every(self.size // most + 1, attrgetter("values")))
+
+
 @dataclass(frozen=True)
-class SparseRows:
-    """A sparse matrix. Row r holds `values[starts[r]:starts[r + 1]]`, at ascending `columns`."""
+class SparseRows(Whole["SparseRows"], Table):
+    """A sparse matrix in memory. Row r holds `values[starts[r]:starts[r + 1]]`, at ascending `columns`."""
 
     starts: NDArray[np.int64]
     columns: NDArray[np.int32]
@@ -41,20 +87,22 @@ class SparseRows:
             np.zeros(height + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32), width
         )
 
+    @staticmethod
+    def of_entries(columns: NDArray[np.int32], values: NDArray[np.float32], width: int) -> "SparseRows":
+        """A matrix with a row for each entry."""
+        return SparseRows(np.arange(len(values) + 1), columns, values, width)
+
+    @classmethod
+    def stacked(cls, parts: Sequence[Self]) -> Self:
+        """The rows of several matrices, one after the other."""
+        starts = np.cumsum(np.concatenate([[0], *(part.counts for part in parts)]))
+        columns = np.concatenate([part.columns for part in parts])
+        return cls(starts, columns, np.concatenate([part.values for part in parts]), parts[0].width)
+
     @property
     def csr(self) -> Csr:
         """The arrays, for a kernel."""
         return self.starts, self.columns, self.values
-
-    @property
-    def height(self) -> int:
-        """The number of rows."""
-        return len(self.starts) - 1
-
-    @property
-    def counts(self) -> NDArray[np.int64]:
-        """Entries in each row."""
-        return self.starts[1:] - self.starts[:-1]
 
     def row(self, row: int) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
         """One row's columns and values."""
@@ -65,21 +113,13 @@ class SparseRows:
         """The row of each entry."""
         return np.repeat(np.arange(self.height, dtype=np.int32), self.counts)
 
-    def column_counts(self) -> NDArray[np.int64]:
-        """Entries in each column."""
-        return _tally(self.columns, self.width)
-
-    def row_sums(self) -> NDArray[np.float64]:
-        """The sum of each row."""
-        return _row_moments(self.starts, self.values)[0]
-
-    def row_norms(self) -> NDArray[np.float64]:
-        """The Euclidean length of each row."""
-        return np.sqrt(_row_moments(self.starts, self.values)[1])
+    def by_columns(self) -> Self:
+        """Itself."""
+        return self
 
     def transposed(self) -> "SparseRows":
         """A copy with rows and columns swapped."""
-        out = _allocate(self.column_counts(), self.height)
+        out = _allocate(_column_counts(self), self.height)
         _transpose(self.csr, out.starts[:-1].copy(), out.columns, out.values)
         return out
 
@@ -114,6 +154,65 @@ class SparseRows:
         dense = np.zeros((self.height, self.width), np.float32)
         dense[self.entry_rows(), self.columns] = self.values
         return dense
+
+
+class RemoteRows(Remote[SparseRows], Table):
+    """A sparse matrix on a cluster."""
+
+    _transpose: "RemoteRows | None" = None
+
+    def transposed(self) -> "RemoteRows":
+        """A shuffle: each partition sends each new one its share. The new ones are about equally large."""
+        if self._transpose:
+            return self._transpose
+        count, ends = len(self._handles), np.cumsum(self.column_counts())
+        bounds = [0, *ends.searchsorted(ends[-1] * np.arange(1, count) // count).tolist(), self.width]
+        cuts = self._run(_cut_transposed, [bounds])
+        shares = [self._cluster.run(getitem, [[cut] for cut in cuts], [at]) for at in range(count)]
+        flipped = RemoteRows(self._cluster, self._cluster.run(_side_by_side, shares, []), bounds, self.height)
+        flipped._transpose = self
+        return flipped
+
+    def by_columns(self) -> Partitions[SparseRows]:
+        """The partitions of the transpose, each turned back."""
+        return self.transposed().map(SparseRows.transposed)
+
+
+def _cut_transposed(matrix: SparseRows, bounds: list[int]) -> list[SparseRows]:
+    flipped = matrix.transposed()
+    return [flipped.take(np.arange(first, stop)) for first, stop in pairwise(bounds)]
+
+
+def _side_by_side(*parts: SparseRows) -> SparseRows:
+    """The columns of several matrices with the same rows, one matrix after the other."""
+    offsets, height = np.cumsum([0, *(part.width for part in parts)]).tolist(), parts[0].height
+    moved = [
+        replace(part, columns=part.columns + offset) for part, offset in zip(parts, offsets, strict=False)
+    ]
+    runs = SparseRows.stacked(moved).take(
+        (np.arange(height)[:, None] + height * np.arange(len(parts))).ravel()
+    )
+    return SparseRows(runs.starts[:: len(parts)].copy(), runs.columns, runs.values, offsets[-1])
+
+
+def _column_counts(matrix: SparseRows) -> NDArray[np.int64]:
+    return _tally(matrix.columns, matrix.width)
+
+
+def _column_sums(matrix: SparseRows) -> NDArray[np.float64]:
+    return np.bincount(matrix.columns, matrix.values, matrix.width).astype(np.float64)
+
+
+def _row_moment(matrix: SparseRows, which: int) -> NDArray[np.float64]:
+    return _row_moments(matrix.starts, matrix.values)[which]
+
+
+def _total(matrix: SparseRows) -> float:
+    return float(matrix.values.sum(dtype=np.float64))
+
+
+def _ends(matrix: SparseRows) -> tuple[np.float32, np.float32]:
+    return matrix.values.min(initial=np.inf), matrix.values.max(initial=-np.inf)
 
 
 def checked_indices(indices: ArrayLike, stop: int, *, lowest: int = 0) -> NDArray[np.int32]:

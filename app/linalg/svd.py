@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from app.linalg.lanczos import leading_eigenpairs, rough_eigenpairs
 from app.linalg.products import LinearMap
 from app.linalg.shards import single_threaded_blas
-from app.linalg.sparse import SparseRows
+from app.linalg.sparse import Table
 
 MAX_DENSE_CELLS = 60_000
 # Below this share of the largest singular value, float32 cannot tell a direction from rounding.
@@ -30,11 +30,11 @@ class Svd:
     right: NDArray[np.float32]
 
 
-def truncated_svd(matrix: SparseRows | LinearMap, rank: int, *, seed: int = 0, rough: bool = False) -> Svd:
+def truncated_svd(matrix: Table | LinearMap, rank: int, *, seed: int = 0, rough: bool = False) -> Svd:
     """The leading min(`rank`, height, width) singular triplets. `rough` does not wait for the last ones."""
     if rank < 1:
         raise ValueError("rank must be at least 1")
-    if isinstance(matrix, SparseRows):
+    if isinstance(matrix, Table):
         matrix = LinearMap.of(matrix)
     height, width = matrix.sparse.height, matrix.sparse.width
     rank = min(rank, height, width)

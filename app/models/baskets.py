@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from app.data.interactions import Interactions
+from app.data.interactions import Interactions, Log
 from app.data.timeline import newest_part
 from app.linalg.jit import read_only
 from app.linalg.sparse import SparseRows
@@ -14,9 +14,9 @@ from app.timestamps import SECOND, UNDATED
 SHRINKAGE = 5
 
 
-def fit_together(log: Interactions, worth: Worth) -> ItemWeights:
+def fit_together(log: Log, worth: Worth) -> ItemWeights:
     """Each item's closest others, by their cosine over baskets. A large basket says less about each pair."""
-    if log.times is None and log.sessions is None:
+    if not log.optional_columns & {"times", "sessions"}:
         return no_weights(log.width)
     baskets = _baskets(newest_part(log), worth)
     if not baskets.height:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.linalg.products import times, transposed_times
-from app.linalg.sparse import SparseRows
+from app.linalg.sparse import SparseRows, Table
 
 SWEEPS = 4
 # Each bias is shrunk as if by this many more ratings at the mean.
@@ -22,11 +22,10 @@ class Biases:
     items: NDArray[np.float64]
 
 
-def fit_biases(ratings: SparseRows) -> Biases:
+def fit_biases(ratings: Table) -> Biases:
     """Fit shrunk biases by alternating means."""
-    mean = float(ratings.values.sum(dtype=np.float64)) / max(len(ratings.values), 1)
-    centred = ratings.with_values(ratings.values - mean)
-    rated = ratings.with_values(np.ones_like(ratings.values))
+    mean = ratings.mean()
+    centred, rated = ratings.map(_less, mean), ratings.map(_ones)
     user_sums, item_sums = centred.row_sums(), transposed_times(centred, np.ones((ratings.height, 1)))[:, 0]
     user_counts, item_counts = ratings.counts + USER_SHRINKAGE, ratings.column_counts() + ITEM_SHRINKAGE
     users = np.zeros(ratings.height)
@@ -37,10 +36,19 @@ def fit_biases(ratings: SparseRows) -> Biases:
 
 
 def predict_by_biases(
-    train: SparseRows, known: SparseRows, users: NDArray[np.int32], items: NDArray[np.int32]
+    train: Table, known: Table, users: NDArray[np.int32], items: NDArray[np.int32]
 ) -> NDArray[np.float64]:
     """Unclipped ratings of the pairs. Items' biases come from `train`, and users' from `known`."""
     biases = fit_biases(train)
-    excess = known.with_values(known.values - biases.mean - biases.items[known.columns])
+    excess = known.map(_less, biases.mean, biases.items)
     user_biases = excess.row_sums() / (known.counts + USER_SHRINKAGE)
     return np.asarray(biases.mean + user_biases[users] + biases.items[items])
+
+
+def _less(ratings: SparseRows, mean: float, item_biases: NDArray[np.float64] | None = None) -> SparseRows:
+    centred = ratings.values - mean
+    return ratings.with_values(centred if item_biases is None else centred - item_biases[ratings.columns])
+
+
+def _ones(ratings: SparseRows) -> SparseRows:
+    return ratings.with_values(np.ones_like(ratings.values))

@@ -6,10 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.data.events import positive
-from app.data.interactions import Interactions, Type
+from app.data.interactions import Interactions, Log, Type
+from app.data.timeline import between, dated_count, time_of_newest
+from app.linalg.partitions import joined
 from app.models.trend import fit_trend
 from app.models.worth import Worth
-from app.timestamps import SECOND, UNDATED
+from app.timestamps import SECOND, SENT_AT, UNDATED
 
 DAY = 86_400 * SECOND
 # A few rows that lie far ahead of all the rest do not set the clock. They are at most this share, and follow
@@ -28,29 +30,39 @@ class Chart:
 
     def users_within(self, log: Interactions, days: float) -> NDArray[np.int64]:
         """Each item's users over exactly the last `days`. `log` is the whole one, with its returns."""
-        recent = positive(log.where(log.all_times() > max(self.clock - int(days * DAY), UNDATED)))
-        return _counted(recent, purchases_only=self.purchases_only).matrix().column_counts()
+        start = max(self.clock - int(days * DAY), UNDATED) + 1
+        recent = (positive(between(block, start, SENT_AT)) for block in log.blocks())
+        return np.asarray(
+            sum(_counted(part, self.purchases_only).matrix().column_counts() for part in recent)
+        )
 
 
-def fit_chart(log: Interactions) -> Chart | None:
+def fit_chart(log: Log) -> Chart | None:
     """The chart of a log with no returns or dislikes, or None if nothing is dated."""
-    if log.times is None or not (dated := log.times != UNDATED).any():
+    if not (dated := dated_count(log)):
         return None
-    purchases_only = log.types is None or bool(log.types.min(where=dated, initial=Type.VIEW) < Type.VIEW)
-    counts = fit_trend(_counted(log, purchases_only=purchases_only), Worth(1.0, 1.0, 1.0, 1.0)).counts
+    purchases_only = any(log.gather(_has_dated_purchases))
+    counts = fit_trend(log.map(_counted, purchases_only), Worth(1.0, 1.0, 1.0, 1.0)).counts
     # The long trend keeps a small log, whose newest few rows are all that the other sees, from being noise.
-    return Chart(counts[1] + counts[2] / 20, _clock(log.times[dated]), purchases_only)
+    return Chart(counts[1] + counts[2] / 20, _clock(log, dated), purchases_only)
 
 
-def _counted(log: Interactions, *, purchases_only: bool) -> Interactions:
+def _has_dated_purchases(log: Interactions) -> bool:
+    return bool(np.any((log.all_types() < Type.VIEW) & (log.all_times() != UNDATED)))
+
+
+def _counted(log: Interactions, purchases_only: bool) -> Interactions:
     return log.where(log.types < Type.VIEW) if purchases_only and log.types is not None else log
 
 
-def _clock(times: NDArray[np.int64]) -> int:
-    """Reorders `times`."""
-    ahead = min(max(int(AHEAD_SHARE * len(times)), 1), len(times) - 1)
-    fifth = max(len(times) - 1 - ahead - max(len(times) // 5, 1), 0)
-    times.partition([fifth, len(times) - 1 - ahead])
-    newest = np.sort(times[-1 - ahead :])
-    gaps = np.flatnonzero(np.diff(newest) > max(AHEAD_GAP, newest[0] - times[fifth]))
+def _clock(log: Log, dated: int) -> int:
+    ahead = min(max(int(AHEAD_SHARE * dated), 1), dated - 1)
+    newest = np.sort(joined(log.gather(_newest_times, ahead + 1)))[-1 - ahead :]
+    fifth = time_of_newest(log, 1 + ahead + max(dated // 5, 1))
+    gaps = np.flatnonzero(np.diff(newest) > max(AHEAD_GAP, newest[0] - fifth))
     return int(newest[gaps[0] if len(gaps) else -1])
+
+
+def _newest_times(log: Interactions, count: int) -> NDArray[np.int64]:
+    times = log.all_times()
+    return np.partition(times, -count)[-count:].copy() if len(times) > count else times

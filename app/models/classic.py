@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from app.linalg.jit import Matrix, Vector, kernel
 from app.linalg.products import LinearMap, times
-from app.linalg.sparse import SparseRows, checked_indices
+from app.linalg.sparse import SparseRows, Table, checked_indices
 from app.linalg.svd import reciprocals, truncated_svd
 
 Fill = Literal["user_mean", "item_mean"] | float
@@ -88,7 +88,7 @@ class Classic:
         return times(replace(rows, columns=entries, width=len(entries)), self.directions[rows.columns])
 
 
-def fit_classic(ratings: SparseRows, rank: int | None, fill: Fill) -> Classic:
+def fit_classic(ratings: Table, rank: int | None, fill: Fill) -> Classic:
     """Fill, standardise and truncate. With no `rank`, half the numerical rank is kept."""
     filling = _filling(ratings, fill)
     svd = truncated_svd(_standardised(ratings, filling), 2 * MAX_AUTOMATIC_RANK if rank is None else rank)
@@ -103,25 +103,39 @@ def fit_classic(ratings: SparseRows, rank: int | None, fill: Fill) -> Classic:
         profile_factors=filling.profile @ directions,
         average_factors=np.zeros(1 + directions.shape[1], np.float32),
     )
-    total = model.fold_in(ratings).sum(axis=0, dtype=np.float64)
+    total = ratings.sum(_factor_sums, model)
     return replace(
-        model, average_factors=(total / max(np.count_nonzero(ratings.counts), 1)).astype(np.float32)
+        model, average_factors=(total / max(int(np.count_nonzero(ratings.counts)), 1)).astype(np.float32)
     )
 
 
-def _filling(ratings: SparseRows, fill: Fill) -> Filling:
+def _factor_sums(ratings: SparseRows, model: Classic) -> NDArray[np.float64]:
+    return np.asarray(model.fold_in(ratings).sum(axis=0, dtype=np.float64))
+
+
+def _filling(ratings: Table, fill: Fill) -> Filling:
     if fill == "user_mean":
         return Filling(None, np.zeros(ratings.width))
     if fill != "item_mean":
         return Filling(float(fill), np.zeros(ratings.width))
-    counts, sums = ratings.column_counts(), np.bincount(ratings.columns, ratings.values, ratings.width)
+    counts, sums = ratings.column_counts(), ratings.column_sums()
     means = np.where(counts > 0, sums / np.maximum(counts, 1), sums.sum() / max(counts.sum(), 1))
     level = float(means.sum() / max(ratings.width, 1))
     return Filling(level, means - level)
 
 
-def _standardised(ratings: SparseRows, filling: Filling) -> LinearMap:
+def _standardised(ratings: Table, filling: Filling) -> LinearMap:
     """Rows (departures − their mean + profile) / standard deviation; 0 for a constant or empty row."""
+    left = ratings.stack(_shifts_and_weights, filling)
+    departures = ratings.map(_weighted_departures, filling, ratings.by_rows(left[:, 1]))
+    return LinearMap(departures, left, np.column_stack([np.ones(ratings.width), filling.profile]))
+
+
+def _weighted_departures(ratings: SparseRows, filling: Filling, weights: NDArray[np.float64]) -> SparseRows:
+    return ratings.with_values(filling.split(ratings)[1].values * np.repeat(weights, ratings.counts))
+
+
+def _shifts_and_weights(ratings: SparseRows, filling: Filling) -> NDArray[np.float64]:
     width, profile = max(ratings.width, 1), filling.profile
     levels, departures = filling.split(ratings)
     shifts = departures.row_sums() / width
@@ -131,11 +145,7 @@ def _standardised(ratings: SparseRows, filling: Filling) -> LinearMap:
     # Where departures cancel the profile, the variance is left with the rounding of their squares.
     floor = CONSTANT * np.abs(levels + shifts) + np.sqrt(CONSTANT * (profile @ profile) / width)
     weights = reciprocals(np.where((spreads > floor) & (ratings.counts > 0), spreads, 0))
-    return LinearMap(
-        departures.with_values(departures.values * np.repeat(weights, ratings.counts)),
-        left=np.column_stack([-shifts * weights, weights]),
-        right=np.column_stack([np.ones(ratings.width), profile]),
-    )
+    return np.column_stack([-shifts * weights, weights])
 
 
 @kernel

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from app.linalg.sparse import SparseRows
+from app.linalg.sparse import SparseRows, Table
 from app.linalg.svd import truncated_svd
 
 RANK = 128
@@ -27,16 +27,20 @@ class InteractionSvd:
     """Whether the table's own values stand in place of the 1s."""
 
 
-def fit_interaction_svd(table: SparseRows, *, weighted: bool = False) -> InteractionSvd:
+def fit_interaction_svd(table: Table, *, weighted: bool = False) -> InteractionSvd:
     """Decompose who rated what. The last directions need not have converged."""
-    counts = np.bincount(table.columns, table.values, table.width) if weighted else table.column_counts()
+    counts = table.column_sums() if weighted else table.column_counts()
     item_scales = (np.maximum(counts, 1) ** -BETA).astype(np.float32)
     svd = truncated_svd(scaled_interactions(table, item_scales, weighted=weighted), RANK, rough=True)
     return InteractionSvd(svd.values, svd.right, svd.left[:, :FEATURE_RANK].copy(), item_scales, weighted)
 
 
-def scaled_interactions(table: SparseRows, item_scales: NDArray[np.float32], *, weighted: bool) -> SparseRows:
+def scaled_interactions(table: Table, item_scales: NDArray[np.float32], *, weighted: bool) -> Table:
     """The 0/1 table, with rows and columns scaled down by their counts."""
+    return table.map(_scaled, item_scales, weighted)
+
+
+def _scaled(table: SparseRows, item_scales: NDArray[np.float32], weighted: bool) -> SparseRows:
     values, counts = item_scales[table.columns], table.row_sums() if weighted else table.counts
     values *= np.repeat((np.maximum(counts, 1) ** -ALPHA).astype(np.float32), table.counts)
     return table.with_values(values * table.values if weighted else values)

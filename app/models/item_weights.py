@@ -10,13 +10,14 @@ from app.linalg.jit import Matrix, OutMatrix, OutVector, Vector, kernel, read_on
 from app.linalg.products import gram_times
 from app.linalg.shards import entry_shards, map_shards
 from app.linalg.simd import LINE_BYTES, prefetch
-from app.linalg.sparse import Csr, SparseRows
+from app.linalg.sparse import Csr, SparseRows, Table
 from app.linalg.topk import insert
 from app.models.interaction_svd import InteractionSvd, scaled_interactions
 
 WEIGHTS_PER_ITEM = 64
 # A user with n ratings brings n² pairs. A budget for all users keeps the time linear in the ratings.
 PAIRS_PER_RATING, MIN_PAIRS, MAX_PAIRS = 12, 50_000_000, 1_000_000_000
+MAX_RATINGS = 20_000_000
 
 
 class ItemWeights(NamedTuple):
@@ -32,7 +33,7 @@ def no_weights(width: int) -> ItemWeights:
     return ItemWeights(read_only(np.empty((width, 0), np.int32)), read_only(np.empty((width, 0), np.float32)))
 
 
-def fit_item_weights(table: SparseRows, svd: InteractionSvd) -> ItemWeights:
+def fit_item_weights(table: Table, svd: InteractionSvd) -> ItemWeights:
     """Fit the weights: (I − V Vᵀ) G at each item's closest others."""
     rank = np.count_nonzero(svd.values)
     if rank < len(svd.values) or rank == min(table.height, table.width):  # Truncation lost nothing.
@@ -43,7 +44,7 @@ def fit_item_weights(table: SparseRows, svd: InteractionSvd) -> ItemWeights:
 
 
 def closest_items(
-    scaled: SparseRows, item_scales: NDArray[np.float32], svd: InteractionSvd | None = None
+    scaled: Table, item_scales: NDArray[np.float32], svd: InteractionSvd | None = None
 ) -> ItemWeights:
     """G at each item's closest others, less what an `svd` explains of it. G is the Gram matrix of the
     lightest users."""
@@ -52,7 +53,7 @@ def closest_items(
     vectors = gram_directions = np.empty((scaled.width, 0), np.float32)
     if svd:
         vectors, squares = svd.item_vectors, (svd.values**2).astype(np.float32)
-        gram_directions = vectors * squares if users is scaled else gram_times(users, vectors)
+        gram_directions = vectors * squares if users.height == scaled.height else gram_times(users, vectors)
     task = partial(
         _find_weights, items.csr, users.csr, item_scales, vectors, gram_directions, targets, strengths
     )
@@ -60,13 +61,14 @@ def closest_items(
     return ItemWeights(read_only(targets), read_only(strengths))
 
 
-def lightest_users(table: SparseRows) -> SparseRows:
+def lightest_users(table: Table) -> SparseRows:
     """The users with the fewest ratings, as many as the budget allows. Heavy users cost the most and say
     the least about any one pair."""
-    budget = np.clip(PAIRS_PER_RATING * len(table.values), MIN_PAIRS, MAX_PAIRS)
+    budget = np.clip(PAIRS_PER_RATING * table.size, MIN_PAIRS, MAX_PAIRS)
     order = np.argsort(table.counts, kind="stable")
-    affordable = order[np.cumsum(table.counts[order] ** 2) <= budget]
-    return table if len(affordable) == table.height else table.take(np.sort(affordable))
+    counts = table.counts[order]
+    affordable = order[(np.cumsum(counts**2) <= budget) & (np.cumsum(counts) <= MAX_RATINGS)]
+    return table.whole() if len(affordable) == table.height else table.take(np.sort(affordable))
 
 
 @kernel

@@ -14,7 +14,7 @@ from app.linalg.jit import Matrix, OutMatrix, OutVector, Vector, kernel
 from app.linalg.products import times, transposed_times
 from app.linalg.quantized import MAX_LEVEL, dots, quantize_query, quantize_rows, scale_of
 from app.linalg.shards import map_shards, scan_shards
-from app.linalg.sparse import SparseRows
+from app.linalg.sparse import SparseRows, Table
 from app.linalg.svd import reciprocals, truncated_svd
 from app.linalg.topk import insert, marked
 
@@ -70,12 +70,17 @@ def design_values(values: NDArray[np.float32], *, events: bool) -> NDArray[np.fl
     return np.log1p(values) if events else values
 
 
-def fit_space(design: SparseRows, max_rank: int) -> Space:
+def design_of(ratings: SparseRows, events: bool) -> SparseRows:
+    """The design matrix of some ratings, or of summed events."""
+    return ratings.with_values(design_values(ratings.values, events=events))
+
+
+def fit_space(design: Table, max_rank: int) -> Space:
     """Reduce the design matrix to `max_rank` directions."""
     svd = truncated_svd(design, max_rank)
     values, item_vectors = svd.values, transposed_times(design, svd.left)
     del svd  # U is as large as the user vectors
-    _clear_noise(item_vectors, _column_norms(design.columns, design.values, design.width))
+    _clear_noise(item_vectors, np.sqrt(design.sum(_column_squares)))
     # V comes from the stored item vectors, so that `project_user` reproduces a fitted user.
     user_vectors = times(design, item_vectors * reciprocals(values).astype(np.float32))
     _clear_noise(user_vectors, design.row_norms())
@@ -96,14 +101,16 @@ def _clear_noise(vectors: OutMatrix[np.float32], row_norms: Vector[np.float64]) 
             vectors[row, column] = 0
 
 
+def _column_squares(design: SparseRows) -> NDArray[np.float64]:
+    return _sum_squares(design.columns, design.values, design.width)
+
+
 @kernel
-def _column_norms(columns: Vector[np.int32], values: Vector[np.float32], width: int) -> NDArray[np.float64]:
-    norms = np.zeros(width)
+def _sum_squares(columns: Vector[np.int32], values: Vector[np.float32], width: int) -> NDArray[np.float64]:
+    squares = np.zeros(width)
     for entry in range(len(columns)):
-        norms[columns[entry]] += np.float64(values[entry]) * values[entry]
-    for column in range(width):
-        norms[column] = np.sqrt(norms[column])
-    return norms
+        squares[columns[entry]] += np.float64(values[entry]) * values[entry]
+    return squares
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from app.data.scale import fences
 from app.linalg.jit import Vector, kernel
 from app.linalg.shards import even_shards, sum_shards
-from app.linalg.sparse import checked_indices
+from app.linalg.sparse import SparseRows, Table, checked_indices
 
 # An item's mean is pulled toward the overall mean with the weight of this many ratings.
 PRIOR_RATINGS = 10
@@ -45,15 +45,21 @@ class Popularity:
         return self.shrunk_means - self.deviation / np.sqrt(self.support + PRIOR_RATINGS)
 
 
-@kernel
-def default_like_threshold(ratings: Vector[np.float32]) -> float:
+def default_like_threshold(ratings: Table) -> float:
     """The lowest rating given that is not below the mean: 4 on most five-star scales."""
-    total, lowest = 0.0, ratings.max()
+    return float(min(float(ratings.ends()[1]), *ratings.gather(_lowest_from, ratings.mean())))
+
+
+def _lowest_from(ratings: SparseRows, least: float) -> float:
+    return _lowest(ratings.values, least)
+
+
+@kernel
+def _lowest(ratings: Vector[np.float32], least: float) -> float:
+    lowest = np.inf
     for rating in ratings:
-        total += rating
-    for rating in ratings:
-        lowest = min(lowest, rating if rating >= total / len(ratings) else lowest)
-    return float(lowest)
+        lowest = min(lowest, rating if rating >= least else lowest)
+    return lowest
 
 
 def liked(ratings: NDArray[np.float32], like_threshold: float | None) -> NDArray[np.bool_]:
@@ -65,25 +71,26 @@ def _lowest_liked(like_threshold: float | None) -> np.float32:
     return np.float32(-np.inf if like_threshold is None else like_threshold)
 
 
-def measure_popularity(
-    items: NDArray[np.int32], ratings: NDArray[np.float32], width: int, like_threshold: float | None
-) -> Popularity:
-    """Count and average the `ratings` of each of `width` items."""
-    mean = float(ratings.sum(dtype=np.float64)) / max(len(ratings), 1)
-    threshold = _lowest_liked(like_threshold)
-    items = checked_indices(items, width)
-
-    def tally(first: int, stop: int) -> NDArray[np.float64]:
-        return _tally(items[first:stop], ratings[first:stop], width, mean, threshold)
-
-    totals = sum_shards(tally, even_shards(len(items), 2))
+def measure_popularity(ratings: Table, like_threshold: float | None) -> Popularity:
+    """Count and average the ratings of each item."""
+    mean = ratings.mean()
+    totals = ratings.sum(_item_totals, mean, _lowest_liked(like_threshold))
     (support, likes), excess, squares = totals[:2].astype(np.int64), totals[2], float(totals[3].sum())
     deviation, shrunk_means = (
-        (squares / max(len(ratings), 1)) ** 0.5,
+        (squares / max(ratings.size, 1)) ** 0.5,
         mean + excess / (support + PRIOR_RATINGS),
     )
-    ends = (float(str(end)) for end in (ratings.min(), ratings.max())) if len(ratings) else (0.0, 0.0)
+    ends = (float(str(end)) for end in ratings.ends())
     return Popularity(like_threshold, mean, deviation, support, likes, shrunk_means, *ends)
+
+
+def _item_totals(ratings: SparseRows, mean: float, threshold: np.float32) -> NDArray[np.float64]:
+    items = checked_indices(ratings.columns, ratings.width)
+
+    def tally(first: int, stop: int) -> NDArray[np.float64]:
+        return _tally(items[first:stop], ratings.values[first:stop], ratings.width, mean, threshold)
+
+    return sum_shards(tally, even_shards(len(items), 2))
 
 
 @kernel

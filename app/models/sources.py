@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from app.data.interactions import History, Type
 from app.data.timeline import steps_back
 from app.linalg.jit import OutMatrix, OutVector, Vector, kernel, unchecked
-from app.linalg.sparse import SparseRows
+from app.linalg.mapped import pieces
+from app.linalg.sparse import SparseRows, Table
 from app.models.trend import AGES, Trend, age_step
 from app.models.worth import Worth, by_type
 from app.timestamps import SENT_AT, UNDATED
@@ -59,9 +60,9 @@ class Sources(NamedTuple):
     hated: OutVector[np.int32]
 
 
-def fit_normalizer(ratings: SparseRows, *, events: bool) -> Normalizer:
+def fit_normalizer(ratings: Table, *, events: bool) -> Normalizer:
     """The normaliser for a sample of these ratings."""
-    values, event_unit = ratings.values[:: len(ratings.values) // SAMPLE + 1].astype(np.float64), 0.0
+    values, event_unit = ratings.sample(SAMPLE).astype(np.float64), 0.0
     if events:
         positive = values[values > 0]
         event_unit = float(positive.min()) if len(positive) else 1.0
@@ -69,9 +70,13 @@ def fit_normalizer(ratings: SparseRows, *, events: bool) -> Normalizer:
     spread = float(values.std()) if len(values) and np.ptp(values) else 1.0
     if events or not len(values):
         return Normalizer(event_unit, spread, 0.0)
-    all_ratings = ratings.values
-    deviation = float(all_ratings.std(dtype=np.float64))
-    return Normalizer(0.0, spread, float(np.float32(all_ratings.mean(dtype=np.float64) - deviation)))
+    mean = ratings.mean()
+    deviation = (ratings.sum(_squared_departures, mean) / ratings.size) ** 0.5
+    return Normalizer(0.0, spread, float(np.float32(mean - deviation)))
+
+
+def _squared_departures(ratings: SparseRows, mean: float) -> float:
+    return sum(float(np.sum((piece - np.float64(mean)) ** 2)) for piece in pieces(ratings.values))
 
 
 @kernel

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from app.data.interactions import Interactions
+from app.data.interactions import Log
 from app.data.timeline import newest_part
 from app.linalg.jit import Matrix, OutMatrix, Vector, kernel, read_only
 from app.linalg.products import times
@@ -61,9 +61,9 @@ def no_transitions(width: int) -> Transitions:
     return Transitions(empty, empty, empty, read_only(np.empty((0, 0), np.float32)))
 
 
-def fit_transitions(log: Interactions, worth: Worth, vectors: NDArray[np.float32]) -> Transitions:
+def fit_transitions(whole: Log, worth: Worth, vectors: NDArray[np.float32]) -> Transitions:
     """Count the transitions among the dated entries. `vectors` is V (n_items, r)."""
-    log, worths = newest_part(log), by_type(worth)
+    log, worths = newest_part(whole), by_type(worth)
     log = log.where((log.all_times() != UNDATED) & (worths >= MIN_WORTH)[log.all_types()])
     sequence = np.empty((len(log.items), 4), np.int32)
     in_order = partial(
@@ -71,7 +71,7 @@ def fit_transitions(log: Interactions, worth: Worth, vectors: NDArray[np.float32
     )
     map_shards(in_order, entry_shards(log.starts))
     items = np.ascontiguousarray(sequence[:, _ITEM])
-    places = SparseRows(np.arange(len(items) + 1), items, log.values, log.width).transposed()
+    places = SparseRows.of_entries(items, log.values, log.width).transposed()
     sums = sum_shards(partial(_sums, sequence, log.width), even_shards(len(items), WINDOW))
     scales = (1 / np.sqrt(sums + SHRINKAGE)).astype(np.float32)
     shapes = [(log.width, min(kept, log.width)) for kept in (KEPT, KEPT, KEPT_ADJACENT)]

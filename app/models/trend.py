@@ -4,15 +4,17 @@ An entry's *age* is the share of the log that is newer than it. So there is no u
 log has trends too, and one stray date moves nothing.
 """
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from app.data.interactions import Interactions
+from app.data.interactions import Interactions, Log
 from app.data.timeline import SAMPLE
 from app.linalg.jit import Matrix, OutVector, Vector, kernel, read_only
+from app.linalg.partitions import joined
 from app.linalg.shards import entry_shards, even_shards, map_shards
 from app.models.worth import Worth, by_type
 from app.timestamps import SENT_AT, UNDATED
@@ -51,26 +53,38 @@ NO_TREND = Trend(
 )
 
 
-def fit_trend(log: Interactions, worth: Worth, until: int = SENT_AT) -> Trend:
+def fit_trend(log: Log, worth: Worth, until: int = SENT_AT) -> Trend:
     """The trend just before `until`. A user counts once for an item, by their best and latest entry."""
-    moments, weights = log.all_times(), np.zeros(len(log.items), np.float32)
-    weigh = partial(
-        _weigh_entries, log.starts, log.items, moments, log.all_types(), by_type(worth), until, weights
-    )
-    map_shards(weigh, entry_shards(log.starts))
-    sample = np.arange(0, len(weights), len(weights) // SAMPLE + 1)
-    sample = sample[(weights[sample] > 0) & (moments[sample] != UNDATED)]
-    times = np.zeros(len(AGES), np.int64)
-    if len(sample):
-        times[:] = np.quantile(
-            moments[sample], 1 - AGES, weights=weights[sample].astype(float), method="inverted_cdf"
-        )
-    decays = 0.5 ** (AGES[:, None] / HALF_LIVES)
-    task = partial(_decayed_counts, log.items, moments, weights, times, decays, log.width)
-    parts = np.array(map_shards(task, even_shards(len(weights), 8)))
+    weighed, times = log.map(_weighed, worth, until), np.zeros(len(AGES), np.int64)
+    moments, weights = map(joined, zip(*weighed.gather(_sample, log.size // SAMPLE + 1), strict=True))
+    if len(moments):
+        times[:] = np.quantile(moments, 1 - AGES, weights=weights.astype(float), method="inverted_cdf")
+    parts = joined(weighed.gather(_count, times))
     counts, first_ages = parts[:, :, :-1].sum(axis=0).T, parts[:, :, -1].max(axis=0)
     counts, first_ages = read_only(counts.astype(np.float32)), read_only(first_ages.astype(np.float32))
     return Trend(counts, first_ages, read_only(times))
+
+
+def _weighed(log: Interactions, worth: Worth, until: int) -> Interactions:
+    weights = np.zeros(log.size, np.float32)
+    columns = log.starts, log.items, log.all_times(), log.all_types()
+    map_shards(partial(_weigh_entries, *columns, by_type(worth), until, weights), entry_shards(log.starts))
+    return replace(log, values=weights)
+
+
+def _sample(weighed: Interactions, stride: int) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+    moments, weights = weighed.all_times()[::stride], weighed.values[::stride]
+    counted = (weights > 0) & (moments != UNDATED)
+    return moments[counted], weights[counted]
+
+
+def _count(weighed: Interactions, times: NDArray[np.int64]) -> NDArray[np.float64]:
+    columns, decays = (
+        (weighed.items, weighed.all_times(), weighed.values),
+        0.5 ** (AGES[:, None] / HALF_LIVES),
+    )
+    task = partial(_decayed_counts, *columns, times, decays, weighed.width)
+    return np.array(map_shards(task, even_shards(weighed.size, 8)))
 
 
 @kernel

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from app.data.interactions import Interactions, Type
+from app.data.interactions import Interactions, Log, Type
 from app.data.splits import Split
 from app.linalg.jit import Vector, kernel
 from app.linalg.products import times
@@ -34,14 +34,17 @@ def by_type(worth: Worth) -> NDArray[np.float32]:
     return np.array([worth[0], worth[1], worth[2], worth[3], 0.0, 0.0], np.float32)
 
 
-def types_in(log: Interactions) -> list[Type]:
+def types_in(log: Log) -> list[Type]:
     """The types that a log has."""
-    if log.types is None:
-        return [Type.RATING]
-    return [kind for kind in Type if (log.types == kind.value).any()]
+    return sorted(set().union(*log.gather(_types_in))) if "types" in log.optional_columns else [Type.RATING]
 
 
-def default_worth(log: Interactions) -> Worth:
+def _types_in(log: Interactions) -> set[Type]:
+    types = log.all_types()
+    return {kind for kind in Type if (types == kind.value).any()}
+
+
+def default_worth(log: Log) -> Worth:
     """The worth of types where nothing was learnt. The best type that the log has counts in full."""
     best = max((Worth()[kind] for kind in types_in(log)), default=1.0)
     return Worth(*(min(worth / best, 1.0) for worth in Worth()))

@@ -5,7 +5,7 @@ import time
 from dataclasses import fields
 from datetime import datetime
 from functools import partial
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
@@ -72,6 +72,8 @@ class ModelVersion(Answer):
     carried_from: int | None
     """The version at which `quality`, `chosen`, the intervals' calibration and the precision report were
     measured, if few ratings had changed and this one took them over. Null if they are its own."""
+    engine: Literal["local", "dask"]
+    """Where it was fitted: in one process, or on a cluster."""
     bytes: int
     seconds: dict[str, float]
     """The time that each stage of the fit took."""
@@ -79,12 +81,16 @@ class ModelVersion(Answer):
     @classmethod
     def of(cls, record: ModelRecord, served_id: str | None) -> Self:
         """The description of a stored model."""
-        known: dict[str, Any] = record.summary | {
-            "version": record.version,
-            "served": record.id == served_id,
-            "created_at": to_datetime(record.created_at),
-            "quality": Quality.of(record.summary["quality"]),
-        }
+        known: dict[str, Any] = (
+            {"engine": "local"}
+            | record.summary
+            | {
+                "version": record.version,
+                "served": record.id == served_id,
+                "created_at": to_datetime(record.created_at),
+                "quality": Quality.of(record.summary["quality"]),
+            }
+        )
         return cls(**{field.name: known[field.name] for field in fields(cls)})
 
 

@@ -13,6 +13,7 @@ from app.data.events import is_feedback
 from app.data.interactions import Index
 from app.data.scale import find_strays
 from app.errors import NotFound
+from app.linalg.sparse import SparseRows
 from app.models.popularity import Popularity, default_like_threshold, measure_popularity
 from app.serving.catalogue import Catalogue
 from app.serving.items import ItemIndex
@@ -195,12 +196,13 @@ def _sample_popularity(database: Database, dataset: Dataset) -> tuple[Index, Pop
     if not (dataset.events or settings.scale):
         entries = np.delete(entries, find_strays(entries["value"].astype(np.float32)))
     items, values = Index.of(np.unique(entries["item"])), entries["value"].astype(np.float32)
-    threshold = settings.like_threshold
-    if threshold is None and len(values):
-        threshold = default_like_threshold(values)
-    popularity = measure_popularity(
-        items.rows(entries["item"]), values, len(items), None if dataset.events else threshold
+    table, threshold = (
+        SparseRows.of_entries(items.rows(entries["item"]), values, len(items)),
+        settings.like_threshold,
     )
+    if threshold is None and len(values):
+        threshold = default_like_threshold(table)
+    popularity = measure_popularity(table, None if dataset.events else threshold)
     if not len(values) and settings.scale:
         popularity = replace(popularity, mean=sum(settings.scale) / 2)
     return items, popularity

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.data.events import positive
-from app.data.interactions import Type
+from app.data.interactions import Interactions, Type
+from app.linalg.partitions import joined
 from app.linalg.simd import aligned
 from app.linalg.sparse import SparseRows
 from app.models.model import Model
@@ -39,9 +40,11 @@ class ServedModel:
     searches: dict[tuple[Axis, int], CosineSearch] = field(default_factory=dict)
     windows: dict[float, NDArray[np.int64]] = field(default_factory=dict)
 
-    def table(self, users: NDArray[np.int32] | None = None) -> SparseRows:
-        """Users × items: the ratings or, in an events dataset, the summed events that stand."""
-        log = self.model.data.interactions if users is None else self.model.data.interactions.take(users)
+    def table(self, users: NDArray[np.int32]) -> SparseRows:
+        """Some users × items: the ratings or, in an events dataset, the summed events that stand."""
+        return self._table_of(self.model.data.interactions.take(users))
+
+    def _table_of(self, log: Interactions) -> SparseRows:
         if log.types is None or not self.model.ratings:
             return positive(log).matrix()
         rated = log.where(log.types == Type.RATING)
@@ -50,12 +53,13 @@ class ServedModel:
     @cached_property
     def ratings(self) -> SparseRows:
         """The table of a ratings dataset."""
-        return self.table()
+        return self._table_of(self.model.data.interactions)
 
     @cached_property
     def user_support(self) -> NDArray[np.int64]:
         """Each user's number of items in the reduced space. A guest has 0, so as to be no neighbour."""
-        support = self.table().counts
+        log = self.model.data.interactions
+        support = log.counts if log.types is None else joined(self._table_of(b).counts for b in log.blocks())
         if (guests := self.model.data.guests) is not None:
             support[guests] = 0
         return support[: len(self.model.space.user_vectors)]
@@ -63,8 +67,9 @@ class ServedModel:
     @cached_property
     def typical_peak(self) -> float:
         """The median over users of their largest value, which no one user can move."""
-        table = self.table()
-        return float(np.median(np.maximum.reduceat(table.values, table.starts[:-1][table.counts > 0])))
+        tables = map(self._table_of, self.model.data.interactions.blocks())
+        peaks = (np.maximum.reduceat(table.values, table.starts[:-1][table.counts > 0]) for table in tables)
+        return float(np.median(joined(peaks)))
 
     def users_within(self, days: float) -> NDArray[np.int64]:
         """Each item's users over the last `days`. Counting reads the whole log, so a few counts are kept."""

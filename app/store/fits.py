@@ -132,9 +132,15 @@ def renew(connection: Connection, lease: Lease, seconds: float, stage: str | Non
 
 
 def finish(
-    connection: Connection, lease: Lease, *, model_id: str | None = None, error: str | None = None
+    connection: Connection,
+    lease: Lease,
+    *,
+    model_id: str | None = None,
+    error: str | None = None,
+    retry: bool = False,
 ) -> None:
-    """Publish the draft `model_id`, or record the `error`. Raises LeaseLost, so that neither commits."""
+    """Publish the draft `model_id`, or record the `error`. Raises LeaseLost, so that neither commits. After
+    an error the next fit waits for a write, unless it is to `retry` or an erasure is owed."""
     dataset, fit = datasets.get_by_id(connection, lease.dataset.id, lock=True), lease.fit
     now = database_time(connection)
     version = models.publish(connection, dataset, model_id) if model_id else None
@@ -143,7 +149,7 @@ def finish(
     models.drop_drafts(connection, dataset)
     rest = max(MIN_REST, REST_FACTOR * (now - (fit.started_at or now)))
     datasets.set_columns(connection, dataset, attempted_revision=fit.revision, rest_until=now + rest)
-    if error and purge_pending(connection, dataset):  # an erasure is owed, so keep trying
+    if error and (retry or purge_pending(connection, dataset)):
         datasets.set_columns(
             connection, dataset, attempted_revision=0, rest_until=now + max(rest, RETRY_REST)
         )

@@ -8,6 +8,7 @@ To change what is stored, raise FORMAT and convert the stored layouts in a migra
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
+from itertools import chain
 from math import prod
 from typing import Any
 
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 
 from app.data.interactions import Index, Interactions, TrainingData
 from app.data.scale import Scale
+from app.linalg.mapped import pieces
 from app.models.affinity import Affinity
 from app.models.bayesian.model import Bayesian, Prior
 from app.models.bayesian.solve import Factors
@@ -147,46 +149,44 @@ _MODEL = _part(
 
 @dataclass(frozen=True)
 class Artifact:
-    """A model ready to be stored. `pieces` are views of its arrays, so nothing is copied yet."""
+    """A model ready to be stored. `runs` are the bytes of its arrays and their padding, not yet copied."""
 
     layout: dict[str, Any]
-    pieces: list[memoryview]
+    runs: list[NDArray[np.uint8]]
 
     def chunks(self) -> Iterator[bytes]:
-        """The bytes, in runs that one short transaction can write."""
+        """The bytes, in chunks that one short transaction can write."""
         pending = bytearray()
-        for piece in self.pieces:
-            for start in range(0, len(piece), CHUNK_BYTES):
-                pending += piece[start : start + CHUNK_BYTES]
-                if len(pending) >= CHUNK_BYTES:
-                    yield bytes(pending)
-                    pending.clear()
+        for piece in chain.from_iterable(map(pieces, self.runs)):
+            pending += piece.data
+            if len(pending) >= CHUNK_BYTES:
+                yield bytes(pending)
+                pending.clear()
         yield bytes(pending)
 
 
 def pack(model: Model) -> Artifact:
     """Lay a model out for storage. Raises ValueError on NaN or infinity, so no such model is ever stored."""
-    arrays, scalars, size, checksum = {}, {}, 0, 0
-    pieces: list[memoryview] = []
+    arrays, scalars, size = {}, {}, 0
+    runs: list[NDArray[np.uint8]] = []
     for name, value in _named_values(_MODEL, model, ""):
-        if not np.isfinite(value).all():
+        content = np.ascontiguousarray(value)
+        if content.dtype.kind == "f" and not all(np.isfinite(piece).all() for piece in pieces(content)):
             raise ValueError(f"{name} is not finite")
         if not isinstance(value, np.ndarray):
-            scalars[name] = np.asarray(value).item()
+            scalars[name] = content.item()
             continue
         arrays[name] = {"dtype": value.dtype.str, "shape": value.shape, "offset": size}
-        content = np.ascontiguousarray(value).reshape(-1).view(np.uint8).data
-        for piece in (content, memoryview(bytes(-value.nbytes % ALIGNMENT))):
-            pieces.append(piece)
-            size, checksum = size + len(piece), zlib.crc32(piece, checksum)
-    layout = {"format": FORMAT, "bytes": size, "crc32": checksum, "arrays": arrays, "scalars": scalars}
-    return Artifact(layout, pieces)
+        runs += content.reshape(-1).view(np.uint8), np.zeros(-value.nbytes % ALIGNMENT, np.uint8)
+        size += value.nbytes + len(runs[-1])
+    layout = {"format": FORMAT, "bytes": size, "crc32": _checksum(runs), "arrays": arrays, "scalars": scalars}
+    return Artifact(layout, runs)
 
 
 def unpack(layout: dict[str, Any], data: NDArray[np.uint8]) -> Model:
     """The model whose arrays are read-only views of `data`. Raises Unreadable."""
     try:
-        if (layout["format"], layout["bytes"], layout["crc32"]) != (FORMAT, len(data), zlib.crc32(data.data)):
+        if (layout["format"], layout["bytes"], layout["crc32"]) != (FORMAT, len(data), _checksum([data])):
             raise ValueError("the format, size or checksum is not the one expected")
         values, content = dict(layout["scalars"]), data.data.toreadonly()
         for name, array in layout["arrays"].items():
@@ -198,6 +198,13 @@ def unpack(layout: dict[str, Any], data: NDArray[np.uint8]) -> Model:
     except (LookupError, TypeError, ValueError) as error:
         raise Unreadable(str(error)) from error
     return model
+
+
+def _checksum(runs: list[NDArray[np.uint8]]) -> int:
+    checksum = 0
+    for piece in chain.from_iterable(map(pieces, runs)):
+        checksum = zlib.crc32(piece.data, checksum)
+    return checksum
 
 
 def _named_values(part: _Part, holder: Any, prefix: str) -> Iterator[tuple[str, Any]]:

@@ -6,7 +6,7 @@ from functools import partial
 from statistics import fmean
 from typing import Any
 
-from app.data.interactions import TrainingData
+from app.data.interactions import Log, TrainingData
 from app.data.splits import Split, SplitKind, random_folds, time_folds
 from app.models.model import Model
 from app.training.fit import fit
@@ -17,7 +17,7 @@ from app.training.validate import Quality, grade_ratings
 
 
 def cross_validate(
-    data: TrainingData,
+    data: TrainingData[Log],
     options: FitOptions,
     folds: int,
     seed: int = 0,

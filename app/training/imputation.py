@@ -7,10 +7,12 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from app.data.interactions import Interactions
 from app.data.scale import observed_scale
 from app.data.splits import Split
+from app.linalg.partitions import joined
 from app.linalg.shards import entry_shards, map_shards
-from app.linalg.sparse import SparseRows
+from app.linalg.sparse import Table
 from app.models.bayesian.model import Bayesian, add_drift, residual_weight
 from app.models.bayesian.training import Posterior, fit_bayesian
 from app.models.classic import MAX_AUTOMATIC_RANK, Classic, Fill, fit_classic
@@ -57,7 +59,7 @@ def tune_imputer(split: Split, svd: InteractionSvd, options: ImputerOptions) -> 
     if options.method == "classic":
         return _classic_trial(split, options).tuned
     bayesian = _bayesian_trial(split, svd, options.rank)
-    if options.method == "bayesian" or len(split.train.values) > MAX_CONTESTED_RATINGS:
+    if options.method == "bayesian" or split.train.size > MAX_CONTESTED_RATINGS:
         return bayesian.tuned
     classic = _classic_trial(split, options)
     gains = bayesian.squared_errors - classic.squared_errors
@@ -65,10 +67,10 @@ def tune_imputer(split: Split, svd: InteractionSvd, options: ImputerOptions) -> 
 
 
 def fit_imputer(
-    ratings: SparseRows, svd: InteractionSvd, options: ImputerOptions, tuned: TunedImputer | None
+    ratings: Table, svd: InteractionSvd, options: ImputerOptions, tuned: TunedImputer | None
 ) -> Imputer:
     """Fit on all the ratings, with what was tuned. With nothing tuned, `auto` takes classic."""
-    scale = observed_scale(ratings.values)
+    scale = observed_scale(ratings)
     if not tuned and options.method == "bayesian":
         return Imputer(fit_bayesian(ratings, svd, options.rank)[0], scale, NORMAL)
     if not tuned:
@@ -83,7 +85,7 @@ def fit_imputer(
 
 def _bayesian_trial(split: Split, svd: InteractionSvd, rank: int | None) -> _Trial:
     model, posterior = fit_bayesian(split.train.matrix(), svd, rank)
-    truth, pairs = split.held.values, _held_pairs(Imputer(model, model.scale, None), split)
+    truth, pairs = split.held.values, held_cells(Imputer(model, model.scale, None), split)
 
     def predicted(trial: Bayesian, pairs: _Pairs) -> NDArray[np.float64]:
         return Imputer(trial, trial.scale, None).moments(*pairs)[0]
@@ -103,9 +105,9 @@ def _bayesian_trial(split: Split, svd: InteractionSvd, rank: int | None) -> _Tri
 
 
 def _classic_trial(split: Split, options: ImputerOptions) -> _Trial:
-    scale = observed_scale(split.train.values)
+    scale = observed_scale(split.train.matrix())
     widest = fit_classic(split.train.matrix(), options.rank or CLASSIC_RANKS[-1], options.fill)
-    factors, users, items = _held_pairs(Imputer(widest, scale, None), split)
+    factors, users, items = held_cells(Imputer(widest, scale, None), split)
     trials = []
     for rank in [widest.rank] if options.rank else sorted({min(rank, widest.rank) for rank in CLASSIC_RANKS}):
         imputer = Imputer(_truncated(widest, rank), scale, None)
@@ -113,13 +115,22 @@ def _classic_trial(split: Split, options: ImputerOptions) -> _Trial:
     return min(trials, key=lambda trial: trial.squared_errors.mean())
 
 
-def _held_pairs(imputer: Imputer, split: Split) -> _Pairs:
+def held_cells(imputer: Imputer, split: Split) -> _Pairs:
     """The held-out cells, with the factors that what was known of their users gives."""
-    held = split.held.matrix()
-    tested = np.flatnonzero(held.counts)
-    batches = map(split.known.take, np.array_split(tested, len(split.known.values) // BATCH_RATINGS + 1))
-    factors = np.concatenate([imputer.fold_in(batch.matrix(), batch.times) for batch in batches])
-    return factors, np.repeat(np.arange(len(tested), dtype=np.int32), held.counts[tested]), held.columns
+    held, known = split.held.matrix(), split.known
+    tested = held.counts > 0
+    factors = joined(known.gather(_fold_in_some, imputer, known.by_rows(tested)))
+    return factors, np.repeat(np.arange(len(factors), dtype=np.int32), held.counts[tested]), held.columns
+
+
+def fold_in(log: Interactions, imputer: Imputer) -> NDArray[np.float32]:
+    """The factors of each user of a log."""
+    return imputer.fold_in(log.matrix(), log.times)
+
+
+def _fold_in_some(log: Interactions, imputer: Imputer, wanted: NDArray[np.bool_]) -> NDArray[np.float32]:
+    batches = np.array_split(np.flatnonzero(wanted), log.size // BATCH_RATINGS + 1)
+    return joined(fold_in(log.take(batch), imputer) for batch in batches)
 
 
 def _graded(

@@ -2,16 +2,17 @@
 
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
 
 from app.data.events import ratings_of
-from app.data.interactions import Interactions, Type
+from app.data.interactions import Interactions, Log, Type
 from app.data.timeline import visit_gaps
 from app.linalg.jit import read_only
 from app.linalg.quantized import quantize_rows
-from app.linalg.sparse import SparseRows
+from app.linalg.sparse import Table
 from app.models.affinity import Affinity
 from app.models.baskets import fit_together
 from app.models.interaction_svd import InteractionSvd, fit_interaction_svd
@@ -39,17 +40,17 @@ MIN_REPEAT_SHARE = 0.01
 PRIOR_USERS = 5
 
 
-def fit_list_svd(log: Interactions, worth: Worth) -> InteractionSvd:
+def fit_list_svd(log: Log, worth: Worth) -> InteractionSvd:
     """The interaction SVD in which each type of event counts by its worth."""
-    return fit_interaction_svd(strengths(log, worth), weighted=len(types_in(log)) > 1)
+    return fit_interaction_svd(log.table(strengths, worth), weighted=len(types_in(log)) > 1)
 
 
 def fit_lists(
-    log: Interactions, svd: InteractionSvd, like_threshold: float | None, worth: Worth, *, ordered: bool
+    log: Log, svd: InteractionSvd, like_threshold: float | None, worth: Worth, *, ordered: bool
 ) -> ListModel:
     """The list model of a log, whose `svd` this is. Times are used only if it is `ordered`."""
-    table, events = strengths(log, worth), like_threshold is None
-    typical = table.columns[:: len(table.columns) // UNIT_SOURCES + 1]
+    table, events = log.table(strengths, worth), like_threshold is None
+    typical = table.every(table.size // UNIT_SOURCES + 1, attrgetter("columns"))
     affinity, leverage = _fit_affinity(table, svd, typical)
     affinity = affinity._replace(
         together=_table_in_units(fit_together(log, worth), affinity, typical, TOGETHER)
@@ -57,8 +58,8 @@ def fit_lists(
     if ordered:
         transitions = _in_units(fit_transitions(log, worth, svd.item_vectors), affinity, typical)
         affinity = affinity._replace(transitions=transitions)
-    repeats = len(log.items) - len(table.values)
-    if repeats >= MIN_REPEAT_SHARE * len(log.items) if ordered else events:
+    repeats = log.size - table.size
+    if repeats >= MIN_REPEAT_SHARE * log.size if ordered else events:
         affinity = affinity._replace(repeat_gain=REPEATS)
 
     feedback = log if events else ratings_of(log)
@@ -72,18 +73,20 @@ def fit_lists(
     return with_trend(model, log) if ordered else model
 
 
-def _rates(
-    log: Interactions, support: NDArray[np.int64], like_threshold: float | None
-) -> list[NDArray[np.floating]]:
+def _rates(log: Log, support: NDArray[np.int64], like_threshold: float | None) -> list[NDArray[np.floating]]:
     """For each item: the share of its users who liked it or took it up, and how often they came again."""
-    taken = log if log.types is None else log.where(log.types <= Type.PURCHASE)
-    firsts = taken.last_of_pairs()
-    likes = np.bincount(taken.items[firsts & is_liked(taken, like_threshold)], minlength=log.width)
-    repeats = np.bincount(taken.items[~firsts], minlength=log.width)
+    likes, repeats = log.sum(_likes_and_repeats, like_threshold)
     return [
         (likes + PRIOR_USERS * likes.sum() / max(support.sum(), 1)) / (support + PRIOR_USERS),
         np.log((repeats + 0.5) / (support + PRIOR_USERS)) * repeats.any(),
     ]
+
+
+def _likes_and_repeats(log: Interactions, like_threshold: float | None) -> NDArray[np.int64]:
+    taken = log if log.types is None else log.where(log.types <= Type.PURCHASE)
+    firsts = taken.last_of_pairs()
+    marks = firsts & is_liked(taken, like_threshold), ~firsts
+    return np.array([np.bincount(taken.items[marked], minlength=log.width) for marked in marks])
 
 
 def is_liked(log: Interactions, like_threshold: float | None) -> NDArray[np.bool_]:
@@ -91,7 +94,7 @@ def is_liked(log: Interactions, like_threshold: float | None) -> NDArray[np.bool
     return np.asarray(liked(log.values, like_threshold) | (log.all_types() != Type.RATING))
 
 
-def with_trend(model: ListModel, log: Interactions, until: int = SENT_AT) -> ListModel:
+def with_trend(model: ListModel, log: Log, until: int = SENT_AT) -> ListModel:
     """The model with the trend of `log` just before `until`, which is then the baseline of its affinity."""
     trend = fit_trend(log, model.normalizer.worth, until)
     rising = trend.current()
@@ -101,15 +104,11 @@ def with_trend(model: ListModel, log: Interactions, until: int = SENT_AT) -> Lis
 
 
 def _fit_affinity(
-    ratings: SparseRows, svd: InteractionSvd, typical: NDArray[np.int32]
+    ratings: Table, svd: InteractionSvd, typical: NDArray[np.int32]
 ) -> tuple[Affinity, NDArray[np.float32]]:
     """The terms that need no time, and each item's leverage."""
     right, squares = svd.item_vectors, svd.values**2
-    counts = (
-        np.bincount(ratings.columns, ratings.values, ratings.width)
-        if svd.weighted
-        else ratings.column_counts()
-    )
+    counts = ratings.column_sums() if svd.weighted else ratings.column_counts()
     rank = int(np.count_nonzero(squares))
     knee = float(squares[min(KNEE, rank // 3)]) if rank else 1.0
     gains = (squares / (squares + knee)).astype(np.float32)

@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass, field
 
-import numpy as np
-from numpy.typing import NDArray
-
 from app.data.events import positive, ratings_of
-from app.data.interactions import Interactions
+from app.data.interactions import Log, SameLog
 from app.data.scale import without_strays
+from app.linalg.sparse import Table
 from app.models.popularity import default_like_threshold
 from app.training.imputation import ImputerOptions
 
@@ -32,19 +30,19 @@ class FitOptions:
         """The rank that is kept whatever its precision, if the table is large enough."""
         return self.max_rank or max(USUAL_RANK, self.neighbor_rank)
 
-    def usable(self, log: Interactions) -> Interactions:
+    def usable(self, log: SameLog) -> SameLog:
         """What lists learn from: no return, dislike or stray. With a scale, no rating is a stray."""
         return positive(log if self.events or self.scale else without_strays(log))
 
-    def is_mixed(self, log: Interactions) -> bool:
+    def is_mixed(self, log: Log) -> bool:
         """Whether a ratings dataset has events too. Only its lists learn from those."""
-        return not self.events and log.types is not None
+        return not self.events and "types" in log.optional_columns
 
-    def feedback(self, log: Interactions) -> Interactions:
+    def feedback(self, log: SameLog) -> SameLog:
         """What all but the lists learn from."""
         return self.usable(log if self.events else ratings_of(log))
 
-    def threshold_for(self, ratings: NDArray[np.float32]) -> float | None:
+    def threshold_for(self, ratings: Table) -> float | None:
         """The rating from which an item counts as liked. None for events, which all do."""
         if self.events:
             return None

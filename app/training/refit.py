@@ -5,7 +5,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from app.data.interactions import ABSENT, Index, TrainingData
+from app.data.interactions import ABSENT, Index, Log, TrainingData
 from app.data.scale import observed_scale
 from app.models.bayesian.model import Bayesian
 from app.models.bayesian.training import warm_start
@@ -43,7 +43,7 @@ def carry_over(
     summary: dict[str, Any],
     version: int,
     now: DatasetState,
-    data: TrainingData,
+    data: TrainingData[Log],
     options: FitOptions,
 ) -> Tuning | None:
     """The tuning of the `previous` model, copied so that its memory can go. None if validation is due."""
@@ -61,7 +61,7 @@ def carry_over(
     return tuning_of(previous, data, options)
 
 
-def tuning_of(previous: Model, data: TrainingData, options: FitOptions) -> Tuning | None:
+def tuning_of(previous: Model, data: TrainingData[Log], options: FitOptions) -> Tuning | None:
     """A warm start for `data` from a model fitted with the same options, or None if it does not suit.
 
     Above all it does not if a user has gone, whose ratings must then shape nothing.
@@ -76,7 +76,7 @@ def tuning_of(previous: Model, data: TrainingData, options: FitOptions) -> Tunin
     ratings = None
     if previous.ratings:
         imputer, start = deepcopy(previous.ratings.imputer), None
-        unit = observed_scale(table.values).unit
+        unit = observed_scale(table.matrix()).unit
         if abs(unit / imputer.scale.unit - 1) > MAX_UNIT_SHIFT:
             return None
         if isinstance(imputer.model, Bayesian):

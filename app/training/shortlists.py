@@ -24,6 +24,7 @@ MIN_SHORTLISTS, MAX_SHORTLISTS, MAX_CELLS = 4_000, 14_000, 150_000_000
 # Requests come with carts and from guests with a few items, so the ranker must have seen some of each.
 CART_SHARE, GUEST_SHARE, FEW_ITEMS = 0.4, 0.08, 5
 MORE_CARTS = 2
+CASES_PER_BATCH = 4_000
 
 
 class Ask(IntEnum):
@@ -58,15 +59,12 @@ class Shortlists:
 
     def joined(self, later: "Shortlists") -> "Shortlists":
         """These shortlists, and then some more."""
-        first, second = self.relevant, later.relevant
-        starts = np.append(first.starts, first.starts[-1] + second.starts[1:])
-        columns, values = np.append(first.columns, second.columns), np.append(first.values, second.values)
         arrays = {
             name: np.concatenate([own, vars(later)[name]])
             for name, own in vars(self).items()
-            if own is not first
+            if own is not self.relevant
         }
-        return Shortlists(relevant=SparseRows(starts, columns, values, first.width), **arrays)
+        return Shortlists(relevant=SparseRows.stacked([self.relevant, later.relevant]), **arrays)
 
 
 @dataclass(frozen=True)
@@ -118,8 +116,8 @@ def _requests(split: Split, wanted: Interactions, model: ListModel, *, to_learn:
     """Each case in random order, asked for in each way that suits it. Then more carts, if there is room."""
     random, by_time, targets = np.random.default_rng(0), split.kind == "time", wanted.matrix()
     cases, repeats = random.permutation(np.flatnonzero(targets.counts)), model.affinity.repeat_gain > 0
-    for case in cases.tolist():
-        history, relevant = split.known.history(case), targets.row(case)[0]
+    for case, history in _histories(split, cases):
+        relevant = targets.row(case)[0]
         own = history.items[is_taken(history.types)] if by_time else history.items
         new = _without(relevant, own)
         if len(new) and (by_time or len(own)):
@@ -134,19 +132,31 @@ def _requests(split: Split, wanted: Interactions, model: ListModel, *, to_learn:
                 case, Ask.GUEST, history.where(np.sort(latest[: random.integers(FEW_ITEMS + 1)])), own, new
             )
         if by_time and len(relevant) > 1 and random.random() < CART_SHARE:
-            yield from _with_cart(split, case, relevant, model, random)
-    for case in np.tile(cases[targets.counts[cases] > 1], MORE_CARTS * (by_time and to_learn)).tolist():
-        yield from _with_cart(split, case, targets.row(case)[0], model, random)
+            yield from _with_cart(split, case, history, relevant, model, random)
+    again = np.tile(cases[targets.counts[cases] > 1], MORE_CARTS * (by_time and to_learn))
+    for case, history in _histories(split, again):
+        yield from _with_cart(split, case, history, targets.row(case)[0], model, random)
+
+
+def _histories(split: Split, cases: NDArray[np.intp]) -> Iterator[tuple[int, History]]:
+    """What was known of each case, fetched a batch at a time."""
+    for batch in np.array_split(cases, len(cases) // CASES_PER_BATCH + 1):
+        yield from zip(batch.tolist(), map(split.known.take(batch).history, range(len(batch))), strict=True)
 
 
 def _with_cart(
-    split: Split, case: int, relevant: NDArray[np.int32], model: ListModel, random: np.random.Generator
+    split: Split,
+    case: int,
+    known: History,
+    relevant: NDArray[np.int32],
+    model: ListModel,
+    random: np.random.Generator,
 ) -> Iterator[_Request]:
     """Up to half of a visit is sent as a cart, by its user or by a guest, and the rest is to be found."""
     visit, signed_in, with_own = split.held.history(case), random.random() < 0.5, random.random() < 0.5
     cart = random.permutation(np.flatnonzero(model.support[visit.items]))
     cart = cart[: random.integers(1, max(len(cart) // 2, 1) + 1)]
-    history = split.known.history(case) if signed_in else NO_HISTORY
+    history = known if signed_in else NO_HISTORY
     history = history.joined(visit.where(cart)._replace(times=SENT_AT + np.arange(len(cart))))
     in_cart = history.times >= SENT_AT
     left_out = history.items[

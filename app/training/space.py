@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from app.limits import MAX_RANK
 from app.linalg.simd import LANES
-from app.linalg.sparse import SparseRows
+from app.linalg.sparse import Table
 from app.models.neighbors import AXES, Space, fit_space
 from app.models.precision.estimate import rough_curves
 from app.models.precision.neighbor_quality import measure_neighbor_quality
@@ -18,12 +18,12 @@ SPARSE_WORK, DENSE_WORK, NUMBERS = 10**9, 4 * 10**9, 30 * 10**6
 GRADED_RANKS = (4, 8, 16, 32, 64, 128, 256, 512)
 
 
-def affordable_rank(design: SparseRows, *, rough: bool = False) -> int:
+def affordable_rank(design: Table, *, rough: bool = False) -> int:
     """The highest rank within the budget, and twice that for a `rough` SVD. It depends on the table's size
     alone, so that a fit repeats on any machine."""
     shorter = min(design.height, design.width)
     rank = min(
-        SPARSE_WORK // len(design.values),
+        SPARSE_WORK // design.size,
         math.isqrt(DENSE_WORK // shorter),
         NUMBERS // (design.height + design.width),
     )
@@ -31,7 +31,7 @@ def affordable_rank(design: SparseRows, *, rough: bool = False) -> int:
 
 
 def fit_measured_space(
-    design: SparseRows, options: FitOptions, begin_stage: Callable[[str], None]
+    design: Table, options: FitOptions, begin_stage: Callable[[str], None]
 ) -> tuple[Space, Precision]:
     """The space and its report. With no `max_rank`, it grows until both axes reach the target."""
     rank, target = options.first_rank, options.target_precision
@@ -53,7 +53,7 @@ def fit_measured_space(
         del space
 
 
-def _with_quality(report: Precision, design: SparseRows, target: float) -> Precision:
+def _with_quality(report: Precision, design: Table, target: float) -> Precision:
     """The report with neighbours graded at a few ranks, the recommended and the last among them."""
     kept = len(report.frobenius_error)
     usual = {kept, *(rank for rank in GRADED_RANKS if rank < kept)}

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from app.data.interactions import ABSENT, Interactions
+from app.data.interactions import ABSENT, Log
 from app.data.splits import Split, SplitKind, hold_out
 from app.models.bayesian.model import Bayesian
 from app.models.biases import predict_by_biases
@@ -19,7 +19,7 @@ from app.models.interaction_svd import InteractionSvd, fit_interaction_svd
 from app.models.precision.report import Precision
 from app.models.ranker import Ranker
 from app.models.worth import Worth, default_worth, learn_worth, types_in
-from app.training.imputation import TunedImputer, fit_imputer, tune_imputer
+from app.training.imputation import TunedImputer, fit_imputer, held_cells, tune_imputer
 from app.training.list_quality import ListQuality
 from app.training.lists import fit_list_svd, fit_lists
 from app.training.options import FitOptions
@@ -53,16 +53,17 @@ def grade_ratings(
 ) -> tuple[RatingErrors, RatingErrors]:
     """The errors of the model and of the bias baseline, clipped as answers are."""
     (cases, items), truth = held_pairs(split), split.held.values
-    factors = imputer.fold_in(split.known.matrix(), split.known.times)
-    bounds = scale or (float(split.train.values.min()), float(split.train.values.max()))
+    factors, users, _ = held_cells(imputer, split)
+    lowest, highest = scale or split.train.matrix().ends()
+    bounds = float(lowest), float(highest)
 
     def errors(predicted: NDArray[np.float64], coverage: float | None = None) -> RatingErrors:
         misses = np.clip(predicted, *bounds) - truth
         return RatingErrors(float(np.sqrt(np.mean(misses**2))), float(np.mean(np.abs(misses))), coverage)
 
-    predictions, coverage = imputer.predict(factors, cases, items), None
+    predictions, coverage = imputer.predict(factors, users, items), None
     if calibrated_here:
-        predictions = _calibrated_crosswise(*imputer.moments(factors, cases, items), truth)
+        predictions = _calibrated_crosswise(*imputer.moments(factors, users, items), truth)
     if predictions.low is not None and predictions.high is not None:
         low, high = (np.clip(end, *bounds).astype(np.float32) for end in (predictions.low, predictions.high))
         coverage = float(np.mean((low <= truth) & (truth <= high)))
@@ -112,7 +113,7 @@ class Quality:
     def on(split: Split, errors: tuple[RatingErrors, RatingErrors] | None, lists: ListGrades) -> "Quality":
         """The grades of ratings and of lists, with what is to be said of the split."""
         cases, items = held_pairs(split)
-        cold = float(np.mean((items == ABSENT) | (np.diff(split.known.starts)[cases] == 0)))
+        cold = float(np.mean((items == ABSENT) | (split.known.counts[cases] == 0)))
         own, baseline = errors or (None, None)
         return Quality(
             split.kind, len(items), cold, own, baseline, lists.lists, lists.popularity, lists.trending
@@ -152,14 +153,14 @@ class Validation:
         return {"ratings": ratings, "lists": lists}
 
 
-def validate(log: Interactions, options: FitOptions, begin_stage: Callable[[str], None]) -> Validation | None:
+def validate(log: Log, options: FitOptions, begin_stage: Callable[[str], None]) -> Validation | None:
     """Tune and grade on part of a log. None if it is too small to hold any out."""
     split, mixed = hold_out(options.feedback(log)), options.is_mixed(log)
     validation = validate_on(split, options, begin_stage, lists=not mixed) if split else None
     if not (mixed and (split := hold_out(options.usable(log)))):
         return validation
     # No event may shape the rating model, so lists get a split of their own, which that model has seen.
-    threshold = options.threshold_for(options.feedback(log).values)
+    threshold = options.threshold_for(options.feedback(log).matrix())
     tuning, grades = _tune_lists(
         split, fit_interaction_svd(split.train.matrix()), None, options, threshold, begin_stage
     )
@@ -176,7 +177,7 @@ def validate_on(
     """Fit on the training part, and tune and grade on the held-out part."""
     begin_stage("validation_svd")
     train = split.train.matrix()
-    svd, threshold = fit_interaction_svd(train), options.threshold_for(train.values)
+    svd, threshold = fit_interaction_svd(train), options.threshold_for(train)
     tuned, errors, tuning, grades = None, None, Tuning(), ListGrades()
     if threshold is not None:
         begin_stage("validation_ratings")
@@ -221,7 +222,7 @@ def _tune_lists(
 
 def _further_splits(split: Split) -> Iterator[Split]:
     """More splits within the training part, since one gives a small table's ranker too few examples."""
-    size, inner = len(split.train.items), split
+    size, inner = split.train.size, split
     for seed in range(1, 1 + (min(FURTHER_SPLITS, FURTHER_ROWS // size) if size >= FURTHER_FROM else 0)):
         found = hold_out((inner if split.kind == "time" else split).train, seed=seed)
         if not found or found.kind != split.kind:

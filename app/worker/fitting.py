@@ -4,16 +4,21 @@ import logging
 import threading
 import time
 import uuid
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from app.data.events import ratings_of
+from app.data.interactions import Log, TrainingData
 from app.dataset_settings import DatasetSettings
 from app.errors import NotFound, Unavailable
+from app.linalg.partitions import Cluster, ClusterLost
 from app.models.model import Model
 from app.models.neighbors import AXES
 from app.models.precision.cost import time_search
-from app.serving.served import download
+from app.serving.served import download, open_model
+from app.settings import ClusterPolicy
 from app.store import datasets, fits, models
 from app.store.database import Database
 from app.store.datasets import Dataset
@@ -23,7 +28,7 @@ from app.training.artifact import Unreadable, pack
 from app.training.fit import fit, fit_tuned
 from app.training.imputation import ImputerOptions
 from app.training.options import FitOptions
-from app.worker.load import Previous, load_data
+from app.worker.load import Previous, load_data, load_on_cluster
 
 RENEWAL_SECONDS = 1.0
 log = logging.getLogger(__name__)
@@ -67,12 +72,14 @@ class Progress:
             self._lost = True
 
 
-def run_fit(database: Database, lease: Lease, lease_seconds: float) -> None:
+def run_fit(
+    database: Database, lease: Lease, lease_seconds: float, policy: ClusterPolicy | None = None
+) -> None:
     """Run a leased fit. If this process is stopped, the fit is handed back."""
     name = lease.dataset.name
     try:
         with Progress(database, lease, lease_seconds) as progress:
-            _fit_or_fail(database, lease, progress)
+            _fit_or_fail(database, lease, progress, policy)
     except (LeaseLost, NotFound):
         log.info("Gave up the fit of %r: it was taken over, or the dataset was deleted", name)
     except BaseException:
@@ -81,15 +88,23 @@ def run_fit(database: Database, lease: Lease, lease_seconds: float) -> None:
         raise
 
 
-def _fit_or_fail(database: Database, lease: Lease, progress: Progress) -> None:
+def _fit_or_fail(database: Database, lease: Lease, progress: Progress, policy: ClusterPolicy | None) -> None:
     try:
-        model_id = _write_draft(database, lease, progress)
+        progress.begin("load")
+        with _engine(lease.dataset, policy) as cluster:
+            fitted = _fit(database, lease.dataset, progress, cluster)
+        model_id = _write_draft(database, lease.dataset, progress, *fitted) if fitted else None
     except (LeaseLost, NotFound, Unavailable):
         raise
     except Exception as error:
         log.exception("The fit of %r failed", lease.dataset.name)
         with database.write() as connection:
-            fits.finish(connection, lease, error=f"{type(error).__name__}: {error}")
+            fits.finish(
+                connection,
+                lease,
+                error=f"{type(error).__name__}: {error}",
+                retry=isinstance(error, ClusterLost),
+            )
         return
     with database.write() as connection:
         if model_id:
@@ -100,42 +115,61 @@ def _fit_or_fail(database: Database, lease: Lease, progress: Progress) -> None:
     log.info("Finished the fit of %r in %.1f s", lease.dataset.name, sum(progress.seconds.values()))
 
 
-def _write_draft(database: Database, lease: Lease, progress: Progress) -> str | None:
-    if not (fitted := _fit(database, lease.dataset, progress)):
-        return None
-    model, tuning = fitted
-    progress.begin("publish")
+def _engine(dataset: Dataset, policy: ClusterPolicy | None) -> AbstractContextManager[Cluster | None]:
+    """The cluster, if this dataset is fitted on one."""
+    if not policy or dataset.interaction_count < policy.min_ratings:
+        return nullcontext()
+    from app.worker.cluster import connected  # Dask is optional.
+
+    return connected(policy.scheduler)
+
+
+def _write_draft(
+    database: Database, dataset: Dataset, progress: Progress, model: Model, notes: dict[str, Any]
+) -> str:
     artifact, model_id = pack(model), uuid.uuid4().hex
-    summary = _summary(model) | tuning | {"bytes": artifact.layout["bytes"], "seconds": progress.seconds}
+    summary = _summary(model) | notes | {"bytes": artifact.layout["bytes"], "seconds": progress.seconds}
     held = model.data.users.keys, model.data.items.keys
-    models.write_draft(database, lease.dataset, model_id, artifact.layout, summary, artifact.chunks(), held)
+    models.write_draft(database, dataset, model_id, artifact.layout, summary, artifact.chunks(), held)
     return model_id
 
 
-def _fit(database: Database, dataset: Dataset, progress: Progress) -> tuple[Model, dict[str, Any]] | None:
-    """A refit if the policy allows one, and otherwise a cold fit, with what the summary says of its
-    tuning."""
-    progress.begin("load")
-    options, previous = fit_options(dataset.settings), find_previous(database, dataset)
-    if not (data := load_data(database, dataset, previous)):
+def _fit(
+    database: Database, dataset: Dataset, progress: Progress, cluster: Cluster | None
+) -> tuple[Model, dict[str, Any]] | None:
+    """A refit if the policy allows one, and otherwise a cold fit, with notes for the model's summary."""
+    options, previous = fit_options(dataset.settings), find_previous(database, dataset, mapped=bool(cluster))
+    data: TrainingData[Log] | None = (
+        load_on_cluster(database, dataset, cluster) if cluster else load_data(database, dataset, previous)
+    )
+    if not data:
         return None
-    settings, size = dataset.settings.model_dump_json(), len(data.interactions.values)
+    settings, size = dataset.settings.model_dump_json(), data.interactions.size
     now = refit.DatasetState(settings=settings, change_count=dataset.change_count, ratings=size)
+    tuning, notes = None, {}
     if previous:
         summary, version = previous.record.summary, previous.record.version
         tuning = refit.carry_over(previous.model, summary, version, now, data, options)
+        notes = {name: summary[name] for name in ("quality", "chosen", "validated")}
+        notes["carried_from"] = summary["carried_from"] or version
         del previous  # A fit has no memory to spare for a second model.
-        if tuning:
-            carried = {name: summary[name] for name in ("quality", "chosen", "validated")}
-            carried["carried_from"] = summary["carried_from"] or version
-            return fit_tuned(data, options, tuning, progress.begin), carried
-    model, validation = fit(data, options, progress.begin)
-    quality, chosen, validated = (validation.quality, validation.chosen, now) if validation else (None,) * 3
-    return model, {"quality": quality, "chosen": chosen, "validated": validated, "carried_from": None}
+    rated = 0 if options.events else ratings_of(data.interactions).size
+    if tuning:
+        model = fit_tuned(data, options, tuning, progress.begin)
+    else:
+        model, validation = fit(data, options, progress.begin)
+        quality, chosen, validated = (
+            (validation.quality, validation.chosen, now) if validation else (None,) * 3
+        )
+        notes = {"quality": quality, "chosen": chosen, "validated": validated, "carried_from": None}
+    learnt = int(model.popularity.support.sum())
+    counts = {"ratings": rated or learnt, "strays": rated and rated - learnt}
+    return model, notes | counts | {"engine": "dask" if cluster else "local"}
 
 
-def find_previous(database: Database, dataset: Dataset) -> Previous | None:
-    """The newest model, whichever is pinned, if the refit policy allows it and it can be read."""
+def find_previous(database: Database, dataset: Dataset, *, mapped: bool = False) -> Previous | None:
+    """The newest model, whichever is pinned, if the refit policy allows it and it can be read. A `mapped` one
+    takes memory only for what is used of it."""
     with database.read() as connection:
         record = next(iter(models.published(connection, dataset)), None)
         if not (record and refit.may_build_on(record.summary, holds_erased=record.holds_erased)):
@@ -145,7 +179,10 @@ def find_previous(database: Database, dataset: Dataset) -> Previous | None:
         if then.event_types != dataset.settings.event_types:
             return None  # Its events may have other roles.
         try:
-            return Previous(record, download(connection, record))
+            if not mapped:
+                return Previous(record, download(connection, record))
+            with TemporaryDirectory() as folder:
+                return Previous(record, open_model(connection, record, Path(folder)).model)
         except Unreadable as error:
             log.warning(
                 "Version %d of %r cannot be read, so this fit is cold: %s",
@@ -170,13 +207,9 @@ def fit_options(settings: DatasetSettings) -> FitOptions:
 
 
 def _summary(model: Model) -> dict[str, Any]:
-    learnt = int(model.popularity.support.sum())
-    strays = len(ratings_of(model.data.interactions).values) - learnt if model.ratings else 0
     return {
         "users": len(model.data.users),
         "items": len(model.data.items),
-        "ratings": learnt + strays,
-        "strays": strays,
         "max_rank": len(model.space.values),
         "search_ms": {axis: time_search(model.space, axis) for axis in AXES},
         "method": model.ratings.imputer.method if model.ratings else None,

@@ -1,16 +1,23 @@
 """Reads a dataset's interactions from SQL for a fit, a block of users at a time."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
+from operator import getitem
 
 import numpy as np
 from numpy.typing import NDArray
 
-from app.data.events import positive, ratings_of
-from app.data.interactions import ABSENT, Index, Interactions, TrainingData, Type
+from app.data.events import only_ratings, positive
+from app.data.interactions import ABSENT, Index, Interactions, Log, RemoteLog, SameLog, TrainingData
+from app.errors import Conflict
+from app.linalg.partitions import Cluster, PerPartition
 from app.linalg.sparse import SparseRows
 from app.models.model import Model
-from app.store import interactions, keys, schema, users
+from app.settings import Settings
+from app.store import datasets, interactions, keys, schema, users
 from app.store.database import Database
 from app.store.datasets import Dataset
 from app.store.models import ModelRecord
@@ -19,6 +26,8 @@ from app.store.models import ModelRecord
 READERS = 2
 # The allocator keeps the memory of small arrays, so blocks are joined into large ones as they come.
 BLOCKS_PER_RUN = 128
+# A task copies its partition a few times over, so a larger one would need much spare memory.
+MAX_PARTITION = 13_000_000
 
 
 @dataclass(frozen=True)
@@ -30,56 +39,103 @@ class Previous:
 
 
 def load_data(database: Database, dataset: Dataset, previous: Previous | None = None) -> TrainingData | None:
-    """What a fit learns from, or None if there is nothing. A `previous` model only saves reading.
+    """What a fit learns from, or None if there is nothing. A `previous` model only saves reading."""
+    return _load(database, dataset, partial(_read_users, database, dataset, previous=previous))
 
-    Users and items are in name order, so that a fit does not depend on the order of arrival. No snapshot is
-    needed: whoever writes meanwhile gets a revision after `dataset.revision`, and requests read them from
-    SQL.
-    """
+
+def load_on_cluster(database: Database, dataset: Dataset, cluster: Cluster) -> TrainingData[RemoteLog] | None:
+    """The same, in partitions that the cluster's workers read for themselves and keep."""
+
+    def read(user_keys: NDArray[np.int32], items: Index) -> tuple[RemoteLog, bool]:
+        turns = -(-dataset.interaction_count // (MAX_PARTITION * cluster.thread_count))
+        runs = np.array_split(user_keys, max(min(turns * cluster.thread_count, len(user_keys)), 1))
+        arguments = replace(dataset, token_secret=""), PerPartition(runs), items
+        both = [[each] for each in cluster.run(_read_on_worker, [[]] * len(runs), arguments)]
+        logs, rounded = (cluster.run(getitem, both, [at]) for at in (0, 1))
+        bounds = np.cumsum([0, *map(len, runs)]).tolist()
+        return RemoteLog(cluster, logs, bounds, len(items)), any(list(cluster.results(rounded)))
+
+    return _load(database, dataset, read)
+
+
+def _load(
+    database: Database, dataset: Dataset, read: Callable[[NDArray[np.int32], Index], tuple[SameLog, bool]]
+) -> TrainingData[SameLog] | None:
+    """Users and items are in name order, so that a fit does not depend on the order of arrival. No snapshot
+    is needed: whoever writes meanwhile gets a revision after `dataset.revision`, and requests read them from
+    SQL."""
     with database.read() as connection:
-        raters = Index.of(keys.to_fit(connection, schema.users, dataset))
-        items = Index.of(keys.to_fit(connection, schema.items, dataset))
+        user_keys, item_keys = (
+            keys.to_fit(connection, axis, dataset) for axis in (schema.users, schema.items)
+        )
         guests = users.guest_keys(connection, dataset)
+    if not (len(user_keys) and len(item_keys)):
+        return None
+    log, rounded = read(user_keys, Index.of(item_keys))
+    mixed = "types" in log.optional_columns and not dataset.events
+    feedback: Log = log.map(only_ratings, log.width) if mixed else positive(log)
+    if not feedback.size:
+        return None
+    user_order, item_order = np.flatnonzero(log.counts), np.flatnonzero(log.table(_entries).column_counts())
+    if mixed:  # Those with only events go last.
+        user_order = user_order[np.argsort(feedback.counts[user_order] == 0, kind="stable")]
+        item_order = item_order[np.argsort(feedback.matrix().column_counts()[item_order] == 0, kind="stable")]
+    del feedback
+    if not np.array_equal(user_order, np.arange(log.height)):
+        log = log.select(user_order)
+    if not np.array_equal(item_order, np.arange(log.width)):
+        log = log.map(_with_items, Index.of(item_order.astype(np.int32)), width=len(item_order))
+    data = TrainingData(Index.of(user_keys[user_order]), Index.of(item_keys[item_order]), log, rounded)
+    rows = data.users.rows(guests)
+    return replace(data, guests=rows[rows != ABSENT]) if len(guests) else data
+
+
+def _entries(log: Interactions) -> SparseRows:
+    return SparseRows(log.starts, log.items, log.values, log.width)
+
+
+def _with_items(log: Interactions, kept: Index) -> Interactions:
+    """The log with its items numbered as in `kept`."""
+    log = replace(log, items=kept.rows(log.items), width=len(kept))
+    if ABSENT in log.items:  # A partition that was read again may have gained an item.
+        log = log.where(log.items != ABSENT)
+    if np.all(np.diff(kept.keys) > 0):
+        return log
+    columns = log.items, log.values, log.all_times(), log.all_types()
+    return Interactions.of(log.entry_users(), *columns, (log.height, log.width), log.sessions)
+
+
+def _read_on_worker(
+    dataset: Dataset, user_keys: NDArray[np.int32], items: Index
+) -> tuple[Interactions, bool]:
+    """A Dask worker has the database's address in its own environment, so that no task holds a password."""
+    with closing(Database.of(Settings())) as database:
+        with database.read() as connection:
+            found = datasets.find(connection, dataset.name)
+        if not found or (found.id, found.created_at) != (dataset.id, dataset.created_at):
+            raise Conflict("other_database", "A Dask worker's RANKWISE_DATABASE_URL names another database.")
+        return _read_users(database, dataset, user_keys, items, None)
+
+
+def _read_users(
+    database: Database,
+    dataset: Dataset,
+    user_keys: NDArray[np.int32],
+    items: Index,
+    previous: Previous | None,
+) -> tuple[Interactions, bool]:
+    """These users' interactions, in the order given, and whether float32 has changed some rating."""
     if previous and not dataset.events and previous.model.data.interactions.types is not None:
         previous = None  # Its items are not all in name order.
-    reader = _BlockReader(database, dataset, items, previous)
-    blocks = [block[raters.rows(block) != ABSENT] for block in interactions.user_blocks(dataset)]
+    reader, ascending = _BlockReader(database, dataset, items, previous), np.sort(user_keys)
+    step = len(interactions.user_blocks(dataset)[0])
+    blocks = np.split(ascending, range(step, len(ascending), step))
     with ThreadPoolExecutor(READERS) as threads:
         runs = (blocks[start : start + BLOCKS_PER_RUN] for start in range(0, len(blocks), BLOCKS_PER_RUN))
         by_key = Interactions.stacked(
             [Interactions.stacked(list(threads.map(reader.read, run))) for run in runs]
         )
-    if not len((positive(by_key) if dataset.events else ratings_of(by_key)).values):
-        return None
-    rows = Index.of(np.concatenate(blocks)).rows(raters.keys)
-    active = np.diff(by_key.starts)[rows] > 0
-    by_name = by_key.take(rows[active])
-    del by_key
-    used = SparseRows(by_name.starts, by_name.items, by_name.values, by_name.width).column_counts() > 0
-    if not used.all():
-        kept, items = Index.of(np.flatnonzero(used).astype(np.int32)), Index.of(items.keys[used])
-        by_name = replace(by_name, items=kept.rows(by_name.items), width=len(kept))
-    data = TrainingData(Index.of(raters.keys[active]), items, by_name, reader.rounded)
-    data = data if dataset.events or by_name.types is None else _rated_first(data)
-    guests = data.users.rows(guests)
-    return replace(data, guests=guests[guests != ABSENT]) if len(guests) else data
-
-
-def _rated_first(data: TrainingData) -> TrainingData:
-    """The same data, with the users and items that have only events moved to the end."""
-    log = data.interactions
-    users, rated = log.entry_users(), log.all_types() == Type.RATING
-    user_order, item_order = (
-        np.argsort(np.bincount(rows[rated], minlength=size) == 0, kind="stable").astype(np.int32)
-        for rows, size in ((users, log.height), (log.items, log.width))
-    )
-    users, items = Index.of(user_order).rows(users), Index.of(item_order).rows(log.items)
-    moved = Interactions.of(
-        users, items, log.values, log.all_times(), log.all_types(), (log.height, log.width), log.sessions
-    )
-    return TrainingData(
-        Index.of(data.users.keys[user_order]), Index.of(data.items.keys[item_order]), moved, data.rounded
-    )
+    return by_key.take(ascending.searchsorted(user_keys)), reader.rounded
 
 
 class _BlockReader:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from app.errors import NotFound, Unavailable
+from app.settings import ClusterPolicy
 from app.store import fits
 from app.store.database import Database, database_time
 from app.store.sweep import sweep
@@ -23,7 +24,7 @@ RETRY_SECONDS = 1.0
 BEAT_SECONDS = 5
 
 
-def work_forever(database: Database, lease_seconds: float) -> NoReturn:
+def work_forever(database: Database, lease_seconds: float, policy: ClusterPolicy | None) -> NoReturn:
     """Run the worker's rounds until the process is stopped."""
     tidy_at = 0.0
     while True:
@@ -34,7 +35,7 @@ def work_forever(database: Database, lease_seconds: float) -> NoReturn:
                 sweep(database)
             tidy_at = time.monotonic() + TIDY_SECONDS
         with _surviving():
-            if fit_next(database, lease_seconds):
+            if fit_next(database, lease_seconds, policy):
                 tidy_at = 0.0
             else:
                 time.sleep(POLL_SECONDS)
@@ -51,7 +52,7 @@ def _surviving() -> Iterator[None]:
         time.sleep(RETRY_SECONDS)
 
 
-def fit_next(database: Database, lease_seconds: float) -> bool:
+def fit_next(database: Database, lease_seconds: float, policy: ClusterPolicy | None = None) -> bool:
     """Run the fit that has waited longest. Returns whether any was due."""
     with database.read() as connection:
         due = fits.due(connection)
@@ -61,7 +62,7 @@ def fit_next(database: Database, lease_seconds: float) -> bool:
     with suppress(NotFound), database.write() as connection:
         lease = fits.claim(connection, due[0], lease_seconds)
     if lease:
-        run_fit(database, lease, lease_seconds)
+        run_fit(database, lease, lease_seconds, policy)
     return True
 
 

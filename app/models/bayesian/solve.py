@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from app.linalg import simd
 from app.linalg.jit import Matrix, OutMatrix, OutVector, Vector, kernel
+from app.linalg.partitions import joined
 from app.linalg.shards import entry_shards, sum_shards
 from app.linalg.simd import LANES, aligned
-from app.linalg.sparse import Csr, SparseRows
+from app.linalg.sparse import Csr, SparseRows, Table
 
 # Entries gathered at a time: few enough to stay in the first-level cache.
 CHUNK = 64
@@ -97,10 +98,22 @@ def relative_noise(
 
 
 def solve(
+    rows: Table, other: Factors, means: NDArray[np.float32], precision: NDArray[np.float32], noise: float
+) -> Solution:
+    """The posterior of every row. `means` (n, d) and `precision` (d, d) are the prior's. `means` may be
+    overwritten."""
+    parts = list(rows.gather(_solve_partition, other, rows.by_rows(means), precision, noise))
+    return Solution(
+        joined(part.means for part in parts),
+        joined(part.variances for part in parts),
+        joined(part.errors for part in parts),
+        np.sum([part.covariance for part in parts], axis=0),
+    )
+
+
+def _solve_partition(
     rows: SparseRows, other: Factors, means: NDArray[np.float32], precision: NDArray[np.float32], noise: float
 ) -> Solution:
-    """The posterior of every row. `means` (n, d) and `precision` (d, d) are the prior's. `means` is
-    overwritten with the posterior's."""
     size = len(precision)
     variances, errors = aligned(rows.height, size), np.empty(rows.height, np.float32)
     given = other.means, other.variances, other.correlation, other.confidence

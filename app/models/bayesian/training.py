@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.data.interactions import ABSENT
-from app.data.scale import observed_scale
+from app.data.scale import Scale, observed_scale
 from app.linalg.jit import Matrix, OutMatrix, Vector, kernel
 from app.linalg.products import gram_times, times
 from app.linalg.shards import entry_shards, map_shards, single_threaded_blas
 from app.linalg.simd import LANES, aligned
-from app.linalg.sparse import SparseRows
+from app.linalg.sparse import SparseRows, Table
 from app.models.bayesian.model import Bayesian, Prior, item_embeddings, prior_features
 from app.models.bayesian.solve import Factors, relative_noise, solve
 from app.models.biases import fit_biases
@@ -52,16 +52,22 @@ class Posterior:
     noise: float
 
 
-def cold_start(ratings: SparseRows, rank: int) -> Posterior:
+def cold_start(ratings: Table, rank: int) -> Posterior:
     """Plain biases, and factors along the leading singular directions of what the biases leave."""
     biases = fit_biases(ratings)
-    residuals = ratings.values - np.repeat(biases.users.astype(np.float32), ratings.counts)
-    residuals -= biases.items.astype(np.float32)[ratings.columns]
-    left, right = _rough_directions(ratings.with_values(residuals), rank)
+    left, right = _rough_directions(
+        ratings.map(_residuals, ratings.by_rows(biases.users), biases.items), rank
+    )
     return Posterior(_starting_side(biases.users, left), _starting_side(biases.items, right), START_NOISE)
 
 
-def _rough_directions(matrix: SparseRows, rank: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+def _residuals(ratings: SparseRows, users: NDArray[np.float64], items: NDArray[np.float64]) -> SparseRows:
+    residuals = ratings.values - np.repeat(users.astype(np.float32), ratings.counts)
+    residuals -= items.astype(np.float32)[ratings.columns]
+    return ratings.with_values(residuals)
+
+
+def _rough_directions(matrix: Table, rank: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """A few steps of subspace iteration. The sweeps move on from here, so a converged SVD would be waste."""
     right = np.random.default_rng(0).standard_normal((matrix.width, rank), np.float32)
     for _ in range(POWER_STEPS):
@@ -125,18 +131,18 @@ LARGE, LARGE_FROM = Schedule(31, 5, 2), 5_000_000
 
 
 def fit_bayesian(
-    ratings: SparseRows,
+    ratings: Table,
     svd: InteractionSvd,
     rank: int | None,
     start: Posterior | None = None,
     sweeps: int | None = None,
 ) -> tuple[Bayesian, Posterior]:
     """The model, and the posterior that a fit of the same shape and rank can `start` from."""
-    schedule = DENSE if len(ratings.values) >= DENSE_FROM * (ratings.height + ratings.width) else SPARSE
-    schedule = LARGE if schedule is DENSE and len(ratings.values) >= LARGE_FROM else schedule
+    schedule = DENSE if ratings.size >= DENSE_FROM * (ratings.height + ratings.width) else SPARSE
+    schedule = LARGE if schedule is DENSE and ratings.size >= LARGE_FROM else schedule
     rank = min(rank or schedule.rank, MAX_RANK, ratings.height, ratings.width)
-    scale = observed_scale(ratings.values)
-    by_user = ratings.with_values(scale.standardised(ratings.values))
+    scale = observed_scale(ratings)
+    by_user = ratings.map(_standardised, scale)
     item_features = np.ascontiguousarray(svd.item_vectors[:, : _feature_rank(ratings.height)])
     user_vectors = svd.user_vectors[:, : _feature_rank(ratings.width)]
     with single_threaded_blas():
@@ -158,6 +164,10 @@ def fit_bayesian(
     return model, Posterior(users, items, noise)
 
 
+def _standardised(ratings: SparseRows, scale: Scale) -> SparseRows:
+    return ratings.with_values(scale.standardised(ratings.values))
+
+
 def _feature_rank(rows: int) -> int:
     """How many directions of the interaction SVD a regression over this many rows can afford."""
     return min(FEATURE_RANK, rows // ROWS_PER_FEATURE)
@@ -167,10 +177,8 @@ class _PriorRegression:
     """Learns a prior by ridge regression of the rows' posteriors on their features, so that it knows whom
     an item drew, or what a user chose to rate."""
 
-    def __init__(self, rows: SparseRows, vectors: NDArray[np.float32], ridge: float) -> None:
-        self.features = features = np.empty((rows.height, vectors.shape[1] + 2), np.float32)
-        task = partial(_fill_features, rows.starts, rows.columns, np.ascontiguousarray(vectors), features)
-        map_shards(task, entry_shards(rows.starts))
+    def __init__(self, rows: Table, vectors: NDArray[np.float32], ridge: float) -> None:
+        self.features = features = rows.stack(_features, np.ascontiguousarray(vectors))
         gram = (features.T @ features).astype(np.float64)
         # The vectors are as long as the table makes them, so their penalty follows their mean square.
         penalties = np.ones(len(gram))
@@ -185,6 +193,14 @@ class _PriorRegression:
         covariance = (misses.T @ misses + covariance_sum) / len(means)
         precision = np.linalg.inv(covariance + MIN_VARIANCE * np.eye(len(covariance)))
         return Prior(weights, precision.astype(np.float32))
+
+
+def _features(rows: SparseRows, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+    features = np.empty((rows.height, vectors.shape[1] + 2), np.float32)
+    map_shards(
+        partial(_fill_features, rows.starts, rows.columns, vectors, features), entry_shards(rows.starts)
+    )
+    return features
 
 
 @kernel
@@ -202,7 +218,7 @@ def _fill_features(
 
 def _updated(
     posterior: SidePosterior,
-    rows: SparseRows,
+    rows: Table,
     other: Factors,
     priors: _PriorRegression,
     noise: float,
@@ -212,7 +228,7 @@ def _updated(
     prior = priors.fit(posterior.side.means, posterior.covariance)
     expected = np.matmul(priors.features, prior.weights, out=aligned(rows.height, len(prior.precision)))
     solution = solve(rows, other, expected, prior.precision, noise)
-    means, counts, entries = solution.means, rows.counts, len(rows.values)
+    means, counts, entries = solution.means, rows.counts, rows.size
     for first in range(0, len(means) if momentum else 0, ROWS_PER_STEP):
         block = slice(first, first + ROWS_PER_STEP)
         means[block] += momentum * (means[block] - posterior.side.means[block])

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.linalg.randomized import rough_projections
-from app.linalg.sparse import SparseRows
+from app.linalg.sparse import Table
 from app.models.precision.triplets import GROUPS_PER_ROUND, tally_triplets
 
 # What a rough SVD may get wrong, as a share of the loss.
@@ -25,10 +25,10 @@ class Curve(NamedTuple):
     margin: NDArray[np.float64]
 
 
-def rough_curves(design: SparseRows, rank: int) -> tuple[Curve | None, Curve | None]:
+def rough_curves(design: Table, rank: int) -> tuple[Curve | None, Curve | None]:
     """The precision of users and of items on a rough SVD, up to `rank`. None where all triplets are tied."""
 
-    def curve(rows: SparseRows, vectors: NDArray[np.float32]) -> Curve | None:
+    def curve(rows: Table, vectors: NDArray[np.float32]) -> Curve | None:
         tally = tally_triplets(rows, vectors, seed=1, groups=GROUPS_PER_ROUND // 4)
         precision, margin = tally.precision(), tally.margin()
         if precision is None or margin is None:

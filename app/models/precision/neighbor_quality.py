@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from app.linalg.products import times
 from app.linalg.randomized import rough_projections
 from app.linalg.simd import LANES
-from app.linalg.sparse import SparseRows
+from app.linalg.sparse import SparseRows, Table
 from app.linalg.svd import reciprocals
 from app.linalg.topk import top_k_by_row
 from app.models.popularity import default_min_support
@@ -52,13 +52,13 @@ class NeighborQuality:
 
 
 def measure_neighbor_quality(
-    design: SparseRows, user_ranks: list[int], item_ranks: list[int]
+    table: Table, user_ranks: list[int], item_ranks: list[int]
 ) -> tuple[NeighborQuality | None, NeighborQuality | None]:
     """For users and for items, at some ascending ranks of each. None where there is too little to grade."""
     random = np.random.default_rng(0)
-    if (share := min(MAX_RATINGS / len(design.values), MAX_USERS / design.height)) < 1:
-        design = design.take(np.flatnonzero(random.random(design.height) < share))
-    is_held = random.random(len(design.values)) < HELD_SHARE
+    share = min(MAX_RATINGS / table.size, MAX_USERS / table.height)
+    design = table.take(np.flatnonzero(random.random(table.height) < share)) if share < 1 else table.whole()
+    is_held = random.random(design.size) < HELD_SHARE
     if np.count_nonzero(is_held) < MIN_ANCHORS:
         return None, None
     train, held = design.where(~is_held), design.where(is_held)

@@ -7,7 +7,7 @@ from app.linalg.jit import Matrix, OutMatrix, kernel
 from app.linalg.products import times
 from app.linalg.shards import even_shards, map_shards
 from app.linalg.simd import LANES
-from app.linalg.sparse import SparseRows
+from app.linalg.sparse import Table
 from app.linalg.svd import reciprocals
 from app.linalg.topk import insert
 
@@ -16,9 +16,7 @@ ANCHORS = 128
 TIE = 1e-6  # true cosines are float32 here
 
 
-def neighbor_recall(
-    rows: SparseRows, vectors: NDArray[np.float32], seed: int = 0
-) -> NDArray[np.float64] | None:
+def neighbor_recall(rows: Table, vectors: NDArray[np.float32], seed: int = 0) -> NDArray[np.float64] | None:
     """Recall (r,) for a sample of `rows`, each searched among all `vectors` (m, r).
 
     A true neighbour has a positive cosine, and one that ties with the last is as good as the last.

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.linalg.shards import single_threaded_blas
-from app.linalg.sparse import SparseRows
+from app.linalg.sparse import Table
 from app.models.neighbors import AXES, Axis, Space
 from app.models.precision.estimate import Curve, continued, extrapolated
 from app.models.precision.neighbor_quality import NeighborQuality
@@ -85,7 +85,7 @@ def first_rank(reaching: NDArray[np.bool_]) -> int | None:
 
 
 def measure_precision(
-    design: SparseRows, space: Space, rough: tuple[Curve | None, Curve | None] = (None, None)
+    design: Table, space: Space, rough: tuple[Curve | None, Curve | None] = (None, None)
 ) -> Precision:
     """Measure what each rank of a space keeps. `rough` are the curves of users and of items beyond it."""
     by_item = design.transposed()
@@ -111,7 +111,7 @@ def johnson_lindenstrauss_dimension(rows: int, epsilon: float) -> int:
     return math.floor(Fraction(8 * math.log(max(rows, 1))) / Fraction(epsilon) ** 2) + 1
 
 
-def _measure_axis(rows: SparseRows, vectors: NDArray[np.float32], rough: Curve | None) -> AxisPrecision:
+def _measure_axis(rows: Table, vectors: NDArray[np.float32], rough: Curve | None) -> AxisPrecision:
     tally = tally_triplets(rows, vectors)
     return AxisPrecision(
         precision=tally.precision(),
@@ -124,9 +124,7 @@ def _measure_axis(rows: SparseRows, vectors: NDArray[np.float32], rough: Curve |
     )
 
 
-def _frobenius_error(
-    design: SparseRows, values: NDArray[np.float64], *, complete: bool
-) -> NDArray[np.float64]:
+def _frobenius_error(design: Table, values: NDArray[np.float64], *, complete: bool) -> NDArray[np.float64]:
     """Eckart–Young: the squared error is the sum of the squares of the values dropped."""
     total = float(np.sum(design.row_norms() ** 2))
     kept = np.cumsum(values**2)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from app.linalg.lanczos import Rows, project_out
 from app.linalg.products import LinearMap
 from app.linalg.simd import LANES
-from app.linalg.sparse import SparseRows
+from app.linalg.sparse import Table
 from app.linalg.svd import MAX_DENSE_CELLS, reciprocals
 
 PROBES = LANES
@@ -16,7 +16,7 @@ STEPS = 24
 
 
 def tail_sums(
-    tall: SparseRows, values: NDArray[np.float64], vectors: NDArray[np.float32], seed: int = 0
+    tall: Table, values: NDArray[np.float64], vectors: NDArray[np.float32], seed: int = 0
 ) -> NDArray[np.float64]:
     """Running sums (width − r,) of the singular values after `values` (r,).
 

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.linalg.jit import Matrix, OutMatrix, OutVector, Vector, kernel
+from app.linalg.partitions import Partitions, joined
 from app.linalg.shards import even_shards, map_shards
-from app.linalg.sparse import Csr, SparseRows
+from app.linalg.sparse import Csr, SparseRows, Table
 from app.linalg.svd import reciprocals
 
 TIE = 1e-9
@@ -61,12 +62,12 @@ class TripletTally:
 
 
 def tally_triplets(
-    rows: SparseRows, vectors: NDArray[np.float32], seed: int = 0, groups: int = GROUPS_PER_ROUND
+    rows: Table, vectors: NDArray[np.float32], seed: int = 0, groups: int = GROUPS_PER_ROUND
 ) -> TripletTally:
     """Compare the cosines of `rows` (m, width) with those of their `vectors` (m, r), in rounds of `groups`.
     There is more than one round only where many triplets are tied."""
     height = rows.height
-    tally_groups = partial(_tally_groups, rows, reciprocals(rows.row_norms()), vectors)
+    tally_groups = partial(_tally_groups, rows.by_columns(), reciprocals(rows.row_norms()), vectors)
     if height <= MAX_EXACT_ROWS:
         anchors = np.arange(height)
         return tally_groups(anchors, np.tile(anchors[1:], (height, 1)), exact=True)
@@ -85,7 +86,7 @@ def tally_triplets(
 
 
 def _tally_groups(
-    rows: SparseRows,
+    by_columns: Partitions[SparseRows],
     scales: NDArray[np.float64],
     vectors: NDArray[np.float32],
     anchors: NDArray[np.int64],
@@ -94,27 +95,34 @@ def _tally_groups(
     exact: bool,
 ) -> TripletTally:
     """Partners lie at `offsets` (groups, p), from 1 to m − 1, after their anchor, so none is the anchor."""
-    partners = (anchors[:, None] + offsets) % max(rows.height, 1)
+    partners = (anchors[:, None] + offsets) % max(len(scales), 1)
+    cosines = by_columns.sum(_dots, anchors, partners) * scales[anchors, None] * scales[partners]
 
     def tally_shard(first: int, stop: int) -> TripletTally:
-        groups = anchors[first:stop], partners[first:stop]
-        cosines = _sparse_cosines(rows.csr, rows.width, scales, *groups)
-        survived = np.zeros((3, vectors.shape[1]))
-        return TripletTally(*_count_survivors(vectors, *groups, cosines, survived), survived, exact)
+        groups, survived = slice(first, stop), np.zeros((3, vectors.shape[1]))
+        sums = _count_survivors(vectors, anchors[groups], partners[groups], cosines[groups], survived)
+        return TripletTally(*sums, survived, exact)
 
-    work = partners.shape[1] * (len(rows.values) // max(rows.height, 1) + 4 * vectors.shape[1])
-    head, *tail = map_shards(tally_shard, even_shards(len(anchors), work))
+    head, *tail = map_shards(tally_shard, even_shards(len(anchors), partners.shape[1] * 4 * vectors.shape[1]))
     return sum(tail, head)
 
 
+def _dots(rows: SparseRows, anchors: NDArray[np.int64], partners: NDArray[np.int64]) -> NDArray[np.float64]:
+    def shard_dots(first: int, stop: int) -> NDArray[np.float64]:
+        return _sparse_dots(rows.csr, rows.width, anchors[first:stop], partners[first:stop])
+
+    work = partners.shape[1] * (rows.size // max(rows.height, 1))
+    return joined(map_shards(shard_dots, even_shards(len(anchors), work)))
+
+
 @kernel
-def _sparse_cosines(
-    csr: Csr, width: int, scales: Vector[np.float64], anchors: Vector[np.int64], partners: Matrix[np.int64]
+def _sparse_dots(
+    csr: Csr, width: int, anchors: Vector[np.int64], partners: Matrix[np.int64]
 ) -> NDArray[np.float64]:
-    """Cosines (groups, p). A run of equal anchors is spread out once, and meets each partner once."""
+    """Products (groups, p). A run of equal anchors is spread out once, and meets each partner once."""
     starts, columns, values = csr
-    cosines = np.zeros(partners.shape)
-    spread, dots, met_by = np.zeros(width), np.zeros(len(scales)), np.zeros(len(scales), np.int64)
+    products = np.zeros(partners.shape)
+    spread, dots, met_by = np.zeros(width), np.zeros(len(starts)), np.zeros(len(starts), np.int64)
     for group in range(len(anchors)):
         anchor = anchors[group]
         if group == 0 or anchors[group - 1] != anchor:
@@ -127,11 +135,11 @@ def _sparse_cosines(
                 for entry in range(np.uint64(starts[partner]), np.uint64(starts[partner + 1])):
                     dot += spread[np.uint32(columns[entry])] * values[entry]
                 dots[partner], met_by[partner] = dot, anchor + 1
-            cosines[group, position] = dots[partner] * scales[anchor] * scales[partner]
+            products[group, position] = dots[partner]
         if group + 1 < len(anchors) and anchors[group + 1] != anchor:
             for entry in range(starts[anchor], starts[anchor + 1]):
                 spread[columns[entry]] = 0
-    return cosines
+    return products
 
 
 @kernel

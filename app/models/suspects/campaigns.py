@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from app.linalg.jit import Vector, kernel
 from app.linalg.shards import entry_shards, sum_shards
-from app.linalg.sparse import Csr, SparseRows
+from app.linalg.sparse import Csr, SparseRows, Table
 
 NO_CAMPAIGN = -1
 # A rating is extreme within this share of the scale from either end.
@@ -48,14 +48,9 @@ def find_extremes(values: NDArray[np.float32]) -> Extremes:
     return Extremes(lowest + margin, highest - margin) if margin else Extremes(-np.inf, np.inf)
 
 
-def measure_campaigns(ratings: SparseRows, extremes: Extremes, chances: NDArray[np.float64]) -> Campaigns:
+def measure_campaigns(ratings: Table, extremes: Extremes, chances: NDArray[np.float64]) -> Campaigns:
     """Weigh every campaign. `chances` (users,) are those of each profile being scripted."""
-
-    def tally(first: int, stop: int) -> NDArray[np.float64]:
-        shard = ratings.starts[first:], ratings.columns, ratings.values
-        return _tally(shard, extremes.low, extremes.high, chances[first:stop], ratings.width)
-
-    raters, scripted = sum_shards(tally, entry_shards(ratings.starts))
+    raters, scripted = ratings.sum(_extreme_raters, extremes, ratings.by_rows(chances))
     honest = raters - scripted
     # By chance, scripted ratings would land where the honest ones do, or else evenly.
     shares = np.maximum(honest / np.maximum(honest.sum(axis=0), 1), 1 / ratings.width)
@@ -66,10 +61,20 @@ def measure_campaigns(ratings: SparseRows, extremes: Extremes, chances: NDArray[
 
 
 def strongest_joined(
-    ratings: SparseRows, extremes: Extremes, campaigns: Campaigns, users: NDArray[np.int32], limit: int
+    ratings: SparseRows, extremes: Extremes, campaigns: Campaigns, limit: int
 ) -> NDArray[np.int32]:
     """Each user's campaigns (users, limit), strongest first and padded with NO_CAMPAIGN."""
-    return _strongest(ratings.csr, extremes.low, extremes.high, campaigns.strength, users, limit)
+    return _strongest(ratings.csr, extremes.low, extremes.high, campaigns.strength, limit)
+
+
+def _extreme_raters(
+    ratings: SparseRows, extremes: Extremes, chances: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    def tally(first: int, stop: int) -> NDArray[np.float64]:
+        shard = ratings.starts[first:], ratings.columns, ratings.values
+        return _tally(shard, extremes.low, extremes.high, chances[first:stop], ratings.width)
+
+    return sum_shards(tally, entry_shards(ratings.starts))
 
 
 @kernel
@@ -89,18 +94,18 @@ def _tally(csr: Csr, low: float, high: float, chances: Vector[np.float64], width
 
 @kernel
 def _strongest(
-    csr: Csr, low: float, high: float, strength: Vector[np.float64], users: Vector[np.int32], limit: int
+    csr: Csr, low: float, high: float, strength: Vector[np.float64], limit: int
 ) -> NDArray[np.int32]:
     starts, columns, values = csr
-    joined, best = np.full((len(users), limit), NO_CAMPAIGN, np.int32), np.zeros(limit)
-    for row, user in enumerate(users):
+    joined, best = np.full((len(starts) - 1, limit), NO_CAMPAIGN, np.int32), np.zeros(limit)
+    for user in range(len(joined)):
         best[:] = 0
         for entry in range(starts[user], starts[user + 1]):
             campaign = 2 * columns[entry] + int(values[entry] >= high)
             if strength[campaign] > best[-1] and not low < values[entry] < high:
                 slot = limit - 1
                 while slot and strength[campaign] > best[slot - 1]:
-                    best[slot], joined[row, slot] = best[slot - 1], joined[row, slot - 1]
+                    best[slot], joined[user, slot] = best[slot - 1], joined[user, slot - 1]
                     slot -= 1
-                best[slot], joined[row, slot] = strength[campaign], campaign
+                best[slot], joined[user, slot] = strength[campaign], campaign
     return joined

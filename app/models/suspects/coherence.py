@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from app.linalg.jit import Matrix, Vector, kernel
-from app.linalg.sparse import SparseRows
+from app.linalg.sparse import SparseRows, Table
 
 SAMPLED_RATINGS = 500_000
 _TICKETS = 2**32
@@ -34,15 +34,19 @@ class Sample:
         return np.concatenate([half.values for half in self.ratings])
 
 
-def sample_users(ratings: SparseRows) -> Sample:
+def sample_users(ratings: Table) -> Sample:
     """Draw a sample. Users are drawn by a hash of the items they rated, so the order of rows does not
     matter."""
     item_tickets = np.random.default_rng(0).integers(_TICKETS, size=ratings.width)
-    tickets = _row_totals(ratings.starts, ratings.columns, item_tickets) % _TICKETS
+    tickets = ratings.stack(_tickets, item_tickets) % _TICKETS
     queue = np.argsort(tickets, kind="stable")
     drawn = queue[: np.searchsorted(np.cumsum(ratings.counts[queue]), SAMPLED_RATINGS) + 1]
     halves = tickets % 2
     return Sample(halves, tuple(ratings.take(drawn[halves[drawn] == half]) for half in (0, 1)))
+
+
+def _tickets(ratings: SparseRows, item_tickets: NDArray[np.int64]) -> NDArray[np.int64]:
+    return _row_totals(ratings.starts, ratings.columns, item_tickets)
 
 
 @kernel
@@ -56,7 +60,7 @@ def _row_totals(
     return totals
 
 
-def measure_coherence(ratings: SparseRows, sample: Sample, support: NDArray[np.int64]) -> NDArray[np.float64]:
+def measure_coherence(ratings: Table, sample: Sample, support: NDArray[np.int64]) -> NDArray[np.float64]:
     """‖Σ e‖² / Σ ‖e‖² over the directions e of each user's items: (users,).
 
     It is about 1 for items drawn by popularity alone, and grows with the count for a user with a taste.
@@ -64,13 +68,19 @@ def measure_coherence(ratings: SparseRows, sample: Sample, support: NDArray[np.i
     placed = np.argsort(-support, kind="stable")[:MAX_PLACED_ITEMS]
     slots = np.full(ratings.width, len(placed), np.int32)
     slots[placed] = np.arange(len(placed))
+    directions = np.zeros((2, len(placed) + 1, RANK), np.float32)
+    directions[:, :-1] = [_item_directions(teachers, placed, support[placed]) for teachers in sample.ratings]
+    return ratings.stack(_judged, ratings.by_rows(sample.halves), slots, directions)
+
+
+def _judged(
+    ratings: SparseRows, halves: NDArray[np.int64], slots: NDArray[np.int32], directions: NDArray[np.float32]
+) -> NDArray[np.float64]:
+    """Each half is judged by the other's directions, or a profile would vouch for itself."""
     coherence = np.ones(ratings.height)
-    # Each half is judged by the other's directions, or a profile would vouch for itself.
-    for half, teachers in enumerate(sample.ratings):
-        directions = np.zeros((len(placed) + 1, RANK), np.float32)
-        directions[:-1] = _item_directions(teachers, placed, support[placed])
-        users, squares = np.flatnonzero(sample.halves != half), np.square(directions).sum(axis=1)
-        coherence[users] = _coherence(ratings.starts, ratings.columns, users, slots, directions, squares)
+    for half, own in enumerate(directions):
+        users, squares = np.flatnonzero(halves != half), np.square(own).sum(axis=1)
+        coherence[users] = _coherence(ratings.starts, ratings.columns, users, slots, own, squares)
     return coherence
 
 

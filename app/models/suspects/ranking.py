@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from app.linalg.sparse import SparseRows
+from app.linalg.sparse import Table
 from app.models.popularity import Popularity
 from app.models.suspects.campaigns import (
     NO_CAMPAIGN,
@@ -29,7 +29,7 @@ NOTABLE_STRENGTH = 5.0
 _SCORE_DECIMALS = 6
 
 
-def rank_suspects(ratings: SparseRows, popularity: Popularity) -> Suspects:
+def rank_suspects(ratings: Table, popularity: Popularity) -> Suspects:
     """The most suspicious users, with their evidence. `ratings` has at least one entry, and `popularity`
     was measured on it."""
     sample = sample_users(ratings)
@@ -41,12 +41,11 @@ def rank_suspects(ratings: SparseRows, popularity: Popularity) -> Suspects:
 
     extremes = find_extremes(sample.values)
     campaigns = measure_campaigns(ratings, extremes, chances)
-    everyone = np.arange(ratings.height, dtype=np.int32)
-    strongest = strongest_joined(ratings, extremes, campaigns, everyone, 1)[:, 0]
+    strongest = ratings.stack(strongest_joined, extremes, campaigns, 1)[:, 0]
     scores = np.round(chances + _part_in(strongest, campaigns, evidence), _SCORE_DECIMALS)
 
-    users = everyone[np.argsort(-scores, kind="stable")[:MAX_SUSPECTS]]
-    joined = strongest_joined(ratings, extremes, campaigns, users, MAX_AFFECTED)
+    users = np.argsort(-scores, kind="stable")[:MAX_SUSPECTS].astype(np.int32)
+    joined = strongest_joined(ratings.take(users), extremes, campaigns, MAX_AFFECTED)
     joined[campaigns.strength[joined] < NOTABLE_STRENGTH] = NO_CAMPAIGN
 
     def figure(values: NDArray[np.float64]) -> Figure:

@@ -1,12 +1,13 @@
 """Signs that a script wrote a profile, from what the user rates and how, beside everyone else."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from app.linalg.jit import Vector, kernel
-from app.linalg.sparse import Csr, SparseRows
+from app.linalg.sparse import Csr, SparseRows, Table
 from app.models.popularity import PRIOR_RATINGS, Popularity
 from app.models.suspects.coherence import RANK
 
@@ -44,20 +45,20 @@ class Habits:
     """The sum of squares of quality about its mean, which is the precision of `agreement`."""
 
 
-def measure_habits(ratings: SparseRows, popularity: Popularity) -> Habits:
+def measure_habits(ratings: Table, popularity: Popularity) -> Habits:
     """Compare each user's ratings with everyone else's."""
     unit = popularity.deviation or 1.0
     support = popularity.support
     obscure = support < np.quantile(support, OBSCURE_SHARE, weights=support, method="inverted_cdf")
     weights = support + PRIOR_RATINGS
-    obscurity, rating, quality, squares, products = _sums(
-        ratings.csr,
+    obscurity, rating, quality, squares, products = ratings.stack(
+        _user_sums,
         popularity.mean,
         1 / unit,
         obscure.astype(np.float64),
         (popularity.shrunk_means - popularity.mean) / unit * weights,
         1 / (weights - 1),
-    )
+    ).T
     counts = np.maximum(ratings.counts, 1)
     contrast = np.maximum(squares - quality**2 / counts, _MIN_CONTRAST)
     agreement = (products - rating * quality / counts) / contrast
@@ -69,6 +70,10 @@ def measure_habits(ratings: SparseRows, popularity: Popularity) -> Habits:
         agreement,
         contrast,
     )
+
+
+def _user_sums(ratings: SparseRows, *arguments: Any) -> NDArray[np.float64]:
+    return _sums(ratings.csr, *arguments).T
 
 
 @kernel

@@ -18,7 +18,7 @@ JOINED = np.stack([DENSE == 1, DENSE == 5], axis=2).reshape(60, 80)
 
 
 def test_habits_compare_a_user_with_the_other_raters():
-    popularity = measure_popularity(RATINGS.columns, RATINGS.values, RATINGS.width, None)
+    popularity = measure_popularity(RATINGS, None)
     habits = measure_habits(RATINGS, popularity)
     rated, others = DENSE[0] > 0, DENSE[1:]
     quality = (others.sum(0) + PRIOR_RATINGS * popularity.mean) / ((others > 0).sum(0) + PRIOR_RATINGS)
@@ -40,6 +40,6 @@ def test_campaigns_joined_are_listed_strongest_first():
     campaigns = Campaigns(strength, strength, strength)
     order = np.argsort(-strength * JOINED, axis=1)[:, :3]
     np.testing.assert_array_equal(
-        strongest_joined(RATINGS, EXTREMES, campaigns, np.arange(60, dtype=np.int32), 3),
+        strongest_joined(RATINGS, EXTREMES, campaigns, 3),
         np.where(np.take_along_axis(JOINED, order, axis=1), order, NO_CAMPAIGN),
     )

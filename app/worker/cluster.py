@@ -1,0 +1,112 @@
+"""Runs a fit's tasks on a Dask cluster. Dask recomputes, from SQL onward, whatever a lost worker held."""
+
+import sys
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import dask
+from distributed import Client, Future, wait
+
+from app.errors import Unavailable
+from app.linalg.partitions import ClusterLost, PerPartition
+from app.linalg.shards import on_one_thread
+from app.worker import tasks
+from app.worker.tasks import Parcel
+
+# How long a fit waits for a scheduler, or for a cluster that has no workers.
+PATIENCE_SECONDS, CHECK_SECONDS = 30, 1
+# A smaller argument goes with each task, which saves a step.
+SHARED_FROM_BYTES = 2**21
+FETCHED_TOGETHER = 4
+
+
+@dataclass(frozen=True)
+class _Handle:
+    future: Future
+    worker: str
+    """Where it is, unless that worker has gone."""
+
+
+class DaskCluster:
+    """The `Cluster` of app/linalg/partitions.py, on Dask."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._threads = self._await_workers()
+
+    @property
+    def thread_count(self) -> int:
+        """The number of tasks that can run at once."""
+        return len(self._threads)
+
+    def run(
+        self, task: Callable[..., Any], inputs: Sequence[Sequence[_Handle]], arguments: Sequence[Any]
+    ) -> list[_Handle]:
+        """Start a task for each list of `inputs`: beside a single input, and otherwise on the workers in
+        turn."""
+        name, handles = f"{getattr(task, '__name__', 'task').strip('_')}-{uuid.uuid4().hex}", []
+        varying = {at: each.values for at, each in enumerate(arguments) if isinstance(each, PerPartition)}
+        common = [None if at in varying else each for at, each in enumerate(arguments)]
+        shared: Parcel | Future = Parcel((partial(on_one_thread, task), common))
+        if sys.getsizeof(shared) > SHARED_FROM_BYTES:  # Not scattered, since that would die with its worker.
+            shared = self._client.submit(tasks.keep, shared, pure=False)
+        for number, given in enumerate(inputs):
+            worker = given[0].worker if len(given) == 1 else self._threads[number % len(self._threads)]
+            own = Parcel({at: values[number] for at, values in varying.items()})
+            where = {"key": (name, number), "workers": [worker], "allow_other_workers": True}
+            future = self._client.submit(tasks.run, shared, own, *(each.future for each in given), **where)
+            handles.append(_Handle(future, worker))
+        return handles
+
+    def results(self, handles: Sequence[_Handle]) -> Iterator[Any]:
+        """Fetch results a few at a time, so that they need not all be in memory."""
+        for first in range(0, len(handles), FETCHED_TOGETHER):
+            futures = [handle.future for handle in handles[first : first + FETCHED_TOGETHER]]
+            while not all(future.done() for future in futures):
+                try:
+                    wait(futures, timeout=CHECK_SECONDS)
+                except TimeoutError:
+                    self._await_workers()
+            try:
+                found = self._client.gather(futures)
+            except Unavailable as error:
+                raise ClusterLost(
+                    "A Dask worker cannot read the database. Check its RANKWISE_DATABASE_URL."
+                ) from error
+            yield from found
+
+    def _await_workers(self) -> list[str]:
+        """A worker's address for each of the cluster's threads."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not (threads := self._client.nthreads()):
+            if time.monotonic() > deadline:
+                raise ClusterLost(f"The Dask cluster has had no workers for {PATIENCE_SECONDS} s.")
+            time.sleep(CHECK_SECONDS)
+        return [
+            worker for turn in range(max(threads.values())) for worker in threads if turn < threads[worker]
+        ]
+
+
+@contextmanager
+def connected(address: str) -> Iterator[DaskCluster]:
+    """The cluster, for one fit. All that the fit left on it goes when the block ends."""
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+        try:
+            client = Client(address, timeout=PATIENCE_SECONDS, set_as_default=False, direct_to_workers=True)
+        except OSError as error:
+            raise ClusterLost("The Dask scheduler cannot be reached.") from error
+        try:
+            yield DaskCluster(client)
+        except Exception as error:
+            if client.status != "running" or isinstance(error, CancelledError):
+                raise ClusterLost("The Dask scheduler was lost during the fit.") from error
+            raise
+        finally:
+            with suppress(OSError):
+                client.close(timeout=CHECK_SECONDS)

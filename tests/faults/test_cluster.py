@@ -1,0 +1,97 @@
+"""Fits on a real Dask scheduler and workers, some of which die."""
+
+import threading
+
+import pytest
+from distributed import Client
+from pydantic import ValidationError
+
+from app.settings import ClusterPolicy, Settings
+from app.store import fits
+from app.worker import cluster, fitting
+from app.worker.loop import fit_next
+from tests.processes import eventually, free_port
+from tests.service import two_camps
+
+ROWS = [(*row, 1_600_000_000 + 60 * n) for n, row in enumerate(two_camps(200, 40))]
+
+
+def start_cluster(processes, workers, **environment):
+    port = free_port()
+    started = [
+        processes.dask_scheduler(port),
+        *(processes.dask_worker(port, **environment) for _ in range(workers)),
+    ]
+    with Client(f"tcp://127.0.0.1:{port}", set_as_default=False) as client:
+        eventually(lambda: len(client.nthreads()) == workers)
+    return ClusterPolicy(f"tcp://127.0.0.1:{port}", 0), *started
+
+
+def fit_on(service, policy):
+    job = service.post("/fits", status=202)
+    assert fit_next(service.database, 60, policy)
+    return service.get(f"/fits/{job['id']}")
+
+
+def ratings_of_a_few(service):
+    return {item: each["rating"] for item, each in service.predicted("u0").items()}
+
+
+def kill_at(monkeypatch, victims):
+    """Kill each process just after its stage has begun."""
+    begin = fitting.Progress.begin
+
+    def begin_and_kill(progress, stage):
+        begin(progress, stage)
+        if victim := victims.pop(stage, None):
+            threading.Timer(0.02, victim.kill).start()
+
+    monkeypatch.setattr(fitting.Progress, "begin", begin_and_kill)
+
+
+def test_a_killed_worker_costs_only_time_and_a_lost_scheduler_only_that_fit(service, processes, monkeypatch):
+    service.load(ROWS)
+    local = ratings_of_a_few(service)
+    policy, scheduler, worker, _ = start_cluster(processes, 2)
+
+    kill_at(monkeypatch, victims := {"ratings": worker})
+    assert fit_on(service, policy)["status"] == "succeeded"
+    assert (worker.wait(), service.get()["model"]["engine"]) == (-9, "dask")
+    assert ratings_of_a_few(service) == pytest.approx(local, abs=0.02)
+
+    victims["validation_ratings"] = scheduler
+    monkeypatch.setattr(cluster, "PATIENCE_SECONDS", 2)
+    assert "scheduler was lost" in fit_on(service, policy)["error"]
+    assert "cannot be reached" in fit_on(service, policy)["error"]
+    assert service.get("/users/u0/recommendations")["model_version"] == 2
+    monkeypatch.setattr(fits, "database_time", lambda _: 2**62)
+    assert fit_next(service.database, 60, policy._replace(min_ratings=10**6))
+    assert service.get()["model"]["engine"] == "local"
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_a_cluster_that_cannot_work_fails_the_fit_and_says_why(service, processes, monkeypatch):
+    service.rate(*ROWS)
+    policy, _, worker = start_cluster(processes, 1, RANKWISE_DATABASE_URL="sqlite:///other.db")
+    assert "RANKWISE_DATABASE_URL" in fit_on(service, policy)["error"]
+    worker.kill()
+    monkeypatch.setattr(cluster, "PATIENCE_SECONDS", 1)
+    assert "no workers" in fit_on(service, policy)["error"]
+
+
+def test_beyond_loopback_a_scheduler_needs_tls():
+    for address in (
+        "tcp://127.0.0.1:8786",
+        "tcp://localhost:8786",
+        "tcp://[::1]:8786",
+        "tls://dask.example:8786",
+    ):
+        assert Settings(dask_scheduler=address).cluster_policy().scheduler == address
+    for address in (
+        "tcp://dask.example:8786",
+        "tcp://192.0.2.1:8786",
+        "dask.example:8786",
+        "tcp://127.0.0.1",
+    ):
+        with pytest.raises(ValidationError, match="tls://"):
+            Settings(dask_scheduler=address)
