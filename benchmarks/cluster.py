@@ -1,7 +1,7 @@
-"""Cold fits on a Dask cluster beside the local one: `python -m benchmarks.cluster MILLIONS --database-url URL`.
+"""Cold fits on Dask beside the local one: `python -m benchmarks.cluster MILLIONS --database-url URL`.
 
-The scheduler and its one-thread workers run on loopback. The table is that of `benchmarks.scale`, and stays in
-the database for the next run. Peak memory is read from /proc, so this needs Linux.
+The scheduler and its one-thread workers run on loopback. The table is that of `benchmarks.scale`, and stays
+in the database for the next run. Peak memory is read from /proc, so this needs Linux.
 """
 
 import argparse

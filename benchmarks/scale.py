@@ -1,6 +1,6 @@
 """Import, fit and serve ever larger tables on SQLite: `python -m benchmarks.scale [MILLIONS ...]`.
 
-Each million dated ratings brings 10,000 users and 1,000 items. Peak memory is read from /proc, so this needs Linux.
+Each million dated ratings brings 10,000 users and 1,000 items. Peak memory is read from Linux's /proc.
 """
 
 import argparse

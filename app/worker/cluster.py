@@ -98,7 +98,7 @@ def connected(address: str) -> Iterator[DaskCluster]:
     """The cluster, for one fit. All that the fit left on it goes when the block ends."""
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
         try:
-            client = Client(address, timeout=PATIENCE_SECONDS, set_as_default=False, direct_to_workers=True)
+            client = Client(address, timeout=PATIENCE_SECONDS, direct_to_workers=True)
         except OSError as error:
             raise ClusterLost("The Dask scheduler cannot be reached.") from error
         try:

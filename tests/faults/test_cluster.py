@@ -6,6 +6,7 @@ import pytest
 from distributed import Client
 from pydantic import ValidationError
 
+from app import timestamps
 from app.settings import ClusterPolicy, Settings
 from app.store import fits
 from app.worker import cluster, fitting
@@ -64,7 +65,7 @@ def test_a_killed_worker_costs_only_time_and_a_lost_scheduler_only_that_fit(serv
     assert "scheduler was lost" in fit_on(service, policy)["error"]
     assert "cannot be reached" in fit_on(service, policy)["error"]
     assert service.get("/users/u0/recommendations")["model_version"] == 2
-    monkeypatch.setattr(fits, "database_time", lambda _: 2**62)
+    monkeypatch.setattr(fits, "database_time", lambda _: timestamps.now() + timestamps.DAY)
     assert fit_next(service.database, 60, policy._replace(min_ratings=10**6))
     assert service.get()["model"]["engine"] == "local"
 
