@@ -5,12 +5,34 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Callable
+from functools import wraps
 
 import typer
 
 from app.cli import demo, evaluate, exporting, fit, importing, lists, precision, processes, queries
 from app.cli.failures import OneLineFailures
 from app.cli.parameters import ListCommand
+
+
+def query(command: Callable[..., None]) -> Callable[..., None]:
+    """A command that gives one answer, and spends most of its time starting. It loads only the kernels that
+    it calls, and collects no garbage, since nearly all that it makes is modules."""
+
+    @wraps(command)
+    def run(**arguments: object) -> None:
+        gc.disable()
+        try:
+            from app.linalg.jit import loading_on_demand
+
+            with loading_on_demand():
+                command(**arguments)
+        finally:
+            gc.freeze()  # or the next allocation would start the collection that was put off
+            gc.enable()
+
+    return run
+
 
 cli = typer.Typer(
     cls=OneLineFailures,
@@ -23,11 +45,11 @@ cli.command()(demo.demo)
 cli.command("import", cls=importing.ImportCommand)(importing.import_file)
 cli.command(cls=ListCommand)(exporting.export)
 cli.command(cls=fit.FitCommand)(fit.fit)
-cli.command()(queries.predict)
+cli.command()(query(queries.predict))
 for command in (lists.recommend, lists.trending, lists.related, lists.again):
-    cli.command(cls=ListCommand)(command)
-cli.command(cls=queries.NeighborsCommand)(queries.neighbors)
-cli.command()(precision.precision)
+    cli.command(cls=ListCommand)(query(command))
+cli.command(cls=queries.NeighborsCommand)(query(queries.neighbors))
+cli.command()(query(precision.precision))
 cli.command(cls=evaluate.EvaluateCommand)(evaluate.evaluate)
 cli.command()(exporting.backup)
 for process in (processes.serve, processes.api, processes.worker):
