@@ -7,7 +7,7 @@ COPY pyproject.toml constraints.txt README.md /src/
 COPY app /src/app
 COPY migrations /src/migrations
 RUN python -m venv /opt/rankwise \
-    && pip install --no-cache-dir --constraint /src/constraints.txt /src \
+    && pip install --no-cache-dir --constraint /src/constraints.txt "/src[cluster]" \
     && rm -r /src
 
 USER rankwise

@@ -1,4 +1,5 @@
 # Set RANKWISE_API_KEY and POSTGRES_PASSWORD, in the environment or in .env, then: docker compose up
+# To fit on Dask, also set RANKWISE_DASK_SCHEDULER=tcp://127.0.0.1:8786, and add --profile cluster
 
 x-rankwise: &rankwise
   # With no `image`, each service gets a tag of its own. Two builds of one tag can collide.
@@ -10,7 +11,9 @@ x-rankwise: &rankwise
     RANKWISE_API_KEY: ${RANKWISE_API_KEY:?set it to a long random string}
     RANKWISE_DATABASE_URL: postgresql://rankwise@database/rankwise
     # These have no value here, so they are passed on if they are set.
+    RANKWISE_CLUSTER_MIN_RATINGS:
     RANKWISE_CORS_ORIGINS:
+    RANKWISE_DASK_SCHEDULER:
     RANKWISE_DATABASE_POOL_SIZE:
     RANKWISE_LEASE_SECONDS:
     RANKWISE_LOG_LEVEL:
@@ -23,6 +26,14 @@ x-rankwise: &rankwise
   depends_on:
     database:
       condition: service_healthy
+
+# Dask runs any code that reaches it, so it shares the worker's loopback and listens nowhere else.
+x-dask: &dask
+  <<: *rankwise
+  profiles: [cluster]
+  network_mode: service:worker
+  healthcheck:
+    disable: true
 
 services:
   database:
@@ -51,6 +62,17 @@ services:
       test: [CMD-SHELL, "find /tmp/heartbeat -mmin -1 | grep -q ."]
       interval: 10s
       start_period: 90s
+
+  dask-scheduler:
+    <<: *dask
+    command: [dask, scheduler, --host=127.0.0.1, --no-dashboard, --dashboard-address=127.0.0.1:8787]
+
+  dask-worker:
+    <<: *dask
+    command: [dask, worker, "tcp://127.0.0.1:8786", --host=127.0.0.1, --no-dashboard, --dashboard-address=127.0.0.1:0,
+      --nthreads=1, --memory-limit=0]
+    deploy:
+      replicas: 2
 
 volumes:
   database:

@@ -219,7 +219,8 @@ def test_a_tagged_newcomer_takes_its_place_in_a_short_list(service):
     assert all(
         service.recommended("u0", limit=limit) == whole[:limit] for limit in (1, whole.index("new") + 1)
     )
-    assert whole.index("new") < 20 < whole.index("bare")
+    assert {camp(item) for item in whole[: whole.index("new")]} == {0}
+    assert whole[-1] == "bare"
 
 
 def test_long_lists_and_lists_that_nobody_could_like_agree_with_short_ones(service, monkeypatch):
