@@ -111,8 +111,14 @@ def _fit_or_fail(database: Database, lease: Lease, progress: Progress, policy: C
             fits.finish(connection, lease, model_id=model_id)
         else:
             models.withdraw(connection, datasets.get_by_id(connection, lease.dataset.id, lock=True))
-            fits.finish(connection, lease, error="The dataset has no ratings to fit. Write some first.")
+            fits.finish(connection, lease, error=_why_nothing_to_fit(lease.dataset))
     log.info("Finished the fit of %r in %.1f s", lease.dataset.name, sum(progress.seconds.values()))
+
+
+def _why_nothing_to_fit(dataset: Dataset) -> str:
+    if dataset.event_count and not (dataset.events or dataset.rating_count):
+        return "The dataset has no ratings to fit. To fit its events alone, set its feedback to events."
+    return f"The dataset has no {dataset.settings.feedback} to fit. Write some first."
 
 
 def _engine(dataset: Dataset, policy: ClusterPolicy | None) -> AbstractContextManager[Cluster | None]:

@@ -123,3 +123,11 @@ def test_a_tenant_that_keeps_asking_or_failing_starves_no_other(service, databas
         failing.post("/fits", status=202)
         assert fit_next(database, 60)
     assert quiet.get()["model_version"] == 1
+
+
+def test_events_that_came_after_a_catalogue_are_fitted_by_following_the_advice(service):
+    service.post("/items", [{"item": "a"}])
+    service.post("/events", [{"user": "u", "item": "a"}])
+    assert "set its feedback to events" in service.fit("failed")["error"]
+    service.configure(feedback="events")
+    assert service.fit()["model_version"] == 1
