@@ -1,12 +1,18 @@
+import gzip
+import json
 import re
 import shutil
 import subprocess
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from random import Random
 
 import pytest
 
 from app.dataset_settings import DatasetSettings
 from app.settings import Settings
+from tests.processes import Processes
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -14,21 +20,52 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PRELUDE = 'set -e; curl() { command curl --silent --show-error --fail-with-body --noproxy "*" "$@"; echo; }\n'
 
 
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
 def curl_blocks(page):
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    return "".join(block for block in blocks if "curl" in block)
+    return "".join(block for block in blocks(page, "sh") if "curl" in block)
 
 
-@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
-@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
-def test_the_commands_of_the_readme_and_the_api_page_work(processes):
+def fields(text):
+    return set(re.findall(r'"(\w+)":', text))
+
+
+def fields_shown(page):
+    """The names in the answers that a page shows, each of which must be JSON."""
+    return fields(json.dumps([json.loads(block) for block in blocks(page, "json")]))
+
+
+def answers(output):
+    return [json.loads(line) for line in output.splitlines() if line.startswith("{")]
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """The address of a real server. Each test keeps to datasets of its own."""
+    if not shutil.which("curl"):
+        pytest.skip("curl is not installed")
+    folder = tmp_path_factory.mktemp("server")
+    with closing(Processes(f"sqlite:///{folder}/rankwise.db", folder)) as processes:
+        yield str(processes.serve()[1].http.base_url).rstrip("/")
+
+
+@pytest.fixture
+def run(server, tmp_path):
+    """Runs a page's commands in the test's folder, and returns what they print."""
+
     def run(commands):
-        script = PRELUDE + commands.replace("http://127.0.0.1:8000", str(client.http.base_url).rstrip("/"))
-        done = subprocess.run(["bash", "-c", script], capture_output=True, text=True, timeout=120)
+        script = PRELUDE + commands.replace("http://127.0.0.1:8000", server)
+        options = {"cwd": tmp_path, "capture_output": True, "text": True, "timeout": 120}
+        done = subprocess.run(["bash", "-c", script], **options)
         assert done.returncode == 0, done.stdout[-1000:] + done.stderr
         return done.stdout
 
-    _, client = processes.serve()
+    return run
+
+
+def test_the_commands_of_the_readme_and_the_api_page_work(run):
     lunch = curl_blocks("README.md")
     answered = re.findall(r'"user":"E","item":"(\w+)","title":null,"rating":([\d.]+)', run(lunch))
     promised = re.findall(r"(Korean|Hamburger) (\d\.\d+)", lunch)
@@ -37,7 +74,78 @@ def test_the_commands_of_the_readme_and_the_api_page_work(processes):
     # By the time that the page pins a version, it has erased users, so only the newest is left.
     newest = "$(curl $D | grep -o 'model_version\":[0-9]*' | head -n 1 | cut -d: -f2)"
     tasks = curl_blocks("docs/api.md").replace("'{\"version\": 1}'", f'"{{\\"version\\": {newest}}}"')
-    run(lunch.splitlines()[0] + "\n" + tasks)
+    assert fields_shown("docs/api.md") <= fields(run(lunch.splitlines()[0] + "\n" + tasks))
+
+
+@pytest.mark.parametrize("page", ["events", "importing", "rules", "scenarios"])
+def test_the_commands_of_a_page_give_the_fields_that_it_shows(run, page):
+    lunch = curl_blocks("README.md").replace("datasets/lunch", f"datasets/lunch-{page}")
+    # The page on scenarios leaves it to the reader to keep a list's id.
+    commands = curl_blocks(f"docs/{page}.md").replace("$ID", "THAT-ID")
+    # With dates that have grown old, the example of retention would be refused.
+    commands = commands.replace("2026-05", f"{datetime.now(UTC) - timedelta(days=40):%Y-%m}")
+    assert fields_shown(f"docs/{page}.md") <= fields(run(lunch + commands))
+
+
+def write_orders(folder):
+    """An invented export in the columns of Online Retail, with guests, returns and postage."""
+    random = Random(0)
+    codes = ["22423", "23498", "POST", *map(str, range(30000, 30037))]
+    prices = {code: (1.25, 4.95)[index % 2] for index, code in enumerate(codes)}
+    lines = ["InvoiceNo,StockCode,Description,Quantity,InvoiceDate,UnitPrice,CustomerID,Country"]
+    for order in range(70):
+        customer = f"{12340 + order % 30}.0" if order % 9 else ""
+        date = datetime(2011, 9, 1) + timedelta(days=order)
+        quantity = -1 if order % 20 == 19 else 2
+        lines += [
+            f'{500000 + order},{code},"GIFT, NO. {code}",{quantity},{date},{prices[code]},{customer},France'
+            for code in random.sample(codes, 4)
+        ]
+    (folder / "online-retail.csv.gz").write_bytes(gzip.compress("\n".join(lines).encode()))
+
+
+def write_films(folder):
+    """Invented ratings and titles in the columns of MovieLens 100K. Even films are science fiction."""
+    random, films = Random(0), range(1, 73)
+    pairs = [(user, film) for user in range(180, 220) for film in random.sample(films, 15)]
+    random.shuffle(pairs)
+    ratings = [
+        f"{user}\t{film}\t{random.randint(1, 3) + 2 * ((user + film) % 2)}\t{880_000_000 + 60 * minute}\n"
+        for minute, (user, film) in enumerate(pairs)
+    ]
+    (folder / "u.data").write_text("".join(ratings))
+    with (folder / "u.item").open("w") as titles:
+        for film in films:
+            genres = "|".join(str(int(genre == (15, 8)[film % 2])) for genre in range(19))
+            titles.write(f"{film}|Film {film} (1995)|01-Jan-1995||http://example.com/{film}|{genres}\n")
+
+
+def test_the_shop_walkthrough_leads_to_a_filtered_list_and_a_counted_click(run, tmp_path):
+    write_orders(tmp_path)
+    output = run("".join(blocks("docs/shop.md", "sh")))
+    assert fields_shown("docs/shop.md") <= fields(output)
+    *_, personal, filtered, _, shown, _, stats = answers(output)
+    assert personal["basis"] == "model"
+    assert [item["metadata"] for item in filtered["items"]] == [{"price": "1.25"}] * 3
+    assert [item["metadata"] for item in shown["items"]] == [{"price": "1.25"}] * 3
+    assert '"item":"POST"' not in output
+    assert [(variant["lists"], variant["clicks"]) for variant in stats["variants"]] == [(1, 1)]
+
+
+def test_the_film_walkthrough_leads_to_personal_lists_and_a_chosen_rank(run, tmp_path):
+    write_films(tmp_path)
+    output = run("".join(blocks("docs/film-site.md", "sh")))
+    assert fields_shown("docs/film-site.md") <= fields(output)
+    explained, of_genre, stranger, newcomer, related = (each for each in answers(output) if "basis" in each)
+    assert explained["items"][0]["because"]
+    assert [int(item["item"]) % 2 for item in of_genre["items"]] == [0, 0]
+    assert stranger["basis"] == "popular"
+    assert newcomer["basis"] in ("fold_in", "model")  # a fit may already have seen the new ratings
+    assert [item["title"][:4] for item in related["items"]] == ["Film"] * 2
+    assert answers(output)[-1]["rank"] == 16
+    for page in ("model", "ratings", "lists", "precision"):  # their examples are from the film site
+        commands = "D=http://127.0.0.1:8000/v1/datasets/films\n" + curl_blocks(f"docs/{page}.md")
+        assert fields_shown(f"docs/{page}.md") <= fields(run(commands))
 
 
 @pytest.mark.parametrize(
@@ -56,3 +164,13 @@ def test_the_settings_documented_are_those_there_are(page, names):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links_to_headings_find_them(page):
+    def anchors(path):
+        headings = re.findall(r"^#+ (.+)", path.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+    links = re.findall(r"\]\(([\w./-]*)#([^)]+)\)", page.read_text())
+    assert [link for link in links if link[1] not in anchors(page.parent / (link[0] or page.name))] == []
