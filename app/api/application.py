@@ -20,6 +20,7 @@ from app.api.access import Gate
 from app.api.dispatch import Dispatcher
 from app.api.routes import ROUTES
 from app.errors import Unavailable
+from app.linalg.shards import single_threaded_blas
 from app.services.runtime import Runtime
 from app.settings import Settings
 
@@ -78,8 +79,10 @@ def _pages(runtime: Runtime) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         task = asyncio.create_task(tidy_forever())
-        async with runtime.shown.flushing():
-            yield
+        # A request's products are small. Shared among threads, one waits milliseconds for a busy core.
+        with single_threaded_blas():
+            async with runtime.shown.flushing():
+                yield
         task.cancel()
 
     async def show_dashboard(request: Request) -> Response:
