@@ -170,10 +170,10 @@ def _affinities_at(affinity: Affinity, query: Query, rows: Vector[np.int32]) -> 
 
 @kernel
 def _may_reach(
-    affinity: Affinity, query: Query, threshold: float, first: int, stop: int
+    affinity: Affinity, query: Query, eligible: Vector[np.bool_], threshold: float, first: int, stop: int
 ) -> NDArray[np.bool_]:
-    """Which items of a block could have an affinity of `threshold`. Cauchy–Schwarz tells without reading
-    V."""
+    """Which eligible items of a block could have an affinity of `threshold`. Cauchy–Schwarz tells
+    without reading V."""
     square = 0.0
     for code in query.vector:
         square += np.float64(code) * code
@@ -187,7 +187,8 @@ def _may_reach(
     may, least = np.empty(stop - first, np.bool_), np.float32(threshold - 0.001 * abs(threshold))
     for position in range(len(may)):
         j = np.uint64(first + position)
-        may[position] = _total(scales[j], reach * lengths[j], linked[j], gain * baseline[j]) >= least
+        bound = _total(scales[j], reach * lengths[j], linked[j], gain * baseline[j])
+        may[position] = (bound >= least) & eligible[j]
     return may
 
 
@@ -227,7 +228,7 @@ def _search(
     query, hits = query_of(affinity, sources), affinity.hits[eligible[affinity.hits]]
     scores = _affinities_at(affinity, query, hits)
     threshold = scores[top_k(scores, count)[-1]] if len(hits) >= count else -np.inf
-    rows = marked(_may_reach(affinity, query, threshold, first, stop) & eligible[first:stop], first)
+    rows = marked(_may_reach(affinity, query, eligible, threshold, first, stop), first)
     scores = _affinities_at(affinity, query, rows)
     reaching = marked(scores >= threshold, 0)
     best = reaching[top_k(scores[reaching], count)]

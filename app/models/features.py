@@ -29,18 +29,38 @@ SIGNALS = 1 + WEIGHTINGS + len(RANKS) + (FAR + 1 - LAST) + WEIGHTINGS + 4 * RECE
 FEATURES_BEFORE_TRAITS = SIGNALS + 1 + REPEAT_FEATURES + USER_FEATURES
 # Below this, a signal is about as good as none.
 SOFTNESS = 0.15
+# Links to items off the shortlist are summed too, which costs less than a branch. They are spread over this
+# many spare totals, a power of 2, so that no sum waits for the one before.
+SPARE = 32
 
 
 @kernel
 def _write_products(
-    affinity: Affinity, vector: Vector[np.float32], rows: Vector[np.int32], out: OutVector[np.float32]
+    vectors: Matrix[np.int8],
+    scales: Vector[np.float32],
+    vector: Vector[np.float32],
+    rows: Vector[np.int32],
+    out: OutVector[np.float32],
 ) -> None:
-    """The products of `vector` with some rows of V."""
+    """The products of `vector` with some rows of V. `scales` are those of the rows."""
     codes, scale = quantize_query(vector)
     if scale:
-        products = dots(affinity.vectors, rows, codes)
-        for position, row in enumerate(rows):
-            out[position] = products[position] * np.float32(scale) * affinity.scales[row]
+        products = dots(vectors, rows, codes)
+        for position in range(len(rows)):
+            out[position] = products[position] * np.float32(scale) * scales[position]
+
+
+@kernel
+def _slots(rows: Vector[np.int32], width: int) -> NDArray[np.uint16]:
+    """For each item, SPARE + its position in `rows`, or else a number below SPARE."""
+    if len(rows) + SPARE > 2**16:
+        raise ValueError("too many rows for a shortlist")
+    slots = np.empty(width, np.uint16)
+    for item in range(width):
+        slots[item] = item & (SPARE - 1)
+    for column, row in enumerate(rows):
+        slots[row] = SPARE + column
+    return slots
 
 
 @kernel
@@ -48,36 +68,35 @@ def _write_sums(
     table: ItemWeights,
     items: Vector[np.int32],
     weights: Matrix[np.float32],
-    slots: Vector[np.int32],
+    slots: Vector[np.uint16],
     out: OutMatrix[np.float32],
 ) -> None:
-    """Sum a table over the sources, under each row of `weights`. `slots` holds 1 + each item's column of
-    `out`, or 0."""
+    """Sum a table over the sources, under each row of `weights`, into the columns of `out`."""
     targets, strengths = table
     if not targets.shape[1]:
         return
     # One weighting to a lane, so that a single pass over the table gives them all.
-    totals, lanes = simd.aligned(out.shape[1] + 1, simd.LANES), simd.aligned(1, simd.LANES)
-    found = np.empty(targets.shape[1] + 1, np.uint32)
-    for position, item in enumerate(items):
+    totals, lanes = simd.aligned(SPARE + out.shape[1], simd.LANES), simd.aligned(len(items), simd.LANES)
+    counting, count = np.empty(len(items), np.int32), 0
+    for position in range(len(items)):
         counts = False
         for weighting in range(len(weights)):
-            lanes[0, weighting] = weights[weighting, position]
+            lanes[count, weighting] = weights[weighting, position]
             counts |= weights[weighting, position] != 0
-        count = np.uint64(0)
-        for link in range(targets.shape[1] if counts else 0):
-            found[count] = link
-            count += np.uint64(slots[np.uint32(targets[item, link])] != 0)
-        for link in found[:count]:
+        counting[count] = items[position]
+        count += counts
+    for source in range(count):
+        item, later = np.uint32(counting[source]), counting[min(source + 3, count - 1)]
+        for line in range(targets.shape[1] * 4 // simd.LINE_BYTES):
+            simd.prefetch(targets, later, line)
+            simd.prefetch(strengths, later, line)
+        own = simd.load(lanes, source)
+        for link in range(targets.shape[1]):
             slot = slots[np.uint32(targets[item, link])]
-            simd.store(
-                totals,
-                slot,
-                simd.add_scaled(simd.load(totals, slot), strengths[item, link], simd.load(lanes, 0)),
-            )
+            simd.store(totals, slot, simd.add_scaled(simd.load(totals, slot), strengths[item, link], own))
     for weighting in range(len(weights)):
         for column in range(out.shape[1]):
-            out[weighting, column] = totals[column + 1, weighting]
+            out[weighting, column] = totals[SPARE + column, weighting]
 
 
 @kernel
@@ -85,23 +104,24 @@ def _write_signals(
     affinity: Affinity,
     sources: Sources,
     rows: Vector[np.int32],
-    slots: Vector[np.int32],
+    slots: Vector[np.uint16],
     out: OutMatrix[np.float32],
 ) -> None:
     """The terms of the affinity, each apart and under several weightings, before the scale of the targets."""
     items, transitions, rank = sources.items, affinity.transitions, len(affinity.gains)
+    vectors, scales = affinity.vectors, affinity.scales[rows]
     scaled, row = sources.weights * affinity.weights[items], 0
     for weighting in range(WEIGHTINGS):
-        vector = summed_vectors(affinity.vectors, affinity.scales, items, scaled[weighting])
+        vector = summed_vectors(vectors, affinity.scales, items, scaled[weighting])
         if LAST <= weighting <= FAR:
-            _write_products(affinity, moved_on(vector, transitions.low_rank), rows, out[row])
+            _write_products(vectors, scales, moved_on(vector, transitions.low_rank), rows, out[row])
             row += 1
         vector[:rank] *= affinity.gains
-        _write_products(affinity, vector, rows, out[row])
+        _write_products(vectors, scales, vector, rows, out[row])
         row += 1
         if weighting == ALL:
             for lower in RANKS:
-                _write_products(affinity, vector[:lower], rows, out[row])
+                _write_products(vectors, scales, vector[:lower], rows, out[row])
                 row += 1
     scaled *= np.float32(affinity.item_weight_gain)
     _write_sums(affinity.item_weights, items, scaled, slots, out[row : row + WEIGHTINGS])
@@ -121,24 +141,22 @@ def _describe(
     log_chances: Vector[np.float32],
 ) -> NDArray[np.float32]:
     out = np.zeros((FEATURES_BEFORE_TRAITS + traits.shape[1], len(rows)), np.float32)
-    slots = np.zeros(len(affinity.scales), np.int32)
-    for column, row in enumerate(rows):
-        slots[row] = column + 1
+    slots = _slots(rows, len(affinity.scales))
     _write_signals(affinity, sources, rows, slots, out[1:SIGNALS])
     scales = affinity.target_scales[rows]
-    out[0] = affinities / scales
-    for signal in out[:SIGNALS]:
+    for column in range(len(rows)):
+        out[0, column], out[SIGNALS, column] = affinities[column] / scales[column], log_chances[column]
+    for signal in range(SIGNALS):
         for column in range(len(rows)):
             # A Box–Cox transform, which is nearly the logarithm and, unlike that, vectorises.
-            value = signal[column] * scales[column] * np.float32(1 / SOFTNESS)
+            value = out[signal, column] * scales[column] * np.float32(1 / SOFTNESS)
             size = np.float32(8) * (np.sqrt(np.sqrt(np.sqrt(np.float32(1) + abs(value)))) - np.float32(1))
-            signal[column] = size if value > 0 else -size
+            out[signal, column] = size if value > 0 else -size
 
-    out[SIGNALS] = log_chances
     repeats, user = out[SIGNALS + 1 :], out[SIGNALS + 1 + REPEAT_FEATURES :]
     for position, item in enumerate(sources.items):
-        for feature in range(REPEAT_FEATURES if slots[item] else 0):
-            repeats[feature, slots[item] - 1] = sources.repeats[feature, position]
+        for feature in range(REPEAT_FEATURES if slots[item] >= SPARE else 0):
+            repeats[feature, slots[item] - SPARE] = sources.repeats[feature, position]
     for feature in range(USER_FEATURES):
         user[feature] = sources.user[feature]
     for column, row in enumerate(rows):

@@ -127,12 +127,23 @@ def _units(
 
 
 @kernel
-def _largest(products: Vector[np.float32], units: Vector[np.float32], scale: float) -> float:
-    """The greatest of some cosines, or LIKE_HATED if that is more."""
-    largest = LIKE_HATED
-    for position, product in enumerate(products):
-        largest = max(largest, product * units[position] * scale)
-    return largest
+def _cosines(
+    vectors: Matrix[np.int8],
+    gains: Vector[np.float32],
+    item: int,
+    unit: np.float32,
+    others: Vector[np.int32],
+    units: Vector[np.float32],
+) -> NDArray[np.float32]:
+    """One item's cosines to some others, given the `_units` of both."""
+    query = np.empty(len(gains), np.float32)
+    for k in range(len(gains)):
+        query[k] = gains[k] * np.float32(vectors[item, k]) * unit * np.float32(k > 0)
+    codes, scale = quantize_query(query)
+    cosines = dots(vectors, others, codes)
+    for at in range(len(cosines)):
+        cosines[at] *= units[at] * np.float32(scale)
+    return cosines
 
 
 @kernel
@@ -143,16 +154,17 @@ def _penalties(
     others: Vector[np.int32],
     rows: Vector[np.int32],
 ) -> NDArray[np.float32]:
-    penalties = np.zeros(len(rows), np.float32)
-    hated_units, other_units = _units(vectors, gains, hated), _units(vectors, gains, others)
-    query, row_units = np.zeros(len(gains), np.float32), _units(vectors, gains, rows)
-    for at, row in enumerate(rows):
-        for k in range(1, len(gains)):
-            query[k] = gains[k] * vectors[row, k] * row_units[at]
-        codes, scale = quantize_query(query)
-        cosine = _largest(dots(vectors, hated, codes), hated_units, scale)
-        if cosine > LIKE_HATED:
-            penalties[at] = PENALTY * max(
-                cosine - _largest(dots(vectors, others, codes), other_units, scale), 0
-            )
+    penalties, nearest = np.zeros(len(rows), np.float32), np.zeros(len(rows), np.float32)
+    units, hated_units = _units(vectors, gains, rows), _units(vectors, gains, hated)
+    for at in range(len(hated)):
+        cosines = _cosines(vectors, gains, hated[at], hated_units[at], rows, units)
+        for position in range(len(rows)):
+            nearest[position] = max(nearest[position], cosines[position])
+    alike = np.flatnonzero(nearest > LIKE_HATED)
+    other_units = _units(vectors, gains, others[: len(others) if len(alike) else 0])
+    for row in alike:
+        allowed = np.float32(LIKE_HATED)
+        for cosine in _cosines(vectors, gains, rows[row], units[row], others, other_units):
+            allowed = max(allowed, cosine)
+        penalties[row] = PENALTY * max(nearest[row] - allowed, 0)
     return penalties
