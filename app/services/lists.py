@@ -162,7 +162,8 @@ async def list_related(call: Call, dataset: str, item: str, query: RelatedOption
     if (key := context.item_keys([item]).item()) == keys.UNKNOWN:
         raise keys.never_seen(schema.items, item)
     asked.query.beside = position = context.items.positions.rows_by_key.item(key)
-    return await _answer(call, context, partial(related, context, position, asked.options.kind), asked)
+    scorer = partial(related, context, position, asked.options.kind)
+    return await _answer(call, context, scorer, asked, quick=context.listed.has_similarity)
 
 
 async def list_again(call: Call, dataset: str, user: str, query: AgainOptions) -> RankedList:

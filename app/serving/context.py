@@ -69,12 +69,13 @@ class Context:
             self.table_rows = np.where(
                 self.user_rows < len(self.served.model.space.user_vectors), self.user_rows, ABSENT
             )
-        self._sent = sent
+        self._loaded, self._sent = loaded, sent
         self.entries: Entries = _NO_ENTRIES
         """The interactions that were read from SQL or sent, by user number and item key."""
         self.removed_users = NO_KEYS
         """The keys of the model's users who have since been erased or excluded, if the request needs them."""
         self._fresh: Interactions | None = None
+        self._activities: dict[tuple[int, bool], History] = {}
         self._factors: tuple[NDArray[np.float32], NDArray[np.int32]] | None = None
 
     def keys_to_read(self, *, everyone: bool = False) -> NDArray[np.int32]:
@@ -154,15 +155,22 @@ class Context:
     def activity(self, user: int, *, with_cold: bool = False) -> History:
         """What of `rated` the list model can use: no stray, and only the events that stand. Unless cold items
         are asked for, positions are its rows."""
-        if not self.served:
+        if (user, with_cold) not in self._activities:
+            self._activities[user, with_cold] = self._activity(user, with_cold)
+        return self._activities[user, with_cold]
+
+    def _activity(self, user: int, with_cold: bool) -> History:
+        if not (self.served and len((own := self.rated(user)).items)):
             return NO_HISTORY
-        own = standing(self.rated(user))
+        own = standing(own)
         if self.user_rows.item(user) != ABSENT and not (
             self.listed.has_cold_rows or self.served.record.summary.get("strays")
         ):
             return own
         usable = self.plausible(own.values) | (own.types != Type.RATING)
-        return own.where(usable if with_cold else usable & (self.listed.rows[own.items] != ABSENT))
+        if not with_cold and len(self.listed.cold):
+            usable &= self.listed.rows.take(own.items) != ABSENT
+        return own if usable.all() else own.where(usable)
 
     def history(self, user: int, *, with_cold: bool = False) -> History:
         """What of `activity` the other models can use."""
@@ -190,8 +198,10 @@ class Context:
             ratings = self.require_model().model.ratings
             assert ratings
             self._factors = ratings.user_factors, self.table_rows
+            if not len(self.entries) and self.user_rows.tolist() == [ABSENT]:
+                self._factors = self._loaded.unknown_factors, np.zeros(1, np.int32)
             # The model's own factors of a user also rest on the items that are cold to a token.
-            if self.public or ABSENT in self.table_rows.tolist():
+            elif self.public or ABSENT in self.table_rows.tolist():
                 changed = np.flatnonzero((self.table_rows == ABSENT) | self.public)
                 items, values, times, _ = zip(*map(self.history, changed.tolist()), strict=True)
                 starts = np.cumsum([0, *map(len, items)])

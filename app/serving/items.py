@@ -15,7 +15,7 @@ from app.models.affinity import Affinity
 from app.models.content.affinity import ColdTargets, cold_affinities
 from app.models.content.blends import Blends, fit_blends
 from app.models.content.similarity import Similarity
-from app.models.popularity import Popularity, default_min_support
+from app.models.popularity import TRUSTED_SUPPORT, Popularity, default_min_support
 from app.models.sources import Sources
 from app.serving.catalogue import Catalogue, ItemFilter
 
@@ -125,6 +125,8 @@ class ItemIndex:
 
     def blended(self, by_row: NDArray[np.float32]) -> NDArray[np.float32]:
         """Per-item scores by position, in which each cold item has that of its blend."""
+        if not len(self.cold):
+            return by_row
         scores = np.array(self.padded(by_row))
         scores[self.cold] = self.blends.matrix @ by_row if self.blends else 0
         return scores
@@ -141,11 +143,13 @@ class ItemIndex:
         self, positions: Positions, of_rows: Callable[[NDArray[np.int32]], NDArray[Any]]
     ) -> NDArray[np.float64]:
         """A vector for each of a few positions, given those of the model's rows. Cold items get a blend."""
-        cold = self.rows[positions] == ABSENT
+        cold = self.rows.take(positions) == ABSENT
+        if not cold.any():
+            return of_rows(positions).astype(np.float64)
         known = of_rows(positions[~cold])
         vectors = np.zeros((len(positions), known.shape[1]))
         vectors[~cold] = known
-        if cold.any() and self.blends:
+        if self.blends:
             weights = self.blends.matrix[self.cold.searchsorted(positions[cold])]
             needed = np.unique(weights.indices).astype(np.int32)
             vectors[cold] = weights[:, needed] @ of_rows(needed)
@@ -154,7 +158,22 @@ class ItemIndex:
     def content_cosines(self, position: int) -> NDArray[np.float32]:
         """Each item's cosine to one item by their content."""
         keys = self.positions.keys
-        return self._similarity.cosines(keys.item(position))[keys]
+        return self._similarity.cosines(keys.item(position)).take(keys)
+
+    @property
+    def has_similarity(self) -> bool:
+        """Whether `content_cosines` is ready. Its first call reads every item's terms."""
+        return "_similarity" in vars(self)
+
+    @cached_property
+    def trust(self) -> NDArray[np.float32]:
+        """By row, from 0 to 1. The direction of an item with few users is mostly chance."""
+        return (self.support / (self.support + TRUSTED_SUPPORT)).astype(np.float32)
+
+    @cached_property
+    def relative_support(self) -> NDArray[np.float64]:
+        """By position: each item's users, as a share of the most that any has."""
+        return np.asarray(self.padded(self.support) / self.support.max(initial=1))
 
     @cached_property
     def _similarity(self) -> Similarity:

@@ -5,14 +5,17 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from app.data.events import is_feedback
-from app.data.interactions import Index
+from app.data.interactions import NO_HISTORY, Index
 from app.data.scale import find_strays
 from app.errors import NotFound
+from app.linalg.sparse import SparseRows
 from app.models.popularity import Popularity, default_like_threshold, measure_popularity
 from app.serving.catalogue import Catalogue
 from app.serving.items import ItemIndex
@@ -41,6 +44,14 @@ class Loaded:
     sampled_revision: int = 0
     """For the fallback: the dataset's revision when it was sampled."""
     good_until: float = 0
+
+    @cached_property
+    def unknown_factors(self) -> NDArray[np.float32]:
+        """The rating model's factors (1, f) of a user who has no ratings."""
+        assert self.served
+        assert self.served.model.ratings
+        nothing = SparseRows(np.zeros(2, np.int64), NO_HISTORY.items, NO_HISTORY.values, len(self.items.rows))
+        return self.served.model.ratings.imputer.fold_in(nothing)
 
     def has_model_of(self, dataset: Dataset) -> bool:
         """Whether this is the model, or a recent enough fallback, that the dataset's row asks for."""

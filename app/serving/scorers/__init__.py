@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from app.linalg.jit import Vector, kernel
 from app.serving.catalogue import NO_KEYS
 from app.serving.context import Basis
 from app.serving.items import Positions
@@ -63,10 +64,33 @@ class Linear:
         return float(self.scores.min(initial=0))
 
     def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
-        """Every eligible item."""
-        positions = np.flatnonzero(eligible).astype(np.int32)
+        """The best `count`, all that tie with them, and a few more."""
+        positions = _contenders(np.ascontiguousarray(self.scores, np.float32), eligible, count)
         return Candidates(positions, self.scores.take(positions))
 
     def attribute(self, positions: Positions) -> Attribution:
         """Each source's term of the sum."""
         return Attribution(self.scores[positions], self.sources, self.shares(positions))
+
+
+@kernel
+def _contenders(scores: Vector[np.float32], eligible: Vector[np.bool_], count: int) -> NDArray[np.int32]:
+    """Cut into `count` blocks, the items have `count` scores that are as high as the lowest block's best.
+    So no item below that is needed."""
+    if len(scores) != len(eligible):
+        raise ValueError("expected a score for each item")
+    least = np.float32(np.inf)
+    for block in range(count):
+        best, first, stop = (
+            np.float32(-np.inf),
+            len(scores) * block // count,
+            len(scores) * (block + 1) // count,
+        )
+        for at in range(np.uint64(first), np.uint64(stop)):
+            best = max(best, scores[at] if eligible[at] else np.float32(-np.inf))
+        least = min(least, best)
+    positions, found = np.empty(len(scores), np.int32), 0
+    for at in range(len(scores)):
+        if (scores[at] >= least) & eligible[at]:
+            positions[found], found = at, found + 1
+    return positions[:found]

@@ -1,5 +1,6 @@
 """Scorers of the lists beside one item: its substitutes, what goes with it, and what follows it."""
 
+from functools import reduce
 from typing import Literal
 
 import numpy as np
@@ -9,7 +10,6 @@ from app.data.interactions import ABSENT
 from app.linalg.svd import unit_rows
 from app.models.bayesian.model import Bayesian
 from app.models.item_weights import ItemWeights
-from app.models.popularity import TRUSTED_SUPPORT
 from app.serving.context import Context
 from app.serving.scorers import Linear
 from app.serving.scorers.charts import well_liked
@@ -28,19 +28,17 @@ def related(context: Context, position: int, kind: Kind) -> Linear:
     by_content = CONTENT * items.content_cosines(position)
     if not context.served:
         return Linear(by_content + FILLER * well_liked(context.items).scores)
-    lists, audience = context.served.model.lists, items.support
+    lists = context.served.model.lists
     (vector,) = items.vectors(np.array([position], np.int32), lists.directions)
-    scores = items.blended(lists.cosines(vector) * _trust(audience)) + by_content
-    scores += TASTE * _taste_cosines(context, position)
+    cosines = items.blended(lists.cosines(vector) * items.trust) + by_content
+    cosines += TASTE * _taste_cosines(context, position)
     # All the cosines may be negative, or 0 for an item of which nothing is known.
-    scores = np.exp(scores - 1 - TASTE - CONTENT) * (
-        1 + FILLER * items.padded(audience) / max(audience.max(), 1)
-    )
+    scores = np.exp(cosines - (1 + TASTE + CONTENT)) * (1 + FILLER * items.relative_support)
     if kind != "similar" and (row := items.rows.item(position)) != ABSENT:
         moves = lists.affinity.transitions
         tables = [lists.affinity.together] if kind == "together" else [moves.forward, moves.adjacent]
-        met = items.blended(np.sum([_row_of(table, row) for table in tables], axis=0))
-        scores = met + FILLER * scores * met.min(initial=1, where=met > 0)
+        met = items.blended(reduce(np.add, [_row_of(table, row) for table in tables]))
+        scores = met + scores * (FILLER * float(met[met > 0].min(initial=1)))
     return Linear(scores, "model" if vector.any() else "popular")
 
 
@@ -55,9 +53,4 @@ def _taste_cosines(context: Context, position: int) -> NDArray[np.float32] | flo
     if not (ratings and isinstance(model := ratings.imputer.model, Bayesian)):
         return 0.0
     (taste,) = unit_rows(items.vectors(np.array([position], np.int32), model.tastes.__getitem__))
-    return items.blended(model.tastes @ taste * _trust(items.support))
-
-
-def _trust(support: NDArray[np.int64]) -> NDArray[np.float32]:
-    """The direction of an item with few users is mostly chance."""
-    return (support / (support + TRUSTED_SUPPORT)).astype(np.float32)
+    return items.blended(model.tastes @ taste * items.trust)
