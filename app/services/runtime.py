@@ -34,6 +34,8 @@ GATHERING_TURNS = 2
 THREADS_PER_SHARE = 6
 # Past these, scoring could hold the event loop for more than a millisecond or two.
 QUICK_ITEMS, QUICK_PAGE, QUICK_HISTORY = 100_000, 100, 5_000
+# The same for reading a user's interactions from a local database.
+QUICK_ROWS = 1_000
 
 
 class Batcher(Generic[Queue, Ask, Result]):
@@ -192,11 +194,17 @@ class Call:
             context.add_interactions(interactions.read(runtime.database, dataset, changed))
 
         if len(changed := context.keys_to_read(everyone=exact)) or sent:
-            await self.run(add_interactions, quick=not len(changed) and len(sent) <= QUICK_PAGE)
+            quick = len(sent) <= QUICK_PAGE and self._are_quick_to_read(dataset, changed.tolist())
+            await self.run(add_interactions, quick=quick)
         if with_removed and loaded.served:
             revision = loaded.served.record.revision
             context.removed_users = await self.read(lambda c: users.removed_since(c, dataset, revision))
         return context
+
+    def _are_quick_to_read(self, dataset: Dataset, user_keys: list[int]) -> bool:
+        if len(user_keys) == 1 and self.database.is_local:
+            return users.has_at_most(self.database, dataset, user_keys[0], QUICK_ROWS)
+        return not user_keys
 
 
 def is_small(context: Context, size: int) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +58,7 @@ class Postgresql:
         self._connect = connect
         event.listen(self.engine, "connect", _prepare_only_if_direct, insert=True)
         event.listen(self.engine, "handle_error", _reconnect_if_read_only)
+        event.listen(self.engine, "do_execute", _ask_for_binary)
 
     def point_read(self, statement: str, parameters: Sequence[object]) -> list[Any]:
         """One read that does not queue behind long ones."""
@@ -73,7 +75,7 @@ class Postgresql:
         columns: Mapping[str, Any],
     ) -> None:
         """Write many rows. Each column travels as one array."""
-        unnest, arrays = _unnest(connection, table, columns)
+        unnest, arrays = _unnest(table, columns)
         connection.exec_driver_sql(
             f"{insert} SELECT {'%s, ' * len(shared)}* FROM {unnest} {conflict}", (*shared, *arrays)
         )
@@ -82,7 +84,7 @@ class Postgresql:
         self, connection: Connection, table: Table, dataset_id: int, by: Mapping[str, Any], fetched: str
     ) -> list[Any]:
         """Probe many keys. OFFSET 0 keeps the planner from choosing a join of its own."""
-        unnest, arrays = _unnest(connection, table, by)
+        unnest, arrays = _unnest(table, by)
         match = "".join(f" AND {column} = wanted.{column}" for column in by)
         statement = (
             f"SELECT wanted.n - 1, {fetched} FROM {unnest} WITH ORDINALITY AS wanted ({', '.join(by)}, n),"
@@ -92,7 +94,7 @@ class Postgresql:
 
     def remove(self, connection: Connection, table: Table, dataset_id: int, by: Mapping[str, Any]) -> None:
         """Delete many rows, found as `lookup` finds them."""
-        unnest, arrays = _unnest(connection, table, by)
+        unnest, arrays = _unnest(table, by)
         match = "".join(f" AND {column} = wanted.{column}" for column in by)
         found = (
             f"SELECT found.ctid FROM {unnest} AS wanted ({', '.join(by)}),"
@@ -124,15 +126,11 @@ class Postgresql:
     @contextmanager
     def receiving_bytes(self, connection: Connection) -> Iterator[None]:
         """Fetch bytes as they are. As hexadecimal text they take four times as long."""
-
-        def ask_for_binary(_connection: Connection, cursor: Any, *_: object) -> None:
-            cursor.format = type(cursor.format).BINARY
-
-        event.listen(connection, "before_cursor_execute", ask_for_binary)
+        connection.execution_options(rankwise_binary=True)
         try:
             yield
         finally:
-            event.remove(connection, "before_cursor_execute", ask_for_binary)
+            connection.execution_options(rankwise_binary=False)
 
     def sole_writer(self) -> AbstractContextManager[None]:
         """No lock, since writers lock only their dataset's row."""
@@ -174,14 +172,25 @@ def _reconnect_if_read_only(context: ExceptionContext) -> None:
         context.is_disconnect = True
 
 
+def _ask_for_binary(cursor: Any, _statement: str, _parameters: object, context: Any) -> None:
+    if context and context.execution_options.get("rankwise_binary"):
+        cursor.format = type(cursor.format).BINARY
+
+
 def _fetch(connection: Connection, statement: str, parameters: Sequence[object]) -> list[Any]:
     with connection.exec_driver_sql(statement, tuple(parameters)) as result:
         return list(result.cursor.fetchall())
 
 
-def _unnest(connection: Connection, table: Table, columns: Mapping[str, Any]) -> tuple[str, list[Any]]:
-    names = (table.c[name].type.compile(connection.dialect).partition(" COLLATE")[0] for name in columns)
-    return f"unnest({', '.join(f'%s::{name}[]' for name in names)})", [*map(_as_array, columns.values())]
+def _unnest(table: Table, columns: Mapping[str, Any]) -> tuple[str, list[Any]]:
+    return _unnest_sql(table, tuple(columns)), [*map(_as_array, columns.values())]
+
+
+@cache
+def _unnest_sql(table: Table, columns: tuple[str, ...]) -> str:
+    dialect = postgresql.dialect()  # type: ignore[no-untyped-call]
+    names = (table.c[name].type.compile(dialect).partition(" COLLATE")[0] for name in columns)
+    return f"unnest({', '.join(f'%s::{name}[]' for name in names)})"
 
 
 def _as_array(values: Any) -> str | list[Any]:

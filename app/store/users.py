@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 from sqlalchemy import BigInteger, Connection, Select, literal, select, update
 
 from app.store import datasets
-from app.store.database import lookup, tuples_of, upsert
+from app.store.database import Database, lookup, tuples_of, upsert
 from app.store.datasets import Dataset
 from app.store.keys import assign, get, is_guest
-from app.store.schema import IS_GUEST, REMOVED, users
+from app.store.schema import IS_GUEST, REMOVED, events, ratings, users
 
 NEVER_RATED = 0  # the revision of a user who has only been given a token
 
@@ -22,6 +22,17 @@ def names_of(connection: Connection, dataset: Dataset, keys: NDArray[np.int32]) 
         position: name for position, name, excluded in found if name and not (excluded or is_guest(name))
     }
     return [names.get(position) for position in range(len(keys))]
+
+
+def has_at_most(database: Database, dataset: Dataset, key: int, most: int) -> bool:
+    """Whether a user has up to `most` ratings, and up to as many events. It reads no more than those."""
+    mark = database.dialect.placeholder
+    beyond = " OR ".join(
+        f"EXISTS (SELECT 1 FROM {table.name} WHERE dataset_id = {mark} AND user_key = {mark}"
+        f" LIMIT 1 OFFSET {most})"
+        for table in (ratings, events)
+    )
+    return not database.dialect.point_read(f"SELECT {beyond}", (dataset.id, key) * 2)[0][0]
 
 
 def guest_keys(connection: Connection, dataset: Dataset) -> NDArray[np.int32]:
