@@ -16,9 +16,10 @@ if TYPE_CHECKING:
     from app.settings import Settings
 
 _WELCOME = """\
-Serving two datasets from a throwaway database. Ctrl-C stops it and deletes them.
+Serving three datasets from a throwaway database. Ctrl-C stops it and deletes them.
   {lunch:<17} five colleagues and four kinds of food
   {films:<17} generated: every title, viewer and rating is invented
+  {shop:<17} generated: every product, brand, customer, order and click is invented
 
 Dashboard      {url}/
 API reference  {url}/docs
@@ -27,6 +28,8 @@ Try, in another terminal:
   D={url}/v1/datasets
   {curl} $D/{lunch}/users/E/predictions
   {curl} "$D/{films}/users/viewer-1/recommendations?explain=true"
+  {curl} "$D/{shop}/items/sku-1/related?kind=together"
+  {curl} $D/{shop}/scenarios/home/stats
 
   export {variables}
   rankwise recommend {lunch} A B C D E
@@ -36,8 +39,8 @@ Try, in another terminal:
 
 
 def demo(host: processes.Host = None, port: processes.Port = None, as_json: AsJson = False) -> None:
-    """Serve two sample datasets from a throwaway database."""
-    from app.cli.demo_datasets import FILMS, LUNCH, load_demo
+    """Serve three sample datasets from a throwaway database."""
+    from app.cli.demo_datasets import DATASETS, FILMS, LUNCH, SHOP, load_demo
     from app.cli.workspace import throwaway_workspace
 
     with throwaway_workspace(host=host, port=port) as workspace:
@@ -50,11 +53,13 @@ def demo(host: processes.Host = None, port: processes.Port = None, as_json: AsJs
             "RANKWISE_CACHE_DIR": str(settings.cache_dir),
         }
         if as_json:
-            print_json({"url": url, "datasets": [LUNCH, FILMS], "environment": variables})
+            print_json({"url": url, "datasets": list(DATASETS), "environment": variables})
         else:
             curl = 'curl -H "Authorization: Bearer $RANKWISE_API_KEY"' if settings.api_key else "curl"
             exports = shlex.join(map("=".join, variables.items()))
-            typer.echo(_WELCOME.format(lunch=LUNCH, films=FILMS, url=url, curl=curl, variables=exports))
+            typer.echo(
+                _WELCOME.format(lunch=LUNCH, films=FILMS, shop=SHOP, url=url, curl=curl, variables=exports)
+            )
         # Through the environment, so that the worker's process uses the throwaway database too.
         os.environ.update(variables)
         os.environ.setdefault("RANKWISE_LOG_LEVEL", "warning")

@@ -1,22 +1,27 @@
-"""The datasets that `rankwise demo` serves. Every film, viewer and rating in them is invented."""
+"""Stores and fits the datasets that `rankwise demo` serves."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from itertools import product
+from dataclasses import asdict
 
 import numpy as np
-from numpy.typing import NDArray
 
+from app import timestamps
+from app.cli.demo_films import generate_films
+from app.cli.demo_shop import SCENARIO, SCENARIO_OPTIONS, generate_shop
 from app.cli.output import Report
 from app.cli.own_fit import fit_now
 from app.cli.workspace import Workspace
 from app.dataset_settings import DatasetSettings
-from app.store import datasets, items, ratings
+from app.errors import RankwiseError
+from app.services.scenario_options import Scenario, ScenarioOptions
+from app.store import datasets, items, keys, list_log, ratings, scenarios
 from app.store.configure import configure
 from app.store.database import Database
+from app.store.list_log import ListId, LoggedList
+from app.store.writes import EventBatch, group_commit
 from app.timestamps import UNDATED
 
-LUNCH, FILMS = "lunch", "generated-films"
+DATASETS = LUNCH, FILMS, SHOP = "lunch", "generated-films", "generated-shop"
 
 _FOODS = ("Korean", "Pizza", "Hamburger", "Chinese")
 _LUNCH_TABLE = {
@@ -25,35 +30,6 @@ _LUNCH_TABLE = {
     "C": (7, 9, 8, 9),
     "D": (2, 3, 4, 8),
     "E": (None, 9, None, 7),
-}
-VIEWERS = 600
-FILMS_PER_GENRE = 40
-# A title is an opening and an ending of its main genre, so that a list can be judged by eye.
-_GENRES = {
-    "sci-fi": (
-        "Signal from|Last Orbit of|The Androids of|Nine Moons over|Drifting to|Cold Sleep on",
-        "Vexara|Quillon IV|Station Orrm|Tessik Prime|Ulmira|Zenthe|Outpost Kreel",
-    ),
-    "romance": (
-        "A Kiss in|Love Letters to|Two Hearts in|One June in|A Wedding at|Waltzing in",
-        "Belmarrow|Port Avelle|Lindenmere|Rosecombe|Villa Serrine|Amberlea|Casterelle",
-    ),
-    "horror": (
-        "The Curse of|Whispers under|The Thing in|No One Leaves|The Crypt at|Screams from",
-        "Grimsallow|Mordwick Hall|Harrowfen|Dreadmarsh|Skarn Abbey|Witherholt|Gloamley",
-    ),
-    "comedy": (
-        "Oops, I Sold|Babysitting|Who Invited|Too Much|Road Trip with|Stuck with",
-        "Uncle Wobbit|Aunt Fizzby|Mayor Plonkett|the Dimblewits|Dr Snorple|Chef Bumbo|Gran Tootle",
-    ),
-    "western": (
-        "Showdown at|The Sheriff of|Six Riders to|Last Stage to|Outlaws of|Dust over",
-        "Spurlock Flat|Tinhorn Mesa|Fort Brackle|Mulejaw Pass|Rio Cendra|Dry Tallow|Coyote Sump",
-    ),
-    "crime": (
-        "Alibi on|The Heist on|A Body on|The Fixer of|Stakeout on|Dirty Money on",
-        "Varnick Street|Pier Ninety|Calloway Row|Drossel Avenue|Kessick Wharf|Tolliver Lane|Marl Bridge",
-    ),
 }
 
 
@@ -66,15 +42,16 @@ def load_demo(workspace: Workspace, report: Report) -> None:
         for food, rating in zip(_FOODS, row, strict=True)
         if rating is not None
     ]
-    _store(database, LUNCH, DatasetSettings(), lunch)
-    _store(database, FILMS, DatasetSettings(scale=(1, 5)), films.ratings)
+    _store_ratings(database, LUNCH, DatasetSettings(), lunch)
+    _store_ratings(database, FILMS, DatasetSettings(scale=(1, 5)), films.ratings)
     with database.write() as connection:
         items.write(connection, datasets.get(connection, FILMS, lock=True), [*map(asdict, films.catalogue)])
-    for name in (LUNCH, FILMS):
+    _store_shop(database)
+    for name in DATASETS:
         fit_now(workspace, name, report)
 
 
-def _store(
+def _store_ratings(
     database: Database, name: str, settings: DatasetSettings, rows: Sequence[tuple[str, str, int]]
 ) -> None:
     configure(database, name, settings)
@@ -84,56 +61,32 @@ def _store(
         ratings.merge(connection, datasets.get(connection, name, lock=True), batch)
 
 
-@dataclass(frozen=True)
-class Film:
-    """An entry of the generated catalogue."""
-
-    item: str
-    title: str
-    tags: list[str]
-
-
-@dataclass(frozen=True)
-class Films:
-    """The generated catalogue, and its ratings as (viewer, item, stars)."""
-
-    catalogue: list[Film]
-    ratings: list[tuple[str, str, int]]
-
-
-def generate_films(seed: int = 0) -> Films:
-    """Invent a dataset. Viewers have a taste for each genre, and it guides both what they watch and how
-    they rate it."""
-    random = np.random.default_rng(seed)
-    catalogue = _invent_catalogue(random)
-    stars, watched = _invent_opinions(random, catalogue)
-    ratings = [
-        (f"viewer-{viewer + 1}", catalogue[film].item, int(stars[viewer, film]))
-        for viewer, film in np.argwhere(watched).tolist()
-    ]
-    return Films(catalogue, ratings)
-
-
-def _invent_catalogue(random: np.random.Generator) -> list[Film]:
-    catalogue: list[Film] = []
-    for genre, (openings, endings) in _GENRES.items():
-        titles = [" ".join(parts) for parts in product(openings.split("|"), endings.split("|"))]
-        for title in random.choice(titles, FILMS_PER_GENRE, replace=False):
-            second = [str(random.choice([*_GENRES]))] if random.random() < 0.25 else []
-            tags = [*dict.fromkeys([genre, *second]), "generated"]
-            catalogue.append(Film(f"film-{len(catalogue) + 1}", str(title), tags))
-    return catalogue
-
-
-def _invent_opinions(
-    random: np.random.Generator, catalogue: list[Film]
-) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-    """Both (viewers, films): the stars each would give, and whether they have."""
-    genres = np.array([[genre in film.tags for genre in _GENRES] for film in catalogue], np.float64)
-    genres /= np.linalg.norm(genres, axis=1, keepdims=True)
-    liking = random.normal(size=(VIEWERS, len(_GENRES))) @ genres.T
-    quality, fame = random.normal(size=(2, len(catalogue)))
-    generosity, appetite = random.normal(size=(2, VIEWERS, 1))
-    opinion = 3 + 0.7 * liking + 0.4 * quality + 0.3 * generosity + random.normal(0, 0.5, liking.shape)
-    odds = np.exp(-2.4 + 1.2 * liking + 0.6 * fame + 0.3 * quality + 0.4 * appetite)
-    return opinion.round().clip(1, 5), random.random(liking.shape) < odds / (1 + odds)
+def _store_shop(database: Database) -> None:
+    """Store the shop as if it had been open for weeks: its catalogue, scenario, shown lists and events."""
+    configure(database, SHOP, DatasetSettings(feedback="events"))
+    with database.write() as connection:
+        dataset = datasets.get(connection, SHOP, lock=True)
+        options = ScenarioOptions.model_validate(SCENARIO_OPTIONS).model_dump_json(exclude_defaults=True)
+        scenarios.save(connection, dataset, SCENARIO, options)
+        scenario = Scenario(scenarios.get(connection, dataset, SCENARIO))
+        shop = generate_shop(timestamps.now(), lambda user: scenario.variant_for(user).name)
+        items.write(connection, dataset, [*map(asdict, shop.catalogue)])
+        ids = {shown: ListId(scenario.id, shown.timestamp, nonce) for nonce, shown in enumerate(shop.lists)}
+        logged = [
+            LoggedList(id, list_log.viewer_of(dataset, shown.user), shown.variant, b"", 0)
+            for shown, id in ids.items()
+        ]
+        list_log.write(connection, dataset.id, logged)
+    events = shop.events
+    batch = EventBatch(
+        [event.user or keys.GUEST + event.session for event in events],
+        [event.item for event in events],
+        [None] * len(events),
+        [event.timestamp for event in events],
+        [str(ids[event.came_from]) if event.came_from else None for event in events],
+        types=[event.type for event in events],
+        sessions=[event.session for event in events],
+        ids=[None] * len(events),
+    )
+    if isinstance(outcome := group_commit(database, SHOP, [batch])[0], RankwiseError):
+        raise outcome

@@ -81,16 +81,21 @@ def append(database: Database, dataset_id: int, lists: Sequence[LoggedList]) -> 
         with suppress(NotFound), database.write_step() as connection:
             dataset = datasets.get_by_id(connection, dataset_id, lock=True)
             if kept := _surviving(connection, dataset, lists[start : start + ROWS_PER_STEP]):
-                ids, viewers, variants, item_keys, _ = zip(*kept, strict=True)
-                numbers = zip((*ListId._fields, "viewer"), (*zip(*ids, strict=True), viewers), strict=True)
-                columns = {name: np.array(values, np.int64) for name, values in numbers}
-                upsert(
-                    connection,
-                    logged_lists,
-                    dataset_id,
-                    {**columns, "variant": variants, "item_keys": item_keys},
-                    ["viewer"],
-                )
+                write(connection, dataset_id, kept)
+
+
+def write(connection: Connection, dataset_id: int, lists: Sequence[LoggedList]) -> None:
+    """Put lists in a locked dataset's log as they are, however long ago they were shown."""
+    ids, viewers, variants, item_keys, _ = zip(*lists, strict=True)
+    numbers = zip((*ListId._fields, "viewer"), (*zip(*ids, strict=True), viewers), strict=True)
+    columns = {name: np.array(values, np.int64) for name, values in numbers}
+    upsert(
+        connection,
+        logged_lists,
+        dataset_id,
+        {**columns, "variant": variants, "item_keys": item_keys},
+        ["viewer"],
+    )
 
 
 def _surviving(connection: Connection, dataset: Dataset, lists: Sequence[LoggedList]) -> list[LoggedList]:
