@@ -4,6 +4,7 @@ import pytest
 from app.data.interactions import NO_HISTORY, Interactions
 from app.models.affinity import BACKWARD, source_weights
 from app.models.interaction_svd import fit_interaction_svd
+from app.models.relevance import LIKE_HATED, PENALTY
 from app.models.sources import LIMIT, centred_rating
 from app.models.worth import Worth
 from app.training.lists import fit_lists
@@ -54,6 +55,16 @@ def test_an_items_features_do_not_depend_on_the_rest_of_the_shortlist():
 
     some = np.int32([7, SOURCES.items[0], 200])
     np.testing.assert_allclose(features(some), features(np.arange(ITEMS, dtype=np.int32))[:, some], atol=1e-5)
+
+
+def test_penalties_follow_their_formula():
+    rows, hated = np.arange(ITEMS, dtype=np.int32), np.int32([5, 90, 150])
+    directions = (MODEL.directions(rows) * np.sqrt(AFFINITY.gains))[:, 1:]
+    cosines = directions @ directions.T
+    allowed = cosines[SOURCES.items].max(axis=0, initial=LIKE_HATED)
+    expected = PENALTY * np.maximum(cosines[hated].max(axis=0) - allowed, 0)
+    assert 0 < np.count_nonzero(expected) < ITEMS
+    assert MODEL.penalties(SOURCES._replace(hated=hated), rows) == pytest.approx(expected, abs=ROUNDING)
 
 
 @pytest.mark.parametrize("item", [ITEMS, -1])

@@ -9,7 +9,7 @@ import pytest
 from app.services.runtime import Call
 from app.serving.context import SentRating
 from app.serving.recommend import top_page
-from app.serving.scorers import charts
+from app.serving.scorers import Linear, charts
 from app.serving.scorers.groups import for_group
 from app.serving.scorers.nearest import Nearest
 from app.serving.scorers.personal import PERSONAL
@@ -98,6 +98,16 @@ def test_candidates_are_eligible_distinct_and_finite_and_a_short_list_heads_a_lo
             np.testing.assert_allclose(
                 best(context, scorer, eligible, limit).scores, whole.scores[:limit], 1e-5
             )
+
+
+@pytest.mark.parametrize("count", [1, 11, 499, 700])
+@pytest.mark.parametrize("levels", [1, 5, 10**6])
+def test_a_linear_scorer_offers_all_that_tie_with_the_best(count, levels):
+    random = np.random.default_rng(count)
+    scores, eligible = 1 + 1e-9 * random.integers(levels, size=500), random.random(500) < 0.7
+    least = np.sort(scores[eligible])[-count:][0]
+    offered = set(Linear(scores).candidates(eligible, count).positions)
+    assert set(np.flatnonzero(eligible & (scores >= least))) <= offered <= set(np.flatnonzero(eligible))
 
 
 def test_shares_are_of_the_users_own_items_and_leave_only_popularity_unexplained(context, scorer):
