@@ -107,7 +107,12 @@ def one_or_many(schema: Any) -> BeforeValidator:
     return BeforeValidator(_listed, json_schema_input_type=schema | list[schema])
 
 
-Id = Annotated[str, GetPydanticSchema(_id_schema), WithJsonSchema({"type": ["string", "integer"]})]
+Id = Annotated[
+    str,
+    GetPydanticSchema(_id_schema),
+    WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "integer"}]}, mode="validation"),
+    WithJsonSchema({"type": "string"}, mode="serialization"),
+]
 Ids = Annotated[list[Id], Field(max_length=MAX_BATCH, fail_fast=True)]
 Tags = Annotated[list[Id], Field(max_length=MAX_TAGS)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]

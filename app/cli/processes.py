@@ -82,6 +82,7 @@ def _run_api(host: str | None, port: int | None, processes: int, *, with_worker:
         uvicorn.run(
             f"{__name__}:build_api",
             factory=True,
+            http="app.api.protocol:Protocol",
             host=settings.host,
             port=settings.port,
             workers=processes,
