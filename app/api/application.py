@@ -11,6 +11,7 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.middleware.cors import CORSMiddleware
+from fastapi.openapi.docs import get_swagger_ui_html
 from starlette.exceptions import HTTPException
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Scope
@@ -96,6 +97,7 @@ def _pages(runtime: Runtime) -> FastAPI:
         title="Rankwise",
         lifespan=lifespan,
         redirect_slashes=False,
+        docs_url=None,
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False},
         exception_handlers={HTTPException: unrouted},
@@ -103,4 +105,19 @@ def _pages(runtime: Runtime) -> FastAPI:
     files = _GuardedFiles(directory=_DASHBOARD)
     pages.add_route("/", show_dashboard)
     pages.mount("/web", files)
+    pages.add_route("/docs", _show_reference)
+    pages.mount("/swagger-ui", _GuardedFiles(packages=[("fastapi_offline", "static")]))
     return pages
+
+
+async def _show_reference(request: Request) -> Response:
+    """Swagger UI, with its files from this server, so that it works where no CDN can be reached."""
+    prefix = request.scope["root_path"]
+    return get_swagger_ui_html(
+        title="Rankwise API reference",
+        openapi_url=f"{prefix}/openapi.json",
+        swagger_js_url=f"{prefix}/swagger-ui/swagger-ui-bundle.js",
+        swagger_css_url=f"{prefix}/swagger-ui/swagger-ui.css",
+        swagger_favicon_url=f"{prefix}/web/icon.svg",
+        swagger_ui_parameters={"validatorUrl": None},
+    )
