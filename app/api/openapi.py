@@ -122,7 +122,7 @@ def _parameter(name: str, place: str, field: Json) -> Json:
         choices = [choice for choice in schema.pop("anyOf") if choice != {"type": "null"}]
         schema |= choices[0] if len(choices) == 1 else {"anyOf": choices}
     if schema.get("type") == "object" or "$ref" in schema.get("items", ()):
-        schema = _TEXT | {"contentMediaType": "application/json", "contentSchema": schema}
+        schema = _TEXT  # JSON text. With `contentMediaType`, Swagger UI would ask for a file.
     elif schema.get("type") == "array":
         parameter |= {"style": "form", "explode": True}
     elif schema.get("type") == "string" and name.endswith(_OFTEN_NUMBERS):

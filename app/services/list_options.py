@@ -80,7 +80,11 @@ class Filters(Schema):
 class RuleOptions(Filters):
     """Which items a list may hold, and the rules of its order."""
 
-    boost: list[Boost] = Field(default_factory=list, max_length=MAX_BOOSTS, description="In a URL, as JSON.")
+    boost: list[Boost] = Field(
+        default_factory=list,
+        max_length=MAX_BOOSTS,
+        description='Such as `[{"when": "stock > 3", "by": 2}]`. In a URL, as JSON.',
+    )
     max_per: dict[str, Annotated[int, Field(strict=True, ge=1)]] = Field(
         default_factory=dict,
         max_length=MAX_QUOTAS,

@@ -40,6 +40,7 @@ def test_a_request_can_be_tried_with_no_other_host(browser, http, prefix):
         page.get_by_role("button", name="Try it out").click()
         page.get_by_placeholder("dataset", exact=True).fill("shop")
         page.get_by_placeholder("user", exact=True).fill("E")
+        expect(page.get_by_placeholder("boost", exact=True)).to_have_attribute("type", "text")
         page.get_by_role("button", name="Execute").click()
         expect(page.locator(".live-responses-table")).to_contain_text("Korean")
         # Nothing is filled in unasked, since it would override a scenario's options.
