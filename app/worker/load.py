@@ -127,15 +127,12 @@ def _read_users(
     """These users' interactions, in the order given, and whether float32 has changed some rating."""
     if previous and not dataset.events and previous.model.data.interactions.types is not None:
         previous = None  # Its items are not all in name order.
-    reader, ascending = _BlockReader(database, dataset, items, previous), np.sort(user_keys)
-    step = len(interactions.user_blocks(dataset)[0])
-    blocks = np.split(ascending, range(step, len(ascending), step))
+    reader, step = _BlockReader(database, dataset, items, previous), len(interactions.user_blocks(dataset)[0])
+    blocks = np.split(user_keys, range(step, len(user_keys), step))
     with ThreadPoolExecutor(READERS) as threads:
         runs = (blocks[start : start + BLOCKS_PER_RUN] for start in range(0, len(blocks), BLOCKS_PER_RUN))
-        by_key = Interactions.stacked(
-            [Interactions.stacked(list(threads.map(reader.read, run))) for run in runs]
-        )
-    return by_key.take(ascending.searchsorted(user_keys)), reader.rounded
+        parts = [Interactions.stacked(list(threads.map(reader.read, run))) for run in runs]
+    return parts[0] if len(parts) == 1 else Interactions.stacked(parts), reader.rounded
 
 
 class _BlockReader:
@@ -152,6 +149,10 @@ class _BlockReader:
             self._columns = items.rows(previous.model.data.items.keys)
 
     def read(self, user_keys: NDArray[np.int32]) -> Interactions:
+        ascending = np.sort(user_keys)
+        return self._read_ascending(ascending).take(ascending.searchsorted(user_keys))
+
+    def _read_ascending(self, user_keys: NDArray[np.int32]) -> Interactions:
         if not self._previous:
             return self._from_sql(user_keys, (user_keys, 0))
         earlier = self._previous.model.data
