@@ -159,6 +159,7 @@ ROUTES: dict[str, list[Route]] = {
         Route("POST", D + "/merge", users.merge_users, WRITE, "merge_users_by_query"),
         Route("GET", D + "/suspects", users.list_suspects, READ),
         Route("GET", D + "/excluded-users", users.list_excluded_users, READ),
+        Route("POST", D + "/excluded-users", users.set_exclusions, ADMIN),
         Route("PUT", D + "/excluded-users/{user}", users.exclude_user, ADMIN),
         Route("PUT", D + "/excluded-users", users.exclude_user, ADMIN, "exclude_user_by_query"),
         Route("DELETE", D + "/excluded-users/{user}", users.readmit_user, ADMIN),
@@ -174,6 +175,7 @@ ROUTES: dict[str, list[Route]] = {
         Route("DELETE", D + "/models/pin", models.unpin_model, ADMIN),
     ],
     "Keys and tokens": [
+        Route("GET", "/v1/access", credentials.get_access, READ),
         Route("POST", "/v1/keys", credentials.create_key, OPERATOR),
         Route("GET", "/v1/keys", credentials.list_keys, OPERATOR),
         Route("DELETE", "/v1/keys/{key_id}", credentials.revoke_key, OPERATOR),

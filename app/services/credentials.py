@@ -71,11 +71,24 @@ class Keys(Answer):
     next_cursor: str | None
 
 
+class Access(Answer):
+    """What a key may do."""
+
+    scope: Scope
+    dataset: str | None
+    """The one dataset that it is for, if it is not for all."""
+
+
 class Token(Answer):
     """A browser token."""
 
     token: str
     expires_at: datetime
+
+
+def get_access(call: Call) -> Access:
+    """What the key that is sent may do."""
+    return Access(call.key.scope, call.key.dataset_name) if call.key else Access("admin", None)
 
 
 def create_key(call: Call, body: KeyRequest) -> NewKey:

@@ -23,6 +23,8 @@ class DatasetState(DatasetSettings):
 
     name: str
     created_at: datetime | None
+    revision: int
+    """Rises with each change to the ratings, events, catalogue, exclusions, settings or scenarios."""
     users: int
     items: int
     ratings: int
@@ -99,6 +101,7 @@ def _state(connection: Connection, dataset: Dataset) -> DatasetState:
         **dict(dataset.settings),
         name=dataset.name,
         created_at=to_datetime(dataset.created_at),
+        revision=dataset.revision + dataset.catalogue_revision + dataset.scenario_revision,
         users=dataset.user_count,
         items=dataset.item_count,
         ratings=dataset.event_count if dataset.events else dataset.rating_count,

@@ -48,6 +48,7 @@ class UserEvent(Answer):
 
     id: str
     item: str
+    title: str | None
     type: str | None
     weight: float
     timestamp: datetime | None
@@ -101,7 +102,10 @@ def list_events(call: Call, dataset: str, user: str, query: Paged) -> UserEvents
         )
     page, next_cursor = query.page(rows, lambda row: row.position)
     return UserEvents(
-        [UserEvent(e.id, e.item, e.type, e.rating, to_datetime(e.timestamp), e.session) for e in page],
+        [
+            UserEvent(e.id, e.item, e.title, e.type, e.rating, to_datetime(e.timestamp), e.session)
+            for e in page
+        ],
         next_cursor,
     )
 

@@ -55,6 +55,10 @@ class ImportOutcome(Schema):
     accepted: int
     superseded: int = 0
     """Rows that lost to a later rating of the same user and item, or a later row of the same item or id."""
+    replaced: int = 0
+    """Stored ratings that the file gave another value."""
+    matched: int = 0
+    """Items of a catalogue that the dataset had already."""
     rejected: int = 0
     skipped: int = 0
     """Rows that stand for "not rated"."""

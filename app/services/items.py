@@ -17,6 +17,7 @@ from app.store.items import StoredItem
 from app.timestamps import to_datetime
 
 NUMBERS_PER_PAGE = 1_000_000  # of embeddings
+_KEYS = 2**31  # A position in a search counts the match in these, and then the key.
 
 
 class ItemChange(Schema):
@@ -72,7 +73,9 @@ ItemChanges = Annotated[
 class ItemSearch(Filtered):
     """Which items of the catalogue to list."""
 
-    q: str = Field(default="", max_length=MAX_TITLE_LENGTH, description="Words that the title must hold.")
+    q: str = Field(
+        default="", max_length=MAX_TITLE_LENGTH, description="An id, or words that the title must hold."
+    )
     include_hidden: bool = Field(default=False, description="List hidden and expired items too.")
 
 
@@ -136,7 +139,8 @@ def write_items(call: Call, dataset: str, body: ItemChanges) -> ItemsWritten:
 
 
 async def list_items(call: Call, dataset: str, query: ItemSearch) -> Items:
-    """The catalogue, oldest first. Long embeddings may cut a page short of `limit`."""
+    """The catalogue, oldest first; with `q`, an exact id and exact titles first. Long embeddings may cut a
+    page short of `limit`."""
     context, (after,) = await call.context(dataset), query.after(-1)
 
     def search() -> list[int]:
@@ -147,14 +151,21 @@ async def list_items(call: Call, dataset: str, query: ItemSearch) -> Items:
             if query.include_hidden
             else catalogue.available()
         )
-        eligible = np.flatnonzero(only.passing(catalogue) & offered)
-        return catalogue.search(query.q, eligible[eligible > after].tolist())
+        eligible = only.passing(catalogue) & offered
+        if query.q:
+            found = catalogue.search(query.q, eligible)
+            positions = np.array(sorted(match * _KEYS + key for key, match in found.items()), np.int64)
+        else:
+            positions = np.flatnonzero(eligible)
+        return list(positions[positions > after][: query.page_size + 1].tolist())
 
     most = NUMBERS_PER_PAGE // max(context.items.catalogue.content.longest_embedding, 1)
     paging = query.model_copy(update={"limit": min(query.page_size, most)})
-    page, next_cursor = paging.page(await call.run(search), lambda key: [key])
+    page, next_cursor = paging.page(await call.run(search), lambda position: [position])
     found = await call.read(
-        lambda connection: items.read(connection, context.dataset, np.array(page, np.int32))
+        lambda connection: items.read(
+            connection, context.dataset, np.array([at % _KEYS for at in page], np.int32)
+        )
     )
     return Items([_item(stored) for stored in found if stored.name], next_cursor)
 

@@ -1,10 +1,12 @@
 """Users: listing, merging and erasing them, and keeping fake raters out of fits."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from pydantic import Field
 
 from app.models.suspects.report import Direction, Suspicion
-from app.schemas import Answer, Id, Schema
+from app.schemas import Answer, Id, Ids, Schema
 from app.services.paging import Paged
 from app.services.runtime import Call
 from app.serving.context import Context
@@ -25,6 +27,20 @@ class Users(Answer):
 
     users: list[str]
     next_cursor: str | None
+
+
+class ExcludedUsers(Users):
+    """A page of the users who are kept out of fits."""
+
+    groups: list[list[str]]
+    """The same users, with those who were excluded by one request together, until their ratings change."""
+
+
+class Exclusions(Schema):
+    """Users to exclude or readmit together."""
+
+    users: Ids
+    excluded: bool = Field(strict=True)
 
 
 class AffectedItem(Answer):
@@ -58,7 +74,8 @@ class SuspectList(Answer):
 
 def list_users(call: Call, dataset: str, query: Paged) -> Users:
     """The users, oldest first."""
-    return _page(call, dataset, query, only_excluded=False)
+    page, next_cursor = _page(call, dataset, query, only_excluded=False)
+    return Users([user for _, user, _ in page], next_cursor)
 
 
 def erase_user(call: Call, dataset: str, user: str) -> None:
@@ -91,29 +108,41 @@ async def list_suspects(call: Call, dataset: str, query: Paged) -> SuspectList:
     return SuspectList(found, context.model_version, next_cursor)
 
 
-def list_excluded_users(call: Call, dataset: str, query: Paged) -> Users:
+def list_excluded_users(call: Call, dataset: str, query: Paged) -> ExcludedUsers:
     """The users who are kept out of fits."""
-    return _page(call, dataset, query, only_excluded=True)
+    page, next_cursor = _page(call, dataset, query, only_excluded=True)
+    groups: dict[int, list[str]] = {}
+    for _, user, revision in page:
+        groups.setdefault(revision, []).append(user)
+    return ExcludedUsers([user for _, user, _ in page], next_cursor, list(groups.values()))
+
+
+def set_exclusions(call: Call, dataset: str, body: Exclusions) -> None:
+    """Exclude or readmit several users, such as a campaign of fake raters, all or nothing."""
+    with call.database.write() as connection:
+        found = datasets.get(connection, dataset, lock=True)
+        users.set_excluded(connection, found, body.users, body.excluded)
 
 
 def exclude_user(call: Call, dataset: str, user: str) -> None:
     """Keep a user out of fits and of others' neighbours. Their ratings stay, and they still get answers."""
     with call.database.write() as connection:
-        users.set_excluded(connection, datasets.get(connection, dataset, lock=True), user, True)
+        users.set_excluded(connection, datasets.get(connection, dataset, lock=True), [user], True)
 
 
 def readmit_user(call: Call, dataset: str, user: str) -> None:
     """Undo an exclusion."""
     with call.database.write() as connection:
-        users.set_excluded(connection, datasets.get(connection, dataset, lock=True), user, False)
+        users.set_excluded(connection, datasets.get(connection, dataset, lock=True), [user], False)
 
 
-def _page(call: Call, name: str, query: Paged, *, only_excluded: bool) -> Users:
+def _page(
+    call: Call, name: str, query: Paged, *, only_excluded: bool
+) -> tuple[Sequence[tuple[int, str, int]], str | None]:
     with call.database.read() as connection:
         dataset, (after,) = datasets.get(connection, name), query.after(-1)
         rows = users.page(connection, dataset, after, query.page_size + 1, only_excluded=only_excluded)
-    page, next_cursor = query.page(rows, lambda row: row[:1])
-    return Users([user for _, user in page], next_cursor)
+    return query.page(rows, lambda row: row[:1])
 
 
 def _suspect(context: Context, user: str, suspicion: Suspicion) -> Suspect:

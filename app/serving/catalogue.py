@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from app import timestamps
 from app.models.content.similarity import Content, term_rows
 from app.models.content.sketches import NO_SKETCH, sketch
-from app.models.content.terms import Vocabulary, folded
+from app.models.content.terms import Vocabulary
 from app.serving.columns import Attributes
 from app.serving.conditions import Condition
+from app.serving.title_search import Match, label, matches
 from app.store import items
 from app.store.database import Connection
 from app.store.datasets import Dataset
@@ -110,15 +111,22 @@ class Catalogue:
         mask[np.minimum(keys, len(self))] = True
         return mask[:-1]
 
-    def search(self, words: str, keys: list[int]) -> list[int]:
-        """Those of `keys` whose title, or else id, holds every word, whatever the case or accents."""
-        for word in set(folded(words).split()):
+    def search(self, words: str, eligible: NDArray[np.bool_]) -> dict[int, Match]:
+        """The eligible items that have this id, or whose title, or else id, holds every word. By key."""
+        keys = np.flatnonzero(eligible).tolist()
+        if label(words):
             if not (labels := self.labels):
                 labels[:] = [
-                    folded(title or name) for title, name in zip(self.titles, self.names, strict=True)
+                    label(title or name) for title, name in zip(self.titles, self.names, strict=True)
                 ]
-            keys = [key for key in keys if word in labels[key]]
-        return keys
+            found = matches(words, labels, keys)
+        else:  # Labels have no punctuation, and the search has nothing else.
+            for marks in set(words.split()):
+                keys = [key for key in keys if marks in (self.titles[key] or self.names[key])]
+            found = dict.fromkeys(keys, Match.PARTS_OF_WORDS)
+        if (named := self.key_of.get(words, self.key_of.get(words.strip()))) is not None and eligible[named]:
+            found[named] = Match.ID
+        return found
 
     def brought_up_to(self, connection: Connection, dataset: Dataset) -> Self:
         """The catalogue with the rows changed since this one was read.
@@ -191,7 +199,7 @@ class Catalogue:
                     gained[tag].append(key)
             self.names[key], self.titles[key], self.tags[key] = name, title, tags
             if self.labels:
-                self.labels[key] = folded(title or name)
+                self.labels[key] = label(title or name)
             self.shown_from[key], self.shown_until[key], self.sketches[key] = since, until, own_sketch
             self.attributes.put(key, title, tags, metadata)
         for tag in gained.keys() | lost.keys():

@@ -54,6 +54,8 @@ class PrecisionReport(Answer):
     target_met: bool
     needed_rank: int | None
     """The smallest rank that meets the target, estimated if it is above those kept."""
+    suggested_max_rank: int | None
+    """If the kept ranks miss the target, the `max_rank` that should reach it. Null if none can."""
     tied_share: float | None
     """The share of triplets left out because they had no order to lose."""
     triplets: int
@@ -79,6 +81,7 @@ def precision_report(
         recommended_rank=smallest or kept,
         target_met=smallest is not None,
         needed_rank=model.precision.needed_rank(axis, target),
+        suggested_max_rank=_suggested_max_rank(model, axis, target),
         tied_share=sampled.tied_share,
         triplets=sampled.triplets,
         johnson_lindenstrauss_dimension=johnson_lindenstrauss_dimension(rows, epsilon) if epsilon else None,
@@ -124,8 +127,7 @@ def advice(served: ServedModel, axis: Axis, target: float) -> str:
         finding, step = f"Rank {needed} is the smallest that keeps {goal}", "use it"
     else:
         finding = f"Keeping {goal} would take about rank {needed:,} ({_cost(served, axis, needed)})"
-        sure = served.model.precision.needed_rank(axis, target, surely=True) or needed
-        raised = f"raise max_rank from {kept} to {min(sure, MAX_RANK)}"
+        raised = f"raise max_rank from {kept} to {_suggested_max_rank(served.model, axis, target)}"
         step = raised if needed <= MAX_RANK else f"lower target_precision, since ranks end at {MAX_RANK:,}"
     if quality and (better := quality.better_below(recommended)):
         finding += f", but the lower rank {better} finds better neighbours"
@@ -137,6 +139,14 @@ def advice(served: ServedModel, axis: Axis, target: float) -> str:
         tied > MOSTLY_TIED
     )
     return f"{finding}, so {step}{caveat}."
+
+
+def _suggested_max_rank(model: Model, axis: Axis, target: float) -> int | None:
+    """It allows for the estimate's margin, so that one refit is enough."""
+    needed = model.precision.needed_rank(axis, target)
+    if needed is None or not len(model.space.values) < needed <= MAX_RANK:
+        return None
+    return min(model.precision.needed_rank(axis, target, surely=True) or needed, MAX_RANK)
 
 
 def _cost(served: ServedModel, axis: Axis, rank: int) -> str:

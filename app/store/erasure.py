@@ -67,7 +67,7 @@ def merge_user(connection: Connection, dataset: Dataset, source: str, target: st
         row = (schema.users.c.dataset_id == dataset.id) & (schema.users.c.name == target)
         connection.execute(update(schema.users).where(row).values(merge_revision=merged.revision))
         if removed.excluded:
-            users.set_excluded(connection, merged, target, True)
+            users.set_excluded(connection, merged, [target], True)
     return Merged(moved + int(won.sum()), int((~won).sum()))
 
 

@@ -64,7 +64,7 @@ def merge(
     raters = keys.assign(connection, schema.users, dataset, batch.users)
     rated = keys.assign(connection, schema.items, dataset, batch.items)
     keyed = KeyedBatch(raters, rated, batch.ratings, batch.timestamps)
-    return merge_keyed(connection, dataset, keyed, overwrite=False, stamped=stamped)
+    return merge_keyed(connection, dataset, keyed, overwrite=False, stamped=stamped)[0]
 
 
 def merge_keyed(
@@ -74,8 +74,12 @@ def merge_keyed(
     *,
     overwrite: bool,
     stamped: NDArray[np.bool_] | None = None,
-) -> NDArray[np.bool_]:
-    """`merge`, for keys that were assigned in this transaction. `overwrite` lets undated ratings win."""
+    dry_run: bool = False,
+) -> tuple[NDArray[np.bool_], int]:
+    """`merge`, for keys that were assigned in this transaction. `overwrite` lets undated ratings win.
+
+    Also returns how many stored ratings got another value. A `dry_run` writes nothing.
+    """
     table, raters, rated = schema.ratings, batch.users, batch.items
     rows = np.empty(len(batch.ratings), _ROW)
     rows["user_key"], rows["item_key"] = raters.keys, rated.keys
@@ -95,7 +99,7 @@ def merge_keyed(
     same = (rivals["timestamp"] == stored["timestamp"]) & (rivals["rating"] == stored["rating"])
     written = np.delete(rows, positions[lost | same])
 
-    if len(written):
+    if len(written) and not dry_run:
         values = {name: written[name] for name in _ROW.names or ()}
         upsert(connection, table, dataset.id, values, ["timestamp", "rating"], revision=dataset.next_revision)
         growth = len(rows) - len(stored)
@@ -104,7 +108,7 @@ def merge_keyed(
         )
     won = np.zeros(len(batch.ratings), bool)
     won[np.delete(winners, positions[lost])] = True
-    return won
+    return won, int(np.count_nonzero(~lost & (rivals["rating"] != stored["rating"])))
 
 
 def _last_of_each(

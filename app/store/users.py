@@ -9,7 +9,7 @@ from sqlalchemy import BigInteger, Connection, Select, literal, select, update
 from app.store import datasets
 from app.store.database import lookup, tuples_of, upsert
 from app.store.datasets import Dataset
-from app.store.keys import assign, get, is_guest
+from app.store.keys import UNKNOWN, assign, find_all, is_guest, never_seen
 from app.store.schema import IS_GUEST, REMOVED, users
 
 NEVER_RATED = 0  # the revision of a user who has only been given a token
@@ -30,9 +30,12 @@ def guest_keys(connection: Connection, dataset: Dataset) -> NDArray[np.int32]:
     return np.sort(np.fromiter(connection.scalars(query), np.int32))
 
 
-def set_excluded(connection: Connection, dataset: Dataset, name: str, excluded: bool) -> None:
-    """Keep a user of a locked dataset out of fits, or let them back in."""
-    row = (users.c.dataset_id == dataset.id) & (users.c.key == get(connection, users, dataset, name))
+def set_excluded(connection: Connection, dataset: Dataset, names: Sequence[str], excluded: bool) -> None:
+    """Keep some users of a locked dataset out of fits, or let them back in. Raises NotFound."""
+    keys = find_all(connection, users, dataset, names).tolist()
+    if UNKNOWN in keys:
+        raise never_seen(users, names[keys.index(UNKNOWN)])
+    row = (users.c.dataset_id == dataset.id) & users.c.key.in_(keys)
     if connection.execute(
         update(users)
         .where(row, users.c.excluded != excluded)
@@ -49,11 +52,12 @@ def removed_since(connection: Connection, dataset: Dataset, revision: int) -> ND
 
 def page(
     connection: Connection, dataset: Dataset, after: int, limit: int, *, only_excluded: bool
-) -> Sequence[tuple[int, str]]:
-    """The users after a key, oldest first, as rows of (key, name)."""
+) -> Sequence[tuple[int, str, int]]:
+    """The users after a key, oldest first, as rows of (key, name, revision)."""
     wanted = users.c.excluded if only_excluded else ~IS_GUEST  # which a null name fails too
     later = users.c.key > literal(after, BigInteger)
-    query = select(users.c.key, users.c.name).where(users.c.dataset_id == dataset.id, wanted, later)
+    query = select(users.c.key, users.c.name, users.c.revision)
+    query = query.where(users.c.dataset_id == dataset.id, wanted, later)
     return connection.execute(query.order_by(users.c.key).limit(limit)).all()
 
 

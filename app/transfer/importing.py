@@ -94,7 +94,18 @@ def check_file(
 ) -> dict[str, Any]:
     """The report that an import would give, with every usable row counted as accepted. Stores nothing."""
     with _checked(database, name, source, options, rules, progress) as checked:
-        return {"accepted": checked.prepared.rows, **_report(_kind(options), checked.prepared)}
+        report = _report(_kind(options), checked.prepared) | {
+            "accepted": checked.prepared.rows,
+            "replaced": 0,
+        }
+        dataset = checked.dataset
+        if dataset and dataset.rating_count and report["kind"] == "ratings" and not report.get("types"):
+            for _, data in checked.prepared.chunks:
+                with database.read() as connection:
+                    report["replaced"] += rating_chunks.count_replaced(
+                        connection, dataset, data, overwrite=rules.overwrite
+                    )
+        return report
 
 
 def _kind(options: ReadOptions | CatalogueOptions) -> Kind:
@@ -179,7 +190,7 @@ def _begin_merge(database: Database, job: Import, checked: _Checked) -> Import:
 
 
 def _report(kind: Kind, prepared: Prepared) -> dict[str, Any]:
-    return {"kind": kind, "hidden": prepared.hidden, **asdict(prepared.report)}
+    return {"kind": kind, "hidden": prepared.hidden, "matched": prepared.matched, **asdict(prepared.report)}
 
 
 def merge_staged(
@@ -199,7 +210,10 @@ def merge_staged(
                 elif dataset.events or job.report.get("types"):
                     merged = event_chunks.merge_chunk(connection, dataset, data, job.undated)
                 else:
-                    merged = merge_ratings(connection, dataset, data)
+                    merged, replaced = merge_ratings(connection, dataset, data)
+                    if replaced:
+                        report = job.report | {"replaced": job.report.get("replaced", 0) + replaced}
+                        imports.touch(connection, job, report=orjson.dumps(report).decode())
                 chunks.remove(connection, import_chunks, job.id, position)
                 accepted, superseded = job.accepted + merged.accepted, job.superseded + merged.superseded
                 imports.touch(connection, job, accepted=accepted, superseded=superseded)

@@ -7,7 +7,7 @@ from itertools import chain
 import orjson
 
 from app.errors import Invalid
-from app.store import items
+from app.store import items, keys, schema
 from app.store.database import Connection, Database
 from app.store.datasets import Dataset
 from app.store.ratings import Merged
@@ -53,7 +53,17 @@ def prepare(
             progress("reading", rows, None)
     missing = _missing(database, dataset, file, listed) if dataset and hide_missing else []
     chunks = chain(((count, spill.read(span)) for count, span in spilled), _hiding(missing))
-    return Prepared(file.report(), rows, chunks, hidden=len(missing))
+    matched = _count_known(database, dataset, list(listed)) if dataset else 0
+    return Prepared(file.report(), rows, chunks, hidden=len(missing), matched=matched)
+
+
+def _count_known(database: Database, dataset: Dataset, names: list[str]) -> int:
+    known = 0
+    for start in range(0, len(names), ITEMS_PER_CHUNK):
+        with database.read() as connection:
+            found = keys.find_all(connection, schema.items, dataset, names[start : start + ITEMS_PER_CHUNK])
+        known += int((found != keys.UNKNOWN).sum())
+    return known
 
 
 def _in_chunks(changes: Iterator[Change]) -> Iterator[list[Change]]:

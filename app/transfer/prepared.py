@@ -27,6 +27,7 @@ class Prepared:
     chunks: Iterator[tuple[int, bytes]]
     """Each is merged in one transaction, and comes with its number of rows."""
     hidden: int = 0
+    matched: int = 0
 
 
 class Spill:

@@ -69,7 +69,8 @@ class ChunkMerger:
     def __init__(self, *, overwrite: bool) -> None:
         self._overwrite, self._items = overwrite, _NONE_KNOWN
 
-    def __call__(self, connection: Connection, dataset: Dataset, data: bytes) -> Merged:
+    def __call__(self, connection: Connection, dataset: Dataset, data: bytes) -> tuple[Merged, int]:
+        """Also returns how many stored ratings were replaced."""
         rows = pl.read_ipc(data)
         raters, _ = _assign(connection, dataset, rows["user"], _NONE_KNOWN)
         rated, known = _assign(connection, dataset, rows["item"], self._items)
@@ -77,7 +78,24 @@ class ChunkMerger:
         batch = KeyedBatch(
             raters, rated, rows["rating"].to_numpy(), rows["timestamp"].fill_null(UNDATED).to_numpy()
         )
-        return Merged.of(merge_keyed(connection, dataset, batch, overwrite=self._overwrite))
+        won, replaced = merge_keyed(connection, dataset, batch, overwrite=self._overwrite)
+        return Merged.of(won), replaced
+
+
+def count_replaced(connection: Connection, dataset: Dataset, data: bytes, *, overwrite: bool) -> int:
+    """How many stored ratings a chunk would give another value."""
+    rows = pl.read_ipc(data)
+    for column, axis in (("user", schema.users), ("item", schema.items)):
+        names = rows[column].unique()
+        found = pl.Series(keys.find_all(connection, axis, dataset, names.to_list()))
+        rows = rows.with_columns(pl.col(column).replace_strict(names, found))
+    rows = rows.filter(pl.col("user") != keys.UNKNOWN, pl.col("item") != keys.UNKNOWN)
+    if rows.is_empty():
+        return 0
+    raters, rated = (keys.Assigned(rows[column].to_numpy(), 0) for column in _PAIR)
+    times = rows["timestamp"].fill_null(UNDATED).to_numpy()
+    batch = KeyedBatch(raters, rated, rows["rating"].to_numpy(), times)
+    return merge_keyed(connection, dataset, batch, overwrite=overwrite, dry_run=True)[1]
 
 
 def _assign(

@@ -62,6 +62,7 @@ DELETE  /items                       write
 DELETE  /users/A                     write
 POST    /users/A/merge               write
 POST    /merge                       write
+POST    /excluded-users              admin
 PUT     /excluded-users              admin
 DELETE  /excluded-users              admin
 GET     /suspects                    read
@@ -79,6 +80,7 @@ AT_LEAST = {"read": {"read", "write", "admin"}, "write": {"write", "admin"}, "ad
 EVERY_KEY = {f"{scope} {reach}" for scope in AT_LEAST["read"] for reach in ("all", "shop", "elsewhere")}
 OTHER_ROUTES = {
     ("GET", "/v1/datasets"): EVERY_KEY,
+    ("GET", "/v1/access"): EVERY_KEY,
     ("POST", "/v1/linalg/homogeneous"): EVERY_KEY,
     ("GET", "/metrics"): {"read all", "write all", "admin all"},
     ("GET", "/v1/keys"): {"admin all"},
@@ -398,3 +400,9 @@ def test_one_datasets_slow_requests_leave_threads_for_the_others(service, monkey
         assert not any(cart.done() for cart in carts)
         release.set()
     assert all(len(cart.result()["items"]) == 4 for cart in carts)
+
+
+def test_a_key_is_told_what_it_may_do(shop):
+    narrow = bearer(new_key(shop, "read", "shop")["key"])
+    assert shop.http.get("/v1/access", headers=narrow).json() == {"scope": "read", "dataset": "shop"}
+    assert shop.http.get("/v1/access").json() == {"scope": "admin", "dataset": None}

@@ -122,3 +122,17 @@ def test_an_export_fails_if_its_dataset_is_deleted_meanwhile(service, database):
     sweep(database)
     with pytest.raises(NotFound):
         list(stream)
+
+
+def test_the_revision_rises_with_every_kind_of_change(service):
+    seen = []
+    for change in (
+        lambda: service.rate(("A", "Pizza", 1)),
+        lambda: service.rate(("A", "Pizza", 2)),
+        lambda: service.post("/items", {"item": "Pizza", "title": "Luigi's"}),
+        lambda: service.save_scenario("home"),
+        lambda: service.configure(scale=[1, 5]),
+    ):
+        change()
+        seen.append(service.get()["revision"])
+    assert seen == sorted(set(seen))

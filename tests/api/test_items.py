@@ -57,7 +57,7 @@ def test_titles_are_searched_without_case_or_accents_and_paged(service):
     assert listed(service.get("/items", q="%")) == ["2"]
     assert [len(page) for page in service.pages("/items", "items", q="trek star")] == [10, 2]
     service.post("/items", [{"item": 1, "title": "Amelia"}, {"item": "amel"}])
-    assert listed(service.get("/items", q="amél")) == ["0", "1", "amel"]
+    assert listed(service.get("/items", q="amél")) == ["amel", "0", "1"]
 
 
 def test_answers_carry_titles_at_once_with_no_refit(service, replica):
@@ -101,3 +101,21 @@ def test_an_unrated_item_is_recommended_and_has_neighbours_through_its_tags(serv
         assert {camp(found["id"]) for found in service.get(f"/items/{liked}/neighbors")["neighbors"]} == {
             camp(user)
         }
+
+
+def test_a_search_puts_exact_ids_and_titles_first_and_ignores_punctuation(service):
+    titles = ["Supercop", "Dressed Up (1999)", "Up Close (1996)", "Up (2009)", "Schindler's List (1993)"]
+    titles += ["Godfather: Part II, The (1974)", "Godfather, The (1972)", "Spider-Man", "Spider Man 2"]
+    service.post("/items", [{"item": n, "title": title} for n, title in enumerate(titles)])
+    service.post(
+        "/items", [{"item": "Up", "title": "Balloons"}, {"item": "gone", "title": "x", "hidden": True}]
+    )
+    pages = service.pages("/items", "items", q="Up", limit=2)
+    assert [[entry["item"] for entry in page] for page in pages] == [["Up", "3"], ["2", "1"], ["0"]]
+    for words, found in {
+        "Schindlers List": "4",
+        "the godfather": "65",
+        "spider-man": "78",
+        "gone": "",
+    }.items():
+        assert listed(service.get("/items", q=words)) == list(found)

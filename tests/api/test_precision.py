@@ -41,10 +41,11 @@ def test_following_the_advice_meets_the_target(service):
     service.load(two_camps(), max_rank=3, target_precision=0.98)
     report = service.get("/precision")
     assert f"about rank {report['needed_rank']} (0.1 MB of vectors and " in report["advice"]
-    service.configure(max_rank=int(re.search(r"raise max_rank from 3 to (\d+)", report["advice"])[1]))
+    assert f"raise max_rank from 3 to {report['suggested_max_rank']}" in report["advice"]
+    service.configure(max_rank=report["suggested_max_rank"])
     service.fit()
     after = service.get("/precision")
-    assert after["target_met"]
+    assert (after["target_met"], after["suggested_max_rank"]) == (True, None)
     assert after["advice"].startswith(f"Rank {after['needed_rank']} is the smallest that keeps 98% precision")
 
 

@@ -143,3 +143,14 @@ def test_an_import_under_way_has_no_file_that_a_kill_would_leave(service, tmp_pa
     monkeypatch.setattr(rating_chunks, "_counted", watched)
     service.upload(gzip.compress(b"user,item,rating\na,x,1\n"))
     assert seen == [[]]
+
+
+def test_a_report_counts_the_ratings_replaced_and_a_dry_run_foretells_them(service):
+    service.upload("user,item,rating\nA,tea,1\nA,cake,2\nB,tea,3\n")
+    service.rate(("B", "cake", 4))
+    rows = "user,item,rating\nA,tea,5\nA,cake,2\nB,cake,5\nC,tea,5\nA,soup,5\n"
+    assert service.upload(rows, dry_run=True)["replaced"] == 1
+    assert service.upload(rows, dry_run=True, overwrite=True)["replaced"] == 2
+    assert service.upload("user,item,rating\nZ,jam,1\n", dry_run=True)["replaced"] == 0
+    assert service.stored("A") == {"tea": 1, "cake": 2}
+    assert service.upload(rows)["replaced"] == service.get("/imports")["imports"][0]["replaced"] == 1

@@ -129,3 +129,9 @@ def test_export_then_import_gives_back_the_catalogue(service, file_format):
     assert list(stored(copy)) == ["=1+1", "007", "NA", "item"]
     assert stored(copy) == stored(service)
     assert file_format != "csv" or b'"\'=1+1","\'@home"' in file
+
+
+def test_a_report_counts_the_ids_that_the_dataset_had(service):
+    service.rate(("A", "tea", 1), ("A", "cake", 2))
+    for dry_run in (True, False):
+        assert service.upload("id,title\ntea,Tea\njam,Jam\n", ROUTE, dry_run=dry_run)["matched"] == 1

@@ -211,3 +211,14 @@ def test_ids_of_what_is_deleted_can_be_sent_in_the_query(service):
     assert (service.get("/users")["users"], service.stored("A")) == (["A"], {"Pizza": 1})
     for path in ("/users", "/items", "/ratings"):
         service.delete(path, status=422)
+
+
+def test_users_are_excluded_and_readmitted_together_or_not_at_all(service):
+    service.rate(*LUNCH)
+    service.post("/excluded-users", {"users": ["A", "nobody"], "excluded": True}, status=404)
+    assert service.get("/excluded-users")["users"] == []
+    for group in (["A", "C"], ["B"]):
+        service.post("/excluded-users", {"users": group, "excluded": True}, status=204)
+    assert service.get("/excluded-users")["groups"] == [["A", "C"], ["B"]]
+    service.post("/excluded-users", {"users": ["A", "C"], "excluded": False}, status=204)
+    assert service.get("/excluded-users")["users"] == ["B"]
