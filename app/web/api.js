@@ -1,6 +1,7 @@
 // Calls to the public API, with the key if there is one.
 
 const KEY_NAME = "rankwise-key";
+const LARGEST_PAGE = 1000;
 let askForKey;
 
 export const apiKey = {
@@ -35,11 +36,20 @@ export async function call(method, url, { query = {}, json, body } = {}) {
     apiKey.forget();
     askForKey(Boolean(key));
   }
-  throw new Error(await explain(response));
+  const { code, detail } = await response.json().catch(() => ({}));
+  throw Object.assign(new Error(detail ?? `The server answered with status ${response.status}.`), { code });
 }
 
-async function explain(response) {
-  const { code, detail } = await response.json().catch(() => ({}));
-  if (code === "scope_too_narrow") return `Your key is not allowed to do that. ${detail}`;
-  return detail ?? `The server answered with status ${response.status}.`;
+/** The first `count` entries of a paged route, as one page. */
+export async function readPages(url, query = {}, count = Infinity) {
+  let [whole, left] = [null, count];
+  do {
+    const cursor = whole && { cursor: whole.next_cursor };
+    const page = await call("GET", url, { query: { ...query, ...cursor, limit: Math.min(left, LARGEST_PAGE) } });
+    const lists = Object.keys(page).filter((name) => Array.isArray(page[name]));
+    left -= page[lists[0]].length;
+    for (const name of whole ? lists : []) page[name] = [...whole[name], ...page[name]];
+    whole = page;
+  } while (whole.next_cursor && left > 0);
+  return whole;
 }

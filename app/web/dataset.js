@@ -1,6 +1,7 @@
-// One dataset: its routes, and its latest state.
+// One dataset: its routes, its latest state, and the parts of a page that follow it.
 
-import { call, path } from "./api.js";
+import { call, path, readPages } from "./api.js";
+import { live } from "./parts/live.js";
 import { href } from "./route.js";
 
 export const isFitting = (state) => ["queued", "running"].includes(state.last_fit?.status);
@@ -8,9 +9,14 @@ export const isFitting = (state) => ["queued", "running"].includes(state.last_fi
 export const expectsModel = (state) =>
   isFitting(state) || (state.ratings > 0 && !state.up_to_date && !state.pinned && !state.last_fit?.error);
 
+const anyChange = (state) => [state.revision, state.model_version];
+
+/** For `follow`, where the state does not show a change. */
+export const every = (seconds) => (state) => [state.revision, Math.floor(Date.now() / 1000 / seconds)];
+
 export class Dataset {
   state = null;
-  #watchers = [];
+  #followers = new Set();
   #asked = 0;
   #answered = 0;
 
@@ -27,11 +33,15 @@ export class Dataset {
   call = (method, url, options) => call(method, this.url + url, options);
   get = (url, query) => this.call("GET", url, { query });
   post = (url, json) => this.call("POST", url, { json });
+  pages = (url, query, count) => readPages(this.url + url, query, count);
 
-  /** A write, after which the state is read again. */
-  async change(method, url, json, query) {
-    await this.call(method, url, { json, query });
-    await this.refresh();
+  exists = () => this.get("").then(() => true, (error) => (error.code === "dataset_not_found" ? false : Promise.reject(error)));
+
+  /** A write, after which the state is read again. The write stands even if that reading fails. */
+  async change(method, url, options) {
+    const answer = await this.call(method, url, options);
+    await this.refresh().catch(() => {});
+    return answer;
   }
 
   async refresh() {
@@ -40,16 +50,25 @@ export class Dataset {
     if (turn < this.#answered) return;
     this.#answered = turn;
     this.state = state;
-    for (const watcher of this.#watchers) watcher();
+    for (const follower of this.#followers) follower();
   }
 
-  /** Calls `listener` whenever the part of the state that `select` picks has changed. */
-  watch(select, listener) {
+  /**
+   * A live region that loads again when the dataset changes, here or anywhere else. `select` narrows
+   * that to a part of the state.
+   */
+  follow(load, select = anyChange) {
+    const region = live(load);
     let seen = JSON.stringify(select(this.state));
-    this.#watchers.push(() => {
+    let shown = false;
+    const follower = () => {
+      if (shown && !region.isConnected) return this.#followers.delete(follower);
+      shown = region.isConnected;
       const before = seen;
       seen = JSON.stringify(select(this.state));
-      if (seen !== before) listener();
-    });
+      if (seen !== before) region.reload();
+    };
+    this.#followers.add(follower);
+    return region;
   }
 }

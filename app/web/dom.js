@@ -7,9 +7,11 @@ export const svg = (tag, ...rest) =>
 
 /** Replaces the children. Lists are flattened, and false, null and undefined are left out. */
 export function fill(element, ...children) {
-  element.replaceChildren(...children.flat(Infinity).filter(isPresent));
+  element.replaceChildren(...present(children));
   return element;
 }
+
+export const present = (children) => [children].flat(Infinity).filter(isPresent);
 
 const isPresent = (value) => value != null && value !== false;
 

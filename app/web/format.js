@@ -4,9 +4,12 @@ const LOCALE = "en";
 const orDash = (format) => (value, ...options) => (value == null ? "–" : format(value, ...options));
 
 export const number = orDash((value) => value.toLocaleString(LOCALE, { maximumFractionDigits: 2 }));
-export const compact = orDash((value) => value.toLocaleString(LOCALE, { notation: "compact" }));
+export const significant = orDash((value) => value.toLocaleString(LOCALE, value < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 }));
 export const fixed = orDash((value, digits = 1) => value.toFixed(digits));
 export const percent = orDash((share, digits = 1) => `${(100 * share).toFixed(digits)}%`);
+export const milliseconds = orDash((value) => `${value.toLocaleString(LOCALE, { maximumSignificantDigits: 2 })} ms`);
+export const day = (date) => new Date(date).toLocaleDateString(LOCALE, { month: "short", day: "numeric", timeZone: "UTC" });
+export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 export function bytes(size) {

@@ -1,44 +1,43 @@
 // All datasets, and the way to add one.
 
-import { call } from "../api.js";
-import { expectsModel } from "../dataset.js";
+import { may } from "../access.js";
+import { readPages } from "../api.js";
+import { Dataset, expectsModel } from "../dataset.js";
 import { html } from "../dom.js";
 import { number } from "../format.js";
-import { empty, stats } from "../parts/blocks.js";
+import { card, empty, idForm, stats } from "../parts/blocks.js";
 import { live } from "../parts/live.js";
+import { extent } from "../parts/paged.js";
 import { fitStatus, modelAge } from "../parts/status.js";
 import { poll } from "../poll.js";
 import { href } from "../route.js";
 import { uploadCard } from "./upload.js";
 
-const PAGE = 60;
+const FIRST_PAGE = 60;
 
 export function homePage(left) {
-  let limit = PAGE;
   let known = [];
-  let tiles = null;
-
-  function showMore() {
-    limit += PAGE;
-    list.reload();
-  }
-
   const list = live(async () => {
-    const { datasets, next_cursor: more } = await call("GET", "/datasets", { query: { limit } });
+    const { count, more } = extent("shown", FIRST_PAGE, () => list.reload());
+    const { datasets, next_cursor: hasMore } = await readPages("/datasets", {}, count);
     known = datasets;
-    if (!datasets.length) {
-      return empty("No datasets yet", "Add a file of ratings below, or run “rankwise demo” for two samples.");
-    }
-    const fresh = html("div.tiles", datasets.map(tile), more && html("button", { onclick: showMore }, "Show more"));
-    // Unchanged tiles stay, or a poll could swallow a click.
-    if (!fresh.isEqualNode(tiles)) tiles = fresh;
-    return tiles;
+    if (datasets.length) return [html("div.tiles", datasets.map(tile)), hasMore && more];
+    return empty("No datasets yet", may("write") && "Add a file below, or run “rankwise demo” for some samples.");
   });
   poll(list.reload, () => known.some(expectsModel), left);
   return html("div.stack",
-    html("header", html("h1", "Datasets"), html("p.hint", "Each has its own ratings, settings and models.")),
+    html("header", html("h1", "Datasets"), html("p.hint", "Each has its own ratings or events, settings and models.")),
     list,
-    uploadCard((name) => known.find((state) => state.name === name), list.reload, left));
+    may("write") && uploadCard({ onImported: list.reload, left }),
+    may("admin") && card("Or start with an empty table", "For a few people to type their ratings into, such as of places for lunch.",
+      html("div.inline", idForm("Name of the table", "Start", startTable))));
+}
+
+async function startTable(name) {
+  const dataset = new Dataset(name);
+  const { dataset_created: created } = await dataset.call("PUT", "", { json: {} });
+  if (!created) throw new Error(`“${name}” exists already. Choose another name.`);
+  location.hash = dataset.href({ tab: "table" });
 }
 
 const tile = (state) =>

@@ -2,59 +2,52 @@
 
 import { path } from "../api.js";
 import { html } from "../dom.js";
-import { fixed, number } from "../format.js";
-import { badge, card, empty, rows, searchBox, stats } from "../parts/blocks.js";
+import { asText, fixed, number } from "../format.js";
+import { badge, card, empty, facts, idForm, rows, stats } from "../parts/blocks.js";
 import { itemLink, itemName, userLink } from "../parts/links.js";
-import { live } from "../parts/live.js";
 import { servedNeighbors } from "../parts/neighbors.js";
+import { paged } from "../parts/paged.js";
+import { itemSearch } from "../parts/search.js";
 import { userView } from "./user.js";
 
-const SUGGESTIONS = 8;
+const FIRST_USERS = 6;
 
 export function lookupTab(dataset, { user, item }) {
   if (user) return [html("div.spread", html("h2.subject", `User ${user}`), userForm(dataset)), userView(dataset, user)];
   return html("div.halves", item ? itemView(dataset, item) : userFinder(dataset), itemFinder(dataset));
 }
 
-function userForm(dataset) {
-  const input = html("input", { required: true, maxlength: 256, "aria-label": "User id", placeholder: "User id" });
-  function onsubmit(event) {
-    event.preventDefault();
-    location.hash = dataset.href({ tab: "lookup", user: input.value });
-  }
-  return html("form.inline", { onsubmit }, input, html("button", "Look up"));
-}
+const userForm = (dataset) =>
+  idForm("User id", "Look up", (user) => {
+    location.hash = dataset.href({ tab: "lookup", user });
+  });
 
 function userFinder(dataset) {
-  const examples = live(async () => {
-    const { users } = await dataset.get("/users", { limit: SUGGESTIONS });
-    if (!users.length) return empty("No users yet", "A user begins with their first rating.");
-    return rows(users.map((user) => [userLink(dataset, user)]));
+  const examples = paged(dataset, "users", FIRST_USERS, async (count) => {
+    const { users, next_cursor: more } = await dataset.pages("/users", {}, count);
+    if (!users.length) return [empty("No users yet", "A user begins with their first rating or event.")];
+    return [rows(users.map((user) => [userLink(dataset, user)])), more];
   });
   return card("Find a user", "Enter an exact id or pick one. A new id shows what a newcomer gets.", userForm(dataset), examples);
 }
 
-function itemFinder(dataset) {
-  const search = searchBox("Search items", () => matches.reload());
-  const matches = live(async () => {
-    const { items } = await dataset.get("/items", { q: search.value, limit: SUGGESTIONS, include_hidden: true });
-    if (!items.length) return empty("No item matches", "Items are found by title, or by id if they have none.");
-    return rows(items.map((entry) => [itemLink(dataset, entry), html("span.hint", entry.tags.slice(0, 3).join(", "))]));
-  });
-  return card("Find an item", "Search by words in the title.", search, matches);
-}
+const itemFinder = (dataset) =>
+  card("Find an item", "An exact id or title comes first.", itemSearch(dataset, (items) =>
+    rows(items.map((entry) => [
+      [itemLink(dataset, entry), entry.hidden && badge("Hidden", "warn")],
+      html("span.hint", entry.tags.slice(0, 3).join(", ")),
+    ]))));
 
 function itemView(dataset, item) {
-  const view = live(async () => {
+  return dataset.follow(async () => {
     const entry = await dataset.get(path`/items/${item}`);
     return card(itemName(entry), `Item ${item}`,
       html("div.inline", entry.hidden && badge("Hidden", "warn"), entry.tags.map((tag) => badge(tag))),
-      await reception(dataset, item),
+      entry.metadata && facts(Object.entries(entry.metadata).map(([name, value]) => [name, asText(value)])),
+      dataset.state.model && (await reception(dataset, item)),
       html("h3", "Similar items"),
       await servedNeighbors(dataset, "items", item));
   });
-  dataset.watch((state) => state.model_version, view.reload);
-  return view;
 }
 
 /** How many have rated an item that may be shown, and what a newcomer is expected to give it. */

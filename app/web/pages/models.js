@@ -1,19 +1,18 @@
 // The models kept, how good each is, and which is served.
 
+import { may } from "../access.js";
 import { html } from "../dom.js";
 import { ago, bytes, fixed, number, percent } from "../format.js";
 import { actionButton } from "../parts/actions.js";
 import { badge, card, empty, stats, table } from "../parts/blocks.js";
-import { live } from "../parts/live.js";
 import { suspectsCard } from "./suspects.js";
 
-const HEADINGS = ["Model", "Fitted", "Rating error", "List quality", "Ratings", "Size", "Fit time"];
+const HEADINGS = ["Model", "Fitted", "Method", "Rank", "Rating error", "List quality", "Learnt from", "Size", "Fit time"];
 
 export function modelsTab(dataset) {
-  const quality = live(async () => grades(dataset.state.model));
-  const history = live(async () => versions(dataset, await dataset.get("/models")));
-  dataset.watch((state) => state.model_version, quality.reload);
-  dataset.watch((state) => [state.model_version, state.pinned, state.last_fit?.model_version], history.reload);
+  const quality = dataset.follow(async () => grades(dataset.state.model));
+  const history = dataset.follow(async () => versions(dataset, await dataset.get("/models")),
+    (state) => [state.model_version, state.pinned, state.last_fit?.model_version]);
 
   async function refit() {
     await dataset.change("POST", "/fits");
@@ -22,7 +21,7 @@ export function modelsTab(dataset) {
   return [
     card("How good is the model?", "Graded on data that it was not shown, beside the simplest alternatives.", quality),
     card("History", "A rollback keeps serving that model, whatever is fitted later, until you release it.",
-      history, html("div", actionButton("Fit now", refit))),
+      history, may("write") && html("div", actionButton("Fit now", refit))),
     !dataset.events && suspectsCard(dataset),
   ];
 }
@@ -47,7 +46,7 @@ function versions(dataset, { models, pinned }) {
   const servedVersion = models.find((model) => model.served)?.version;
 
   async function pin(version) {
-    await dataset.change("PUT", "/models/pin", { version });
+    await dataset.change("PUT", "/models/pin", { json: { version } });
     return `Model ${version} is served until you release it.`;
   }
   async function release() {
@@ -55,13 +54,15 @@ function versions(dataset, { models, pinned }) {
     return "The newest model is served again.";
   }
   function serving({ version, served }) {
-    if (served) return pinned ? [badge("Pinned", "warn"), actionButton("Release", release)] : badge("Served", "good");
-    return actionButton(version < servedVersion ? "Roll back" : "Serve", () => pin(version));
+    if (served) return pinned ? [badge("Pinned", "warn"), may("admin") && actionButton("Release", release)] : badge("Served", "good");
+    return may("admin") && actionButton(version < servedVersion ? "Roll back" : "Serve", () => pin(version));
   }
 
   return table("Models", HEADINGS, models.map((model) => [
     html("span.beside", model.version, serving(model)),
     ago(model.created_at),
+    model.method ?? "–",
+    [number(model.rank), html("span.hint", ` · ${model.max_rank} kept`)],
     beside(model.quality?.ratings?.rmse, model.quality?.bias_baseline?.rmse),
     beside(model.quality?.lists?.ndcg, model.quality?.popularity_baseline?.ndcg),
     number(model.ratings),

@@ -1,9 +1,12 @@
 import { fixed, percent } from "../format.js";
-import { rankChart } from "../parts/chart.js";
+import { lineChart } from "../parts/chart.js";
+
+const RANKS = { title: "Rank", name: String };
 
 export const precisionChart = ({ ranks, target }, onPick) =>
-  rankChart({
+  lineChart({
     label: "Precision and neighbours kept, against rank",
+    axis: RANKS,
     rows: ranks,
     series: [
       { label: "Precision, with margin", tone: "first", value: (row) => row.precision, margin: (row) => row.margin },
@@ -16,8 +19,9 @@ export const precisionChart = ({ ranks, target }, onPick) =>
   });
 
 export const qualityChart = ({ ranks }, onPick) =>
-  rankChart({
+  lineChart({
     label: "How well neighbours foretell ratings, against rank",
+    axis: RANKS,
     rows: ranks,
     series: [{ label: "NDCG on held-out ratings", tone: "second", value: (row) => row.neighbor_ndcg }],
     top: Math.max(...ranks.map((row) => row.neighbor_ndcg)) * 1.1 || 1,

@@ -1,33 +1,46 @@
 // What each rank costs, and the choice of one.
 
+import { may } from "../access.js";
 import { fill, html } from "../dom.js";
-import { bytes, fixed, percent } from "../format.js";
+import { bytes, milliseconds, percent } from "../format.js";
 import { actionButton } from "../parts/actions.js";
 import { card, segments, stats } from "../parts/blocks.js";
-import { live, redraw } from "../parts/live.js";
+import { redraw } from "../parts/live.js";
+import { currentRoute, remember } from "../route.js";
 import { precisionChart, qualityChart } from "./rank-charts.js";
 import { neighborPreview } from "./rank-neighbors.js";
+import { missedTarget } from "./rank-target.js";
 
 const AXES = { items: "Similar items", users: "Similar users" };
 const SETTINGS = { items: "item_neighbor_rank", users: "user_neighbor_rank" };
+const REPORTED = ["target_precision", "max_rank", "neighbor_rank", ...Object.values(SETTINGS)];
 
 export function rankTab(dataset) {
-  let axis = "items";
+  const axes = segments("axis", "Measure on", AXES, () => {
+    axis = axes.value;
+    rank = fixedRank();
+    remember({ rank: null });
+    curves.reload();
+  });
+  let axis = axes.value;
   const fixedRank = (of = axis) => dataset.state[SETTINGS[of]] ?? dataset.state.neighbor_rank;
-  let rank = fixedRank();
+  let rank = Math.floor(currentRoute().rank) || fixedRank();
   let report, charts;
 
   // The slider is made once, so that a refit cannot take it from under a finger.
-  const slider = html("input", { type: "range", min: 1, "aria-label": "Rank", oninput: () => move(slider.valueAsNumber) });
+  const slider = html("input", {
+    type: "range", min: 1, "aria-label": "Rank", oninput: () => move(slider.valueAsNumber), onchange: () => remember({ rank }),
+  });
   const [heading, figures] = [html("div.spread", { tabindex: -1 }), html("div.stack")];
   const controls = html("section.card", { hidden: true }, heading, slider, figures);
-  const advice = html("p.advice");
+  const advice = html("div.stack");
   const preview = neighborPreview(dataset, () => (axis === "items" ? rank : null));
 
   async function apply(chosen) {
     // The other axis keeps its rank, though `neighbor_rank` may have set both.
     const ranks = Object.entries(SETTINGS).map(([of, setting]) => [setting, of === axis ? chosen : fixedRank(of)]);
-    await dataset.change("PUT", "", { ...Object.fromEntries(ranks), neighbor_rank: null });
+    await dataset.change("PUT", "", { json: { ...Object.fromEntries(ranks), neighbor_rank: null } });
+    remember({ rank: null });
     move(chosen ?? report.recommended_rank);
     return chosen ? `${AXES[axis]} now use rank ${chosen}.` : "The rank is chosen automatically again.";
   }
@@ -38,7 +51,7 @@ export function rankTab(dataset) {
     slider.value = rank = Math.min(Math.max(wanted, 1), ranks.length);
     redraw(heading, [
       html("h2.rank", `Rank ${rank} `, html("span.hint", `of ${ranks.length}`)),
-      html("div.inline",
+      may("admin") && html("div.inline",
         fixedRank() && actionButton("Back to automatic", () => apply(null)),
         actionButton(`Use rank ${rank}`, () => apply(rank), { class: "primary" })),
     ]);
@@ -50,24 +63,24 @@ export function rankTab(dataset) {
     preview.reload();
   }
 
-  const curves = live(async () => {
-    report = await dataset.get("/precision", { axis });
-    charts = [precisionChart(report, move), qualityChart(report, move)];
-    fill(advice, report.advice);
+  function pick(wanted) {
+    move(wanted);
+    remember({ rank });
+  }
+
+  const curves = dataset.follow(async () => {
+    const fresh = await dataset.get("/precision", { axis });
+    redraw(advice, [html("p.advice", fresh.advice), await missedTarget(dataset, fresh)]);
+    report = fresh;
+    charts = [precisionChart(report, pick), qualityChart(report, pick)];
     move(rank ?? report.recommended_rank);
     controls.hidden = false;
     return html("div.charts",
       card("What survives", "Precision is how often “A is more like B than C” stays true.", charts[0]),
       report.ranks.some((row) => row.neighbor_ndcg != null) &&
         card("What it is worth", "How well the neighbours foretell ratings that were held out.", charts[1]));
-  });
-  dataset.watch((state) => state.model_version, curves.reload);
+  }, (state) => [state.model_version, state.pinned, ...REPORTED.map((setting) => state[setting])]);
 
-  const axes = segments("Measure on", AXES, (chosen) => {
-    axis = chosen;
-    rank = fixedRank();
-    curves.reload();
-  });
   const guide = "The rank is how many numbers describe each user and item. Fewer are cheaper, but blur who is like whom.";
   return [advice, html("div.spread", html("p.hint", guide), axes), html("div.columns.explorer", controls, preview, curves)];
 }
@@ -77,6 +90,6 @@ function costs(row, ranks) {
   return stats(
     ["Comparisons lost", percent(row.precision_loss), row.precision == null ? "too little to compare" : margin],
     ["Neighbours kept", percent(row.neighbor_recall, 0), "of the true ten nearest"],
-    ["Memory for vectors", bytes(row.bytes), `${bytes(ranks.at(-1).bytes)} until max_rank is lowered`],
-    ["One search", row.search_ms == null ? "–" : `${fixed(row.search_ms, 2)} ms`, "for ten neighbours"]);
+    ["Memory for vectors", bytes(row.bytes), `if no more ranks are kept; now ${bytes(ranks.at(-1).bytes)}`],
+    ["One search", milliseconds(row.search_ms), "for ten neighbours"]);
 }

@@ -1,72 +1,111 @@
-// A small dataset in full, with its gaps filled in, and what a group of its users should choose.
+// A small dataset in full, to type ratings into, and what a group of its users should choose.
 
+import { may } from "../access.js";
 import { html } from "../dom.js";
 import { fixed, number } from "../format.js";
-import { badge, card, empty, rows, segments, table } from "../parts/blocks.js";
-import { itemLink, userLink } from "../parts/links.js";
-import { live } from "../parts/live.js";
+import { action } from "../parts/actions.js";
+import { isModelled } from "../parts/basis.js";
+import { badge, card, empty, idForm, rows, segments, table } from "../parts/blocks.js";
+import { itemLink, itemName, userLink } from "../parts/links.js";
+import { removeRating } from "../parts/rating.js";
+import { rememberedList, rememberList } from "../route.js";
 
 const MOST_USERS = 50;
 const MOST_ITEMS = 30;
 const STRATEGIES = { average: "Best on average", least_misery: "Nobody unhappy" };
 
-export const fitsOnPage = ({ feedback, ratings, users, items }) =>
-  feedback === "ratings" && ratings > 0 && users <= MOST_USERS && items <= MOST_ITEMS;
+export const fitsOnPage = ({ feedback, users, items }) =>
+  feedback === "ratings" && users <= MOST_USERS && items <= MOST_ITEMS;
 
 export function tableTab(dataset) {
-  const absent = new Set();
-  const group = { users: null, strategy: "average" };
+  const absent = new Set(rememberedList("absent"));
+  // A user is stored with their first rating, so until then only the address holds their row.
+  const newcomers = rememberedList("new");
+  const loadUsers = async () => [...new Set([...(await dataset.get("/users", { limit: MOST_USERS })).users, ...newcomers])];
 
   function member(user) {
     function onchange() {
       if (!absent.delete(user)) absent.add(user);
+      rememberList("absent", [...absent]);
       choice.reload();
     }
     const box = html("input", { type: "checkbox", checked: !absent.has(user), "aria-label": `${user} joins`, onchange });
     return html("span.beside", box, userLink(dataset, user));
   }
 
-  const choice = live(async () => {
-    if (!group.users) return html("p.hint", "Waiting for the table…");
-    return groupChoice(dataset, group.users.filter((user) => !absent.has(user)), group.strategy);
-  });
-  const grid = live(async () => {
-    const { users, cells } = await loadCells(dataset);
-    group.users = users;
+  async function addUser(user) {
+    const users = await loadUsers();
+    if (users.includes(user)) return `${user} is in the table already.`;
+    if (users.length >= MOST_USERS) throw new Error(`The table holds up to ${MOST_USERS} users.`);
+    newcomers.push(user);
+    rememberList("new", newcomers);
+    grid.reload();
     choice.reload();
-    if (!users.length) return empty("No ratings are left");
-    return table("Ratings", ["User", ...cells[0].map((entry) => itemLink(dataset, entry))],
-      users.map((user, row) => [member(user), ...cells[row].map(cell)]));
-  });
-  dataset.watch((state) => [state.model_version, state.ratings], grid.reload);
+  }
 
-  const strategies = segments("Strategy", STRATEGIES, (strategy) => {
-    group.strategy = strategy;
-    choice.reload();
+  async function addItem(item) {
+    if (dataset.state.items >= MOST_ITEMS) throw new Error(`The table holds up to ${MOST_ITEMS} items.`);
+    await dataset.change("POST", "/items", { json: { item } });
+  }
+
+  const strategy = segments("strategy", "Strategy", STRATEGIES, () => choice.reload());
+  const choice = dataset.follow(async () =>
+    groupChoice(dataset, (await loadUsers()).filter((user) => !absent.has(user)), strategy.value));
+
+  const grid = dataset.follow(async () => {
+    const [users, { items }] = await Promise.all([loadUsers(), dataset.get("/items", { limit: MOST_ITEMS, include_hidden: true })]);
+    if (!users.length && !items.length) return empty("The table is empty", may("write") && "Add some users and items, and type their ratings.");
+    const pairs = users.flatMap((user) => items.map(({ item }) => ({ user, item })));
+    const { predictions = [] } = pairs.length ? await dataset.post("/predictions", { pairs }) : {};
+    const cell = may("write") ? (entry) => typedCell(dataset, entry) : plainCell;
+    return [
+      table("Ratings", ["User", ...items.map((entry) => itemLink(dataset, entry))], users.map((user, row) =>
+        [member(user), ...predictions.slice(row * items.length, (row + 1) * items.length).map(cell)])),
+      predictions.some(isImputed) &&
+        html("p.hint", "Nobody gave the ratings marked ", html("span.imputed", "like this"), ": the model filled them in."),
+      !fitsOnPage(dataset.state) && html("p.hint", "The dataset has outgrown the table, so this is only its first part."),
+    ];
   });
-  const legend = ["Nobody gave the ratings marked ", html("span.imputed", "like this"), ": the model filled them in."];
+
   return html("div.columns",
-    card("The table", legend, grid),
-    card("The group’s choice", "For the users ticked in the table.", strategies, choice));
+    card("The table", may("write") && "Type a rating in any cell. Empty a cell to remove its rating.", grid,
+      may("write") && html("div.inline", idForm("New user", "Add user", addUser), idForm("New item", "Add item", addItem))),
+    card("The group’s choice", "For the users ticked in the table.", strategy, choice));
 }
 
-async function loadCells(dataset) {
-  const [{ users }, catalogue] = await Promise.all([
-    dataset.get("/users", { limit: MOST_USERS }),
-    dataset.get("/items", { limit: MOST_ITEMS, include_hidden: true }),
-  ]);
-  const items = catalogue.items.map(({ item }) => item);
-  const pairs = users.flatMap((user) => items.map((item) => ({ user, item })));
-  const { predictions } = await dataset.post("/predictions", { pairs });
-  return { users, cells: users.map((_, row) => predictions.slice(row * items.length, (row + 1) * items.length)) };
-}
+const isImputed = (entry) => entry.observed == null && isModelled(entry);
 
-const cell = ({ observed, rating }) =>
-  observed == null ? html("span.imputed", html("span.unseen", "predicted "), fixed(rating)) : number(observed);
+const plainCell = (entry) =>
+  isImputed(entry) ? html("span.imputed", html("span.unseen", "predicted "), fixed(entry.rating)) : number(entry.observed);
+
+function typedCell(dataset, entry) {
+  const { user, item } = entry;
+  const [min, max] = dataset.state.scale ?? [];
+
+  async function save() {
+    try {
+      if (!input.validity.valid) throw new Error(input.validationMessage);
+      const typed = input.value;
+      if (typed) await dataset.change("POST", "/ratings", { json: { user, item, rating: Number(typed) } });
+      else if (input.defaultValue) await removeRating(dataset, user, entry, input.defaultValue);
+      input.defaultValue = typed;
+    } catch (error) {
+      input.value = input.defaultValue;
+      throw error;
+    }
+  }
+
+  const input = html(isImputed(entry) ? "input.cell.imputed" : "input.cell", {
+    type: "number", step: "any", min, max, value: entry.observed, onchange: action(save),
+    placeholder: isImputed(entry) && fixed(entry.rating), "aria-label": `${user} rates ${itemName(entry)}`,
+  });
+  return input;
+}
 
 async function groupChoice(dataset, users, strategy) {
+  if (!dataset.state.model) return empty("No model yet", "The choice comes with the first one, soon after the first ratings.");
   if (!users.length) return empty("Nobody is in the group", "Tick at least one user.");
-  const { items } = await dataset.post("/recommendations", { users, strategy });
+  const { items } = await dataset.post("/recommendations", { users, strategy, limit: MOST_ITEMS });
   return [
     rows(items.map((entry, place) => [
       [itemLink(dataset, entry), place === 0 && badge("Best choice", "good")],

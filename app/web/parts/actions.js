@@ -1,15 +1,31 @@
-// Controls that change something, and the message that tells how it went.
+// Controls that change something: each runs once, asks before it destroys, and tells how it went.
 
 import { fill, html } from "../dom.js";
 
 const SHOWN_MS = { good: 4000, bad: 10000 };
-let timer;
+const DOUBLE_CLICK = { ms: 500, pixels: 8 };
+const CANCELLED = Symbol("cancelled");
+let timer, lastClick, actingClick;
 
 function toast(message, tone) {
   const place = fill(document.querySelector("#toast"), html(`p.notice.${tone}`, message));
   clearTimeout(timer);
   timer = setTimeout(() => fill(place), SHOWN_MS[tone]);
 }
+
+// By the second half of a double click, another row or a dialog may lie under the pointer. So the guard
+// goes by place and time, and not by control.
+addEventListener("click", (click) => {
+  const isRepeat = actingClick && click.timeStamp - actingClick.timeStamp < DOUBLE_CLICK.ms &&
+    Math.hypot(click.clientX - actingClick.clientX, click.clientY - actingClick.clientY) < DOUBLE_CLICK.pixels &&
+    (click.detail > 0 || nameOf(click.target) === nameOf(actingClick.target));
+  lastClick = click;
+  if (!isRepeat) return;
+  click.preventDefault();
+  click.stopImmediatePropagation();
+}, { capture: true });
+
+const nameOf = (control) => control.ariaLabel ?? control.textContent;
 
 /** A listener that runs `work` once at a time, and shows the message that it returns or its error. */
 export function action(work) {
@@ -18,15 +34,39 @@ export function action(work) {
     const control = event.currentTarget;
     if (control.ariaBusy === "true") return;
     control.ariaBusy = "true";
+    if (event.type !== "change") actingClick = lastClick;
     try {
       const message = await work();
+      for (const input of control.querySelectorAll("input")) input.defaultValue = input.value;
       if (message) toast(message, "good");
     } catch (error) {
-      toast(error.message, "bad");
+      if (error !== CANCELLED) toast(error.message, "bad");
     }
-    control.ariaBusy = "false";
+    control.ariaBusy = null;
   };
 }
 
 export const actionButton = (text, work, attributes) =>
   html("button", { type: "button", onclick: action(work), ...attributes }, text);
+
+/** Asks before the work of an `action` destroys something, and ends that work unless the answer is `verb`. */
+export function confirmFirst(question, consequence, verb) {
+  return new Promise((resolve, reject) => {
+    function onclose() {
+      dialog.remove();
+      if (dialog.returnValue) resolve();
+      else reject(CANCELLED);
+    }
+    function agree(click) {
+      actingClick = click;
+      dialog.close(verb);
+    }
+    const dialog = html("dialog", { "aria-label": question, onclose },
+      html("div.stack", html("h2", question), html("p", consequence),
+        html("div.inline.ending",
+          html("button", { autofocus: true, onclick: () => dialog.close() }, "Cancel"),
+          html("button.danger", { onclick: agree }, verb))));
+    document.body.append(dialog);
+    dialog.showModal();
+  });
+}

@@ -1,6 +1,8 @@
 // The pieces that pages are laid out with.
 
 import { html } from "../dom.js";
+import { currentRoute, remember } from "../route.js";
+import { action } from "./actions.js";
 
 export const card = (title, hint, ...content) =>
   html("section.card", { "aria-label": title }, html("h2", title), hint && html("p.hint", hint), content);
@@ -9,7 +11,31 @@ export const empty = (title, advice) => html("div.empty", html("strong", title),
 
 export const badge = (text, tone = "plain") => html(`span.badge.${tone}`, text);
 
-export const field = (label, control) => html("label.field", html("span", label), control);
+export const field = (label, control, hint) =>
+  html("div.field", html("label.field", html("span", label), control), hint && html("p.hint", hint));
+
+/** `options` maps values to labels. */
+export const select = (options, chosen) =>
+  html("select", Object.entries(options).map(([value, label]) => html("option", { value, selected: value === chosen }, label)));
+
+/** For an id or a name. Trim its value, or a stray space would make a lookalike. */
+export const idInput = (attributes) =>
+  html("input", { required: true, maxlength: 256, pattern: ".*\\S.*", autocapitalize: "off", ...attributes });
+
+/** One id and a button, for the work of an `action`. */
+export function idForm(label, verb, work) {
+  const input = idInput({ "aria-label": label, placeholder: label });
+  async function submit() {
+    const typed = input.value;
+    const message = await work(typed.trim());
+    if (input.value === typed) input.value = "";
+    return message;
+  }
+  return html("form.inline", { onsubmit: action(submit) }, input, html("button", verb));
+}
+
+/** Pairs of a label and a text. Those with no text are left out. */
+export const facts = (pairs) => html("dl.facts", pairs.map(([label, text]) => (text ? [html("dt", label), html("dd", text)] : null)));
 
 export const stats = (...figures) =>
   html("dl.stats", figures.map(([label, value, note]) =>
@@ -27,13 +53,16 @@ export const table = (label, headings, body) =>
       html("tbody", body.map(([heading, ...cells]) =>
         html("tr", html("th", { scope: "row" }, heading), cells.map((cell) => html("td", cell)))))));
 
-/** A row of exclusive choices. `options` maps values to labels, and the first starts chosen. */
-export const segments = (name, options, onChoice) =>
-  html("div.segments", { role: "radiogroup", "aria-label": name },
-    Object.entries(options).map(([value, label], place) =>
-      html("label",
-        html("input", { type: "radio", name, checked: place === 0, onchange: () => onChoice(value) }),
-        label)));
-
-export const searchBox = (label, oninput) =>
-  html("input", { type: "search", "aria-label": label, placeholder: label, maxlength: 1000, oninput });
+/** A row of exclusive choices, with a `value` that the address keeps under `key`. `options` maps values to labels. */
+export function segments(key, name, options, onChoice) {
+  const values = Object.keys(options);
+  const value = values.includes(currentRoute()[key]) ? currentRoute()[key] : values[0];
+  function choose(chosen) {
+    group.value = chosen;
+    remember({ [key]: chosen });
+    onChoice();
+  }
+  const group = html("div.segments", { role: "radiogroup", "aria-label": name }, values.map((each) =>
+    html("label", html("input", { type: "radio", name, checked: each === value, onchange: () => choose(each) }), options[each])));
+  return Object.assign(group, { value });
+}

@@ -1,7 +1,7 @@
-// The control with which a user rates an item, or adds an event.
+// The control with which a user rates an item, or adds an event, and the removal of a rating.
 
 import { html } from "../dom.js";
-import { action, actionButton } from "./actions.js";
+import { action, actionButton, confirmFirst } from "./actions.js";
 import { itemName } from "./links.js";
 
 const MOST_BUTTONS = 6;
@@ -24,4 +24,10 @@ export function ratingControl(dataset, entry, save) {
   });
   return html("form.inline", { onsubmit: action(() => save(input.valueAsNumber)) },
     input, html("button", { "aria-label": `Rate ${name}` }, "Rate"));
+}
+
+export async function removeRating(dataset, user, entry, rating) {
+  await confirmFirst(`Remove the rating of ${itemName(entry)}?`, `${user} gave it ${rating}.`, "Remove");
+  await dataset.change("DELETE", "/ratings", { query: { user, item: entry.item } });
+  return "The rating is removed.";
 }

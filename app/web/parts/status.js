@@ -7,16 +7,18 @@ import { badge } from "./blocks.js";
 
 /** In the order in which a fit runs them. */
 const STAGES = {
-  load: "Reading the ratings",
-  trial_pattern: "Trying settings",
-  trial_ratings: "Trying settings for ratings",
-  trial_lists: "Trying settings for lists",
-  pattern: "Learning who picks what",
+  load: "Reading the data",
+  validation_svd: "Trying settings",
+  validation_ratings: "Trying settings for ratings",
+  validation_lists: "Trying settings for lists",
+  ranker: "Learning to order lists",
+  interaction_svd: "Learning who picks what",
   ratings: "Learning ratings",
   lists: "Learning lists",
   svd: "Finding neighbours",
   precision: "Measuring each rank",
   suspects: "Looking for fake raters",
+  publish: "Storing the model",
 };
 
 export const modelAge = ({ model }) => (model ? `Model ${model.version}, fitted ${ago(model.created_at)}` : "No model yet");

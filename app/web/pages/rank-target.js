@@ -1,0 +1,34 @@
+// What to do when the target lies above the ranks that the model keeps.
+
+import { may } from "../access.js";
+import { html } from "../dom.js";
+import { bytes, milliseconds, number, percent } from "../format.js";
+import { actionButton } from "../parts/actions.js";
+import { card, stats } from "../parts/blocks.js";
+
+export async function missedTarget(dataset, report) {
+  const { axis, target, target_met: met, suggested_max_rank: enough, needed_rank: needed, ranks } = report;
+  const best = Math.max(...ranks.map((row) => row.precision));
+  if (met || !best) return null;
+  const [row] = enough ? (await dataset.get("/precision", { axis, ranks: enough })).ranks : [];
+  const reachable = Math.floor(best * 100) / 100;
+  const setting = (text, json, attributes) => actionButton(text, async () => {
+    await dataset.change("PUT", "", { json });
+    return "Saved. This page follows the refit.";
+  }, attributes);
+
+  const choices = () => dataset.state.max_rank >= (enough ?? Infinity)
+    ? html("p.hint", `The next model will keep ${dataset.state.max_rank} ranks.`, dataset.state.pinned && " Release the pin under Models to serve it.")
+    : html("div.inline",
+      enough && setting(`Keep ${enough} ranks and refit`, { max_rank: enough }, { class: "primary" }),
+      reachable > 0 && setting(`Lower the target to ${percent(reachable, 0)}`, { target_precision: reachable }));
+
+  return card("The target is above the kept ranks",
+    `The model keeps ${ranks.length} ranks, which reach ${percent(best)}. The target is ${number(100 * target)}%.`,
+    row && stats(
+      ["Rank needed", `about ${number(needed)}`, enough > needed && `${enough} allows for the estimate’s error`],
+      [`Precision at ${enough}`, percent(row.estimated_precision), `estimated, ± ${percent(row.estimated_margin)}`],
+      ["Memory for vectors", bytes(row.bytes), `now ${bytes(ranks.at(-1).bytes)}`],
+      ["One search", milliseconds(row.search_ms), `now ${milliseconds(ranks.at(-1).search_ms)}`]),
+    may("admin") ? choices() : html("p.hint", "Keeping more ranks, or lowering the target, needs an admin key."));
+}
