@@ -1,13 +1,10 @@
-import os
-import uuid
 from contextlib import closing
 
-import psycopg
 import pytest
-from sqlalchemy import make_url
 
 from app.store.database import Database
 from app.store.migrate import migrate
+from tests.databases import empty_database
 from tests.processes import Processes
 from tests.service import running_service
 
@@ -27,18 +24,8 @@ def pytest_runtest_makereport(item):
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database_url(request, tmp_path):
     """An empty database of each kind."""
-    if request.param == "sqlite":
-        yield f"sqlite:///{tmp_path}/rankwise.db"
-        return
-    server = os.environ.get("RANKWISE_TEST_POSTGRESQL_URL")
-    if not server:
-        pytest.skip("RANKWISE_TEST_POSTGRESQL_URL is not set")
-    name = f"test_{uuid.uuid4().hex}"
-    with psycopg.connect(server, autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {name}")
-    yield make_url(server).set(database=name).render_as_string(hide_password=False)
-    with psycopg.connect(server, autocommit=True) as admin:
-        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+    with empty_database(request.param, tmp_path) as url:
+        yield url
 
 
 @pytest.fixture

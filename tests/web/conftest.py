@@ -1,7 +1,12 @@
-"""One real server and one browser for a module. A console error or an outside request fails the test."""
+"""Real servers, shared by all the tests, and a real browser.
+
+Each browser test runs twice: on SQLite at the root, and on PostgreSQL behind nginx, under a prefix.
+A console error, or a request outside the prefix, fails the test.
+"""
 
 import shutil
-from contextlib import closing
+import subprocess
+from contextlib import closing, contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -10,14 +15,18 @@ from threading import Thread
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.processes import Processes
-from tests.web.visit import ADMIN_KEY, Visit
+from tests.databases import empty_database
+from tests.processes import Processes, eventually, free_port, listens
+from tests.service import LUNCH, Client, two_camps
+from tests.web.visit import ADMIN_KEY, Visit, admin_client, fitted
 
+DOCS = Path(__file__).parents[2] / "docs"
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-pings"]
 
 
 @pytest.fixture(scope="module")
 def browser():
+    """It lasts for one module only, since Playwright holds the thread's event loop."""
     if not (chromium := shutil.which("chromium")):
         pytest.skip("chromium is not on PATH")
     expect.set_options(timeout=30_000)
@@ -28,29 +37,100 @@ def browser():
         yield browser
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def docs_origin():
     """Serves docs/, as a site on another origin."""
-    handler = partial(SimpleHTTPRequestHandler, directory=Path(__file__).parents[2] / "docs")
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=DOCS)) as server:
         Thread(target=server.serve_forever).start()
         yield f"http://127.0.0.1:{server.server_port}"
         server.shutdown()
 
 
-@pytest.fixture(scope="module")
-def http(browser, docs_origin, tmp_path_factory):
-    """An admin's client. It waits for `browser` so that a skipped module starts no server."""
-    folder = tmp_path_factory.mktemp("dashboard")
-    with closing(Processes(f"sqlite:///{folder}/rankwise.db", folder)) as processes:
+@contextmanager
+def served(kind, folder, docs_origin):
+    """The port of a service with a worker, on an empty database."""
+    with empty_database(kind, folder) as url, closing(Processes(url, folder)) as processes:
         _, client = processes.serve(RANKWISE_API_KEY=ADMIN_KEY, RANKWISE_CORS_ORIGINS=docs_origin)
-        client.http.headers["Authorization"] = f"Bearer {ADMIN_KEY}"
-        yield client.http
+        yield client.http.base_url.port
+
+
+@pytest.fixture(scope="session")
+def direct(docs_origin, tmp_path_factory):
+    """The origin of a service on SQLite."""
+    with served("sqlite", tmp_path_factory.mktemp("direct"), docs_origin) as port:
+        yield f"http://127.0.0.1:{port}"
+
+
+@pytest.fixture(scope="session")
+def nginx(docs_origin, tmp_path_factory):
+    """The origin of an nginx in front of a service on PostgreSQL. Only the two addresses of the shipped
+    file are changed."""
+    if not shutil.which("nginx"):
+        pytest.skip("nginx is not on PATH")
+    folder = tmp_path_factory.mktemp("nginx")
+    with served("postgresql", folder, docs_origin) as upstream:
+        port = free_port()
+        site = (DOCS / "nginx.conf").read_text().replace("127.0.0.1:8000", f"127.0.0.1:{upstream}")
+        (folder / "site.conf").write_text(site.replace("listen 80;", f"listen 127.0.0.1:{port};"))
+        spools = "".join(
+            f"{use}_temp_path {use};" for use in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        )
+        # A default timeout this short fails a slow request unless the shipped file sets its own.
+        (folder / "nginx.conf").write_text(
+            "daemon off; pid nginx.pid; error_log stderr; events {}"
+            f"http {{ access_log off; proxy_read_timeout 10ms; {spools} include site.conf; }}"
+        )
+        with subprocess.Popen(["nginx", "-p", folder, "-c", folder / "nginx.conf", "-e", "stderr"]) as server:
+            try:
+                eventually(lambda: listens(port), seconds=10)
+                yield f"http://127.0.0.1:{port}"
+            finally:
+                server.terminate()
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgresql-behind-nginx"])
+def http(request, browser):
+    """An admin's client. It waits for `browser` so that a skipped module starts no server."""
+    fixture, prefix = ("direct", "") if request.param == "sqlite" else ("nginx", "/rankwise")
+    with admin_client(request.getfixturevalue(fixture) + prefix) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def context(browser):
+    """Each test has a tab of its own, and so its own key and history. They share the cache."""
+    with closing(browser.new_context()) as context:
+        yield context
 
 
 @pytest.fixture
-def visit(browser, http, docs_origin):
-    with closing(browser.new_context()) as context:
-        visit = Visit(context.new_page(), str(http.base_url).rstrip("/"), docs_origin)
+def visit(context, http, docs_origin):
+    with closing(context.new_page()) as page:
+        visit = Visit(page, str(http.base_url).rstrip("/"), docs_origin)
         yield visit
     assert visit.faults == []
+
+
+@pytest.fixture
+def scratch(http):
+    """A dataset that does not exist yet, and is deleted after the test."""
+    yield (dataset := Client(http, "scratch"))
+    http.delete(dataset.prefix)
+
+
+@pytest.fixture(scope="module")
+def films(http):
+    """A fitted dataset with a catalogue, which every module shares."""
+    films = Client(http, "films")
+    if not http.get(films.prefix).is_success:
+        entries = [{"item": f"i{n}", "metadata": {"price": n, "brand": "ab"[n % 2]}} for n in range(40)]
+        films.post("/items", entries)
+        fitted(http, "films", two_camps(), scale=[1, 5])
+    return films
+
+
+@pytest.fixture(scope="module")
+def lunch(http):
+    """Shared too, so no test may change it."""
+    lunch = Client(http, "lunch")
+    return lunch if http.get(lunch.prefix).is_success else fitted(http, "lunch", LUNCH)

@@ -1,43 +1,9 @@
 """docs/nginx.conf in a real nginx, at the root and under a prefix."""
 
-import shutil
-import subprocess
-from contextlib import closing
-from pathlib import Path
-
-import httpx2
 import pytest
-from playwright.sync_api import expect
 
-from tests.processes import eventually, free_port, listens
 from tests.service import LUNCH, Client
-from tests.web.visit import Visit
-
-SHIPPED = Path(__file__).parents[2] / "docs" / "nginx.conf"
-
-pytestmark = pytest.mark.skipif(not shutil.which("nginx"), reason="nginx is not on PATH")
-
-
-@pytest.fixture(scope="module")
-def nginx(http, tmp_path_factory):
-    """Its origin. Only the two addresses of the shipped file are changed."""
-    folder, port = tmp_path_factory.mktemp("nginx"), free_port()
-    site = SHIPPED.read_text().replace("127.0.0.1:8000", f"127.0.0.1:{http.base_url.port}")
-    (folder / "site.conf").write_text(site.replace("listen 80;", f"listen 127.0.0.1:{port};"))
-    spools = "".join(
-        f"{use}_temp_path {use};" for use in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-    )
-    # A default timeout this short fails a slow request unless the shipped file sets its own.
-    (folder / "nginx.conf").write_text(
-        "daemon off; pid nginx.pid; error_log stderr; events {}"
-        f"http {{ access_log off; proxy_read_timeout 10ms; {spools} include site.conf; }}"
-    )
-    with subprocess.Popen(["nginx", "-p", folder, "-c", folder / "nginx.conf", "-e", "stderr"]) as server:
-        try:
-            eventually(lambda: listens(port), seconds=10)
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            server.terminate()
+from tests.web.visit import admin_client
 
 
 @pytest.fixture(params=["", "/rankwise"], ids=["root", "prefix"])
@@ -46,9 +12,8 @@ def prefix(request):
 
 
 @pytest.fixture
-def client(nginx, prefix, http):
-    key = {"Authorization": http.headers["Authorization"]}
-    with httpx2.Client(base_url=nginx + prefix, headers=key, timeout=120, trust_env=False) as proxied:
+def client(nginx, prefix):
+    with admin_client(nginx + prefix) as proxied:
         client = Client(proxied)
         client.rate(*LUNCH)
         yield client
@@ -87,12 +52,5 @@ def test_the_api_reference_keeps_the_prefix(client, prefix):
 
 
 @pytest.mark.parametrize("prefix", ["/rankwise"])
-def test_the_dashboard_asks_for_nothing_outside_its_prefix(client, nginx, prefix, browser, docs_origin):
+def test_the_prefix_alone_leads_to_the_dashboard(client, nginx, prefix):
     assert client.http.get(nginx + prefix).headers["location"] == f"{prefix}/"
-    with closing(browser.new_context()) as context:
-        visit = Visit(context.new_page(), nginx + prefix, docs_origin)
-        page = visit.open()
-        expect(page.get_by_role("link", name="shop").first).to_be_visible()
-        reference = page.get_by_role("link", name="API reference")
-        assert reference.evaluate("link => link.href") == f"{nginx}{prefix}/docs"
-    assert visit.faults == []

@@ -1,8 +1,28 @@
 """A browser tab on the dashboard, which notes whatever goes wrong in it."""
 
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
+
+import httpx2
+from playwright.sync_api import expect
+
+from tests.service import Client
 
 ADMIN_KEY = "admin-key-of-the-dashboard-tests"
+TABS = ("table", "rank", "lookup", "lists", "scenarios", "models", "data", "settings")
+
+
+def admin_client(url):
+    headers = {"Authorization": f"Bearer {ADMIN_KEY}"}
+    return httpx2.Client(base_url=url, headers=headers, timeout=180, trust_env=False)
+
+
+def fitted(http, name, rows, **settings):
+    dataset = Client(http, quote(name, safe=""))
+    dataset.configure(**settings)
+    dataset.rate(*rows)
+    fit = dataset.post("/fits", wait=True)
+    assert fit["status"] == "succeeded", fit
+    return dataset
 
 
 class Visit:
@@ -31,13 +51,36 @@ class Visit:
     def follow(self, name):
         self.page.get_by_role("link", name=name, exact=True).first.click()
 
+    def answer(self, verb, saying=""):
+        """Press a button of the dialog, which must say these words."""
+        dialog = self.page.get_by_role("dialog")
+        expect(dialog).to_contain_text(saying)
+        dialog.get_by_role("button", name=verb).click()
+
+    def enter(self, label, text):
+        box = self.page.get_by_label(label, exact=True).last
+        box.fill(text)
+        box.press("Enter")
+
+    def told(self, words):
+        expect(self.page.locator("#toast")).to_contain_text(words)
+
+    def settle(self):
+        expect(self.page.locator("main h1")).to_be_visible()
+        expect(self.page.locator("[aria-busy=true]")).to_have_count(0)
+
+    def come_back(self):
+        """As from another tab, which saves waiting for the next poll."""
+        self.settle()
+        self.page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+
     def drop(self, name, text):
         script = """([name, text]) => {
             const dataTransfer = new DataTransfer();
             dataTransfer.items.add(new File([text], name));
             document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true}));
         }"""
-        self.card("Add a dataset").wait_for()
+        self.page.locator(".dropzone").wait_for()
         self.page.evaluate(script, [name, text])
 
     def _check_message(self, message):

@@ -86,9 +86,11 @@ function typedCell(dataset, entry) {
     try {
       if (!input.validity.valid) throw new Error(input.validationMessage);
       const typed = input.value;
+      let message;
       if (typed) await dataset.change("POST", "/ratings", { json: { user, item, rating: Number(typed) } });
-      else if (input.defaultValue) await removeRating(dataset, user, entry, input.defaultValue);
+      else if (input.defaultValue) message = await removeRating(dataset, user, entry, input.defaultValue);
       input.defaultValue = typed;
+      return message;
     } catch (error) {
       input.value = input.defaultValue;
       throw error;

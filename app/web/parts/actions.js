@@ -18,14 +18,15 @@ function toast(message, tone) {
 addEventListener("click", (click) => {
   const isRepeat = actingClick && click.timeStamp - actingClick.timeStamp < DOUBLE_CLICK.ms &&
     Math.hypot(click.clientX - actingClick.clientX, click.clientY - actingClick.clientY) < DOUBLE_CLICK.pixels &&
-    (click.detail > 0 || nameOf(click.target) === nameOf(actingClick.target));
+    (click.detail > 0 || isSameButton(click.target, actingClick.target));
   lastClick = click;
   if (!isRepeat) return;
   click.preventDefault();
   click.stopImmediatePropagation();
 }, { capture: true });
 
-const nameOf = (control) => control.ariaLabel ?? control.textContent;
+/** For the keyboard, which has no place. A form may be sent twice in a moment, with other values. */
+const isSameButton = (one, other) => one.type === "button" && one.ariaLabel === other.ariaLabel && one.textContent === other.textContent;
 
 /** A listener that runs `work` once at a time, and shows the message that it returns or its error. */
 export function action(work) {

@@ -1,0 +1,28 @@
+"""Throwaway databases."""
+
+import os
+import uuid
+from contextlib import contextmanager
+
+import psycopg
+import pytest
+from sqlalchemy import make_url
+
+
+@contextmanager
+def empty_database(kind, folder):
+    """The URL of a new database. Skips the test if there is no PostgreSQL to make it in."""
+    if kind == "sqlite":
+        yield f"sqlite:///{folder}/rankwise.db"
+        return
+    server = os.environ.get("RANKWISE_TEST_POSTGRESQL_URL")
+    if not server:
+        pytest.skip("RANKWISE_TEST_POSTGRESQL_URL is not set")
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(server, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name}")
+    try:
+        yield make_url(server).set(database=name).render_as_string(hide_password=False)
+    finally:
+        with psycopg.connect(server, autocommit=True) as admin:
+            admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
