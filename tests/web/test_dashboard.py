@@ -161,6 +161,10 @@ def test_settings_are_edited_and_a_dataset_deleted(visit, scratch):
         "event_types": {"scroll": "view"},
         "retain_days": 30,
     }.items() <= scratch.get().items()
+    for text, scale in (("0, 10", [0, 10]), ("1, 10", [1, 10])):
+        visit.settle()
+        visit.enter("Scale", text)
+        eventually(lambda scale=scale: scratch.get()["scale"] == scale, seconds=30)
     visit.press("Delete dataset")
     visit.answer("Delete", saying="18 ratings")
     expect(page.get_by_role("heading", name="Datasets")).to_be_visible()

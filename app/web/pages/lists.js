@@ -26,7 +26,7 @@ const LISTS = {
   similar: related("Similar to an item", "similar"),
   together: related("Goes with an item", "together"),
   next: related("Comes after an item", "next"),
-  cart: { label: "For a cart", needs: "cart", personal: true },
+  cart: { label: "For a cart", needs: "cart" },
 };
 const MISSING = { user: "Enter a user’s id", item: "Choose an item", cart: "Add an item to the cart" };
 
@@ -46,7 +46,7 @@ export function listsTab(dataset) {
   });
   return html("div.columns.bench",
     card("Try a list", "Nothing tried here is stored or counted.", field("List", kind), drawSubject(), ruleFields(results.reload)),
-    html("div.stack", card("The list", null, results), may("admin") && saveScenarioCard(dataset)));
+    html("div.stack", card("The list", "Each item has its score beside it.", results), may("admin") && saveScenarioCard(dataset)));
 }
 
 function chosenItems(needs) {
@@ -88,7 +88,7 @@ async function showList(dataset, { needs, url, query, personal }, count) {
   if (!list.items.length) return [empty("The list is empty", rules.filter && "Try a wider filter.")];
   const entries = list.items.map((entry) => [
     [itemLink(dataset, entry), metadata(entry)],
-    html("span.hint", { title: "Score" }, significant(entry.score)),
+    html("span.hint", significant(entry.score)),
   ]);
   return [[rows(entries), (personal || !dataset.state.model) && basisNote(dataset, list)], list.next_cursor];
 }

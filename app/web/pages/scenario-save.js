@@ -19,7 +19,7 @@ export function saveScenarioCard(dataset) {
     const { scenarios } = await dataset.pages("/scenarios");
     const { name: exists, ...saved } = scenarios.find((scenario) => scenario.name === name) ?? {};
     if (exists) await confirmFirst(`Change the scenario “${name}”?`, consequence(saved, variant), "Change");
-    const json = { ...saved, ...(variant ? { variants: withVariant(saved.variants ?? {}, variant, rules) } : rules) };
+    const json = { ...saved, ...(variant ? { variants: withVariant(saved, variant, rules) } : rules) };
     await dataset.change("PUT", path`/scenarios/${name}`, { json });
     location.hash = dataset.href({ tab: "scenarios", scenario: name });
     return `Saved. Add scenario=${name} to a request for any list.`;
@@ -37,7 +37,9 @@ function consequence({ variants }, variant) {
   return `It gains the variant “${variant}” at once. Users are then shared equally, so some move to another variant.`;
 }
 
-function withVariant(variants, name, rules) {
+function withVariant({ variants = {}, boost: shared = [] }, name, tried) {
+  // A boost that the scenario has too would otherwise apply twice.
+  const rules = { ...tried, boost: tried.boost.filter(({ when, by }) => !shared.some((each) => each.when === when && each.by === by)) };
   if (Object.hasOwn(variants, name)) return { ...variants, [name]: { ...variants[name], ...rules } };
   const all = Object.entries({ ...(Object.keys(variants).length ? variants : { [SOLE_VARIANT]: {} }), [name]: rules });
   return Object.fromEntries(all.map(([name, options]) => [name, { ...options, share: 1 / all.length }]));

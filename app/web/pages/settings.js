@@ -19,8 +19,14 @@ const SETTINGS = {
   like_threshold: { label: "Liked from", only: "ratings", hint: "The rating from which an item counts as liked." },
   method: { label: "Method", only: "ratings", choices: { auto: "Automatic", bayesian: "Bayesian", classic: "Classic" }, hint: "How ratings are predicted." },
   rank: { label: "Rank for ratings", only: "ratings", hint: "The rank used to predict them." },
-  fill: { label: "Fill", only: "ratings", hint: "For the classic method: user_mean, item_mean or a number." },
-  target_precision: { label: "Target precision", hint: "From 0 to 1. The automatic ranks aim for it." },
+  fill: {
+    label: "Fill", only: "ratings", hint: "For the classic method: user_mean, item_mean or a number.",
+    blank: "user_mean", read: (text) => numberOrWord(text || "user_mean"),
+  },
+  target_precision: {
+    label: "Target precision", hint: "From 0 to 1. The automatic ranks aim for it.",
+    blank: "0.9", read: (text) => numberOrWord(text || "0.9"),
+  },
   max_rank: { label: "Ranks kept", hint: "For neighbours, up to 1,024." },
   neighbor_rank: { label: "Rank for neighbours", hint: "Unless users or items have their own." },
   item_neighbor_rank: { label: "Rank for similar items" },
@@ -62,6 +68,7 @@ function settingsForm(dataset) {
         "Their age counts from today, so this may be most or all of them. They cannot be brought back.", "Delete");
     }
     await dataset.change("PUT", "", { json, query: { purge } });
+    for (const entry of edited) entry.before = entry.control.value.trim();
     return "The settings are saved.";
   }
 

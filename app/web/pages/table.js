@@ -83,6 +83,7 @@ function typedCell(dataset, entry) {
   const [min, max] = dataset.state.scale ?? [];
 
   async function save() {
+    input.readOnly = true;
     try {
       if (!input.validity.valid) throw new Error(input.validationMessage);
       const typed = input.value;
@@ -94,6 +95,8 @@ function typedCell(dataset, entry) {
     } catch (error) {
       input.value = input.defaultValue;
       throw error;
+    } finally {
+      input.readOnly = false;
     }
   }
 

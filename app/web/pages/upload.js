@@ -12,6 +12,7 @@ import { importReport, losses } from "./upload-report.js";
 /** A preview sends the whole file, which is not worth doing twice for a large one. */
 const LARGEST_PREVIEW = 50e6;
 const KINDS = { ratings: "Ratings", events: "Events: views, plays, purchases", items: "A catalogue: titles, tags, metadata" };
+const UNDATED = { replace: "Its undated rows replace the stored totals.", add: "Its undated rows add to the stored totals, each time." };
 
 /** Imports into the dataset `into`, or else one that the reader names. A file may be dropped anywhere until `left` fires. */
 export function uploadCard({ into, onImported, left }) {
@@ -69,7 +70,11 @@ function importForm(file, into, onDone) {
     const dryQuery = new URLSearchParams(query);
     dryQuery.set("dry_run", true);
     const forecast = file.size <= LARGEST_PREVIEW && (await send("call", dryQuery));
-    return { dataset, holds, exists, forecast, run: () => send("change", query) };
+    const harm = [
+      forecast ? losses(forecast) : "The file is too large to tell beforehand what it replaces.",
+      UNDATED[query.get("undated")],
+    ].filter(Boolean).join(" ");
+    return { dataset, holds, exists, forecast, harm, run: () => send("change", query) };
   }
 
   /** A browser refuses to send a file that has changed on disk, which looks like a dead server. */
@@ -90,8 +95,7 @@ function importForm(file, into, onDone) {
   });
 
   async function store() {
-    const { dataset, holds, exists, forecast, run } = await plan();
-    const harm = forecast ? losses(forecast) : "The file is too large to tell beforehand what it replaces.";
+    const { dataset, holds, exists, harm, run } = await plan();
     if (exists && (harm || !into)) await confirmFirst(`Import into “${dataset.name}”?`, `The dataset exists. ${harm}`, "Import");
     const outcome = await run();
     if (outcome.status === "dry_run") return "Nothing was stored, because the options ask for a dry run.";

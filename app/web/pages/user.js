@@ -51,7 +51,9 @@ export function userView(dataset, user) {
         html("span", "This user is excluded: no model learns from them, and they are nobody’s neighbour."),
         readmitButton(dataset, [user])));
 
-  const guide = !dataset.events && "A range beside a prediction holds four in five real ratings.";
+  const guide = dataset.events
+    ? may("write") && "An event added here counts as a purchase."
+    : "A range beside a prediction holds four in five real ratings.";
   return [exclusion, html("div.columns",
     html("div.stack",
       card("Recommendations", guide, recommended),
