@@ -29,6 +29,11 @@ export class Dataset {
     return this.state.feedback === "events";
   }
 
+  /** For `follow`, to load again with every reading of the state. */
+  get readings() {
+    return this.#answered;
+  }
+
   href = (route) => href({ dataset: this.name, ...route });
   call = (method, url, options) => call(method, this.url + url, options);
   get = (url, query) => this.call("GET", url, { query });

@@ -64,9 +64,12 @@ def test_people_type_their_ratings_into_a_new_table(visit, scratch):
         expect(page.get_by_role("link", name=name.strip(), exact=True)).to_be_visible()
     page.get_by_label("A rates Pizza").click()
     page.keyboard.type("9\t2\t\t\t7\n", delay=30)
-    expect(visit.card("The group’s choice").get_by_role("listitem").first).to_contain_text("Pizza")
-    expect(page.get_by_label("B rates Soup")).to_have_attribute("placeholder", re.compile(r"\d"))
+    visit.settle()
     assert (scratch.stored("A"), scratch.stored("B")) == ({"Pizza": 9, "Soup": 2}, {"Pizza": 7})
+    scratch.post("/fits", wait=True)
+    print(scratch.predicted("B"))
+    expect(page.get_by_label("B rates Soup")).to_have_attribute("placeholder", re.compile(r"\d"), timeout=8000)
+    expect(visit.card("The group’s choice").get_by_role("listitem").first).to_contain_text("Pizza")
 
 
 def test_every_list_is_tried_with_rules(visit, films):

@@ -101,4 +101,5 @@ def test_an_import_that_began_elsewhere_is_shown_until_it_ends(visit, scratch):
     page = visit.open(dataset="scratch", tab="data")
     expect(visit.card("Imports")).to_contain_text("1 rating so far")
     page.unroute("**/imports?*")
+    visit.come_back()
     expect(visit.card("Imports")).to_contain_text("Done")

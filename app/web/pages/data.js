@@ -1,7 +1,6 @@
 // What goes into a dataset: files, past and under way.
 
 import { may } from "../access.js";
-import { every } from "../dataset.js";
 import { html } from "../dom.js";
 import { ago, counted } from "../format.js";
 import { badge, card, empty, rows } from "../parts/blocks.js";
@@ -21,7 +20,7 @@ export function dataTab(dataset, _, left) {
   const imports = paged(dataset, "imports", FIRST_PAGE, async (count) => {
     const { imports, next_cursor: more } = await dataset.pages("/imports", {}, count);
     return [imports.length ? rows(imports.map((job) => importRow(dataset, job))) : empty("No imports"), more];
-  }, every(1));
+  }, () => dataset.readings);
   return [
     may("write") && uploadCard({ into: dataset, left }),
     card("Imports", "Those of the last 30 days. Once its file has been sent, an import carries on if you leave.", imports),

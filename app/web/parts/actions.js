@@ -19,10 +19,12 @@ addEventListener("click", (click) => {
   const isRepeat = actingClick && click.timeStamp - actingClick.timeStamp < DOUBLE_CLICK.ms &&
     Math.hypot(click.clientX - actingClick.clientX, click.clientY - actingClick.clientY) < DOUBLE_CLICK.pixels &&
     (click.detail > 0 || isSameButton(click.target, actingClick.target));
-  lastClick = click;
-  if (!isRepeat) return;
-  click.preventDefault();
-  click.stopImmediatePropagation();
+  if (isRepeat) {
+    click.preventDefault();
+    click.stopImmediatePropagation();
+  } else {
+    [lastClick, actingClick] = [click, null];
+  }
 }, { capture: true });
 
 /** For the keyboard, which has no place. A form may be sent twice in a moment, with other values. */
