@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from app.linalg.jit import Matrix, OutVector, Vector, kernel, unchecked
+from app.linalg.jit import Matrix, OutMatrix, OutVector, Vector, kernel, unchecked
 from app.linalg.quantized import dots, quantize_query
 from app.linalg.shards import MIN_SHARD_WORK, map_shards, scan_shards
 from app.linalg.sparse import checked_indices
@@ -62,15 +62,16 @@ class Affinity(NamedTuple):
             )
         shares = self.vectors_of(targets) @ queries.T
         shares += (targets[:, None] == items) * sources.habits * self.repeat_gain / self.target_scales[items]
+        distinct, repeated = np.unique(targets, return_inverse=True)
+        linked = np.zeros((len(distinct), len(items)), np.float32)
         for table, weights in (
             (self.item_weights, static * self.item_weight_gain),
             (self.transitions.forward, recent),
             (self.transitions.backward, recent * BACKWARD),
             (self.together, sources.weights[SENT]),
         ):
-            linked, strengths = table.targets[items], table.strengths[items]
-            for share, target in zip(shares, targets, strict=True):
-                share += weights * np.sum(strengths, axis=1, where=linked == target)
+            _add_links(table, items, weights, distinct, linked)
+        shares += linked[repeated]
         return np.multiply(shares, self.target_scales[targets, None], dtype=np.float32)
 
     def vectors_of(self, items: NDArray[np.int32]) -> NDArray[np.float32]:
@@ -98,6 +99,27 @@ def source_weights(affinity: Affinity, sources: Sources) -> tuple[NDArray[np.flo
         affinity.weights[items] * (weights[ALL] + weights[NEAR]) + affinity.slopes[items] * weights[CENTRED]
     )
     return static, weights[NEAR]
+
+
+@kernel
+def _add_links(
+    table: ItemWeights,
+    items: Vector[np.int32],
+    weights: Vector[np.float32],
+    targets: Vector[np.int32],
+    out: OutMatrix[np.float32],
+) -> None:
+    """Add each source's weighted link to each of some distinct `targets` to `out` (targets, sources)."""
+    linked, strengths = table
+    row_of = np.full(len(linked), -1, np.int32)
+    for row in range(len(targets)):
+        row_of[targets[row]] = row
+    for source in np.flatnonzero(weights):
+        item = items[source]
+        for link in range(linked.shape[1]):
+            at = row_of[linked[item, link]]
+            if at >= 0:
+                out[at, source] += weights[source] * strengths[item, link]
 
 
 @kernel
