@@ -80,22 +80,25 @@ def over_http(ratings: SparseRows, urls: Sequence[str | None]) -> None:
 
 
 def _on_one_database(processes: Processes, files: list[bytes], peer: Target, *, through_a_fit: bool) -> None:
-    server, client, target = _start(processes, peer)
+    server, client, _ = _start(processes, peer)
     _fit_twice(client, files)
-    if through_a_fit:
-        client.configure(max_rank=127)  # so that the fit is a cold one
-        client.post("/fits", status=202)
-        print(f"Top-10 during a fit and its model's swap: {_until_refitted(client, target)}")
     server.terminate()
     server.wait()
 
     # With no worker, no refit takes the cores from either service.
-    seconds, (_, client, target) = timed(lambda: _start(processes, peer, "api"))
+    seconds, (server, client, target) = timed(lambda: _start(processes, peer, "api"))
     print(f"Restart to ready: {seconds:.1f} s (target 3 s)")
     _wait_for_model(client)
     compare_batches(target, peer)
     for row in rows(postgresql=peer_service.is_postgresql(processes.environment["RANKWISE_DATABASE_URL"])):
         compare(row, target, peer)
+    if through_a_fit:  # last, since it changes the model
+        client.configure(max_rank=127)  # so that the fit is a cold one
+        client.post("/fits", status=202)
+        server.terminate()
+        server.wait()
+        _, client, target = _start(processes, peer)
+        print(f"Top-10 during a fit and its model's swap: {_until_refitted(client, target)}")
     client.delete()
 
 
@@ -168,7 +171,7 @@ def _wait_for_model(client: Client) -> None:
 
 def _until_refitted(client: Client, target: Target) -> Rate:
     """The worst rate and p99 of five-second runs."""
-    version, runs = client.get()["model_version"], []
+    version, runs = client.get()["model_version"], [target.load(TOP.path)]
     while _served_version(client) == version:
         runs.append(target.load(TOP.path))
     return Rate(min(run.per_second for run in runs), max(run.p99_ms for run in runs))
