@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from app.models.neighbors import Axis, CosineSearch, Space
 
-NEIGHBORS, QUERIES = 10, 5
+NEIGHBORS, QUERIES, SHAPES_KEPT = 10, 5, 1000
 Line = tuple[float, float]
 """Milliseconds at rank 0, and for each further rank."""
+_lines: dict[tuple[int, ...], Line] = {}
 
 
 def vector_bytes(space: Space, rank: int) -> int:
@@ -20,10 +21,16 @@ def vector_bytes(space: Space, rank: int) -> int:
 
 
 def time_search(space: Space, axis: Axis) -> Line:
-    """The line through a search that scans nothing and one that scans every vector at the highest rank."""
-    search = space.search(axis, len(space.values))
-    idle, whole = (_timed(search, np.full(len(search.vectors), scanned)) for scanned in (False, True))
-    return idle, max(whole - idle, 0) / search.rank
+    """The line through a search that scans nothing and one that scans every vector at the highest rank. A
+    process times each shape once, so that the figure does not jitter from fit to fit."""
+    shape = (space.user_vectors if axis == "users" else space.item_vectors).shape
+    if shape not in _lines:
+        search = space.search(axis, len(space.values))
+        idle, whole = (_timed(search, np.full(shape[0], scanned)) for scanned in (False, True))
+        _lines[shape] = idle, max(whole - idle, 0) / search.rank
+        for oldest in list(_lines)[:-SHAPES_KEPT]:
+            del _lines[oldest]
+    return _lines[shape]
 
 
 def search_ms(line: Line, rank: int) -> float:
