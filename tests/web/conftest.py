@@ -104,7 +104,8 @@ def context(browser):
 
 
 @pytest.fixture
-def visit(context, http, docs_origin):
+def visit(context, http, docs_origin, scratch):
+    """It closes before `scratch` is deleted, or a poll could meet a 404."""
     with closing(context.new_page()) as page:
         visit = Visit(page, str(http.base_url).rstrip("/"), docs_origin)
         yield visit

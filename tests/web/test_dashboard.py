@@ -147,7 +147,7 @@ def test_history_shows_method_and_rank_and_rolls_back(visit, films):
 
 
 def test_settings_are_edited_and_a_dataset_deleted(visit, scratch):
-    visit.expected_errors = ["409"]
+    visit.expected_errors = ["409", "404"]  # a poll may follow the deletion
     scratch.rate(*LUNCH)
     page = visit.open(dataset="scratch", tab="settings")
     visit.enter("Scale", "1, 5")
