@@ -95,7 +95,7 @@ def print_reading(outcome: "ImportOutcome") -> None:
         "Guests": [f"{outcome.guests:,} rows"] if outcome.guests else [],
         "Also": [
             f"{count:,} {name}"
-            for name in ("superseded", "skipped", "hidden", "rejected")
+            for name in ("replaced", "matched", "superseded", "skipped", "hidden", "rejected")
             if (count := getattr(outcome, name))
         ],
     }
