@@ -87,7 +87,8 @@ class Processes:
 
     def dask_worker(self, port, **environment):
         options = "--host", "127.0.0.1", "--nthreads", "1", "--no-nanny", "--no-dashboard"
-        environment |= {"DASK_LOGGING__DISTRIBUTED": "error"}
+        # Dask's nanny, which would restart a killed worker, also sets this.
+        environment |= {"DASK_LOGGING__DISTRIBUTED": "error", "MALLOC_TRIM_THRESHOLD_": "65536"}
         return self.start("worker", f"tcp://127.0.0.1:{port}", *options, program=DASK, **environment)
 
     @staticmethod

@@ -1,5 +1,6 @@
 """Runs a fit's tasks on a Dask cluster. Dask recomputes, from SQL onward, whatever a lost worker held."""
 
+import gc
 import sys
 import time
 import uuid
@@ -11,7 +12,7 @@ from functools import partial
 from typing import Any
 
 import dask
-from distributed import Client, Future, wait
+from distributed import Client, Future
 
 from app.errors import Unavailable
 from app.linalg.partitions import ClusterLost, PerPartition
@@ -21,9 +22,11 @@ from app.worker.tasks import Parcel
 
 # How long a fit waits for a scheduler, or for a cluster that has no workers.
 PATIENCE_SECONDS, CHECK_SECONDS = 30, 1
+MIN_PAUSE, MAX_PAUSE = 0.0005, 0.02
 # A smaller argument goes with each task, which saves a step.
 SHARED_FROM_BYTES = 2**21
 FETCHED_TOGETHER = 4
+MAX_GARBAGE_BYTES = 2**27
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class DaskCluster:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._threads = self._await_workers()
+        self._garbage = 0
 
     @property
     def thread_count(self) -> int:
@@ -54,11 +58,14 @@ class DaskCluster:
         varying = {at: each.values for at, each in enumerate(arguments) if isinstance(each, PerPartition)}
         common = [None if at in varying else each for at, each in enumerate(arguments)]
         shared: Parcel | Future = Parcel((partial(on_one_thread, task), common))
+        owns = [
+            Parcel({at: values[number] for at, values in varying.items()}) for number in range(len(inputs))
+        ]
+        self._make_room(sum(map(sys.getsizeof, [shared, *owns])))
         if sys.getsizeof(shared) > SHARED_FROM_BYTES:  # Not scattered, since that would die with its worker.
             shared = self._client.submit(tasks.keep, shared, pure=False)
-        for number, given in enumerate(inputs):
+        for number, (given, own) in enumerate(zip(inputs, owns, strict=True)):
             worker = given[0].worker if len(given) == 1 else self._threads[number % len(self._threads)]
-            own = Parcel({at: values[number] for at, values in varying.items()})
             where = {"key": (name, number), "workers": [worker], "allow_other_workers": True}
             future = self._client.submit(tasks.run, shared, own, *(each.future for each in given), **where)
             handles.append(_Handle(future, worker))
@@ -68,11 +75,7 @@ class DaskCluster:
         """Fetch results a few at a time, so that they need not all be in memory."""
         for first in range(0, len(handles), FETCHED_TOGETHER):
             futures = [handle.future for handle in handles[first : first + FETCHED_TOGETHER]]
-            while not all(future.done() for future in futures):
-                try:
-                    wait(futures, timeout=CHECK_SECONDS)
-                except TimeoutError:
-                    self._await_workers()
+            self._wait(futures)
             try:
                 found = self._client.gather(futures)
             except Unavailable as error:
@@ -80,6 +83,23 @@ class DaskCluster:
                     "A Dask worker cannot read the database. Check its RANKWISE_DATABASE_URL."
                 ) from error
             yield from found
+
+    def _wait(self, futures: list[Future]) -> None:
+        """Dask's own `wait` times out by an exception, whose traceback would keep callers' arrays alive."""
+        began = checked = time.monotonic()
+        while not all(future.done() for future in futures):
+            time.sleep(min(MIN_PAUSE + (time.monotonic() - began) / 50, MAX_PAUSE))
+            if time.monotonic() > checked + CHECK_SECONDS:
+                self._await_workers()
+                checked = time.monotonic()
+
+    def _make_room(self, size: int) -> None:
+        """Dask keeps finished tasks' arguments in reference cycles, which are collected too seldom."""
+        self._garbage += size
+        if self._garbage > MAX_GARBAGE_BYTES:
+            self._client.run_on_scheduler(gc.collect)
+            self._client.run(gc.collect, on_error="ignore")
+            self._garbage = size
 
     def _await_workers(self) -> list[str]:
         """A worker's address for each of the cluster's threads."""

@@ -5,13 +5,13 @@ It serves users and items, in training and in fold-in. Its small matrices are ad
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise, starmap
 
 import numpy as np
 from numpy.typing import NDArray
 
 from app.linalg import simd
 from app.linalg.jit import Matrix, OutMatrix, OutVector, Vector, kernel
-from app.linalg.partitions import joined
 from app.linalg.shards import entry_shards, sum_shards
 from app.linalg.simd import LANES, aligned
 from app.linalg.sparse import Csr, SparseRows, Table
@@ -100,15 +100,16 @@ def relative_noise(
 def solve(
     rows: Table, other: Factors, means: NDArray[np.float32], precision: NDArray[np.float32], noise: float
 ) -> Solution:
-    """The posterior of every row. `means` (n, d) and `precision` (d, d) are the prior's. `means` may be
-    overwritten."""
-    parts = list(rows.gather(_solve_partition, other, rows.by_rows(means), precision, noise))
-    return Solution(
-        joined(part.means for part in parts),
-        joined(part.variances for part in parts),
-        joined(part.errors for part in parts),
-        np.sum([part.covariance for part in parts], axis=0),
-    )
+    """The posterior of every row. `means` (n, d) and `precision` (d, d) are the prior's. `means` is
+    overwritten with the posterior's."""
+    parts = rows.gather(_solve_partition, other, rows.by_rows(means), precision, noise)
+    if len(rows.bounds) == 2:
+        return next(parts)
+    variances, errors, covariances = np.empty_like(means), np.empty(rows.height, np.float32), []
+    for own, part in zip(starmap(slice, pairwise(rows.bounds)), parts, strict=True):
+        means[own], variances[own], errors[own] = part.means, part.variances, part.errors
+        covariances.append(part.covariance)
+    return Solution(means, variances, errors, np.sum(covariances, axis=0))
 
 
 def _solve_partition(
