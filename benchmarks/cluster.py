@@ -8,6 +8,7 @@ import argparse
 import re
 import subprocess
 import sys
+from collections import Counter
 from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,6 +19,7 @@ from distributed import Client
 from app.store import datasets, fits, models
 from app.store.database import Database
 from app.store.migrate import migrate
+from app.timestamps import SECOND
 from benchmarks.scale import generate_csv, gigabytes
 from tests.processes import RANKWISE, Processes, eventually, free_port
 
@@ -34,8 +36,9 @@ def load_once(processes: Processes, database: Database, name: str, millions: int
 
 def cold_fit(
     processes: Processes, database: Database, name: str, workers: int
-) -> tuple[Any, dict[str, float]]:
-    """The model's summary, and each process's peak. With no `workers`, the fit is local."""
+) -> tuple[Any, float, dict[str, float], Counter[str | None]]:
+    """The model's summary, the fit's seconds, each process's peak, and about what each stage sent."""
+    sent: Counter[str | None] = Counter({"before": loopback_gigabytes()})
     with database.write() as connection:
         models.withdraw(connection, dataset := datasets.get(connection, name, lock=True))
         job = fits.request(connection, dataset)
@@ -43,6 +46,7 @@ def cold_fit(
     def is_over() -> bool:
         with database.read() as connection:
             fit = fits.get(connection, dataset, job.id)
+        sent[fit.stage] += loopback_gigabytes() - sent.total()
         if fit.error:
             raise SystemExit(fit.error)
         return fit.finished_at is not None
@@ -63,7 +67,9 @@ def cold_fit(
     for process in started.values():
         process.kill()
     with database.read() as connection:
-        return models.published(connection, dataset)[0].summary, peaks
+        fit = fits.get(connection, dataset, job.id)
+        seconds = (fit.finished_at - fit.started_at) / SECOND
+        return models.published(connection, dataset)[0].summary, seconds, peaks, sent
 
 
 def loopback_gigabytes() -> float:
@@ -86,17 +92,16 @@ def main() -> int:
         processes.environment |= {"RANKWISE_LEASE_SECONDS": "60", "RANKWISE_LOG_LEVEL": "warning"}
         load_once(processes, database, name, arguments.millions)
         for workers in arguments.workers:
-            sent = loopback_gigabytes()
-            summary, peaks = cold_fit(processes, database, name, workers)
-            seconds, quality = sum(summary["seconds"].values()), summary["quality"]
+            summary, seconds, peaks, sent = cold_fit(processes, database, name, workers)
+            summary["seconds"]["publish"] = seconds - sum(summary["seconds"].values())
+            quality = summary["quality"]
             results[workers] = seconds, max(peaks.values())
             print(f"{summary['engine']}, {workers} workers, {summary['ratings']:,} ratings: {seconds:.1f} s")
             print(f"  RMSE {quality['ratings']['rmse']:.4f}, NDCG@10 {quality['lists']['ndcg']:.4f}")
             print("  peaks in GB:", ", ".join(f"{role} {peak:.2f}" for role, peak in peaks.items()))
-            print(f"  model {summary['bytes'] / 1e9:.2f} GB, loopback {loopback_gigabytes() - sent:.1f} GB")
-            print(
-                "  stages in s:", ", ".join(f"{k} {v:.1f}" for k, v in summary["seconds"].items()), flush=True
-            )
+            print(f"  the model takes {summary['bytes'] / 1e9:.2f} GB")
+            for stage, taken in summary["seconds"].items():
+                print(f"  {stage}: {taken:.1f} s, {sent[stage]:.1f} GB over loopback", flush=True)
     for workers, (seconds, peak) in results.items():
         if workers and (local := results.get(0)):
             print(f"{workers} workers: {seconds / local[0]:.2f}x the time, {peak / local[1]:.0%} of the peak")
