@@ -8,7 +8,7 @@ run: .venv/installed  ## Serve on http://127.0.0.1:8000, with SQLite
 	$(BIN)/rankwise serve
 
 test: setup  ## PostgreSQL is tested too if RANKWISE_TEST_POSTGRESQL_URL is set
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 3 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check .

@@ -17,8 +17,12 @@ Dense = NDArray[np.floating]
 _Panel = NDArray[np.float32]
 
 
-# A dense factor with a row for each user goes to a cluster this many numbers at a time.
-MAX_NUMBERS = 2**24
+MAX_NUMBERS = 2**23
+
+
+def columns_at_once(rows: int) -> int:
+    """How wide a dense factor may be, to take little memory here and on its way to a cluster."""
+    return LANES * max(MAX_NUMBERS // LANES // max(rows, 1), 1)
 
 
 def times(matrix: Table, dense: Dense) -> NDArray[np.float32]:
@@ -28,7 +32,7 @@ def times(matrix: Table, dense: Dense) -> NDArray[np.float32]:
 
 def transposed_times(matrix: Table, dense: Dense) -> NDArray[np.float32]:
     """Aᵀ X: (height, k) to (width, k)."""
-    step = LANES * max(MAX_NUMBERS // LANES // max(len(dense), 1), 1)
+    step = columns_at_once(len(dense))
     blocks = (dense[:, first : first + step] for first in range(0, max(dense.shape[1], 1), step))
     return np.hstack([matrix.sum(_transposed_times, matrix.by_rows(block)) for block in blocks])
 

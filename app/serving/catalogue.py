@@ -218,9 +218,13 @@ class ItemFilter:
     candidates: Sequence[str] | None = None
     conditions: Sequence[Condition] = ()
 
-    def passing(self, catalogue: Catalogue, source: int | None = None) -> NDArray[np.bool_]:
-        """A mask, by item key, of those that pass, whether or not they may be shown. `source` is the key of
-        the item that a list is about."""
+    @property
+    def names_items(self) -> bool:
+        """Whether it goes by tags or by names."""
+        return bool(self.tags or self.without_tags or self.exclude) or self.candidates is not None
+
+    def passing(self, catalogue: Catalogue) -> NDArray[np.bool_]:
+        """A mask, by item key, of those that the tags and names let pass, shown or not."""
         passing = np.ones(len(catalogue), bool)
         for tag in self.tags:
             passing &= catalogue.mask(catalogue.tagged.get(tag, NO_KEYS))
@@ -230,6 +234,4 @@ class ItemFilter:
             passing &= ~catalogue.mask(catalogue.keys(self.exclude))
         if self.candidates is not None:
             passing &= catalogue.mask(catalogue.keys(self.candidates))
-        for condition in self.conditions:
-            passing &= condition.holds(catalogue.attributes, source)
         return passing

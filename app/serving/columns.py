@@ -1,5 +1,6 @@
 """Items' metadata in memory, as typed columns for filters and rules. A column is made at its first use."""
 
+import itertools
 import re
 import threading
 from collections import Counter, defaultdict
@@ -17,6 +18,7 @@ NO_TEXT, NESTED = -1, -2
 COLUMNS_KEPT = 64
 _NUMBER = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*", re.ASCII)
 _EXACT = 2**53
+_versions = itertools.count()
 
 
 def typed(value: Any) -> Scalar:
@@ -50,6 +52,8 @@ class Column:
         self._listed_by: dict[float | str, set[int]] = defaultdict(set)
         self._arrays: dict[float | str, NDArray[np.int32]] = {}
         self._lists_lock = threading.Lock()
+        self.version = next(_versions)
+        """No other column, nor this one before a change, has the same."""
 
     def put(self, key: int, old: Any, new: Any) -> None:
         """Replace one item's value."""
@@ -68,6 +72,7 @@ class Column:
                     self._arrays.pop(member, None)
                     if not self._listed_by[member]:
                         del self._listed_by[member]
+        self.version = next(_versions)
 
     def equal_to(self, value: float | str) -> NDArray[np.bool_]:
         """Which items have exactly this value."""

@@ -95,6 +95,11 @@ class Condition:
         """The names that are read of every item."""
         return {name for name, of_source, _ in self.names if not of_source}
 
+    @property
+    def reads_source(self) -> bool:
+        """Whether it depends on the item that a list is about."""
+        return any(of_source for _, of_source, _ in self.names)
+
     def check(self, attributes: Attributes, *, has_source: bool) -> None:
         """Refuse a name that no item has, and a `source` where there is none."""
         for name, of_source, place in self.names:
@@ -279,8 +284,9 @@ def _is_null(value: _Value) -> Any:
 def _compare(left: _Value, sign: str, right: _Value) -> Any:
     if isinstance(right, Column) and not isinstance(left, Column):
         left, sign, right = right, _MIRRORED[sign], left
-    if sign == "=" and isinstance(left, Column) and isinstance(right, float | str):
-        return left.equal_to(right)
+    if sign in ("=", "!=") and isinstance(left, Column) and isinstance(right, float | str):
+        equal = left.equal_to(right)
+        return equal if sign == "=" else (_is_text(left) | ~np.isnan(left.numbers)) & ~equal
     holds, first, second = _COMPARISONS[sign], _numbers(left), _numbers(right)
     found = (first < second) | (first > second) if sign == "!=" else holds(first, second)
     texts = _is_text(left), _is_text(right)

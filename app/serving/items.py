@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from app import timestamps
 from app.data.interactions import ABSENT, Index
+from app.linalg.jit import read_only
 from app.linalg.topk import gathered
 from app.models.affinity import Affinity
 from app.models.content.affinity import ColdTargets, cold_affinities
@@ -18,8 +19,11 @@ from app.models.content.similarity import Similarity
 from app.models.popularity import TRUSTED_SUPPORT, Popularity, default_min_support
 from app.models.sources import Sources
 from app.serving.catalogue import Catalogue, ItemFilter
+from app.serving.conditions import Condition
 
 Positions = NDArray[np.int32]
+
+MASKS_KEPT = 16
 
 
 class ItemIndex:
@@ -53,6 +57,7 @@ class ItemIndex:
         self.has_cold_rows = len(self.cold) > len(newer)
         """Whether any of the model's own items is cold."""
         self._available: tuple[NDArray[np.bool_], float] = (np.empty(0, bool), -np.inf)
+        self._masks: dict[str, tuple[list[int], NDArray[np.bool_]]] = {}
         self._cold_targets: ColdTargets | None = None
         self._public: tuple[ItemIndex, int] | None = None
         self.blends = self._fit_blends((floor > 0, support is None)) if len(self.cold) else None
@@ -95,10 +100,28 @@ class ItemIndex:
             until = self.catalogue.next_expiry()
             available = self.by_position(self.catalogue.available())
             self._available = available, until
-        if not filters:
-            return available.copy()
-        passing = reduce(np.logical_and, (only.passing(self.catalogue, source) for only in filters))
-        return available & self.by_position(passing)
+        eligible = available.copy()
+        for only in filters:
+            if only.names_items:
+                eligible &= self.by_position(only.passing(self.catalogue))
+            for condition in only.conditions:
+                eligible &= self.holding(condition, source)
+        return eligible
+
+    def holding(self, condition: Condition, source: int | None) -> NDArray[np.bool_]:
+        """The positions for which a condition is true. A few masks are kept until their columns change."""
+        attributes = self.catalogue.attributes
+        if condition.reads_source:
+            return self.by_position(condition.holds(attributes, source))
+        versions = [attributes.column(name).version for name, _, _ in condition.names]
+        if not (kept := self._masks.get(condition.text)) or kept[0] != versions:
+            kept = self._masks[condition.text] = (
+                versions,
+                read_only(self.by_position(condition.holds(attributes))),
+            )
+            for oldest in list(self._masks)[:-MASKS_KEPT]:
+                self._masks.pop(oldest, None)
+        return kept[1]
 
     def by_position(self, by_key: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """A mask of item keys as one of positions."""

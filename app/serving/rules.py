@@ -56,8 +56,7 @@ class Boosted:
         items, self._scorer = context.items, scorer
         self.basis: Basis = scorer.basis
         self.floor, self._keys, self._sunk = scorer.floor, items.positions.keys, rules.sunk
-        attributes = items.catalogue.attributes
-        self._boosts = [(items.by_position(when.holds(attributes, source)), by) for when, by in rules.boosts]
+        self._boosts = [(items.holding(when, source), by) for when, by in rules.boosts]
 
     def candidates(self, eligible: Mask, count: int) -> Candidates:
         """The best of each combination of boosts."""

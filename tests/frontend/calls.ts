@@ -41,6 +41,7 @@ assert.deepEqual([imported.accepted, imported.errors.length], [5, 0]);
 const catalogue = new Blob(["item,tags,brand\n1,red|sale,x\n2,red,x\n3,red|sale,y\n"]);
 await ok(api.POST(`${D}/import/items`, { params, body: catalogue, bodySerializer }));
 assert.match(await ok(api.GET(`${D}/export`, { params, parseAs: "text" })), /^user,item,rating/);
+await ok(api.POST(`${D}/fits`, { params: { path, query: { wait: true } } }));
 
 // A list in a query is repeated, and an object is JSON text.
 const names = (list: components["schemas"]["RankedList"]) => list.items.map(({ item }) => item);

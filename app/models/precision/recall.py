@@ -4,9 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.linalg.jit import Matrix, OutMatrix, kernel
-from app.linalg.products import times
+from app.linalg.products import columns_at_once, times
 from app.linalg.shards import even_shards, map_shards
-from app.linalg.simd import LANES
 from app.linalg.sparse import Table
 from app.linalg.svd import reciprocals
 from app.linalg.topk import insert
@@ -34,8 +33,9 @@ def neighbor_recall(rows: Table, vectors: NDArray[np.float32], seed: int = 0) ->
     )
     found = np.concatenate(shards)
     hits, wanted = np.zeros(vectors.shape[1]), 0
-    for first in range(0, len(anchors), LANES):
-        batch = anchors[first : first + LANES]
+    step = columns_at_once(max(rows.height, rows.width))
+    for first in range(0, len(anchors), step):
+        batch = anchors[first : first + step]
         dots = times(rows, rows.take(batch).to_dense().T * scales[batch].astype(np.float32))
         for position, anchor in enumerate(batch):
             cosines = np.append(dots[:, position] * scales, 0)  # the 0 answers for row -1, an empty position
