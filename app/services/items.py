@@ -152,6 +152,8 @@ async def list_items(call: Call, dataset: str, query: ItemSearch) -> Items:
             else catalogue.available()
         )
         eligible = only.passing(catalogue) & offered
+        for condition in only.conditions:
+            eligible &= condition.holds(catalogue.attributes)
         if query.q:
             found = catalogue.search(query.q, eligible)
             positions = np.array(sorted(match * _KEYS + key for key, match in found.items()), np.int64)

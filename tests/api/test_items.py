@@ -119,3 +119,10 @@ def test_a_search_puts_exact_ids_and_titles_first_and_ignores_punctuation(servic
         "gone": "",
     }.items():
         assert listed(service.get("/items", q=words)) == list(found)
+
+
+def test_the_catalogue_is_listed_by_a_filter(service):
+    service.post(
+        "/items", [{"item": name, "metadata": {"price": price}} for name, price in (("a", 1), ("b", 9))]
+    )
+    assert [entry["item"] for entry in service.get("/items", filter="price > 5")["items"]] == ["b"]
