@@ -89,7 +89,7 @@ def dated_count(log: Log) -> int:
 
 def _between(log: Interactions, start: int, stop: int) -> Interactions:
     times = log.all_times()
-    return log.where((times >= start) & (times < stop))
+    return log.where((times < stop) & (times >= start) if start > UNDATED else times < stop)
 
 
 def _dated_count(log: Interactions) -> int:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from app.linalg.products import times
 from app.linalg.randomized import rough_projections
+from app.linalg.shards import even_shards, map_shards
 from app.linalg.simd import LANES
 from app.linalg.sparse import SparseRows, Table
 from app.linalg.svd import reciprocals
@@ -20,7 +21,7 @@ from app.models.popularity import default_min_support
 HELD_SHARE, NEIGHBORS = 0.1, 10
 MIN_ANCHORS, MAX_ANCHORS = 30, 512
 # A larger table is measured on a sample of its users.
-MAX_RATINGS, MAX_USERS = 1_500_000, 50_000
+MAX_RATINGS, MAX_USERS = 1_100_000, 50_000
 # Stricter than usual, since the best of several ranks is partly lucky.
 Z_99 = 2.58
 NEGLIGIBLE_LOSS = 0.01
@@ -78,8 +79,14 @@ def _grade(
     if len(eligible) <= 2 * NEIGHBORS or len(anchors) < MIN_ANCHORS:
         return None
     vectors = vectors[eligible] / (np.abs(vectors).max() or 1)
-    batches = (anchors[first : first + 4 * LANES] for first in range(0, len(anchors), 4 * LANES))
-    grades = np.concatenate([_grade_batch(train, held, vectors, ranks, batch) for batch in batches])
+    batches = np.split(anchors, range(4 * LANES, len(anchors), 4 * LANES))
+
+    def grade(first: int, stop: int) -> NDArray[np.float64]:
+        return np.concatenate(
+            [_grade_batch(train, held, vectors, ranks, each) for each in batches[first:stop]]
+        )
+
+    grades = np.concatenate(map_shards(grade, even_shards(len(batches), vectors.size)))
     if len(grades) < MIN_ANCHORS:
         return None
     ndcg = grades.mean(axis=0)

@@ -13,6 +13,8 @@ from app.linalg.svd import MAX_DENSE_CELLS, reciprocals
 
 PROBES = LANES
 STEPS = 24
+# A large table's spectrum is smooth, and its steps are dear.
+LARGE_STEPS, LARGE_FROM = 12, 5_000_000
 
 
 def tail_sums(
@@ -43,7 +45,9 @@ def tail_sums(
         squares, weights = np.linalg.eigvalsh(gram.astype(np.float64))[known:], np.ones(size - known)
     else:
         signs = np.random.default_rng(seed).choice(np.array([-1, 1], np.float32), (PROBES, size))
-        squares, weights = _quadrature(apply, deflate, signs)
+        squares, weights = _quadrature(
+            apply, deflate, signs, LARGE_STEPS if tall.size >= LARGE_FROM else STEPS
+        )
     order = np.argsort(-squares)
     nodes = np.minimum(np.sqrt(np.maximum(squares[order], 0)) * matrix.unit, values[-1])
     counts = weights[order] * (size - known) / weights.sum()
@@ -52,19 +56,19 @@ def tail_sums(
 
 
 def _quadrature(
-    apply: Callable[[Rows], Rows], deflate: Callable[[Rows], Rows], probes: Rows
+    apply: Callable[[Rows], Rows], deflate: Callable[[Rows], Rows], probes: Rows, steps: int
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Stochastic Lanczos quadrature: nodes and weights distributed like the deflated eigenvalues."""
     current, masses = _normalised(deflate(probes))
     previous, coupling = np.zeros_like(current), np.zeros(PROBES)
-    tridiagonal = np.zeros((PROBES, STEPS + 1, STEPS))
-    for step in range(STEPS):
+    tridiagonal = np.zeros((PROBES, steps + 1, steps))
+    for step in range(steps):
         image = apply(current) - coupling[:, None].astype(np.float32) * previous
         diagonal = np.einsum("ij,ij->i", image, current)
         previous = current
         current, coupling = _normalised(deflate(image - diagonal[:, None] * current))
         tridiagonal[:, step, step], tridiagonal[:, step + 1, step] = diagonal, coupling
-    nodes, mixes = np.linalg.eigh(tridiagonal[:, :STEPS])
+    nodes, mixes = np.linalg.eigh(tridiagonal[:, :steps])
     return nodes.ravel(), ((masses[:, None] * mixes[:, 0]) ** 2).ravel()
 
 
