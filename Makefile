@@ -7,8 +7,9 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 run: .venv/installed  ## Serve on http://127.0.0.1:8000, with SQLite
 	$(BIN)/rankwise serve
 
+# Many tests start processes and wait for them, so bytecode is kept, and there are more runners than cores.
 test: setup  ## PostgreSQL is tested too if RANKWISE_TEST_POSTGRESQL_URL is set
-	$(BIN)/pytest -q -n 3 --dist loadfile
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n 3 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check .
