@@ -11,9 +11,8 @@ from app.data.timeline import between, dated_count, time_of_newest
 from app.linalg.partitions import joined
 from app.models.trend import fit_trend
 from app.models.worth import Worth
-from app.timestamps import SECOND, SENT_AT, UNDATED
+from app.timestamps import DAY, SENT_AT, UNDATED
 
-DAY = 86_400 * SECOND
 # A few rows that lie far ahead of all the rest do not set the clock. They are at most this share, and follow
 # a gap that is this long, and longer than the span of the fifth of the log before them.
 AHEAD_SHARE, AHEAD_GAP = 0.001, 30 * DAY

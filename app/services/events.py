@@ -1,7 +1,6 @@
 """Writing, listing and deleting events."""
 
 from datetime import datetime
-from functools import partial
 from typing import Annotated
 
 from pydantic import Field
@@ -10,8 +9,9 @@ from app.errors import Invalid
 from app.event_types import EventType
 from app.limits import MAX_BATCH
 from app.schemas import Answer, Id, Number, PastMoment, Schema, one_or_many
-from app.services import credentials, visitors
+from app.services import visitors
 from app.services.paging import Paged
+from app.services.ratings import write_batch
 from app.services.runtime import Call
 from app.store import datasets, events, interactions, keys, schema
 from app.store.writes import EventBatch, Written
@@ -76,10 +76,7 @@ async def write_events(call: Call, dataset: str, body: NewEvents) -> Written:
         sessions=[new.session for new in body],
         ids=[new.id for new in body],
     )
-    if call.visitor:
-        await call.run(partial(visitors.check_write, call.visitor, await call.context(dataset), batch))
-        batch.check = partial(credentials.check_still_valid, visitor=call.visitor)
-    return await call.runtime.write(dataset, batch)
+    return await write_batch(call, dataset, batch)
 
 
 def _guest(event: NewEvent) -> str:

@@ -60,6 +60,11 @@ async def write_ratings(call: Call, dataset: str, body: NewRatings) -> Written:
         [new.recommendation_id for new in body],
         by_token=call.visitor is not None,
     )
+    return await write_batch(call, dataset, batch)
+
+
+async def write_batch(call: Call, dataset: str, batch: WriteBatch) -> Written:
+    """Store one request's ratings or events, within a browser token's limits."""
     if call.visitor:
         await call.run(partial(visitors.check_write, call.visitor, await call.context(dataset), batch))
         batch.check = partial(credentials.check_still_valid, visitor=call.visitor)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app import timestamps
+from app.caches import drop_oldest
 from app.data.interactions import ABSENT, Index
 from app.linalg.jit import read_only
 from app.linalg.topk import gathered
@@ -119,8 +120,7 @@ class ItemIndex:
                 versions,
                 read_only(self.by_position(condition.holds(attributes))),
             )
-            for oldest in list(self._masks)[:-MASKS_KEPT]:
-                self._masks.pop(oldest, None)
+            drop_oldest(self._masks, MASKS_KEPT)
         return kept[1]
 
     def by_position(self, by_key: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from app.caches import drop_oldest
 from app.data.events import positive
 from app.data.interactions import Interactions, Type
 from app.linalg.partitions import joined
@@ -78,16 +79,14 @@ class ServedModel:
             counts = self.windows[days] = (
                 chart.users_within(log, days) if chart else np.zeros(log.width, np.int64)
             )
-            for oldest in list(self.windows)[:-SEARCHES_KEPT]:
-                self.windows.pop(oldest, None)
+            drop_oldest(self.windows, SEARCHES_KEPT)
         return counts
 
     def search(self, axis: Axis, rank: int) -> CosineSearch:
         """The search of one axis at one rank. Making it reads every vector, so the last few are kept."""
         if not (search := self.searches.get((axis, rank))):
             search = self.searches[axis, rank] = self.model.space.search(axis, rank)
-            for oldest in list(self.searches)[:-SEARCHES_KEPT]:
-                self.searches.pop(oldest, None)
+            drop_oldest(self.searches, SEARCHES_KEPT)
         return search
 
 

@@ -6,6 +6,7 @@ from timeit import repeat
 import numpy as np
 from numpy.typing import NDArray
 
+from app.caches import drop_oldest
 from app.models.neighbors import Axis, CosineSearch, Space
 
 NEIGHBORS, QUERIES, SHAPES_KEPT = 10, 5, 1000
@@ -28,8 +29,7 @@ def time_search(space: Space, axis: Axis) -> Line:
         search = space.search(axis, len(space.values))
         idle, whole = (_timed(search, np.full(shape[0], scanned)) for scanned in (False, True))
         _lines[shape] = idle, max(whole - idle, 0) / search.rank
-        for oldest in list(_lines)[:-SHAPES_KEPT]:
-            del _lines[oldest]
+        drop_oldest(_lines, SHAPES_KEPT)
     return _lines[shape]
 
 
