@@ -31,7 +31,7 @@ class Settings(BaseSettings):
     )
 
     database_url: str = Field(default="sqlite:///rankwise.db", repr=False)
-    database_pool_size: int = Field(default=DEFAULT_POOL_SIZE, ge=2)
+    database_pool_size: int = Field(default=DEFAULT_POOL_SIZE, ge=3)
     api_key: SecretStr | None = None
     host: str = "127.0.0.1"
     port: int = Field(default=DEFAULT_PORT, ge=1, le=65535)

@@ -1,7 +1,7 @@
 """What services run on: a process's shared resources, and one caller's use of them."""
 
 import asyncio
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Generic, TypeVar
@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 from anyio import to_thread
+from numpy.typing import NDArray
 
 from app.event_types import EventRole
 from app.services.list_buffer import ListBuffer
@@ -34,7 +35,7 @@ GATHERING_TURNS = 2
 THREADS_PER_SHARE = 6
 # Past these, scoring could hold the event loop for more than a millisecond or two.
 QUICK_ITEMS, QUICK_PAGE, QUICK_HISTORY = 100_000, 100, 5_000
-# The same for reading a user's interactions from a local database.
+# The same for reading a user's interactions.
 QUICK_ROWS = 1_000
 
 
@@ -46,10 +47,9 @@ class Batcher(Generic[Queue, Ask, Result]):
     """
 
     def __init__(
-        self, answer_all: Callable[[Queue, list[Ask]], Sequence[Result | Exception]], *, blocks: bool = True
+        self, answer_all: Callable[[Queue, list[Ask]], Awaitable[Sequence[Result | Exception]]]
     ) -> None:
-        """An `answer_all` that `blocks` runs in a thread."""
-        self._answer_all, self._blocks = answer_all, blocks
+        self._answer_all = answer_all
         self._waiting: dict[Queue, list[tuple[Ask, asyncio.Future[Result]]]] = {}
         self._tasks: dict[Queue, asyncio.Task[None]] = {}
 
@@ -79,9 +79,7 @@ class Batcher(Generic[Queue, Ask, Result]):
 
     async def _answers(self, queue: Queue, asks: list[Ask]) -> Sequence[Result | Exception]:
         try:
-            if self._blocks:
-                return await to_thread.run_sync(self._answer_all, queue, asks)
-            return self._answer_all(queue, asks)
+            return await self._answer_all(queue, asks)
         except Exception as error:
             return [error] * len(asks)
 
@@ -92,13 +90,13 @@ class Runtime:
     def __init__(self, settings: Settings, database: Database) -> None:
         self.database = database
         self.registry = Registry(database, settings.cache_dir, int(settings.model_memory_mb * 2**20))
-        self.states = Batcher(partial(datasets.read_states, database), blocks=not database.is_local)
+        self.states = Batcher(partial(datasets.read_states, database))
         # Waiting here takes no thread, so one tenant's slow model cannot use up the pool.
         self.loads: Batcher[int, None, tuple[Dataset, Loaded]] = Batcher(
-            lambda dataset_id, waiting: [self.registry.load(dataset_id)] * len(waiting)
+            lambda dataset_id, asks: to_thread.run_sync(lambda: [self.registry.load(dataset_id)] * len(asks))
         )
         self._writes: Batcher[tuple[str, type, int], writes.WriteBatch, writes.Written] = Batcher(
-            lambda queue, batches: writes.group_commit(database, queue[0], batches)
+            lambda queue, batches: to_thread.run_sync(writes.group_commit, database, queue[0], batches)
         )
         self.shares: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
         self.scenarios: dict[tuple[int, int, str], Scenario] = {}
@@ -190,21 +188,24 @@ class Call:
             keys, revisions = await self.run(partial(datasets.find_users, runtime.database, dataset, names))
         context = Context(dataset, loaded, keys, revisions, sent, public=self.visitor is not None)
 
-        def add_interactions() -> None:
-            context.add_interactions(interactions.read(runtime.database, dataset, changed))
-
         if len(changed := context.keys_to_read(everyone=exact)) or sent:
-            quick = len(sent) <= QUICK_PAGE and self._are_quick_to_read(dataset, changed.tolist())
-            await self.run(add_interactions, quick=quick)
+            await self._add_interactions(context, changed, quick=len(sent) <= QUICK_PAGE)
         if with_removed and loaded.served:
             revision = loaded.served.record.revision
             context.removed_users = await self.read(lambda c: users.removed_since(c, dataset, revision))
         return context
 
-    def _are_quick_to_read(self, dataset: Dataset, user_keys: list[int]) -> bool:
-        if len(user_keys) == 1 and self.database.is_local:
-            return users.has_at_most(self.database, dataset, user_keys[0], QUICK_ROWS)
-        return not user_keys
+    async def _add_interactions(self, context: Context, user_keys: NDArray[np.int32], *, quick: bool) -> None:
+        database, dataset = self.database, context.dataset
+        read = interactions.reading(database.dialect, dataset, user_keys)
+        if quick and len(user_keys):
+            quick = len(user_keys) == 1 and await users.has_at_most(
+                database, dataset, user_keys.item(), QUICK_ROWS
+            )
+        if quick:
+            context.add_interactions(await database.fetch_on_loop(read))
+        else:
+            await self.run(lambda: context.add_interactions(database.fetch(read)))
 
 
 def is_small(context: Context, size: int) -> bool:

@@ -3,11 +3,10 @@
 SQL that differs by database is in sqlite.py and postgresql.py, whose classes have the same members.
 """
 
-import logging
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from numpy.typing import NDArray
 from sqlalchemy import Connection as Connection
@@ -16,10 +15,10 @@ from sqlalchemy import Executable, Table, exc, make_url, select
 from app.errors import Conflict, Invalid, Unavailable
 from app.settings import DEFAULT_POOL_SIZE, Settings
 from app.store import schema
+from app.store.outages import all_busy, failed
 from app.store.postgresql import Postgresql
+from app.store.reads import Read, Result
 from app.store.sqlite import Sqlite
-
-log = logging.getLogger(__name__)
 
 Dialect = Sqlite | Postgresql
 Values = NDArray[Any] | Sequence[Any]
@@ -52,7 +51,7 @@ class Database:
         else:
             raise _bad_url()
         self.is_local = isinstance(self.dialect, Sqlite)
-        """Whether a point read needs no network, and so takes less time than waking a thread."""
+        """Whether a short read() needs no network, and so takes less time than waking a thread."""
         self.dialect.engine.update_execution_options(rankwise_dialect=self.dialect)
         self._readers = threading.Semaphore(self.dialect.readers)
 
@@ -78,6 +77,24 @@ class Database:
             # A read-only PostgreSQL refuses FOR UPDATE, even of no rows.
             connection.execute(select(schema.datasets.c.id).limit(0).with_for_update()).all()
 
+    def fetch(self, read: Read[Result]) -> Result:
+        """Make a read in this thread. It does not queue behind the blocks of read()."""
+        try:
+            statement = next(read)
+            while True:
+                statement = read.send(self.dialect.point_read(*statement))
+        except StopIteration as end:
+            return cast(Result, end.value)
+
+    async def fetch_on_loop(self, read: Read[Result]) -> Result:
+        """Make a read on the event loop, which it must not hold for more than a millisecond."""
+        try:
+            statement = next(read)
+            while True:
+                statement = read.send(await self.dialect.point_read_on_loop(*statement))
+        except StopIteration as end:
+            return cast(Result, end.value)
+
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """A connection on which each statement sees the latest commit.
@@ -85,7 +102,7 @@ class Database:
         The block may call write(). It must not wait for another read(), nor may a write()'s block.
         """
         if not self._readers.acquire(timeout=POOL_WAIT_SECONDS):
-            raise _pool_busy()
+            raise all_busy()
         try:
             with self._connect() as connection:
                 yield connection
@@ -117,13 +134,11 @@ class Database:
             with self.dialect.engine.connect() as connection:
                 yield connection
         except exc.TimeoutError as error:
-            raise _pool_busy() from error
+            raise all_busy() from error
         except exc.DBAPIError as error:
             if not isinstance(error, exc.OperationalError) and not error.connection_invalidated:
                 raise
-            log.warning("The database failed: %s", error.orig)
-            detail = "The database is down or read-only, or its disk is full. Try again."
-            raise Unavailable("database_unavailable", detail) from error
+            raise failed(error.orig) from error
 
 
 def dialect_of(connection: Connection) -> Dialect:
@@ -183,11 +198,6 @@ def tuples_of(connection: Connection, query: Executable) -> list[Any]:
 def cause_of(error: exc.DBAPIError) -> str:
     """The driver's reason for an error, on one line and without the statement."""
     return str(error.orig).partition("\n")[0]
-
-
-def _pool_busy() -> Unavailable:
-    log.warning("No database connection came free in %d s", POOL_WAIT_SECONDS)
-    return Unavailable("database_unavailable", "All connections to the database are busy. Try again.")
 
 
 def _bad_url() -> Invalid:

@@ -106,7 +106,7 @@ def refuse_unknown(name: str) -> NoReturn:
     raise NotFound("dataset_not_found", f"There is no dataset {name!r}. The first write creates it.")
 
 
-def read_states(
+async def read_states(
     database: Database, secret_and_name: tuple[str | None, str | None], users: Sequence[str | None]
 ) -> list[RequestState]:
     """In one query: an API key, a dataset's row, and the key and revision of each of some of its users."""
@@ -116,7 +116,7 @@ def read_states(
         f" LEFT JOIN api_keys AS k ON k.digest = {sql.placeholder} LEFT JOIN datasets AS d ON"
         f" d.name = {sql.placeholder}"
     )
-    ((found, *row),) = sql.point_read(
+    ((found, *row),) = await sql.point_read_on_loop(
         statement, (orjson.dumps(users).decode(), secret and digest(secret), name)
     )
     key_row, dataset_row = row[: len(_KEY_COLUMNS)], row[len(_KEY_COLUMNS) :]

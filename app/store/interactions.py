@@ -13,8 +13,9 @@ from app import timestamps
 from app.data.interactions import Type
 from app.event_types import EventRole
 from app.store import event_ids, schema, users
-from app.store.database import Database, lookup, tuples_of
+from app.store.database import Database, Dialect, lookup, tuples_of
 from app.store.datasets import Dataset
+from app.store.reads import Read
 from app.store.schema import events, ratings
 
 Entries = NDArray[np.void]
@@ -62,31 +63,44 @@ def user_blocks(dataset: Dataset) -> list[NDArray[np.int32]]:
 def read(database: Database, dataset: Dataset, user_keys: NDArray[np.int32], since: int = 0) -> Entries:
     """The ratings and events of some distinct users that were written after the revision `since`, but for
     the events that are ignored."""
+    return database.fetch(reading(database.dialect, dataset, user_keys, since))
+
+
+def read_ratings(database: Database, dataset: Dataset, user_keys: NDArray[np.int32]) -> Entries:
+    """`read`, without events."""
+    return database.fetch(_reading_ratings(database.dialect, dataset, user_keys, 0))
+
+
+def reading(sql: Dialect, dataset: Dataset, user_keys: NDArray[np.int32], since: int = 0) -> Read[Entries]:
+    """`read`, for the event loop too."""
     if not len(user_keys):
         return np.empty(0, ENTRY)
     if dataset.events:
-        return _read_events(database, dataset, user_keys, since)
-    rated = read_ratings(database, dataset, user_keys, since)
+        return (yield from _reading_events(sql, dataset, user_keys, since))
+    rated = yield from _reading_ratings(sql, dataset, user_keys, since)
     if not dataset.event_count:
         return rated
-    return np.concatenate([rated, _read_events(database, dataset, user_keys, since)], dtype=ENTRY)
+    tracked = yield from _reading_events(sql, dataset, user_keys, since)
+    # As bytes, since numpy takes longer to match up the fields than to read a user.
+    return np.concatenate([rated.view(np.uint8), tracked.view(np.uint8)]).view(ENTRY)
 
 
-def read_ratings(
-    database: Database, dataset: Dataset, user_keys: NDArray[np.int32], since: int = 0
-) -> Entries:
-    """`read`, without events."""
+def _reading_ratings(
+    sql: Dialect, dataset: Dataset, user_keys: NDArray[np.int32], since: int
+) -> Read[Entries]:
     columns = ("item_key", "rating", "timestamp")
-    found = database.dialect.scan(ratings, dataset.id, user_keys.tolist(), since, columns)
+    found = yield from sql.scan(ratings, dataset.id, user_keys.tolist(), since, columns)
     entries = np.empty(len(found[0]), ENTRY)
     entries["user"], entries["item"], entries["value"], entries["time"] = found
     entries["type"], entries["session"] = Type.RATING, 0
     return entries
 
 
-def _read_events(database: Database, dataset: Dataset, user_keys: NDArray[np.int32], since: int) -> Entries:
+def _reading_events(
+    sql: Dialect, dataset: Dataset, user_keys: NDArray[np.int32], since: int
+) -> Read[Entries]:
     columns = ("item_key", "weight", "timestamp", "session_hash", "type_hash")
-    *found, type_hashes = database.dialect.scan(events, dataset.id, user_keys.tolist(), since, columns)
+    *found, type_hashes = yield from sql.scan(events, dataset.id, user_keys.tolist(), since, columns)
     entries = np.empty(len(type_hashes), ENTRY)
     entries["user"], entries["item"], entries["value"], entries["time"], entries["session"] = found
     entries["type"] = _roles(dataset, type_hashes)

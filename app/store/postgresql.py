@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import orjson
@@ -14,9 +14,17 @@ from sqlalchemy.dialects import postgresql
 from sqlalchemy.engine import ExceptionContext
 
 from app.errors import Conflict
+from app.store.async_pool import AsyncPool
+from app.store.outages import all_busy, failed
+from app.store.reads import Read
+
+if TYPE_CHECKING:
+    from psycopg import AsyncConnection
 
 # Without these, a server that has vanished is waited for until TCP gives up.
 _DEFAULTS = {"connect_timeout": "5", "keepalives_idle": "10", "tcp_user_timeout": "30000"}
+_ENCODING = {"client_encoding": "utf8"}
+_SERVING = "SELECT pg_backend_pid()"
 _READ_ONLY_SQLSTATE = "25006"
 _SCHEMA_LOCK = int.from_bytes(b"rankwise")
 # For each type of column: the function that gives its bytes, and how numpy reads them.
@@ -49,21 +57,34 @@ class Postgresql:
     def __init__(
         self, url: URL, options: Mapping[str, Any], connect: Callable[[], AbstractContextManager[Connection]]
     ) -> None:
-        url = url.set(drivername="postgresql+psycopg", query=_DEFAULTS | dict(url.query))
-        self.engine = create_engine(url, max_overflow=0, connect_args={"client_encoding": "utf8"}, **options)
+        url = url.set(drivername="postgresql+psycopg", query=_DEFAULTS | dict(url.query) | _ENCODING)
+        on_loop = max(1, options["pool_size"] // 4)
+        in_threads = options["pool_size"] - on_loop
+        self.engine = create_engine(url, max_overflow=0, **{**options, "pool_size": in_threads})
         self.insert: Any = postgresql.insert
         # With part of the pool kept from long reads, they can neither starve writes and point reads nor
         # deadlock.
-        self.readers: int = options["pool_size"] * 3 // 4
+        self.readers: int = in_threads * 3 // 4
         self._connect = connect
+        # If one connection is cut, so are the others to that server.
+        self._on_loop = AsyncPool(self._connect_on_loop, self.close, on_loop, options["pool_timeout"])
         event.listen(self.engine, "connect", _prepare_only_if_direct, insert=True)
-        event.listen(self.engine, "handle_error", _reconnect_if_read_only)
+        event.listen(self.engine, "handle_error", self._reconnect_after_failover)
         event.listen(self.engine, "do_execute", _ask_for_binary)
 
     def point_read(self, statement: str, parameters: Sequence[object]) -> list[Any]:
         """One read that does not queue behind long ones."""
-        with self._connect() as connection:
+        with self._connect() as connection, self.receiving_bytes(connection):
             return _fetch(connection, statement, parameters)
+
+    async def point_read_on_loop(self, statement: str, parameters: Sequence[object]) -> list[Any]:
+        """The same on the event loop, which does other work while it waits."""
+        try:
+            return await self._on_loop.read(statement, parameters)
+        except TimeoutError as error:
+            raise all_busy() from error
+        except self.engine.dialect.loaded_dbapi.OperationalError as error:
+            raise failed(error) from error
 
     def upsert(
         self,
@@ -106,18 +127,11 @@ class Postgresql:
 
     def scan(
         self, table: Table, dataset_id: int, user_keys: list[int], since: int, columns: Sequence[str]
-    ) -> list[NDArray[Any]]:
+    ) -> Read[list[NDArray[Any]]]:
         """Read some users' rows. Each user comes as one row of bytes, since rows are what costs."""
-        kinds = {name: _BINARY[type(table.c[name].type)] for name in columns}
-        row = " || ".join(f"{send}({name})" for name, (send, _) in kinds.items())
-        statement = (
-            f"SELECT (SELECT coalesce(string_agg({row}, ''), '') FROM {table.name}"
-            f" WHERE {_OF_DATASET} AND user_key = wanted.key AND revision > %s)"
-            " FROM unnest(%s::integer[]) WITH ORDINALITY AS wanted (key, n) ORDER BY wanted.n"
-        )
-        with self._connect() as connection, self.receiving_bytes(connection):
-            runs = [run for (run,) in _fetch(connection, statement, (dataset_id, since, user_keys))]
-        rows = np.frombuffer(b"".join(runs), np.dtype([(name, kind) for name, (_, kind) in kinds.items()]))
+        statement, kind = _scan_sql(table, tuple(columns))
+        runs = [run for (run,) in (yield statement, (dataset_id, since, _as_array(np.array(user_keys))))]
+        rows = np.frombuffer(b"".join(runs), kind)
         return [
             np.repeat(user_keys, [len(run) // rows.itemsize for run in runs]),
             *(rows[c] for c in columns),
@@ -154,22 +168,35 @@ class Postgresql:
 
     def close(self) -> None:
         """Close every connection."""
+        self._on_loop.close()
         self.engine.dispose()
+
+    async def _connect_on_loop(self) -> "AsyncConnection[Any]":
+        from psycopg import AsyncConnection  # On SQLite, a command need not wait for it.
+
+        _, arguments = self.engine.dialect.create_connect_args(self.engine.url)
+        connection = await AsyncConnection.connect(autocommit=True, **arguments)
+        _allow_preparing(connection, await (await connection.execute(_SERVING, prepare=False)).fetchone())
+        return connection
+
+    def _reconnect_after_failover(self, context: ExceptionContext) -> None:
+        """Drop both pools: their sessions would stay read-only, or on the demoted server."""
+        if getattr(context.original_exception, "sqlstate", None) == _READ_ONLY_SQLSTATE:
+            context.is_disconnect = True
+        if context.is_disconnect:
+            self._on_loop.close()
 
 
 def _prepare_only_if_direct(connection: Any, _record: object) -> None:
-    """A prepared statement belongs to one session, which a pooler such as PgBouncer changes between
-    transactions. A pooler shows itself by announcing a process id that is not the server's."""
-    (serving,) = connection.execute("SELECT pg_backend_pid()", prepare=False).fetchone()
-    if serving != connection.info.backend_pid:
-        connection.prepare_threshold = None
+    _allow_preparing(connection, connection.execute(_SERVING, prepare=False).fetchone())
     connection.rollback()
 
 
-def _reconnect_if_read_only(context: ExceptionContext) -> None:
-    """Drop the pool after a failover: its sessions would stay read-only, or on the demoted server."""
-    if getattr(context.original_exception, "sqlstate", None) == _READ_ONLY_SQLSTATE:
-        context.is_disconnect = True
+def _allow_preparing(connection: Any, serving: object) -> None:
+    """A prepared statement belongs to one session, which a pooler such as PgBouncer changes between
+    transactions. A pooler shows itself by announcing a process id that is not the `serving` one."""
+    if serving != (connection.info.backend_pid,):
+        connection.prepare_threshold = None
 
 
 def _ask_for_binary(cursor: Any, _statement: str, _parameters: object, context: Any) -> None:
@@ -180,6 +207,19 @@ def _ask_for_binary(cursor: Any, _statement: str, _parameters: object, context: 
 def _fetch(connection: Connection, statement: str, parameters: Sequence[object]) -> list[Any]:
     with connection.exec_driver_sql(statement, tuple(parameters)) as result:
         return list(result.cursor.fetchall())
+
+
+@cache
+def _scan_sql(table: Table, columns: tuple[str, ...]) -> tuple[str, np.dtype[np.void]]:
+    """The statement of a scan, and the layout of a row in its bytes."""
+    kinds = {name: _BINARY[type(table.c[name].type)] for name in columns}
+    row = " || ".join(f"{send}({name})" for name, (send, _) in kinds.items())
+    statement = (
+        f"SELECT (SELECT coalesce(string_agg({row}, ''), '') FROM {table.name}"
+        f" WHERE {_OF_DATASET} AND user_key = wanted.key AND revision > %s)"
+        " FROM unnest(%s::integer[]) WITH ORDINALITY AS wanted (key, n) ORDER BY wanted.n"
+    )
+    return statement, np.dtype([(name, kind) for name, (_, kind) in kinds.items()])
 
 
 def _unnest(table: Table, columns: Mapping[str, Any]) -> tuple[str, list[Any]]:

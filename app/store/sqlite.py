@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from sqlalchemy import URL, Connection, Double, Table, create_engine, event
 from sqlalchemy.dialects import sqlite
 
 from app.errors import Conflict, Unavailable
+from app.store.outages import failed
+from app.store.reads import Read
 
 OLDEST_VERSION = (3, 35)  # the first with RETURNING
 WAIT_SECONDS = 30
@@ -65,7 +68,11 @@ class Sqlite:
             finally:
                 self._idle.append(connection)
         except sqlite3.OperationalError as error:
-            raise Unavailable("database_unavailable", f"The database failed: {error}. Try again.") from error
+            raise failed(error) from error
+
+    async def point_read_on_loop(self, statement: str, parameters: Sequence[object]) -> list[Any]:
+        """The same on the event loop. It waits for no writer, and takes less time than waking a thread."""
+        return self.point_read(statement, parameters)
 
     def upsert(
         self,
@@ -119,27 +126,20 @@ class Sqlite:
 
     def scan(
         self, table: Table, dataset_id: int, user_keys: list[int], since: int, columns: Sequence[str]
-    ) -> list[NDArray[Any]]:
+    ) -> Read[list[NDArray[Any]]]:
         """The user key and the numeric `columns` of these users' rows that changed after the revision
         `since`. Each user comes as one row of text, since rows are what costs, unless some float is too
         fine for that."""
         parameters = dataset_id, orjson.dumps(user_keys).decode(), since
-        asked = "user_key IN (SELECT value FROM json_each(?))"
-        source = f"FROM {table.name} WHERE dataset_id = ? AND {asked} AND revision > ?"
-        floats = [isinstance(table.c[name].type, Double) for name in columns]
-        printed = ", ".join(
-            f"group_concat({_in_steps(c) if real else c})" for c, real in zip(columns, floats, strict=True)
-        )
-        if rows := self.point_read(
-            f"SELECT user_key, count(*), {printed} {source} GROUP BY user_key", parameters
-        ):
+        as_text, as_rows, floats = _scan_sql(table, tuple(columns))
+        if rows := (yield as_text, parameters):
             users, counts, *texts = zip(*rows, strict=True)
             found = [np.fromstring(",".join(filter(None, runs)), np.int64, sep=",") for runs in texts]
             if len(set(map(len, found))) == 1:
                 values = (v / _STEPS_PER_UNIT if real else v for v, real in zip(found, floats, strict=True))
                 return [np.repeat(users, counts), *values]
-            rows = self.point_read(f"SELECT user_key, {', '.join(columns)} {source}", parameters)
-        exact = np.fromiter(rows, np.dtype(",".join("f8" if real else "i8" for real in [False, *floats])))
+            rows = yield as_rows, parameters
+        exact = np.fromiter(rows, [("", "f8" if real else "i8") for real in [False, *floats]])
         return [exact[name] for name in exact.dtype.names or ()]
 
     def receiving_bytes(self, connection: Connection) -> AbstractContextManager[None]:
@@ -215,6 +215,19 @@ def _configure(connection: sqlite3.Connection, _record: object) -> None:
         PRAGMA journal_size_limit = {64 * 2**20};
         """
     )
+
+
+@cache
+def _scan_sql(table: Table, columns: tuple[str, ...]) -> tuple[str, str, list[bool]]:
+    """The statements of a scan as text and as rows, and which of its columns are floats."""
+    asked = "user_key IN (SELECT value FROM json_each(?))"
+    source = f"FROM {table.name} WHERE dataset_id = ? AND {asked} AND revision > ?"
+    floats = [isinstance(table.c[name].type, Double) for name in columns]
+    printed = ", ".join(
+        f"group_concat({_in_steps(c) if real else c})" for c, real in zip(columns, floats, strict=True)
+    )
+    as_text = f"SELECT user_key, count(*), {printed} {source} GROUP BY user_key"
+    return as_text, f"SELECT user_key, {', '.join(columns)} {source}", floats
 
 
 def _in_steps(column: str) -> str:

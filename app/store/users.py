@@ -24,7 +24,7 @@ def names_of(connection: Connection, dataset: Dataset, keys: NDArray[np.int32]) 
     return [names.get(position) for position in range(len(keys))]
 
 
-def has_at_most(database: Database, dataset: Dataset, key: int, most: int) -> bool:
+async def has_at_most(database: Database, dataset: Dataset, key: int, most: int) -> bool:
     """Whether a user has up to `most` ratings, and up to as many events. It reads no more than those."""
     mark = database.dialect.placeholder
     beyond = " OR ".join(
@@ -32,7 +32,7 @@ def has_at_most(database: Database, dataset: Dataset, key: int, most: int) -> bo
         f" LIMIT 1 OFFSET {most})"
         for table in (ratings, events)
     )
-    return not database.dialect.point_read(f"SELECT {beyond}", (dataset.id, key) * 2)[0][0]
+    return not (await database.dialect.point_read_on_loop(f"SELECT {beyond}", (dataset.id, key) * 2))[0][0]
 
 
 def guest_keys(connection: Connection, dataset: Dataset) -> NDArray[np.int32]:

@@ -1,5 +1,6 @@
 """PostgreSQL as it is deployed: failing over, pooled, limited, and with other defaults."""
 
+import asyncio
 import os
 import shutil
 import subprocess
@@ -107,6 +108,44 @@ def test_a_read_only_spell_is_a_503_and_then_over(service, admin):
     assert service.stored("E")["Korean"] == 1
 
 
+def test_after_a_failover_the_event_loop_leaves_the_demoted_server_too(service, admin):
+    def reading_session():
+        return asyncio.run(service.database.dialect.point_read_on_loop("SELECT pg_backend_pid()", ()))
+
+    service.rate(*LUNCH)
+    admin.execute(f"ALTER DATABASE {admin.info.dbname} SET default_transaction_read_only = on")
+    service.database.close()
+    demoted = reading_session()
+    assert reading_session() == demoted
+    service.rate(("E", "Korean", 1), status=503)
+    assert reading_session() != demoted
+
+
+def test_one_failed_request_replaces_every_connection_that_a_restart_cut(service, admin):
+    service.load(two_camps())
+    crowd(service, clients=8)
+    others = "datname = current_database() AND pid != pg_backend_pid()"
+    admin.execute(f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE {others}")
+    assert service.http.get("/v1/datasets/shop/popular").status_code in (200, 503)
+    crowd(service, clients=8)
+
+
+def test_reads_on_the_event_loop_queue_for_a_connection_but_not_for_ever(database_url, monkeypatch):
+    async def three_at_once(seconds):
+        reads = (
+            database.dialect.point_read_on_loop("SELECT 1 FROM pg_sleep(%s)", [seconds]) for _ in range(3)
+        )
+        return await asyncio.gather(*reads, return_exceptions=True)
+
+    async def quick_and_slow():
+        return await three_at_once(0), await three_at_once(1.2)
+
+    monkeypatch.setattr(connections, "POOL_WAIT_SECONDS", 1)
+    with closing(Database(database_url)) as database:
+        quick, (*slow, refused) = asyncio.run(quick_and_slow())
+    assert (quick, slow, refused.code) == ([[(1,)]] * 3, [[(1,)]] * 2, "database_unavailable")
+
+
 def test_everything_works_through_pgbouncer_in_transaction_mode(pgbouncer, serving):
     with serving(pgbouncer) as service:
         service.upload("user,item,rating\n" + "".join(f"{u},{i},{r}\n" for u, i, r in two_camps()))
@@ -116,12 +155,16 @@ def test_everything_works_through_pgbouncer_in_transaction_mode(pgbouncer, servi
 
 
 def test_statements_are_prepared_unless_a_pooler_is_in_between(database_url, pgbouncer):
-    def prepared(url):
+    async def prepared(url):
         with closing(Database(url)) as database:
-            count = "SELECT count(*) FROM pg_prepared_statements"
-            return [database.dialect.point_read(count, ()) for _ in range(10)][-1] != [(0,)]
+            count, sql = "SELECT count(*) FROM pg_prepared_statements", database.dialect
+            counts = [sql.point_read(count, ()) + await sql.point_read_on_loop(count, ()) for _ in range(10)]
+            return [found > 0 for (found,) in counts[-1]]
 
-    assert (prepared(database_url), prepared(pgbouncer)) == (True, False)
+    assert (asyncio.run(prepared(database_url)), asyncio.run(prepared(pgbouncer))) == (
+        [True] * 2,
+        [False] * 2,
+    )
 
 
 def test_requests_queue_for_a_limited_role_whatever_the_default_isolation(role, admin, serving):
@@ -134,7 +177,7 @@ def test_requests_queue_for_a_limited_role_whatever_the_default_isolation(role, 
 
 
 def test_the_smallest_pool_fits_and_replaces_a_damaged_model_under_load(database_url, admin, serving):
-    with serving(database_url, database_pool_size=2) as service:
+    with serving(database_url, database_pool_size=3) as service:
         service.load(two_camps())
         service.fit()
         # The reader that finds the damage drops the model, in a write, while the others wait for it.

@@ -1,3 +1,5 @@
+import asyncio
+
 from app.store import datasets, users
 
 
@@ -7,6 +9,7 @@ def test_a_history_is_short_only_if_both_its_ratings_and_its_events_are(service)
     with service.database.read() as connection:
         dataset = datasets.get(connection, "shop")
     short = [
-        [users.has_at_most(service.database, dataset, key, most) for most in (2, 3, 4)] for key in (0, 1)
+        [asyncio.run(users.has_at_most(service.database, dataset, key, most)) for most in (2, 3, 4)]
+        for key in (0, 1)
     ]
     assert short == [[False, True, True], [False, False, True]]
