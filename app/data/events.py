@@ -6,16 +6,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.data.interactions import History, Interactions, Log, SameLog, Type
-from app.linalg.jit import Vector, kernel
+from app.linalg.jit import OutVector, Vector, kernel
 
 _RATING, _PURCHASE, _VIEW, _CART, _DISLIKE, _RETURN = map(int, Type)
 # With fewer stronger interactions than this, views are what there is to foresee.
 MIN_GOALS = 1000
 
 
-def is_taken(types: NDArray[np.uint8]) -> NDArray[np.bool_]:
+@kernel
+def is_taken(types: Vector[np.uint8]) -> NDArray[np.bool_]:
     """Which entries take their item off the user's lists: all but views and carts."""
     return (types < _VIEW) | (types > _CART)
+
+
+@kernel
+def strike_taken(eligible: OutVector[np.bool_], items: Vector[np.int32], types: Vector[np.uint8]) -> None:
+    """Clear the marks of the items that a user's entries have taken."""
+    for entry, taken in enumerate(is_taken(types)):
+        if not 0 <= items[entry] < len(eligible):
+            raise IndexError("no such item")
+        eligible[items[entry]] &= not taken
 
 
 def is_feedback(types: NDArray[np.uint8], *, events: bool) -> NDArray[np.bool_]:
@@ -34,7 +44,7 @@ def _count_stronger(log: Interactions) -> int:
 
 def standing(history: History) -> History:
     """A history with its returns applied, and without the dislikes that the user has gone back on."""
-    if history.types.max(initial=0) < _DISLIKE:
+    if _DISLIKE not in (types := history.types.tobytes()) and _RETURN not in types:
         return history
     values = _net(np.array([0, len(history.items)]), history.items, history.values, history.types)
     return history._replace(values=values).where((values > 0) | (history.types == _RATING))

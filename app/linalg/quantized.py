@@ -25,10 +25,11 @@ MAX_LEVEL, MAX_QUERY_LEVEL = 127, 32_767
 @kernel
 def scale_of(vector: Vector[np.float32], max_code: int) -> float:
     """What a level of 1 stands for."""
-    largest = np.float32(0)
-    for value in vector:
-        largest = max(largest, abs(value))
-    return float(np.float64(largest) / max_code)
+    # Without their signs, floats are in the order of their bits, and a maximum of integers vectorises.
+    bits, largest = vector.view(np.int32), np.int32(0)
+    for k in range(len(bits)):
+        largest = max(largest, np.int32(bits[k] & 0x7FFFFFFF))
+    return float(np.float64(np.int32(largest).view(np.float32)) / max_code)
 
 
 @kernel
@@ -47,8 +48,9 @@ def quantize_rows(vectors: Matrix[np.float32]) -> tuple[NDArray[np.int8], NDArra
 def quantize_query(query: Vector[np.float32]) -> tuple[NDArray[np.int16], float]:
     """A vector as whole numbers of 16 bits, and their scale."""
     quantized, scale = np.zeros(-(-len(query) // TILE) * TILE, np.int16), scale_of(query, MAX_QUERY_LEVEL)
+    levels = 1 / scale
     for k in range(len(query) if scale else 0):
-        quantized[k] = np.rint(query[k] / scale)
+        quantized[k] = np.int32(np.rint(query[k] * levels))
     return quantized, scale
 
 

@@ -10,7 +10,7 @@ from app.linalg.jit import Matrix, OutMatrix, OutVector, Vector, kernel, uncheck
 from app.linalg.quantized import dots, quantize_query
 from app.linalg.shards import MIN_SHARD_WORK, map_shards, scan_shards
 from app.linalg.sparse import checked_indices
-from app.linalg.topk import marked, top_k
+from app.linalg.topk import bar_for, marked, top_k
 from app.models.item_weights import ItemWeights, add_item_weights
 from app.models.sources import ALL, CENTRED, GROWTH, NEAR, SENT, Sources
 from app.models.transitions import Transitions
@@ -129,10 +129,11 @@ def summed_vectors(
     """Σ_i weights_i V_i, with the padding of `vectors`."""
     total = np.zeros(vectors.shape[1], np.float32)
     for position in range(len(items)):
-        item = np.uint32(items[position])
-        weight = weights[position] * scales[item]
-        for k in range(len(total) if weight else 0):
-            total[k] += weight * np.float32(vectors[item, k])
+        if weights[position]:
+            item = np.uint32(items[position])
+            weight = weights[position] * scales[item]
+            for k in range(len(total)):
+                total[k] += weight * np.float32(vectors[item, k])
     return total
 
 
@@ -141,8 +142,9 @@ def moved_on(vector: Vector[np.float32], low_rank: Matrix[np.float32]) -> NDArra
     """A sum of item vectors times M: where people go from those items."""
     moved = np.zeros(len(vector), np.float32)
     for row in range(len(low_rank)):
+        weight = vector[row]
         for k in range(low_rank.shape[1]):
-            moved[k] += vector[row] * low_rank[row, k]
+            moved[k] += weight * low_rank[row, k]
     return moved
 
 
@@ -192,7 +194,7 @@ def _affinities_at(affinity: Affinity, query: Query, rows: Vector[np.int32]) -> 
 
 @kernel
 def _may_reach(
-    affinity: Affinity, query: Query, eligible: Vector[np.bool_], threshold: float, first: int, stop: int
+    affinity: Affinity, query: Query, eligible: Vector[np.bool_], threshold: np.float32, first: int, stop: int
 ) -> NDArray[np.bool_]:
     """Which eligible items of a block could have an affinity of `threshold`. Cauchy–Schwarz tells
     without reading V."""
@@ -248,12 +250,10 @@ def _search(
     stop: int,
 ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
     query, hits = query_of(affinity, sources), affinity.hits[eligible[affinity.hits]]
-    scores = _affinities_at(affinity, query, hits)
-    threshold = scores[top_k(scores, count)[-1]] if len(hits) >= count else -np.inf
+    threshold = bar_for(_affinities_at(affinity, query, hits), count)
     rows = marked(_may_reach(affinity, query, eligible, threshold, first, stop), first)
     scores = _affinities_at(affinity, query, rows)
-    reaching = marked(scores >= threshold, 0)
-    best = reaching[top_k(scores[reaching], count)]
+    best = top_k(scores, count)
     return rows[best], scores[best]
 
 

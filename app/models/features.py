@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.linalg import simd
-from app.linalg.jit import Matrix, OutMatrix, OutVector, Vector, kernel, unchecked
+from app.linalg.jit import Matrix, OutMatrix, OutVector, Vector, kernel
 from app.linalg.quantized import dots, quantize_query
 from app.models.affinity import Affinity, moved_on, summed_vectors
-from app.models.item_weights import ItemWeights
+from app.models.item_weights import LINKS_PER_LINE, LOOK_AHEAD, ItemWeights
 from app.models.sources import (
     ALL,
+    AS_LOGARITHMS,
     FAR,
     LAST,
     REPEAT_FEATURES,
@@ -85,15 +86,19 @@ def _write_sums(
             counts |= weights[weighting, position] != 0
         counting[count] = items[position]
         count += counts
-    for source in range(count):
-        item, later = np.uint32(counting[source]), counting[min(source + 3, count - 1)]
-        for line in range(targets.shape[1] * 4 // simd.LINE_BYTES):
-            simd.prefetch(targets, later, line)
-            simd.prefetch(strengths, later, line)
-        own = simd.load(lanes, source)
-        for link in range(targets.shape[1]):
-            slot = slots[np.uint32(targets[item, link])]
-            simd.store(totals, slot, simd.add_scaled(simd.load(totals, slot), strengths[item, link], own))
+    for source in range(-LOOK_AHEAD, count):
+        for line in range(targets.shape[1] // LINKS_PER_LINE * (source + LOOK_AHEAD < count)):
+            simd.prefetch(targets, counting[source + LOOK_AHEAD], line)
+            simd.prefetch(strengths, counting[source + LOOK_AHEAD], line)
+        if source < 0:
+            continue
+        item, own = np.uint32(counting[source]), simd.load(lanes, source)
+        for first in range(0, targets.shape[1], LINKS_PER_LINE):
+            if targets[item, first] == 0 and strengths[item, first] == 0:  # the rest are spare
+                break
+            for link in range(np.uint64(first), np.uint64(min(first + LINKS_PER_LINE, targets.shape[1]))):
+                slot = slots[np.uint32(targets[item, link])]
+                simd.store(totals, slot, simd.add_scaled(simd.load(totals, slot), strengths[item, link], own))
     for weighting in range(len(weights)):
         for column in range(out.shape[1]):
             out[weighting, column] = totals[SPARE + column, weighting]
@@ -132,7 +137,7 @@ def _write_signals(
 
 
 @kernel
-def _describe(
+def describe(
     affinity: Affinity,
     traits: Matrix[np.float32],
     sources: Sources,
@@ -140,6 +145,8 @@ def _describe(
     affinities: Vector[np.float32],
     log_chances: Vector[np.float32],
 ) -> NDArray[np.float32]:
+    """The features (f, rows) of some distinct rows: the signals, the log chance of liking, what is known of a
+    repeat, the user's features, and the item's `traits` (n_items, t)."""
     out = np.zeros((FEATURES_BEFORE_TRAITS + traits.shape[1], len(rows)), np.float32)
     slots = _slots(rows, len(affinity.scales))
     _write_signals(affinity, sources, rows, slots, out[1:SIGNALS])
@@ -156,15 +163,11 @@ def _describe(
     repeats, user = out[SIGNALS + 1 :], out[SIGNALS + 1 + REPEAT_FEATURES :]
     for position, item in enumerate(sources.items):
         for feature in range(REPEAT_FEATURES if slots[item] >= SPARE else 0):
-            repeats[feature, slots[item] - SPARE] = sources.repeats[feature, position]
+            value = sources.repeats[feature, position]
+            repeats[feature, slots[item] - SPARE] = np.log1p(value) if feature in AS_LOGARITHMS else value
     for feature in range(USER_FEATURES):
         user[feature] = sources.user[feature]
     for column, row in enumerate(rows):
         for trait in range(traits.shape[1]):
             user[USER_FEATURES + trait, column] = traits[row, trait]
     return out
-
-
-describe = unchecked(_describe)
-"""The features (f, rows) of some distinct rows: the signals, the log chance of liking, what is known of a
-repeat, the user's features, and the item's `traits` (n_items, t)."""

@@ -11,18 +11,20 @@ from app.linalg.products import gram_times
 from app.linalg.shards import entry_shards, map_shards
 from app.linalg.simd import LINE_BYTES, prefetch
 from app.linalg.sparse import Csr, SparseRows, Table
-from app.linalg.topk import insert
+from app.linalg.topk import insert, marked
 from app.models.interaction_svd import InteractionSvd, scaled_interactions
 
 WEIGHTS_PER_ITEM = 64
 # A user with n ratings brings n² pairs. A budget for all users keeps the time linear in the ratings.
 PAIRS_PER_RATING, MIN_PAIRS, MAX_PAIRS = 12, 50_000_000, 1_000_000_000
 MAX_RATINGS = 20_000_000
+# A row comes from main memory, so it is asked for this many rows before it is needed.
+LOOK_AHEAD, LINKS_PER_LINE = 4, LINE_BYTES // 4
 
 
 class ItemWeights(NamedTuple):
     """Sparse item-item weights. Item i is tied to `targets[i]` by `strengths[i]`, both (n_items, k). Spare
-    positions have strength 0."""
+    positions come last, and hold 0 in both."""
 
     targets: Matrix[np.int32]
     strengths: Matrix[np.float32]
@@ -77,15 +79,15 @@ def add_item_weights(
 ) -> None:
     """Add the weights from `items` to others, each times its entry of `weights`, to `totals` (n_items,)."""
     targets, strengths = table
-    for position in range(len(items)):
-        item, weight, later = items[position], weights[position], items[min(position + 4, len(items) - 1)]
-        if weight == 0 or targets.shape[1] == 0:
-            continue
-        for line in range(WEIGHTS_PER_ITEM * 4 // LINE_BYTES):
-            prefetch(targets, later, line)
-            prefetch(strengths, later, line)
-        for slot in range(targets.shape[1]):
-            totals[np.uint32(targets[item, slot])] += weight * strengths[item, slot]
+    counting = marked(weights != 0, 0)
+    for source in range(-LOOK_AHEAD, len(counting)):
+        for line in range(targets.shape[1] // LINKS_PER_LINE * (source + LOOK_AHEAD < len(counting))):
+            prefetch(targets, items[counting[source + LOOK_AHEAD]], line)
+            prefetch(strengths, items[counting[source + LOOK_AHEAD]], line)
+        if source >= 0:
+            item, weight = np.uint32(items[counting[source]]), weights[counting[source]]
+            for link in range(targets.shape[1]):
+                totals[np.uint32(targets[item, link])] += weight * strengths[item, link]
 
 
 @kernel

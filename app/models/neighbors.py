@@ -16,7 +16,7 @@ from app.linalg.quantized import MAX_LEVEL, dots, quantize_query, quantize_rows,
 from app.linalg.shards import map_shards, scan_shards
 from app.linalg.sparse import SparseRows, Table
 from app.linalg.svd import reciprocals, truncated_svd
-from app.linalg.topk import insert, marked
+from app.linalg.topk import bar_for, reaching, top_k
 
 # A projection shorter than this share of the row it came from is float32 rounding.
 NOISE = 1e-6
@@ -188,24 +188,25 @@ def _search(
 ) -> Found:
     length = _length(query)
     limit = max(0, min(limit, stop - first)) if length else 0
-    rows, cosines = np.empty(limit, np.int32), np.full(limit, -np.inf, np.float32)
     if not limit:
-        return rows, cosines
+        return np.empty(0, np.int32), np.empty(0, np.float32)
     quantized_query, scale = quantize_query(query)
     # Every level, a row's or the query's, is off by half a scale at most. The rest allows for float32.
     direction, slack = np.empty(len(query)), 0.0
     for k in range(len(query)):
         direction[k] = query[k] / length
         slack += 0.501 * (abs(quantized_query[k]) + MAX_LEVEL + 1)
-    candidates, found = marked(eligible[first:stop], first), 0
-    products, floor = dots(quantized, candidates, quantized_query), cosines[-1]
-    margin, unit = np.float32(slack), np.float32(scale / length)
-    for position in range(len(candidates)):
-        row = np.uint32(candidates[position])
-        if (products[position] + margin) * unit * scales[row] > floor and scales[row] > 0:
-            cosine = _cosine(vectors, candidates[position], direction)
-            if cosine > floor:
-                found = min(found + 1, limit)
-                insert(rows[:found], cosines[:found], candidates[position], cosine)
-                floor = cosines[-1]
-    return rows[:found], cosines[:found]
+    highs = dots(quantized, np.arange(first, stop, dtype=np.int32), quantized_query)
+    lows, margin, unit = np.empty_like(highs), np.float32(slack), np.float32(scale / length)
+    for position in range(len(highs)):
+        product, own = highs[position], scales[np.uint64(first + position)]
+        offered = eligible[np.uint64(first + position)] & (own > 0)
+        lows[position] = (product - margin) * unit * own if offered else np.float32(-np.inf)
+        highs[position] = (product + margin) * unit * own if offered else np.float32(-np.inf)
+    # Enough cosines are sure to reach this bar, so only the rows that could are compared in full.
+    rows = reaching(highs, max(bar_for(lows, limit), np.float32(-2))) + np.int32(first)
+    cosines = np.empty(len(rows), np.float32)
+    for position in range(len(rows)):
+        cosines[position] = _cosine(vectors, rows[position], direction)
+    best = top_k(cosines, limit)
+    return rows[best], cosines[best]

@@ -1,5 +1,6 @@
 """Relevance: how much an item deserves a place on a user's list. docs/lists.md gives the whole method."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.data.interactions import History
-from app.linalg.jit import Matrix, Vector, kernel
+from app.linalg.jit import Matrix, Vector, kernel, unchecked
 from app.linalg.quantized import dots, quantize_query
 from app.models.affinity import Affinity
 from app.models.features import FEATURES_BEFORE_TRAITS, describe
@@ -51,16 +52,16 @@ class ListModel:
         chances: NDArray[np.float64],
     ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """For some distinct items: the ranker's features (f, rows), and the log scores that it corrects."""
-        affinity, log_chances = self.affinity, np.log(np.maximum(chances, MIN_CHANCE), dtype=np.float32)
-        priors = np.arcsinh(affinities / SOFTNESS) + CHANCE_POWER * log_chances
-        # This is no feature, since a ranker would learn that people go on to rate what is like a hated item.
-        if len(sources.hated):
-            priors -= self.penalties(sources, rows)
-        return describe(affinity, self._all_traits, sources, rows, affinities, log_chances), priors
+        if not len(rows) == len(affinities) == len(chances):
+            raise ValueError("expected an affinity and a chance for each row")
+        return _inputs_directly(
+            self.affinity, self._all_traits, self._units, sources, rows, affinities, chances
+        )
 
     def penalties(self, sources: Sources, rows: NDArray[np.int32]) -> NDArray[np.float32]:
         """What some items' log scores lose for being like those that the user hates."""
-        return _penalties(self.affinity.vectors, self.affinity.gains, sources.hated, sources.items, rows)
+        vectors, gains = self.affinity.vectors, self.affinity.gains
+        return _penalties(vectors, gains, self._units, sources.hated, sources.items, rows)
 
     def scores(
         self,
@@ -81,17 +82,17 @@ class ListModel:
 
     def cosines(self, direction: NDArray[np.floating]) -> NDArray[np.float32]:
         """Every item's cosine to one of the `directions`, or to a blend of them."""
-        query = np.append(0, (direction * self.affinity.gains)[1:]).astype(np.float32)
-        codes, scale = quantize_query(query)
-        products = dots(self.affinity.vectors, np.arange(len(self.support), dtype=np.int32), codes)
-        length = float(np.sqrt(query @ direction)) or 1.0
-        return np.asarray(products * self._units * (scale / length))
+        affinity, unit = self.affinity, direction.astype(np.float32)
+        unit /= math.sqrt(unit[1:] * affinity.gains[1:] @ unit[1:]) or 1.0
+        return _cosines(affinity.vectors, affinity.gains, self._units, unit, self._every_row)
+
+    @cached_property
+    def _every_row(self) -> NDArray[np.int32]:
+        return np.arange(len(self.support), dtype=np.int32)
 
     @cached_property
     def _units(self) -> NDArray[np.float32]:
-        return _units(
-            self.affinity.vectors, self.affinity.gains, np.arange(len(self.support), dtype=np.int32)
-        )
+        return _units(self.affinity.vectors, self.affinity.gains)
 
     @property
     def feature_count(self) -> int:
@@ -113,36 +114,43 @@ def below_shortlist(affinities: NDArray[np.float32], last: float, floor: float) 
 
 
 @kernel
-def _units(
-    vectors: Matrix[np.int8], gains: Vector[np.float32], items: Vector[np.int32]
-) -> NDArray[np.float32]:
+def _units(vectors: Matrix[np.int8], gains: Vector[np.float32]) -> NDArray[np.float32]:
     """1 over each item's length. Directions count by their gains, but for the first, which is popularity."""
-    units = np.empty(len(items), np.float32)
-    for position, item in enumerate(items):
+    units = np.empty(len(vectors), np.float32)
+    for item in range(len(vectors)):
         square = np.float32(0)
         for k in range(len(gains)):
             square += gains[k] * np.float32(vectors[item, k]) ** 2 * np.float32(k > 0)
-        units[position] = 1 / np.sqrt(square) if square > 0 else 0
+        units[item] = 1 / np.sqrt(square) if square > 0 else 0
     return units
+
+
+@kernel
+def _direction(
+    vectors: Matrix[np.int8], units: Vector[np.float32], item: int, rank: int
+) -> NDArray[np.float32]:
+    direction, unit = np.empty(rank, np.float32), units[item]
+    for k in range(rank):
+        direction[k] = np.float32(vectors[item, k]) * unit
+    return direction
 
 
 @kernel
 def _cosines(
     vectors: Matrix[np.int8],
     gains: Vector[np.float32],
-    item: int,
-    unit: np.float32,
-    others: Vector[np.int32],
     units: Vector[np.float32],
+    direction: Vector[np.float32],
+    rows: Vector[np.int32],
 ) -> NDArray[np.float32]:
-    """One item's cosines to some others, given the `_units` of both."""
+    """Some items' cosines to a `direction` of length 1."""
     query = np.empty(len(gains), np.float32)
     for k in range(len(gains)):
-        query[k] = gains[k] * np.float32(vectors[item, k]) * unit * np.float32(k > 0)
+        query[k] = gains[k] * direction[k] * np.float32(k > 0)
     codes, scale = quantize_query(query)
-    cosines = dots(vectors, others, codes)
+    cosines = dots(vectors, rows, codes)
     for at in range(len(cosines)):
-        cosines[at] *= units[at] * np.float32(scale)
+        cosines[at] *= units[np.uint32(rows[at])] * np.float32(scale)
     return cosines
 
 
@@ -150,21 +158,42 @@ def _cosines(
 def _penalties(
     vectors: Matrix[np.int8],
     gains: Vector[np.float32],
+    units: Vector[np.float32],
     hated: Vector[np.int32],
     others: Vector[np.int32],
     rows: Vector[np.int32],
 ) -> NDArray[np.float32]:
     penalties, nearest = np.zeros(len(rows), np.float32), np.zeros(len(rows), np.float32)
-    units, hated_units = _units(vectors, gains, rows), _units(vectors, gains, hated)
-    for at in range(len(hated)):
-        cosines = _cosines(vectors, gains, hated[at], hated_units[at], rows, units)
-        for position in range(len(rows)):
-            nearest[position] = max(nearest[position], cosines[position])
-    alike = np.flatnonzero(nearest > LIKE_HATED)
-    other_units = _units(vectors, gains, others[: len(others) if len(alike) else 0])
-    for row in alike:
-        allowed = np.float32(LIKE_HATED)
-        for cosine in _cosines(vectors, gains, rows[row], units[row], others, other_units):
-            allowed = max(allowed, cosine)
-        penalties[row] = PENALTY * max(nearest[row] - allowed, 0)
+    for item in hated:
+        cosines = _cosines(vectors, gains, units, _direction(vectors, units, item, len(gains)), rows)
+        for at in range(len(rows)):
+            nearest[at] = max(nearest[at], cosines[at])
+    for at in range(len(rows)):
+        if nearest[at] > LIKE_HATED:
+            allowed, direction = np.float32(LIKE_HATED), _direction(vectors, units, rows[at], len(gains))
+            for cosine in _cosines(vectors, gains, units, direction, others):
+                allowed = max(allowed, cosine)
+            penalties[at] = PENALTY * max(nearest[at] - allowed, 0)
     return penalties
+
+
+@kernel
+def _inputs(
+    affinity: Affinity,
+    traits: Matrix[np.float32],
+    units: Vector[np.float32],
+    sources: Sources,
+    rows: Vector[np.int32],
+    affinities: Vector[np.float32],
+    chances: Vector[np.float64],
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    # This is no feature, since a ranker would learn that people go on to rate what is like a hated item.
+    priors = -_penalties(affinity.vectors, affinity.gains, units, sources.hated, sources.items, rows)
+    log_chances = np.empty(len(rows), np.float32)
+    for at in range(len(rows)):
+        log_chances[at] = np.log(np.float32(max(chances[at], MIN_CHANCE)))
+        priors[at] += np.arcsinh(affinities[at] / np.float32(SOFTNESS)) + CHANCE_POWER * log_chances[at]
+    return describe(affinity, traits, sources, rows, affinities, log_chances), priors
+
+
+_inputs_directly = unchecked(_inputs)

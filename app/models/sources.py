@@ -23,7 +23,11 @@ NEAR_STEPS, FAR_STEPS, FADED = 3, 15, 3.5
 # What is known of one of the user's own items, in a log with an order.
 OWN, COUNT, VISIT_SHARE, HABIT, LATELY, ELAPSED, CYCLE, AMOUNT, VIEWED, IN_CART = range(10)
 REPEAT_FEATURES = IN_CART + 1
-HABIT_VISITS = 4
+# The ranker reads log(1 + x) of these. That is taken only for the few items that reach a shortlist.
+AS_LOGARITHMS = COUNT, HABIT, ELAPSED, CYCLE, VIEWED
+# A habit falls to 1 / e over this many visits, and is forgotten after the second number.
+HABIT_VISITS, FORGOTTEN_VISITS = 4, 64
+MAX_GAP = float(np.exp(6))
 USER_FEATURES = 6
 # Signals of items that have little in common add up more slowly than their number.
 GROWTH = 0.75
@@ -93,8 +97,8 @@ def centred_rating(ratings: Vector[np.float32], event_unit: float, spread: float
 
 
 @kernel
-def _log_gap(gap: float, usual: float) -> float:
-    return float(min(max(np.log(gap / usual + 1e-9), -6), 6))
+def _relative(gap: float, usual: float) -> float:
+    return float(min(max(gap / usual, 1 / MAX_GAP), MAX_GAP))
 
 
 @kernel
@@ -112,7 +116,7 @@ def _user_features(
             sent, latest = sent + (moment >= SENT_AT), latest + (moment == last)
         features[2], features[3] = np.log1p(sent), np.log1p(latest)
         features[4] = np.log(AGES[age_step(trend.times, last)] + 0.002)
-        features[5] = _log_gap(last - earlier, usual_gap) if earlier != UNDATED and not sent else 0
+        features[5] = np.log(_relative(last - earlier, usual_gap)) if earlier != UNDATED and not sent else 0
     return features
 
 
@@ -151,31 +155,37 @@ def _write_recency(
     steps, visits = steps_back(times, worths)
     visit_count, first = visits.max() + 2, UNDATED
     for entry, source in enumerate(source_of):
-        own, step, worth, moment = repeats[:, source], steps[entry], worths[entry], min(times[entry], now)
-        if not own[OWN]:
-            own[OWN], first = 1, UNDATED
-        own[VIEWED] += types[entry] == _VIEW
+        step, worth, moment = steps[entry], worths[entry], min(times[entry], now)
+        if not repeats[OWN, source]:
+            repeats[OWN, source], first = 1, UNDATED
+        repeats[VIEWED, source] += types[entry] == _VIEW
         if types[entry] != _VIEW:
-            own[IN_CART] = types[entry] == _CART
+            repeats[IN_CART, source] = types[entry] == _CART
         if types[entry] <= _PURCHASE:
-            own[COUNT] += 1
-            own[VISIT_SHARE] += 1 / visit_count
+            repeats[COUNT, source] += 1
+            repeats[VISIT_SHARE, source] += 1 / visit_count
         if moment == UNDATED:
             continue
-        own[HABIT] += worth * np.exp(-visits[entry] / HABIT_VISITS)
+        if visits[entry] < FORGOTTEN_VISITS:
+            repeats[HABIT, source] += worth * np.exp(-visits[entry] / HABIT_VISITS)
         weights[LAST, source] = max(weights[LAST, source], worth * (step == 0))
         weights[SENT, source] = times[entry] >= SENT_AT
         for weighting, scale in ((NEAR, NEAR_STEPS), (FAR, FAR_STEPS)):
             if step < FADED * scale:
                 weights[weighting, source] = max(weights[weighting, source], worth * np.exp(-step / scale))
-        own[LATELY] = weights[NEAR, source]
+        repeats[LATELY, source] = weights[NEAR, source]
         if types[entry] <= _PURCHASE:
             first = moment if first == UNDATED else first
-            own[ELAPSED] = _log_gap(now - moment + usual_gap / 10, usual_gap)
-            own[CYCLE] = _log_gap((moment - first + usual_gap) / own[COUNT], usual_gap)
-    for source in range(repeats.shape[1]):
-        for feature in (COUNT, HABIT, VIEWED):
-            repeats[feature, source] = np.log1p(repeats[feature, source])
+            repeats[ELAPSED, source] = _relative(now - moment + usual_gap / 10, usual_gap) - 1
+            cycle = (moment - first + usual_gap) / repeats[COUNT, source]
+            repeats[CYCLE, source] = _relative(cycle, usual_gap) - 1
+
+
+@kernel
+def _divide(values: OutVector[np.float32], divisor: np.float32) -> None:
+    """As a loop, since numba's `/=` does not vectorise."""
+    for position in range(len(values)):
+        values[position] /= divisor
 
 
 @kernel
@@ -205,13 +215,13 @@ def _weigh(history: History, normalizer: Normalizer, trend: Trend) -> Sources:
     if len(trend.times) and size:
         now = max(now, trend.times[-1])
         _write_recency(source_of, times, types, worths, now, normalizer.usual_gap, weights, repeats)
-        repeats[AMOUNT] = weights[CENTRED]
-        habits = repeats[HABIT].copy()
+        for at in range(size):
+            repeats[AMOUNT, at], habits[at] = weights[CENTRED, at], np.log1p(repeats[HABIT, at])
     if size and habits.max() > 0:
-        habits /= habits.max()
+        _divide(habits, habits.max())
     for weighting in range(WEIGHTINGS - 1, -1, -1):
         total = weights[ALL if weighting == CENTRED else weighting].sum()
-        weights[weighting] /= np.float32(max(total, 1) ** GROWTH)
+        _divide(weights[weighting], np.float32(max(total, 1) ** GROWTH))
     return Sources(
         items, weights, habits, repeats, _user_features(times, size, normalizer.usual_gap, trend), hated
     )

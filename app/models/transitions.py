@@ -18,7 +18,7 @@ from app.linalg.products import times
 from app.linalg.shards import entry_shards, even_shards, map_shards, sum_shards
 from app.linalg.simd import prefetch
 from app.linalg.sparse import Csr, SparseRows
-from app.linalg.topk import marked, top_k
+from app.linalg.topk import top_k
 from app.models.item_weights import ItemWeights, no_weights
 from app.models.worth import Worth, by_type
 from app.timestamps import UNDATED
@@ -142,16 +142,6 @@ def _sums(sequence: Matrix[np.int32], width: int, first: int, stop: int) -> NDAr
     return sums
 
 
-@kernel
-def _strongest(scores: Vector[np.float32], count: int) -> NDArray[np.int32]:
-    """The positions of the `count` highest positive scores. A sample rules most of the others out first."""
-    sample = scores[::8]
-    best = top_k(sample.copy(), count // 4 + 1)
-    reaching = marked(scores > (sample[best[-1]] if len(best) > count // 4 else 0), 0)
-    reaching = reaching if len(reaching) >= count else marked(scores > 0, 0)
-    return reaching[top_k(scores[reaching], count)]
-
-
 _Table = tuple[OutMatrix[np.int32], OutMatrix[np.float32]]
 
 
@@ -186,7 +176,7 @@ def _keep_strongest(
             for position in range(count):
                 found[position] = totals[met[position], table] * scales[1 - table % 2, met[position]]
                 totals[met[position], table] = 0
-            best = _strongest(found, targets.shape[1])
-            for slot, position in enumerate(best):
-                targets[item, slot] = met[position]
-                strengths[item, slot] = found[position] * scales[table % 2, item]
+            for slot, position in enumerate(top_k(found, targets.shape[1])):
+                if found[position] > 0:
+                    targets[item, slot] = met[position]
+                    strengths[item, slot] = found[position] * scales[table % 2, item]

@@ -152,17 +152,21 @@ def list_query(options: Listed, saved: Sequence[RuleOptions] = ()) -> ListQuery:
 
     All their filters, boosts and quotas hold. The last `diversity` given wins.
     """
-    layers, query = [*saved, options], ListQuery(options.page_size, options.cursor)
-    query.only = [only for layer in layers if (only := layer.item_filter)]
-    query.fields = [name for layer in layers for name in layer.fields]
-    boosts = [(parse(boost.when), boost.by) for layer in layers for boost in layer.boost]
-    quotas = sorted((quota for layer in layers for quota in layer.max_per.items()), reverse=True)
-    diversity = next((layer.diversity for layer in reversed(layers) if layer.diversity is not None), 0.0)
+    filters, fields, boosts, diversity = [], [], [], 0.0
+    quotas: list[tuple[str, int]] = []
+    for layer in (*saved, options):
+        if only := layer.item_filter:
+            filters.append(only)
+        fields += layer.fields
+        boosts += [(parse(boost.when), boost.by) for boost in layer.boost]
+        quotas += layer.max_per.items()
+        diversity = diversity if layer.diversity is None else layer.diversity
+    query = ListQuery(options.page_size, options.cursor, filters, fields=fields)
     if len(boosts) > MAX_BOOSTS or (diversity and query.limit > MAX_DIVERSE_PAGE):
         detail = (
             f"A list may have {MAX_BOOSTS} boosts, and with `diversity` {MAX_DIVERSE_PAGE:,} items a page."
         )
         raise Invalid("too_many_rules", detail)
     if boosts or quotas or diversity:
-        query.rules = Rules(boosts, dict(quotas), diversity)
+        query.rules = Rules(boosts, dict(sorted(quotas, reverse=True)), diversity)
     return query

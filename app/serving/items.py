@@ -166,8 +166,7 @@ class ItemIndex:
         self, positions: Positions, of_rows: Callable[[NDArray[np.int32]], NDArray[Any]]
     ) -> NDArray[np.float64]:
         """A vector for each of a few positions, given those of the model's rows. Cold items get a blend."""
-        cold = self.rows.take(positions) == ABSENT
-        if not cold.any():
+        if not (len(self.cold) and (cold := self.rows.take(positions) == ABSENT).any()):
             return of_rows(positions).astype(np.float64)
         known = of_rows(positions[~cold])
         vectors = np.zeros((len(positions), known.shape[1]))
@@ -180,13 +179,15 @@ class ItemIndex:
 
     def content_cosines(self, position: int) -> NDArray[np.float32]:
         """Each item's cosine to one item by their content."""
-        keys = self.positions.keys
-        return self._similarity.cosines(keys.item(position)).take(keys)
+        keys, similarity = self.positions.keys, self._similarity
+        if not similarity.described[key := keys.item(position)]:
+            return np.zeros(len(keys), np.float32)
+        return similarity.cosines(key).take(keys)
 
     @property
     def has_similarity(self) -> bool:
         """Whether `content_cosines` is ready. Its first call reads every item's terms."""
-        return "_similarity" in vars(self)
+        return "_similarity" in vars(self) and self._similarity.is_ready
 
     @cached_property
     def trust(self) -> NDArray[np.float32]:
@@ -194,9 +195,9 @@ class ItemIndex:
         return (self.support / (self.support + TRUSTED_SUPPORT)).astype(np.float32)
 
     @cached_property
-    def relative_support(self) -> NDArray[np.float64]:
+    def relative_support(self) -> NDArray[np.float32]:
         """By position: each item's users, as a share of the most that any has."""
-        return np.asarray(self.padded(self.support) / self.support.max(initial=1))
+        return np.asarray(self.padded(self.support) / self.support.max(initial=1), np.float32)
 
     @cached_property
     def _similarity(self) -> Similarity:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import TypedDict
 
-from app.data.events import is_taken
+from app.data.events import strike_taken
 from app.data.interactions import ABSENT, Index
 from app.errors import Invalid
 from app.limits import MAX_BATCH
@@ -27,6 +27,8 @@ from app.serving.scorers.personal import shown_ratings
 
 REASONS_NAMED = 5
 _EXPLAINED_PER_PASS = 100
+# Sorting this many more scores costs less than cutting them off first.
+_SORTED_WHOLE = 200
 _SHORT_CURSOR, _LONGEST_CURSOR, _DEFLATED = 200, 11 * MAX_BATCH, "z"
 
 
@@ -118,7 +120,7 @@ def recommend(context: Context, users: Sequence[int], scorer: Scorer, query: Lis
     eligible = context.items.eligible(query.only, source)
     for user in () if query.include_rated else users:
         own = context.rated(user)
-        eligible.put(own.items[is_taken(own.types)], False)
+        strike_taken(eligible, own.items, own.types)
     if query.beside is not None:
         eligible[query.beside] = False
     shown, tie_breaks = shown_keys(query.cursor), partial(_tie_breaks, context, users)
@@ -170,16 +172,17 @@ def _best(
     position, which for fitted items is name order."""
     count = len(shown) + wanted
     positions, scores = scorer.candidates(eligible, count)
-    if len(scores) > 2 * count:
+    if len(scores) > 2 * count + _SORTED_WHOLE:
         contending = scores >= np.partition(scores, -count)[-count]
         positions, scores = positions[contending], scores[contending]
-    tied = tie_breaks and len(set(scores.tolist())) < len(scores)
-    order = np.lexsort(
-        (positions, -tie_breaks(positions), -scores) if tie_breaks and tied else (positions, -scores)
-    )
+    order = scores.argsort()[::-1]
+    if len(set(leading := scores.take(order[: count + 1]).tolist())) < len(leading):
+        order = np.lexsort(
+            (positions, -tie_breaks(positions), -scores) if tie_breaks else (positions, -scores)
+        )
     if shown:
         order = order[~np.isin(index.keys[positions[order]], shown)]
-    return Candidates(positions.take(order[:wanted]), scores.take(order[:wanted]))
+    return Candidates(positions.take(order := order[:wanted]), scores.take(order))
 
 
 def _cut(found: Candidates, index: Index, shown: list[int], limit: int) -> Page:

@@ -24,7 +24,7 @@ def content():
 
 
 def test_cosines_and_the_nearest_are_those_of_tf_idf(content):
-    table = content.terms.toarray()
+    table = content.terms.to_dense()
     counts, kinds = table.sum(axis=0), np.array([KIND_WEIGHTS[kind] for kind in Kind])[content.kinds]
     vectors = table * kinds * (counts > 1) * np.log1p(SIZE / counts) ** RARITY
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)

@@ -98,8 +98,8 @@ class Bayesian:
 
     @cached_property
     def tastes(self) -> NDArray[np.float32]:
-        """Each item's factors without its bias, as a unit vector."""
-        return unit_rows(self.items.means[:-1, 1:])
+        """Each item's factors without its bias, as a unit vector. By columns, which a scan reads faster."""
+        return np.asfortranarray(unit_rows(self.items.means[:-1, 1:]))
 
     @cached_property
     def factor_count(self) -> int:

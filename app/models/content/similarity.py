@@ -2,14 +2,15 @@
 
 from array import array
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, vstack
 
-from app.linalg.jit import Matrix, OutVector, Vector, kernel
+from app.linalg.jit import Matrix, Vector, kernel
+from app.linalg.sparse import Csr, SparseRows
 from app.linalg.topk import top_k
 from app.models.content.sketches import WORDS, sketch_cosines
 from app.models.content.terms import Kind
@@ -26,7 +27,7 @@ BYTES_PER_TERM = 150
 class Content:
     """Each item's terms and the sketch of its embedding, by key."""
 
-    terms: csr_array = field(default_factory=lambda: csr_array((0, 0), dtype=np.bool_))
+    terms: SparseRows = field(default_factory=lambda: SparseRows.empty(0, 0))
     """(items, terms)."""
     kinds: NDArray[np.uint8] = field(default_factory=lambda: np.empty(0, np.uint8))
     sketches: NDArray[np.uint64] = field(default_factory=lambda: np.empty((0, 1), np.uint64))
@@ -35,21 +36,18 @@ class Content:
     """How often each item's content has changed."""
 
     def with_items(
-        self, size: int, keys: NDArray[np.int32], terms: csr_array, kinds: NDArray[np.uint8], sketches: bytes
+        self, size: int, keys: NDArray[np.int32], terms: SparseRows, kinds: NDArray[np.uint8], sketches: bytes
     ) -> Self:
         """A copy for `size` items, in which those with `keys` have these rows of `terms` and `sketches`."""
-        old, rows = self.terms, np.arange(size)
-        starts = np.pad(old.indptr, (0, size - len(self.versions)), "edge")
-        old = csr_array((old.data, old.indices, starts), shape=(size, len(kinds)))
-        terms = csr_array((terms.data, terms.indices, terms.indptr), shape=(len(keys), len(kinds)))
+        starts, rows = np.pad(self.terms.starts, (0, size - len(self.versions)), "edge"), np.arange(size)
+        old = replace(self.terms, starts=starts, width=len(kinds))
         new = np.frombuffer(sketches, np.uint64).reshape(len(keys), WORDS)
         table = np.zeros((size, WORDS if new.any() else self.sketches.shape[1]), np.uint64)
         table[: len(self.sketches), : self.sketches.shape[1]] = self.sketches
         new, versions = new[:, : table.shape[1]], np.pad(self.versions, (0, size - len(self.versions)))
-        differing = np.diff((old[keys].astype(np.int8) - terms.astype(np.int8)).indptr) > 0
-        versions[keys] += differing | (table[keys] != new).any(axis=1)
+        versions[keys] += _differing(old.take(keys), terms) | (table[keys] != new).any(axis=1)
         table[keys], rows[keys] = new, size + np.arange(len(keys))
-        return type(self)(vstack([old, terms], format="csr")[rows], kinds, table, versions)
+        return type(self)(SparseRows.stacked([old, terms]).take(rows), kinds, table, versions)
 
     @property
     def longest_embedding(self) -> int:
@@ -58,19 +56,28 @@ class Content:
 
     @property
     def nbytes(self) -> int:
-        """About how much memory it takes, with the vocabulary and the catalogue's own sketches."""
-        return 5 * self.terms.nnz + BYTES_PER_TERM * len(self.kinds) + 2 * self.sketches.nbytes
+        """About how much memory it takes, with its postings, the vocabulary and the catalogue's sketches."""
+        return 16 * self.terms.size + BYTES_PER_TERM * len(self.kinds) + 2 * self.sketches.nbytes
 
 
-def term_rows(items: Iterable[list[int]]) -> csr_array:
+def term_rows(items: Iterable[list[int]]) -> SparseRows:
     """Some items' terms as a table, which is as wide as its last term needs."""
     terms, starts = array("i"), array("i", [0])
     for own in items:
         terms.extend(own)
         starts.append(len(terms))
     columns = np.array(terms, np.int32)
-    shape = len(starts) - 1, int(columns.max(initial=-1)) + 1
-    return csr_array((np.ones(len(columns), bool), columns, np.array(starts, np.int32)), shape=shape)
+    ones, width = np.ones(len(columns), np.float32), int(columns.max(initial=-1)) + 1
+    return SparseRows(np.array(starts, np.int64), columns, ones, width)
+
+
+def _differing(these: SparseRows, those: SparseRows) -> NDArray[np.bool_]:
+    """Which rows have other columns in one table than in the other."""
+    differing = these.counts != those.counts
+    alike = np.flatnonzero(~differing)
+    these, those = these.take(alike), those.take(alike)
+    differing[alike[these.entry_rows()[these.columns != those.columns]]] = True
+    return np.asarray(differing)
 
 
 class Similarity:
@@ -79,8 +86,7 @@ class Similarity:
     def __init__(self, content: Content, counted: NDArray[np.bool_] | None = None) -> None:
         """For callers who may not know everything, `counted` marks the items that they may know of. Metadata
         then counts for nothing."""
-        self.content, table = content, content.terms
-        self._starts, self._terms = table.indptr.astype(np.int64), table.indices.astype(np.int32, copy=False)
+        self.content, self._starts, self._terms = content, content.terms.starts, content.terms.columns
         shown = np.ones(len(content.versions), bool) if counted is None else counted
         self.versions: NDArray[np.int32] = np.where(shown, content.versions, np.int32(-1))
         """For each item, a number that changes with its content, and with whether it is counted."""
@@ -101,28 +107,35 @@ class Similarity:
 
     def cosines(self, key: int) -> NDArray[np.float32]:
         """Every item's cosine to one item, from 0 to 1."""
-        own, query = self._terms[self._starts[key] : self._starts[key + 1]], np.zeros_like(self._squares)
-        query[own] = self._squares[own]
-        products, sketches = _sums(self._starts, self._terms, query), self.content.sketches
-        _finish(products, self._scales, sketches, self._scales[:, key].copy(), sketches[key])
-        return products
+        sketches, own = self.content.sketches, self.content.terms.row(key)[0]
+        return _cosines(
+            own,
+            self._squares,
+            self._scales[:, key].copy(),
+            sketches[key],
+            self._postings.csr,
+            self._scales,
+            sketches,
+        )
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether `cosines` will be quick. Its first call reads every item's terms."""
+        return "_postings" in vars(self) or not self.content.terms.size
+
+    @cached_property
+    def _postings(self) -> SparseRows:
+        """The items that have each term."""
+        return self.content.terms.transposed()
 
     def nearest(
         self, keys: NDArray[np.int32], among: NDArray[np.int32], count: int
     ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
         """For each of `keys`, its `count` nearest of the keys `among`: their indices there and their cosines,
         (keys, count), best first. Where they run out, the cosine is 0."""
-        postings, sketches = self.content.terms[among].tocsc(), self.content.sketches
-        return _nearest(
-            (self._starts, self._terms),
-            (postings.indptr.astype(np.int64), postings.indices.astype(np.int32, copy=False)),
-            self._squares,
-            self._scales,
-            sketches,
-            keys,
-            among,
-            count,
-        )
+        terms, sketches = self.content.terms, self.content.sketches
+        postings = terms.take(among).transposed()
+        return _nearest(terms.csr, postings.csr, self._squares, self._scales, sketches, keys, among, count)
 
 
 @kernel
@@ -152,27 +165,35 @@ def _sums(
 
 
 @kernel
-def _finish(
-    products: OutVector[np.float32],
-    scales: Matrix[np.float32],
-    sketches: Matrix[np.uint64],
+def _cosines(
+    own_terms: Vector[np.int32],
+    squares: Vector[np.float32],
     own_scales: Vector[np.float32],
     own_sketch: Vector[np.uint64],
-) -> None:
-    """Turn one item's products of terms with some others into cosines. `scales` (2, others) are those of
-    the terms and of the embedding."""
+    postings: Csr,
+    scales: Matrix[np.float32],
+    sketches: Matrix[np.uint64],
+) -> NDArray[np.float32]:
+    """One item's cosines to some others, which the last three arguments describe. `scales` (2, others) are
+    those of the terms and of the embedding."""
+    products, (firsts, holders, _) = np.zeros(len(sketches), np.float32), postings
+    for term in own_terms:
+        square = squares[term]
+        for entry in range(np.uint64(firsts[term]), np.uint64(firsts[term + 1])):
+            products[np.uint32(holders[entry])] += square
     for other in range(len(products)):
         products[other] *= scales[0, other] * own_scales[0]
     if own_scales[1]:
         cosines = sketch_cosines(sketches, own_sketch)
         for other in range(len(products)):
             products[other] += cosines[other] * scales[1, other] * own_scales[1]
+    return products
 
 
 @kernel
 def _nearest(
-    rows: tuple[Vector[np.int64], Vector[np.int32]],
-    postings: tuple[Vector[np.int64], Vector[np.int32]],
+    rows: Csr,
+    postings: Csr,
     squares: Vector[np.float32],
     scales: Matrix[np.float32],
     sketches: Matrix[np.uint64],
@@ -181,15 +202,13 @@ def _nearest(
     count: int,
 ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
     found, cosines = np.zeros((len(keys), count), np.int32), np.zeros((len(keys), count), np.float32)
-    (starts, terms), (firsts, holders) = rows, postings
+    starts, terms, _ = rows
     their_scales, their_sketches = np.ascontiguousarray(scales[:, among]), sketches[among]
     for at, key in enumerate(keys):
-        products = np.zeros(len(among), np.float32)
-        for term in terms[starts[key] : starts[key + 1]]:
-            square = squares[term]
-            for holder in holders[firsts[term] : firsts[term + 1]]:
-                products[np.uint32(holder)] += square
-        _finish(products, their_scales, their_sketches, scales[:, key].copy(), sketches[key])
+        own = terms[starts[key] : starts[key + 1]]
+        products = _cosines(
+            own, squares, scales[:, key].copy(), sketches[key], postings, their_scales, their_sketches
+        )
         for rank, other in enumerate(top_k(products, count)):
             found[at, rank], cosines[at, rank] = other, products[other]
     return found, cosines

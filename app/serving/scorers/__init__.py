@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.linalg.jit import Vector, kernel
+from app.linalg.topk import bar_for, gathered, reaching
 from app.serving.catalogue import NO_KEYS
 from app.serving.context import Basis
 from app.serving.items import Positions
@@ -75,22 +76,11 @@ class Linear:
 
 @kernel
 def _contenders(scores: Vector[np.float32], eligible: Vector[np.bool_], count: int) -> NDArray[np.int32]:
-    """Cut into `count` blocks, the items have `count` scores that are as high as the lowest block's best.
-    So no item below that is needed."""
     if len(scores) != len(eligible):
         raise ValueError("expected a score for each item")
-    least = np.float32(np.inf)
-    for block in range(count):
-        best, first, stop = (
-            np.float32(-np.inf),
-            len(scores) * block // count,
-            len(scores) * (block + 1) // count,
-        )
-        for at in range(np.uint64(first), np.uint64(stop)):
-            best = max(best, scores[at] if eligible[at] else np.float32(-np.inf))
-        least = min(least, best)
-    positions, found = np.empty(len(scores), np.int32), 0
+    offered = np.empty(len(scores), np.float32)
     for at in range(len(scores)):
-        if (scores[at] >= least) & eligible[at]:
-            positions[found], found = at, found + 1
-    return positions[:found]
+        score = scores[at]
+        offered[at] = score if eligible[at] else np.float32(-np.inf)
+    positions = reaching(offered, bar_for(offered, count))
+    return positions[gathered(eligible, positions)]

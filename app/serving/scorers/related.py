@@ -1,5 +1,6 @@
 """Scorers of the lists beside one item: its substitutes, what goes with it, and what follows it."""
 
+import math
 from functools import reduce
 from typing import Literal
 
@@ -7,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.data.interactions import ABSENT
-from app.linalg.svd import unit_rows
+from app.linalg.jit import Vector, kernel
 from app.models.bayesian.model import Bayesian
 from app.models.item_weights import ItemWeights
 from app.serving.context import Context
+from app.serving.items import Positions
 from app.serving.scorers import Linear
 from app.serving.scorers.charts import well_liked
 
@@ -25,15 +27,14 @@ FILLER = 1e-3
 def related(context: Context, position: int, kind: Kind) -> Linear:
     """The scorer of one kind of list beside the item at `position`."""
     items = context.listed
-    by_content = CONTENT * items.content_cosines(position)
+    by_content = items.content_cosines(position)
     if not context.served:
-        return Linear(by_content + FILLER * well_liked(context.items).scores)
-    lists = context.served.model.lists
-    (vector,) = items.vectors(np.array([position], np.int32), lists.directions)
-    cosines = items.blended(lists.cosines(vector) * items.trust) + by_content
-    cosines += TASTE * _taste_cosines(context, position)
-    # All the cosines may be negative, or 0 for an item of which nothing is known.
-    scores = np.exp(cosines - (1 + TASTE + CONTENT)) * (1 + FILLER * items.relative_support)
+        return Linear(CONTENT * by_content + FILLER * well_liked(context.items).scores)
+    lists, at = context.served.model.lists, np.array([position], np.int32)
+    vector = items.vectors(at, lists.directions)[0]
+    by_audience = items.blended(lists.cosines(vector) * items.trust)
+    scores = _log_similarities(by_audience, _taste_cosines(context, at), by_content, items.relative_support)
+    np.exp(scores, out=scores)
     if kind != "similar" and (row := items.rows.item(position)) != ABSENT:
         moves = lists.affinity.transitions
         tables = [lists.affinity.together] if kind == "together" else [moves.forward, moves.adjacent]
@@ -46,11 +47,30 @@ def _row_of(table: ItemWeights, row: int) -> NDArray[np.float32]:
     return np.bincount(table.targets[row], table.strengths[row], len(table.targets)).astype(np.float32)
 
 
-def _taste_cosines(context: Context, position: int) -> NDArray[np.float32] | float:
+def _taste_cosines(context: Context, at: Positions) -> NDArray[np.float32]:
     """Whether the same people rate both items above their own average, which tells a hit's own kind from the
     other hits that everyone has seen."""
     ratings, items = context.require_model().model.ratings, context.items
     if not (ratings and isinstance(model := ratings.imputer.model, Bayesian)):
-        return 0.0
-    (taste,) = unit_rows(items.vectors(np.array([position], np.int32), model.tastes.__getitem__))
+        return np.zeros(len(items.rows), np.float32)
+    taste = items.vectors(at, model.tastes.__getitem__)[0].astype(np.float32)
+    taste /= math.sqrt(taste @ taste) or 1.0
     return items.blended(model.tastes @ taste * items.trust)
+
+
+@kernel
+def _log_similarities(
+    audience: Vector[np.float32],
+    taste: Vector[np.float32],
+    content: Vector[np.float32],
+    support: Vector[np.float32],
+) -> NDArray[np.float32]:
+    """At most about 0. Support breaks ties, as among the items of which nothing is known."""
+    if not len(audience) == len(taste) == len(content) == len(support):
+        raise ValueError("expected each figure for every item")
+    logs = np.empty(len(audience), np.float32)
+    for at in range(len(logs)):
+        logs[at] = (
+            audience[at] - 1 + TASTE * (taste[at] - 1) + CONTENT * (content[at] - 1) + FILLER * support[at]
+        )
+    return logs
