@@ -21,6 +21,7 @@ from app.store import datasets, interactions, users, writes
 from app.store.api_keys import ApiKey
 from app.store.database import Connection, Database
 from app.store.datasets import Dataset, RequestState
+from app.store.interactions import Entries
 
 Queue = TypeVar("Queue", bound=Hashable)
 Ask = TypeVar("Ask")
@@ -37,6 +38,8 @@ THREADS_PER_SHARE = 6
 QUICK_ITEMS, QUICK_PAGE, QUICK_HISTORY = 100_000, 100, 5_000
 # The same for reading a user's interactions.
 QUICK_ROWS = 1_000
+# Looking users up is a third of a large batch of predictions, and needs no GIL.
+NAMES_PER_THREAD = 2_500
 
 
 class Batcher(Generic[Queue, Ask, Result]):
@@ -91,6 +94,10 @@ class Runtime:
         self.database = database
         self.registry = Registry(database, settings.cache_dir, int(settings.model_memory_mb * 2**20))
         self.states = Batcher(partial(datasets.read_states, database))
+        self.histories: Batcher[tuple[int, int], tuple[Dataset, int], Entries | None] = Batcher(
+            lambda _, asks: interactions.read_each(database, asks[0][0], [key for _, key in asks], QUICK_ROWS)
+        )
+        """By a dataset's id and revision: the interactions of a user, by key, unless they are many."""
         # Waiting here takes no thread, so one tenant's slow model cannot use up the pool.
         self.loads: Batcher[int, None, tuple[Dataset, Loaded]] = Batcher(
             lambda dataset_id, asks: to_thread.run_sync(lambda: [self.registry.load(dataset_id)] * len(asks))
@@ -185,7 +192,7 @@ class Call:
         if len(names) <= 1 and state.user == only:
             keys, revisions = np.array([state.user_key], np.int32), np.array([state.user_revision])
         else:
-            keys, revisions = await self.run(partial(datasets.find_users, runtime.database, dataset, names))
+            keys, revisions = await self._find_users(dataset, names)
         context = Context(dataset, loaded, keys, revisions, sent, public=self.visitor is not None)
 
         if len(changed := context.keys_to_read(everyone=exact)) or sent:
@@ -195,17 +202,28 @@ class Call:
             context.removed_users = await self.read(lambda c: users.removed_since(c, dataset, revision))
         return context
 
+    async def _find_users(
+        self, dataset: Dataset, names: Sequence[str | None]
+    ) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+        runs = (names[at : at + NAMES_PER_THREAD] for at in range(0, max(len(names), 1), NAMES_PER_THREAD))
+        found = await asyncio.gather(
+            *(self.run(partial(datasets.find_users, self.database, dataset, run)) for run in runs)
+        )
+        keys, revisions = map(np.concatenate, zip(*found, strict=True))
+        return keys, revisions
+
     async def _add_interactions(self, context: Context, user_keys: NDArray[np.int32], *, quick: bool) -> None:
-        database, dataset = self.database, context.dataset
-        read = interactions.reading(database.dialect, dataset, user_keys)
-        if quick and len(user_keys):
-            quick = len(user_keys) == 1 and await users.has_at_most(
-                database, dataset, user_keys.item(), QUICK_ROWS
+        dataset, stored = context.dataset, None if len(user_keys) else np.empty(0, interactions.ENTRY)
+        if len(user_keys) == 1:
+            stored = await self.runtime.histories.submit(
+                (dataset.id, dataset.revision), (dataset, user_keys.item())
             )
-        if quick:
-            context.add_interactions(await database.fetch_on_loop(read))
+        if stored is None:
+            await self.run(
+                lambda: context.add_interactions(interactions.read(self.database, dataset, user_keys))
+            )
         else:
-            await self.run(lambda: context.add_interactions(database.fetch(read)))
+            await self.run(partial(context.add_interactions, stored), quick=quick)
 
 
 def is_small(context: Context, size: int) -> bool:

@@ -82,12 +82,13 @@ class Context:
         """The stored users whose interactions must come from SQL: the changed ones, or `everyone`."""
         if not everyone and ABSENT not in self.user_rows.tolist():
             return NO_KEYS
-        return np.sort(self.user_keys[((self.user_rows == ABSENT) | everyone) & (self.user_keys != UNKNOWN)])
+        keys = self.user_keys if everyone else self.user_keys[self.user_rows == ABSENT]
+        return np.sort(keys[keys != UNKNOWN])
 
     def add_interactions(self, stored: Entries) -> None:
         """Take in the rows of `keys_to_read`, and the ratings that were sent."""
         order = self.user_keys.argsort()
-        stored["user"] = order[self.user_keys[order].searchsorted(stored["user"])]
+        stored["user"] = order.take(self.user_keys.searchsorted(stored["user"], sorter=order))
         self.entries = entries = self._with_sent(stored, self._sent) if self._sent else stored
         positions = self.items.positions.rows(entries["item"])
         if ABSENT in positions:  # newer than the catalogue
@@ -167,7 +168,7 @@ class Context:
             self.listed.has_cold_rows or self.served.record.summary.get("strays")
         ):
             return own
-        usable = self.plausible(own.values) | (own.types != Type.RATING)
+        usable = self.plausible(own.values) | ~is_feedback(own.types, events=False)
         if not with_cold and len(self.listed.cold):
             usable &= self.listed.rows.take(own.items) != ABSENT
         return own if usable.all() else own.where(usable)
@@ -202,9 +203,9 @@ class Context:
                 self._factors = self._loaded.unknown_factors, np.zeros(1, np.int32)
             # The model's own factors of a user also rest on the items that are cold to a token.
             elif self.public or ABSENT in self.table_rows.tolist():
-                changed = np.flatnonzero((self.table_rows == ABSENT) | self.public)
+                changed = ((self.table_rows == ABSENT) | self.public).nonzero()[0]
                 items, values, times, _ = zip(*map(self.history, changed.tolist()), strict=True)
-                starts = np.cumsum([0, *map(len, items)])
+                starts = np.array([0, *map(len, items)]).cumsum()
                 rows = SparseRows(starts, np.concatenate(items), np.concatenate(values), len(self.items.rows))
                 factors = ratings.user_factors.take(self.table_rows, axis=0)
                 factors[changed] = ratings.imputer.fold_in(rows, np.concatenate(times))

@@ -179,8 +179,7 @@ def lookup(
     """
     if not len(next(iter(by.values()))):
         return []
-    fetched = ", ".join(f"found.{column}" for column in fetch)
-    return dialect_of(connection).lookup(connection, table, dataset_id, by, fetched)
+    return dialect_of(connection).lookup(connection, table, dataset_id, by, fetch)
 
 
 def remove(connection: Connection, table: Table, dataset_id: int, by: Mapping[str, Values]) -> None:

@@ -63,7 +63,7 @@ def user_blocks(dataset: Dataset) -> list[NDArray[np.int32]]:
 def read(database: Database, dataset: Dataset, user_keys: NDArray[np.int32], since: int = 0) -> Entries:
     """The ratings and events of some distinct users that were written after the revision `since`, but for
     the events that are ignored."""
-    return database.fetch(reading(database.dialect, dataset, user_keys, since))
+    return database.fetch(_reading(database.dialect, dataset, user_keys, since))
 
 
 def read_ratings(database: Database, dataset: Dataset, user_keys: NDArray[np.int32]) -> Entries:
@@ -71,8 +71,22 @@ def read_ratings(database: Database, dataset: Dataset, user_keys: NDArray[np.int
     return database.fetch(_reading_ratings(database.dialect, dataset, user_keys, 0))
 
 
-def reading(sql: Dialect, dataset: Dataset, user_keys: NDArray[np.int32], since: int = 0) -> Read[Entries]:
-    """`read`, for the event loop too."""
+async def read_each(
+    database: Database, dataset: Dataset, user_keys: list[int], most: int
+) -> list[Entries | None]:
+    """On the event loop: `read` of each user apart, or None for one with over `most` ratings or events."""
+    sql = database.dialect
+    short = await database.fetch_on_loop(users.with_at_most(sql, dataset, sorted(set(user_keys)), most))
+    entries = await database.fetch_on_loop(_reading(sql, dataset, short, 0))
+    order, wanted = entries["user"].argsort(kind="stable"), set(short.tolist())
+    bounds = entries["user"].take(order).searchsorted([[key, key + 1] for key in user_keys]).tolist()
+    return [
+        entries.take(order[first:stop]) if key in wanted else None
+        for key, (first, stop) in zip(user_keys, bounds, strict=True)
+    ]
+
+
+def _reading(sql: Dialect, dataset: Dataset, user_keys: NDArray[np.int32], since: int) -> Read[Entries]:
     if not len(user_keys):
         return np.empty(0, ENTRY)
     if dataset.events:
@@ -101,7 +115,8 @@ def _reading_events(
 ) -> Read[Entries]:
     columns = ("item_key", "weight", "timestamp", "session_hash", "type_hash")
     *found, type_hashes = yield from sql.scan(events, dataset.id, user_keys.tolist(), since, columns)
-    entries = np.empty(len(type_hashes), ENTRY)
+    if not len(entries := np.empty(len(type_hashes), ENTRY)):
+        return entries
     entries["user"], entries["item"], entries["value"], entries["time"], entries["session"] = found
     entries["type"] = _roles(dataset, type_hashes)
     return entries[entries["type"] != _IGNORED] if _IGNORED in entries["type"] else entries
@@ -110,8 +125,8 @@ def _reading_events(
 def _roles(dataset: Dataset, type_hashes: NDArray[np.integer]) -> NDArray[np.uint8]:
     """The role of each type. One that the settings no longer name is ignored."""
     known, roles = _role_table(tuple(dataset.settings.roles.items()))
-    at = known.searchsorted(type_hashes).clip(max=len(known) - 1)
-    return np.where(known[at] == type_hashes, roles[at], np.uint8(_IGNORED))
+    at = known[:-1].searchsorted(type_hashes)
+    return np.where(known.take(at) == type_hashes, roles.take(at), np.uint8(_IGNORED))
 
 
 @lru_cache(maxsize=1024)

@@ -52,6 +52,7 @@ class Postgresql:
         " LATERAL (SELECT key, revision FROM users WHERE name = asked.name AND dataset_id ="
         " d.id OFFSET 0) AS u"
     )
+    keys_sql = "SELECT json_array_elements_text(%s::json)::integer AS key"
     placeholder = "%s"
 
     def __init__(
@@ -102,13 +103,19 @@ class Postgresql:
         )
 
     def lookup(
-        self, connection: Connection, table: Table, dataset_id: int, by: Mapping[str, Any], fetched: str
+        self,
+        connection: Connection,
+        table: Table,
+        dataset_id: int,
+        by: Mapping[str, Any],
+        fetch: Sequence[str],
     ) -> list[Any]:
         """Probe many keys. OFFSET 0 keeps the planner from choosing a join of its own."""
         unnest, arrays = _unnest(table, by)
         match = "".join(f" AND {column} = wanted.{column}" for column in by)
+        fetched = ", found.".join(["wanted.n - 1", *fetch])
         statement = (
-            f"SELECT wanted.n - 1, {fetched} FROM {unnest} WITH ORDINALITY AS wanted ({', '.join(by)}, n),"
+            f"SELECT {fetched} FROM {unnest} WITH ORDINALITY AS wanted ({', '.join(by)}, n),"
             f" LATERAL (SELECT * FROM {table.name} WHERE {_OF_DATASET}{match} OFFSET 0) AS found"
         )
         return _fetch(connection, statement, (*arrays, dataset_id))
@@ -130,12 +137,10 @@ class Postgresql:
     ) -> Read[list[NDArray[Any]]]:
         """Read some users' rows. Each user comes as one row of bytes, since rows are what costs."""
         statement, kind = _scan_sql(table, tuple(columns))
-        runs = [run for (run,) in (yield statement, (dataset_id, since, _as_array(np.array(user_keys))))]
+        keys = np.array(user_keys, np.int32)
+        runs = [run for (run,) in (yield statement, (dataset_id, since, _as_array(keys)))]
         rows = np.frombuffer(b"".join(runs), kind)
-        return [
-            np.repeat(user_keys, [len(run) // rows.itemsize for run in runs]),
-            *(rows[c] for c in columns),
-        ]
+        return [keys.repeat([len(run) // rows.itemsize for run in runs]), *(rows[c] for c in columns)]
 
     @contextmanager
     def receiving_bytes(self, connection: Connection) -> Iterator[None]:

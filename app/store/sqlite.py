@@ -1,21 +1,21 @@
 """All that is particular to SQLite: its bulk statements, and its locking across processes."""
 
+import fcntl
 import os
 import sqlite3
 import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import orjson
-from filelock import FileLock, Timeout
 from numpy.typing import NDArray
-from sqlalchemy import URL, Connection, Double, Table, create_engine, event
+from sqlalchemy import URL, Connection, Double, Integer, Table, create_engine, event
 from sqlalchemy.dialects import sqlite
 
 from app.errors import Conflict, Unavailable
@@ -26,6 +26,8 @@ OLDEST_VERSION = (3, 35)  # the first with RETURNING
 WAIT_SECONDS = 30
 POLL_SECONDS = 0.001
 CACHE_KIB = 8 * 1024
+# Between checkpoints, a page that many commits change is copied to the database only once.
+CHECKPOINT_PAGES = 4000
 # SQLite opens the table's cursors anew for each statement, which costs as much as writing a row.
 _ROWS_PER_STATEMENT = 100
 # SQLite prints a float slowly and with digits missing, so floats travel as whole numbers of this fraction.
@@ -44,6 +46,8 @@ class Sqlite:
         "SELECT group_concat(asked.key || ',' || u.key || ',' || u.revision) FROM json_each(?) AS asked"
         " CROSS JOIN users AS u WHERE u.name = asked.value AND u.dataset_id = d.id"
     )
+    # From a JSON list of numbers to a row for each.
+    keys_sql = "SELECT value AS key FROM json_each(?)"
     placeholder = "?"
 
     def __init__(self, url: URL, options: Mapping[str, Any]) -> None:
@@ -52,7 +56,7 @@ class Sqlite:
         self.engine = create_engine(url.set(database=self._file), max_overflow=-1, **options)
         self.insert: Any = sqlite.insert
         event.listen(self.engine, "connect", _configure)
-        self._threads, self._processes = threading.Lock(), FileLock(f"{self._file}-lock")
+        self._threads, self._lock_file = threading.Lock(), Path(f"{self._file}-lock")
         self._idle: list[sqlite3.Connection] = []
 
     def point_read(self, statement: str, parameters: Sequence[object]) -> list[Any]:
@@ -92,15 +96,19 @@ class Sqlite:
         flat: list[Any] = [None] * width * len(next(iter(columns.values())))
         for position, values in enumerate(columns.values()):
             flat[position::width] = _as_list(values)
-        grouped = len(flat) - len(flat) % (width * _ROWS_PER_STATEMENT)
-        for count, start, stop in ((_ROWS_PER_STATEMENT, 0, grouped), (1, grouped, len(flat))):
-            if groups := [
-                (*shared, *flat[at : at + count * width]) for at in range(start, stop, count * width)
-            ]:
-                connection.exec_driver_sql(f"{insert} VALUES {', '.join([row] * count)} {conflict}", groups)
+        step = width * _ROWS_PER_STATEMENT
+        groups = [(*shared, *flat[at : at + step]) for at in range(0, len(flat), step)]
+        for alike in filter(None, (groups[:-1], groups[-1:])):  # The last may be shorter.
+            rows = ", ".join([row] * ((len(alike[0]) - len(shared)) // width))
+            connection.exec_driver_sql(f"{insert} VALUES {rows} {conflict}", alike)
 
     def lookup(
-        self, connection: Connection, table: Table, dataset_id: int, by: Mapping[str, Any], fetched: str
+        self,
+        connection: Connection,
+        table: Table,
+        dataset_id: int,
+        by: Mapping[str, Any],
+        fetch: Sequence[str],
     ) -> list[Any]:
         """Run `database.lookup`. The entries travel as one JSON list."""
         if len(by) == 1:  # a flat list saves parsing each entry again
@@ -111,12 +119,18 @@ class Sqlite:
             match = "".join(
                 f" AND found.{c} = json_extract(wanted.value, '$[{n}]')" for n, c in enumerate(by)
             )
+        # The driver lets other threads in at each row, so whole numbers come back as one row of JSON.
+        numbers, fetched = (
+            all(isinstance(table.c[c].type, Integer) for c in fetch),
+            ", found.".join(["wanted.key", *fetch]),
+        )
         statement = (
-            f"SELECT wanted.key, {fetched} FROM json_each(?) AS wanted"
-            f" CROSS JOIN {table.name} AS found WHERE found.dataset_id = ?{match}"
+            f"SELECT {f'json_group_array(json_array({fetched}))' if numbers else fetched}"
+            f" FROM json_each(?) AS wanted CROSS JOIN {table.name} AS found WHERE found.dataset_id = ?{match}"
         )
         with connection.exec_driver_sql(statement, (orjson.dumps(entries).decode(), dataset_id)) as result:
-            return list(result.cursor.fetchall())
+            rows = result.cursor.fetchall()
+        return list(map(tuple, orjson.loads(rows[0][0])) if numbers else rows)
 
     def remove(self, connection: Connection, table: Table, dataset_id: int, by: Mapping[str, Any]) -> None:
         """Run `database.remove`."""
@@ -137,7 +151,7 @@ class Sqlite:
             found = [np.fromstring(",".join(filter(None, runs)), np.int64, sep=",") for runs in texts]
             if len(set(map(len, found))) == 1:
                 values = (v / _STEPS_PER_UNIT if real else v for v, real in zip(found, floats, strict=True))
-                return [np.repeat(users, counts), *values]
+                return [np.array(users).repeat(counts), *values]
             rows = yield as_rows, parameters
         exact = np.fromiter(rows, [("", "f8" if real else "i8") for real in [False, *floats]])
         return [exact[name] for name in exact.dtype.names or ()]
@@ -156,10 +170,9 @@ class Sqlite:
         if not self._threads.acquire(timeout=WAIT_SECONDS):
             raise _busy()
         try:
-            with self._processes.acquire(timeout=WAIT_SECONDS, poll_interval=POLL_SECONDS):
+            with self._lock_file.open("ab", buffering=0) as file:
+                _lock(file.fileno())
                 yield
-        except Timeout as error:
-            raise _busy() from error
         finally:
             self._threads.release()
 
@@ -205,12 +218,23 @@ class Sqlite:
         self.engine.dispose()
 
 
+def _lock(descriptor: int) -> None:
+    """Lock a file until it is closed. `flock` has no timeout, so this polls."""
+    deadline = time.monotonic() + WAIT_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(BlockingIOError):
+            return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        time.sleep(POLL_SECONDS)
+    raise _busy()
+
+
 def _configure(connection: sqlite3.Connection, _record: object) -> None:
     connection.executescript(
         f"""
         PRAGMA busy_timeout = {WAIT_SECONDS * 1000};
         PRAGMA synchronous = FULL;
         PRAGMA cache_size = -{CACHE_KIB};
+        PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES};
         PRAGMA foreign_keys = ON;
         PRAGMA journal_size_limit = {64 * 2**20};
         """

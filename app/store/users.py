@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 from sqlalchemy import BigInteger, Connection, Select, literal, select, update
 
 from app.store import datasets
-from app.store.database import Database, lookup, tuples_of, upsert
+from app.store.database import Dialect, lookup, tuples_of, upsert
 from app.store.datasets import Dataset
 from app.store.keys import UNKNOWN, assign, find_all, is_guest, never_seen
+from app.store.reads import Read
 from app.store.schema import IS_GUEST, REMOVED, events, ratings, users
 
 NEVER_RATED = 0  # the revision of a user who has only been given a token
@@ -24,15 +26,17 @@ def names_of(connection: Connection, dataset: Dataset, keys: NDArray[np.int32]) 
     return [names.get(position) for position in range(len(keys))]
 
 
-async def has_at_most(database: Database, dataset: Dataset, key: int, most: int) -> bool:
-    """Whether a user has up to `most` ratings, and up to as many events. It reads no more than those."""
-    mark = database.dialect.placeholder
-    beyond = " OR ".join(
-        f"EXISTS (SELECT 1 FROM {table.name} WHERE dataset_id = {mark} AND user_key = {mark}"
-        f" LIMIT 1 OFFSET {most})"
+def with_at_most(sql: Dialect, dataset: Dataset, keys: list[int], most: int) -> Read[NDArray[np.int32]]:
+    """Those of some users who have up to `most` ratings, and up to as many events. It reads no more than
+    those."""
+    within = " AND ".join(
+        f"(SELECT 1 FROM {table.name} WHERE dataset_id = (SELECT {sql.placeholder}) AND user_key = asked.key"
+        f" LIMIT 1 OFFSET {most}) IS NULL"
         for table in (ratings, events)
     )
-    return not (await database.dialect.point_read_on_loop(f"SELECT {beyond}", (dataset.id, key) * 2))[0][0]
+    statement = f"SELECT key FROM ({sql.keys_sql}) AS asked WHERE {within}"
+    rows = yield statement, (orjson.dumps(keys).decode(), dataset.id, dataset.id)
+    return np.array([key for (key,) in rows], np.int32)
 
 
 def guest_keys(connection: Connection, dataset: Dataset) -> NDArray[np.int32]:
