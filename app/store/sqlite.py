@@ -6,9 +6,10 @@ import sqlite3
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache, partial
+from io import FileIO
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ from app.store.reads import Read
 
 OLDEST_VERSION = (3, 35)  # the first with RETURNING
 WAIT_SECONDS = 30
-POLL_SECONDS = 0.001
+POLL_SECONDS, WAITED_LATELY = 0.001, 0.05
 CACHE_KIB = 8 * 1024
 # Between checkpoints, a page that many commits change is copied to the database only once.
 CHECKPOINT_PAGES = 4000
@@ -167,18 +168,19 @@ class Sqlite:
         SQLite before 3.51.3 can lose a commit that races a checkpoint on another connection. Checkpoints
         run inside COMMIT, so this lock keeps the two apart.
         """
-        if not self._threads.acquire(timeout=WAIT_SECONDS):
-            raise _busy()
-        try:
-            with self._lock_file.open("ab", buffering=0) as file:
-                _lock(file.fileno())
+        with self._lock_file.open("ab", buffering=0) as file:
+            _wait_for(partial(self._threads.acquire, timeout=POLL_SECONDS), file)
+            try:
+                _wait_for(partial(_try_lock, file), file)
                 yield
-        finally:
-            self._threads.release()
+            finally:
+                fcntl.flock(file, fcntl.LOCK_UN)
+                self._threads.release()
 
     def stand_aside(self) -> None:
-        """Give waiting writers, which poll for the lock, a turn between the steps of a long job."""
-        time.sleep(3 * POLL_SECONDS)
+        """Give any waiting writers, which poll for the lock, a turn between the steps of a long job."""
+        if time.time() - self._lock_file.stat().st_mtime < WAITED_LATELY:
+            time.sleep(3 * POLL_SECONDS)
 
     def prepare(self) -> str:
         """Refuse a library that is too old, switch the file to WAL, and return its text encoding."""
@@ -218,14 +220,23 @@ class Sqlite:
         self.engine.dispose()
 
 
-def _lock(descriptor: int) -> None:
-    """Lock a file until it is closed. `flock` has no timeout, so this polls."""
+def _wait_for(acquire: Callable[[], bool], lock_file: FileIO) -> None:
+    """Poll for a lock. Touching the lock file tells a long job, in any process, that a writer waits."""
     deadline = time.monotonic() + WAIT_SECONDS
-    while time.monotonic() < deadline:
-        with suppress(BlockingIOError):
-            return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    while not acquire():
+        if time.monotonic() > deadline:
+            raise Unavailable("database_busy", "Another writer has held the database too long. Try again.")
+        os.utime(lock_file.fileno())
+
+
+def _try_lock(file: FileIO) -> bool:
+    """`flock` has no timeout, so a failed try takes a pause."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
         time.sleep(POLL_SECONDS)
-    raise _busy()
+        return False
+    return True
 
 
 def _configure(connection: sqlite3.Connection, _record: object) -> None:
@@ -262,7 +273,3 @@ def _in_steps(column: str) -> str:
 
 def _as_list(values: Any) -> list[Any]:
     return list(values.tolist() if isinstance(values, np.ndarray) else values)
-
-
-def _busy() -> Unavailable:
-    return Unavailable("database_busy", "Another writer has held the database too long. Try again.")

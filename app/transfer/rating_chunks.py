@@ -2,6 +2,7 @@
 ratings into the store."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import polars as pl
@@ -19,7 +20,6 @@ from app.transfer.files.table import Source
 from app.transfer.prepared import Prepared, Progress, Spill
 
 MAX_REMEMBERED_ITEMS = 200_000
-_NONE_KNOWN = pl.DataFrame(schema={"name": pl.String, "key": pl.Int32})
 
 FILE_BYTES_PER_BUCKET = 8 * 2**20
 MAX_BUCKETS = 256
@@ -63,18 +63,45 @@ def _packed(rows: pl.DataFrame) -> bytes:
     return rows.write_ipc(None, compression="lz4").getvalue()
 
 
+class _ItemKeys:
+    """Gives items their keys, and remembers them, since every chunk names much the same items."""
+
+    def __init__(self) -> None:
+        self._met: dict[str, int] = {}
+        self._index()
+
+    def assign(self, connection: Connection, dataset: Dataset, names: pl.Series) -> keys.Assigned:
+        codes = names.cast(self._names, strict=False).to_physical()
+        found = self._keys.gather(codes).fill_null(keys.UNKNOWN).to_numpy().copy()
+        others = names.filter(codes.is_null()).to_list()
+        assigned = keys.assign(connection, schema.items, dataset, others)
+        found[found == keys.UNKNOWN] = assigned.keys
+        if len(self._met) < MAX_REMEMBERED_ITEMS:
+            self._met.update(zip(others, assigned.keys.tolist(), strict=True))
+        self._misses += len(others)
+        # Only once the lookups that it would have saved have cost as much.
+        if len(self._keys) < len(self._met) < 8 * self._misses:
+            self._index()
+        return replace(assigned, keys=found)
+
+    def _index(self) -> None:
+        self._names, self._misses = pl.Enum(list(self._met)), 0
+        self._keys = pl.Series(list(self._met.values()), dtype=pl.Int32)
+
+
 class ChunkMerger:
-    """Merges chunks into the store. Every chunk names much the same items, so their keys are remembered."""
+    """Merges chunks into the store."""
 
     def __init__(self, *, overwrite: bool) -> None:
-        self._overwrite, self._items = overwrite, _NONE_KNOWN
+        self._overwrite, self._items = overwrite, _ItemKeys()
 
     def __call__(self, connection: Connection, dataset: Dataset, data: bytes) -> tuple[Merged, int]:
         """Also returns how many stored ratings were replaced."""
         rows = pl.read_ipc(data)
-        raters, _ = _assign(connection, dataset, rows["user"], _NONE_KNOWN)
-        rated, known = _assign(connection, dataset, rows["item"], self._items)
-        self._items = known.head(MAX_REMEMBERED_ITEMS)
+        lengths, names = rows["user"].rle().struct.unnest()
+        raters = keys.assign(connection, schema.users, dataset, names.to_list())
+        raters = replace(raters, keys=raters.keys.repeat(lengths.to_numpy()))
+        rated = self._items.assign(connection, dataset, rows["item"])
         batch = KeyedBatch(
             raters, rated, rows["rating"].to_numpy(), rows["timestamp"].fill_null(UNDATED).to_numpy()
         )
@@ -98,20 +125,6 @@ def count_replaced(connection: Connection, dataset: Dataset, data: bytes, *, ove
     return merge_keyed(connection, dataset, batch, overwrite=overwrite, dry_run=True)[1]
 
 
-def _assign(
-    connection: Connection, dataset: Dataset, names: pl.Series, known: pl.DataFrame
-) -> tuple[keys.Assigned, pl.DataFrame]:
-    """Also returns `known` with these names added."""
-    found = names.to_frame("name").join(known, "name", "left", maintain_order="left")["key"]
-    unknown = names.filter(found.is_null()).unique(maintain_order=True)
-    axis = schema.users if names.name == "user" else schema.items
-    assigned = keys.assign(connection, axis, dataset, unknown.to_list())
-    if len(unknown):
-        found = found.fill_null(names.replace_strict(unknown, pl.Series(assigned.keys), default=None))
-        known = pl.concat([known, pl.DataFrame({"name": unknown, "key": assigned.keys})], rechunk=True)
-    return keys.Assigned(found.to_numpy(), assigned.added), known
-
-
 def _counted(frames: Iterator[pl.DataFrame], progress: Progress) -> Iterator[pl.DataFrame]:
     done = 0
     for frame in frames:
@@ -127,7 +140,8 @@ def _spill_by_user(frames: Iterable[pl.DataFrame], spill: Spill, file_bytes: int
     for frame in frames:
         hashed = frame.with_columns(bucket=pl.col("user").hash() % count)
         for (bucket,), rows in hashed.partition_by("bucket", as_dict=True, include_key=False).items():
-            buckets[bucket].append(spill.write(_packed(rows)))
+            # A large file has many small parts, and a stream opens in a tenth of the time that a file takes.
+            buckets[bucket].append(spill.write(rows.write_ipc_stream(None, compression="lz4").getvalue()))
     return [bucket for bucket in buckets if bucket]
 
 
@@ -135,8 +149,8 @@ def _sorted_buckets(
     buckets: list[list[range]], spill: Spill, order: Sequence[str], where: pl.Expr | bool = True
 ) -> Iterator[pl.DataFrame]:
     for bucket in buckets:
-        rows = pl.concat(pl.read_ipc(spill.read(span)).filter(where) for span in bucket)
-        yield rows.sort(order, nulls_last=True, maintain_order=True)
+        rows = pl.concat((pl.read_ipc_stream(spill.read(span)) for span in bucket), rechunk=True)
+        yield rows.filter(where).sort(order, nulls_last=True, maintain_order=True)
 
 
 def _sorted_chunks(

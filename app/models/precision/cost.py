@@ -4,7 +4,6 @@ from functools import partial
 from timeit import repeat
 
 import numpy as np
-from numpy.typing import NDArray
 
 from app.caches import drop_oldest
 from app.models.neighbors import Axis, CosineSearch, Space
@@ -22,12 +21,13 @@ def vector_bytes(space: Space, rank: int) -> int:
 
 
 def time_search(space: Space, axis: Axis) -> Line:
-    """The line through a search that scans nothing and one that scans every vector at the highest rank. A
+    """The line through a search of a single vector and one of every vector at the highest rank. A
     process times each shape once, so that the figure does not jitter from fit to fit."""
     shape = (space.user_vectors if axis == "users" else space.item_vectors).shape
     if shape not in _lines:
         search = space.search(axis, len(space.values))
-        idle, whole = (_timed(search, np.full(shape[0], scanned)) for scanned in (False, True))
+        of_one = CosineSearch.of(search.vectors[:1], search.quantized[:1], search.rank)
+        idle, whole = _timed(of_one), _timed(search)
         _lines[shape] = idle, max(whole - idle, 0) / search.rank
         drop_oldest(_lines, SHAPES_KEPT)
     return _lines[shape]
@@ -38,7 +38,8 @@ def search_ms(line: Line, rank: int) -> float:
     return round(line[0] + line[1] * rank, 4)
 
 
-def _timed(search: CosineSearch, eligible: NDArray[np.bool_]) -> float:
+def _timed(search: CosineSearch) -> float:
+    eligible = np.ones(len(search.vectors), bool)
     queries = search.vectors[np.random.default_rng(0).integers(len(eligible), size=QUERIES)]
     runs = (
         repeat(partial(search.nearest, query, eligible, NEIGHBORS), number=1, repeat=3) for query in queries
