@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from app.linalg.jit import OutVector, Vector, kernel
 from app.linalg.partitions import Partitions, Remote, Whole
+from app.linalg.shards import entry_shards, map_shards
 
 Csr = tuple[Vector[np.int64], Vector[np.int32], Vector[np.float32]]
 """Sparse rows as kernels take them: starts, columns and values."""
@@ -119,8 +120,15 @@ class SparseRows(Whole["SparseRows"], Table):
 
     def transposed(self) -> "SparseRows":
         """A copy with rows and columns swapped."""
-        out = _allocate(_column_counts(self), self.height)
-        _transpose(self.csr, out.starts[:-1].copy(), out.columns, out.values)
+        bounds = entry_shards(self.starts)
+        spans = self.starts[bounds].tolist()
+        counts = np.array(map_shards(lambda first, stop: _tally(self.columns[first:stop], self.width), spans))
+        out = _allocate(counts.sum(axis=0), self.height)
+        # In each new row, a shard's entries follow those of the shards before it.
+        cursors = dict(zip(pairwise(bounds), out.starts[:-1] + counts.cumsum(axis=0) - counts, strict=True))
+        map_shards(
+            lambda *shard: _transpose(self.csr, cursors[shard], out.columns, out.values, *shard), bounds
+        )
         return out
 
     def with_values(self, values: ArrayLike) -> "SparseRows":
@@ -293,10 +301,15 @@ def _row_moments(
 
 @kernel
 def _transpose(
-    csr: Csr, cursors: OutVector[np.int64], out_rows: OutVector[np.int32], out_values: OutVector[np.float32]
+    csr: Csr,
+    cursors: OutVector[np.int64],
+    out_rows: OutVector[np.int32],
+    out_values: OutVector[np.float32],
+    first: int,
+    stop: int,
 ) -> None:
     starts, columns, values = csr
-    for row in range(len(starts) - 1):
+    for row in range(first, stop):
         for entry in range(starts[row], starts[row + 1]):
             slot = cursors[columns[entry]]
             cursors[columns[entry]] = slot + 1

@@ -1,11 +1,14 @@
 """The SVD of who rated what, whatever the ratings were. Lists and the priors of ratings both rest on it."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from app.linalg.sparse import SparseRows, Table
+from app.linalg.jit import OutVector, Vector, kernel
+from app.linalg.shards import entry_shards, map_shards
+from app.linalg.sparse import Csr, SparseRows, Table
 from app.linalg.svd import truncated_svd
 
 RANK = 128
@@ -41,6 +44,24 @@ def scaled_interactions(table: Table, item_scales: NDArray[np.float32], *, weigh
 
 
 def _scaled(table: SparseRows, item_scales: NDArray[np.float32], weighted: bool) -> SparseRows:
-    values, counts = item_scales[table.columns], table.row_sums() if weighted else table.counts
-    values *= np.repeat((np.maximum(counts, 1) ** -ALPHA).astype(np.float32), table.counts)
-    return table.with_values(values * table.values if weighted else values)
+    counts, values = table.row_sums() if weighted else table.counts, np.empty_like(table.values)
+    user_scales = (np.maximum(counts, 1) ** -ALPHA).astype(np.float32)
+    map_shards(
+        partial(_write_products, table.csr, user_scales, item_scales, values), entry_shards(table.starts)
+    )
+    return table.with_values(np.multiply(values, table.values, out=values) if weighted else values)
+
+
+@kernel
+def _write_products(
+    csr: Csr,
+    user_scales: Vector[np.float32],
+    item_scales: Vector[np.float32],
+    out: OutVector[np.float32],
+    first: int,
+    stop: int,
+) -> None:
+    starts, items, _ = csr
+    for user in range(first, stop):
+        for entry in range(np.uint64(starts[user]), np.uint64(starts[user + 1])):
+            out[entry] = user_scales[user] * item_scales[np.uint32(items[entry])]

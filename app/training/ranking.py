@@ -77,10 +77,15 @@ def _train(
     """Minimise the softmax loss by Adam, on standardised features."""
     random = np.random.default_rng(seed)
     sample = examples[:: len(examples) // 2000 + 1]
-    seen = shortlists.features[sample].transpose(1, 0, 2)[:, shortlists.items[sample] >= 0]
-    used = np.flatnonzero(seen.std(axis=1) > 1e-5)
-    centres, spreads = seen[used].mean(axis=1), np.maximum(seen[used].std(axis=1), 0.1)
-    features = np.ascontiguousarray(shortlists.features[np.ix_(examples, used)].transpose(1, 0, 2))
+    seen = np.hstack(
+        [shortlists.features[at][:, : np.count_nonzero(shortlists.items[at] >= 0)] for at in sample]
+    )
+    deviations = seen.std(axis=1)
+    used = np.flatnonzero(deviations > 1e-5)
+    centres, spreads = seen.mean(axis=1)[used], np.maximum(deviations[used], 0.1)
+    features = np.empty((len(used), len(examples), shortlists.items.shape[1]), np.float32)
+    for column, at in enumerate(examples.tolist()):
+        features[:, column] = shortlists.features[at][used]
     features -= centres[:, None, None]
     features /= spreads[:, None, None]
     priors, credits = shortlists.priors[examples], credits[examples]
@@ -103,7 +108,7 @@ def _train(
             square += 0.01 * (gradient**2 - square)
             parameter -= np.float32(rate) * mean / (np.sqrt(square) + 1e-8)
 
-    unscaled = np.zeros((1 + UNITS, shortlists.features.shape[1]), np.float32)
+    unscaled = np.zeros((1 + UNITS, len(seen)), np.float32)
     unscaled[:, used] = weights / spreads
     return Ranker(unscaled, ranker.biases - (unscaled[:, used] @ centres)[:, None], outputs)
 

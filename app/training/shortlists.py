@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,8 +48,8 @@ class Shortlists:
     users: NDArray[np.int32]
     asks: NDArray[np.uint8]
     items: NDArray[np.int32]
-    features: NDArray[np.float32]
-    """(n, f, k)."""
+    features: list[NDArray[np.float32]]
+    """(f, k) for each. They take hundreds of megabytes, so a list saves copying them when more are joined."""
     priors: NDArray[np.float32]
     """(n, k): the log scores without a ranker, and −∞ for no item."""
     relevant: SparseRows
@@ -59,12 +60,13 @@ class Shortlists:
 
     def joined(self, later: "Shortlists") -> "Shortlists":
         """These shortlists, and then some more."""
-        arrays = {
+        arrays: dict[str, Any] = {
             name: np.concatenate([own, vars(later)[name]])
             for name, own in vars(self).items()
-            if own is not self.relevant
+            if isinstance(own, np.ndarray)
         }
-        return Shortlists(relevant=SparseRows.stacked([self.relevant, later.relevant]), **arrays)
+        relevant = SparseRows.stacked([self.relevant, later.relevant])
+        return Shortlists(features=self.features + later.features, relevant=relevant, **arrays)
 
 
 @dataclass(frozen=True)
@@ -84,8 +86,8 @@ def draw_shortlists(
     `model` and `imputer` come from the training part. Only if `to_learn` are lists asked for in other ways
     than the default.
     """
-    raters, wanted = model.support, split.wanted()
-    wanted = wanted.where(is_liked(wanted, like_threshold) & (raters > 0)[wanted.items])
+    wanted = split.wanted()
+    wanted = wanted.where(is_liked(wanted, like_threshold) & (model.support > 0)[wanted.items])
     size = int(np.clip(MAX_CELLS // split.train.width, MIN_SHORTLISTS, MAX_SHORTLISTS))
     asked = _requests(split, wanted, model, to_learn=to_learn)
     requests = [request for _, request in zip(range(size), asked, strict=False)]
@@ -93,22 +95,26 @@ def draw_shortlists(
         return None
     requests.sort(key=lambda request: split.periods[request.case])
     periods = split.periods[[request.case for request in requests]]
-    chances, parts = _chances(requests, split.train.width, imputer, like_threshold), []
+    chances = _chances(requests, split.train.width, imputer, like_threshold)
+    shortlists = _blank(requests, split.users, model)
     for period in np.unique(periods):
         current = model if period == split.periods.min() else with_trend(model, split.log, period)
-        parts += _answer_all(current, raters, requests, np.flatnonzero(periods == period), chances)
-    items, features, priors, popular, trending = map(np.concatenate, zip(*parts, strict=True))
-    relevant = [request.relevant for request in requests]
+        _answer_all(current, requests, np.flatnonzero(periods == period), chances, shortlists)
+    return shortlists
+
+
+def _blank(requests: list[_Request], users: NDArray[np.int32], model: ListModel) -> Shortlists:
+    """Shortlists with no item on them yet. `users` is by case."""
+    relevant, shape = [r.relevant for r in requests], (len(requests), min(SHORTLIST, len(model.support)))
     columns, starts = np.concatenate(relevant), np.cumsum([0, *map(len, relevant)])
     return Shortlists(
-        split.users[[request.case for request in requests]],
+        users[[request.case for request in requests]],
         np.array([request.ask for request in requests], np.uint8),
-        items,
-        features,
-        priors,
-        SparseRows(starts, columns, np.ones(len(columns), np.float32), len(raters)),
-        popular,
-        trending,
+        np.full(shape, -1, np.int32),
+        list(np.zeros((shape[0], model.feature_count, shape[1]), np.float32)),
+        np.full(shape, -np.inf, np.float32),
+        SparseRows(starts, columns, np.ones(len(columns), np.float32), len(model.support)),
+        *np.full((2, len(requests), LENGTH), -1, np.int32),
     )
 
 
@@ -189,36 +195,26 @@ def _chances(
 
 
 def _answer_all(
-    model: ListModel,
-    raters: NDArray[np.int64],
-    requests: list[_Request],
-    chosen: NDArray[np.intp],
-    chances: _Chances,
-) -> list[tuple[NDArray[np.generic], ...]]:
-    """For each shard of the `chosen` requests: items, features, priors and the two baselines' lists."""
-    fitted, size = raters > 0, min(SHORTLIST, len(raters))
-    rising = model.trend.counts[1] if model.trend.ordered else raters
-    charts = [np.argsort(-scores, kind="stable").astype(np.int32) for scores in (raters, rising)]
+    model: ListModel, requests: list[_Request], chosen: NDArray[np.intp], chances: _Chances, out: Shortlists
+) -> None:
+    """Fill in the shortlists of the `chosen` requests, and the two baselines' lists."""
+    fitted, size = model.support > 0, out.items.shape[1]
+    rising = model.trend.counts[1] if model.trend.ordered else model.support
+    charts = [np.argsort(-scores, kind="stable").astype(np.int32) for scores in (model.support, rising)]
 
-    def answer(first: int, stop: int) -> tuple[NDArray[np.generic], ...]:
-        items = np.full((stop - first, size), -1, np.int32)
-        features = np.zeros((stop - first, model.feature_count, size), np.float32)
-        priors, baselines = (
-            np.full(items.shape, -np.inf, np.float32),
-            np.full((2, stop - first, LENGTH), -1, np.int32),
-        )
-        for row, at in enumerate(chosen[first:stop].tolist()):
+    def answer(first: int, stop: int) -> None:
+        for at in chosen[first:stop].tolist():
             request, eligible = requests[at], fitted.copy()
             eligible[request.left_out] = False
             sources = model.sources(request.history)
             rows, affinities = strongest(model.affinity, sources, eligible, size)
-            items[row, : len(rows)] = rows
+            out.items[at, : len(rows)] = rows
             inputs = model.inputs(sources, rows, affinities, chances(at, rows))
-            features[row, :, : len(rows)], priors[row, : len(rows)] = inputs
-            for chart, lists in zip(charts if request.ask == Ask.NEW else (), baselines, strict=False):
+            out.features[at][:, : len(rows)], out.priors[at, : len(rows)] = inputs
+            baselines = (out.popular, out.trending) if request.ask == Ask.NEW else ()
+            for chart, lists in zip(charts, baselines, strict=False):
                 top = chart[: LENGTH + len(request.left_out)]
                 top = top[eligible[top]][:LENGTH]
-                lists[row, : len(top)] = top
-        return items, features, priors, *baselines
+                lists[at, : len(top)] = top
 
-    return map_shards(answer, even_shards(len(chosen), 100_000))
+    map_shards(answer, even_shards(len(chosen), 100_000))

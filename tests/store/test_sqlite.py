@@ -1,3 +1,4 @@
+import math
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -38,8 +39,8 @@ def test_a_long_job_lets_a_waiting_writer_in_between_its_steps(writers):
                 begun.set()
                 time.sleep(0.01)
             if written.is_set():
-                break
-        return step
+                return step
+        return math.inf
 
     with ThreadPoolExecutor(1) as pool:
         steps = pool.submit(steps_until_written)
