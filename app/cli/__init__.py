@@ -14,6 +14,8 @@ from app.cli import demo, evaluate, exporting, fit, importing, lists, precision,
 from app.cli.failures import OneLineFailures
 from app.cli.parameters import ListCommand
 
+_QUERIES: set[str] = set()
+
 
 def query(command: Callable[..., None]) -> Callable[..., None]:
     """A command that gives one answer, and spends most of its time starting. It loads only the kernels that
@@ -31,6 +33,7 @@ def query(command: Callable[..., None]) -> Callable[..., None]:
             gc.freeze()  # or the next allocation would start the collection that was put off
             gc.enable()
 
+    _QUERIES.add(command.__name__)
     return run
 
 
@@ -78,4 +81,10 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda received, _: sys.exit(128 + received))
-    cli(prog_name="rankwise")
+    try:
+        cli(prog_name="rankwise")
+    except SystemExit as end:
+        if not end.code and _QUERIES.intersection(sys.argv[1:2]):
+            sys.stdout.flush()
+            os._exit(0)  # All is closed, and taking the modules apart would be a tenth of a query's time.
+        raise

@@ -14,7 +14,7 @@ from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
 
 import numba
 import numpy as np
-from numba.core import caching
+from numba.core import caching, environment
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 from numba.extending import typeof_impl
@@ -76,6 +76,15 @@ class _LoadingContext:
     def refresh(self) -> None:
         """Start numba's memory allocator, which kernels call."""
         rtsys.initialize(self._context)
+
+
+def _environment(module: str, *rest: Any, rebuild: Any = environment._rebuild_env) -> Any:
+    """Loading a kernel would import the module of each numpy function in it, and with those SciPy's linear
+    algebra, only for globals that machine code never reads."""
+    return rebuild(module if module in sys.modules else __name__, *rest)
+
+
+environment._rebuild_env = _environment
 
 
 @contextmanager

@@ -21,6 +21,11 @@ def top_k_by_row(scores: NDArray[np.float32], count: int) -> tuple[NDArray[np.in
     return columns, best
 
 
+def discounts(length: int) -> NDArray[np.float64]:
+    """What NDCG counts each place of a list for."""
+    return 1 / np.log2(np.arange(length) + 2)
+
+
 @kernel
 def insert(labels: OutVector[np.int32], best: OutVector[np.float32], label: int, score: float) -> None:
     """Put a score above `best[-1]` in its position in the descending `best`."""

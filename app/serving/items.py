@@ -215,4 +215,4 @@ class ItemIndex:
             self.support * usable,
             self._earlier.get(kind),
         )
-        return blends if blends.matrix.nnz else None
+        return blends if blends.weights.any() else None

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.linalg.sparse import SparseRows
+from app.linalg.topk import discounts
 
 LENGTH = 10
-DISCOUNTS = 1 / np.log2(np.arange(LENGTH) + 2)
+DISCOUNTS = discounts(LENGTH)
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,8 @@ def test_every_thread_pool_keeps_to_one_cpu_of_a_large_host(limit, tmp_path):
 
 @on_sqlite
 def test_a_query_imports_no_library_that_it_can_do_without(processes, camps):
-    heavy = {"alembic", "fastapi", "lark", "matplotlib", "polars", "psycopg", "scipy.special"}
+    heavy = {"alembic", "fastapi", "lark", "matplotlib", "polars", "psycopg"}
+    heavy |= {"scipy.linalg", "scipy.sparse", "scipy.special"}
     heavy |= {"app.training.fit", "numba.np.polynomial"}  # The last comes only with numba's compiler.
     queries = ["recommend u0", "predict u0", "neighbors --item i1", "precision", "trending", "related i1"]
     for command, *arguments in map(str.split, [*queries, "again u0"]):

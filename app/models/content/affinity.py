@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from app.linalg.jit import Matrix, Vector, kernel, read_only, unchecked
 from app.linalg.quantized import dots, quantize_rows
@@ -35,7 +35,7 @@ class ColdTargets(NamedTuple):
     @staticmethod
     def of(affinity: Affinity, blends: Blends) -> "ColdTargets":
         """The targets for some blends of the affinity's items."""
-        weights = csr_array(blends.matrix * affinity.target_scales).tocsc()
+        weights = scipy.sparse.csr_array(blends.matrix * affinity.target_scales).tocsc()
         used = np.flatnonzero(np.diff(weights.indptr)).astype(np.int32)
         weights = weights[:, used]
         vectors, scales = quantize_rows(np.ascontiguousarray(weights @ affinity.vectors_of(used)))
@@ -87,7 +87,7 @@ cold_affinities = unchecked(_cold_affinities)
 
 def spread(
     affinity: Affinity, sources: Sources, cold: NDArray[np.bool_], blends: Blends, at: NDArray[np.intp]
-) -> tuple[Affinity, Sources, csr_array]:
+) -> tuple[Affinity, Sources, "scipy.sparse.csr_array"]:
     """Hand the weights of the `cold` sources, whose blends are `at` these indices, on to their nearest
     neighbours. Also gives each old source's part in each new one: (new, old)."""
     weights, fitted = blends.weights[at, :SOURCE_NEIGHBORS], np.flatnonzero(~cold)
@@ -97,7 +97,7 @@ def spread(
         np.append(sources.items[fitted], blends.rows[at[owners], ranks]), return_inverse=True
     )
     parts = np.append(np.ones(len(fitted)), weights[owners, ranks] / weights.sum(axis=1)[owners])
-    handed = csr_array((parts.astype(np.float32), (new, old)), shape=(len(items), len(cold)))
+    handed = scipy.sparse.csr_array((parts.astype(np.float32), (new, old)), shape=(len(items), len(cold)))
 
     kept, given = new[: len(fitted)], parts * sources.weights[ALL, old]
     repeats = np.zeros((len(sources.repeats), len(items)), np.float32)
@@ -106,5 +106,5 @@ def spread(
     habits = np.bincount(new, np.append(affinity.repeat_gain * sources.habits[fitted], alike), len(items))
     spread_weights = np.ascontiguousarray((handed @ sources.weights.T).T)
     sources = sources._replace(items=items.astype(np.int32), weights=spread_weights, repeats=repeats)
-    origins = csr_array((given / np.bincount(new, given)[new], (new, old)), shape=handed.shape)
+    origins = scipy.sparse.csr_array((given / np.bincount(new, given)[new], (new, old)), shape=handed.shape)
     return *with_habits(affinity, sources, habits.astype(np.float32)), origins

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from app.models.content.similarity import Similarity
 
@@ -38,11 +38,13 @@ class Blends:
     """Those of the content that was searched."""
 
     @cached_property
-    def matrix(self) -> csr_array:
+    def matrix(self) -> "scipy.sparse.csr_array":
         """The weights as (cold, rows of the model)."""
         used = self.weights > 0
         starts = np.append(0, np.cumsum(used.sum(axis=1))).astype(np.int32)
-        return csr_array((self.weights[used], self.rows[used], starts), shape=(len(self.keys), self.width))
+        return scipy.sparse.csr_array(
+            (self.weights[used], self.rows[used], starts), shape=(len(self.keys), self.width)
+        )
 
 
 def fit_blends(

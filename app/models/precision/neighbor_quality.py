@@ -15,7 +15,7 @@ from app.linalg.shards import even_shards, map_shards
 from app.linalg.simd import LANES
 from app.linalg.sparse import SparseRows, Table
 from app.linalg.svd import reciprocals
-from app.linalg.topk import top_k_by_row
+from app.linalg.topk import discounts, top_k_by_row
 from app.models.popularity import default_min_support
 
 HELD_SHARE, NEIGHBORS = 0.1, 10
@@ -25,7 +25,7 @@ MAX_RATINGS, MAX_USERS = 1_100_000, 50_000
 # Stricter than usual, since the best of several ranks is partly lucky.
 Z_99 = 2.58
 NEGLIGIBLE_LOSS = 0.01
-_DISCOUNTS = 1 / np.log2(np.arange(2, NEIGHBORS + 2))
+_DISCOUNTS = discounts(NEIGHBORS)
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from app.linalg.jit import Matrix, Vector, kernel
 from app.linalg.sparse import SparseRows, Table
@@ -89,7 +89,9 @@ def _item_directions(
 ) -> NDArray[np.float64]:
     """Directions (items, RANK) that are alike for items which the same people rate."""
     user_scales = np.repeat(np.maximum(sample.counts, 1) ** -0.5, sample.counts)
-    pattern = csr_array((user_scales, sample.columns, sample.starts), (sample.height, sample.width))[:, items]
+    pattern = scipy.sparse.csr_array(
+        (user_scales, sample.columns, sample.starts), (sample.height, sample.width)
+    )[:, items]
     item_scales = np.maximum(support, 1)[:, None] ** -0.25
     bands = (BANDS_PER_DOUBLING * np.log2(support + 1)).astype(np.intp)
     directions = np.random.default_rng(0).standard_normal((len(items), RANK))

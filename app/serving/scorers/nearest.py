@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from app.data.interactions import ABSENT
 from app.linalg.svd import reciprocals
@@ -95,7 +95,9 @@ def similar_users(context: Context, user: int) -> Linear:
     theirs = served.table(rows)
     likes = liked(theirs.values, model.popularity.like_threshold) & context.plausible(theirs.values)
     likers, columns = theirs.entry_rows()[likes], theirs.columns[likes]
-    votes = csr_array((np.ones(len(columns)), (columns, likers)), shape=(theirs.width, len(rows)))
+    votes = scipy.sparse.csr_array(
+        (np.ones(len(columns)), (columns, likers)), shape=(theirs.width, len(rows))
+    )
     scores = (votes @ parts.sum(axis=1)).astype(np.float32)
     return _personal(context, user, scores, items, lambda targets: votes[targets] @ parts)
 

@@ -3,8 +3,8 @@
 from functools import cached_property, partial
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from app.data.events import standing
 from app.data.interactions import ABSENT, Type
@@ -40,7 +40,7 @@ class Relevance:
         activity = context.activity(user, with_cold=self._items.blends is not None)
         self._affinity, self._sources = lists.affinity, lists.sources(activity)
         self._own = self._sources.items
-        self._origins: csr_array | None = None
+        self._origins: scipy.sparse.csr_array | None = None
         known = len(activity.items)
         if (blends := self._items.blends) and (cold := self._items.rows.take(activity.items) == ABSENT).any():
             self._spread_cold_sources(blends)
