@@ -17,7 +17,7 @@ from typing_extensions import TypeVar
 from app.linalg.jit import Vector, kernel
 from app.linalg.mapped import release
 from app.linalg.partitions import Partitions, Remote, Whole
-from app.linalg.sparse import RemoteRows, SparseRows, Table, checked_indices, take_entries
+from app.linalg.sparse import RemoteRows, SparseRows, Table, checked_indices, first_entries, take_entries
 from app.timestamps import UNDATED
 
 ABSENT = -1
@@ -228,6 +228,17 @@ class Interactions(Whole["Interactions"], Log):
         types = np.zeros(stop - first, np.uint8) if self.types is None else self.types[first:stop]
         return History(self.items[first:stop], self.values[first:stop], times, types)
 
+    def ratings_at(self, users: NDArray[np.int32], items: NDArray[np.int32]) -> list[tuple[int, float]]:
+        """The position and rating of each of these pairs that has one."""
+        return _ratings_at(
+            self.starts,
+            self.items,
+            self.values,
+            NO_HISTORY.types if self.types is None else self.types,
+            users,
+            items,
+        )
+
     def matrix(self) -> SparseRows:
         """Users × items: each rating, or the summed weight of the events."""
         if self.types is None:
@@ -326,6 +337,26 @@ def _look_up(rows_by_key: Vector[np.int32], keys: Vector[np.int32]) -> NDArray[n
     for position in range(len(keys)):
         rows[position] = rows_by_key[min(np.uint32(keys[position]), last)]
     return rows
+
+
+@kernel
+def _ratings_at(
+    starts: Vector[np.int64],
+    stored: Vector[np.int32],
+    values: Vector[np.float32],
+    types: Vector[np.uint8],
+    users: Vector[np.int32],
+    items: Vector[np.int32],
+) -> list[tuple[int, float]]:
+    """With no `types`, every entry is a rating."""
+    found = []
+    for pair, first in enumerate(first_entries(starts, stored, users, items)):
+        for entry in range(first, starts[users[pair] + 1] if first >= 0 else first):
+            if stored[entry] != items[pair]:
+                break
+            if not len(types) or types[entry] == Type.RATING.value:
+                found.append((pair, float(values[entry])))
+    return found
 
 
 @kernel

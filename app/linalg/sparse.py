@@ -153,9 +153,9 @@ class SparseRows(Whole["SparseRows"], Table):
         starts = np.append(0, np.cumsum(kept))[self.starts]
         return SparseRows(starts, self.columns[kept], self.values[kept], self.width)
 
-    def held(self, rows: NDArray[np.int32], columns: NDArray[np.int32]) -> list[tuple[int, float]]:
-        """The position and value of each of these cells that has an entry. One outside the table has none."""
-        return _held(self.csr, rows, columns)
+    def find(self, rows: NDArray[np.int32], columns: NDArray[np.int32]) -> NDArray[np.int64]:
+        """The first entry of each of these cells, or −1. A cell outside the table has none."""
+        return first_entries(self.starts, self.columns, rows, columns)
 
     def to_dense(self) -> NDArray[np.float32]:
         """Every cell, with 0 where there is no entry."""
@@ -245,10 +245,12 @@ def _allocate(counts: NDArray[np.int64], width: int) -> SparseRows:
 
 
 @kernel
-def _held(csr: Csr, rows: Vector[np.int32], columns: Vector[np.int32]) -> list[tuple[int, float]]:
-    starts, stored, values = csr
-    held = []
-    for cell in range(min(len(rows), len(columns))):
+def first_entries(
+    starts: Vector[np.int64], stored: Vector[np.int32], rows: Vector[np.int32], columns: Vector[np.int32]
+) -> NDArray[np.int64]:
+    """`SparseRows.find`, for any rows whose `stored` columns ascend."""
+    entries = np.full(min(len(rows), len(columns)), -1)
+    for cell in range(len(entries)):
         if 0 <= rows[cell] < len(starts) - 1:
             low, high = starts[rows[cell]], starts[rows[cell] + 1]
             stop = high
@@ -256,8 +258,8 @@ def _held(csr: Csr, rows: Vector[np.int32], columns: Vector[np.int32]) -> list[t
                 middle = (low + high) // 2
                 low, high = (middle + 1, high) if stored[middle] < columns[cell] else (low, middle)
             if low < stop and stored[low] == columns[cell]:
-                held.append((cell, float(values[low])))
-    return held
+                entries[cell] = low
+    return entries
 
 
 @kernel

@@ -69,7 +69,7 @@ def learn_worth(split: Split, svd: InteractionSvd) -> Worth:
     aims = times(wanted.with_values(1 / np.repeat(wanted.counts, wanted.counts)), vectors)
     aims -= aims.sum(axis=0) / max(len(aims), 1)
     # That an item comes again says nothing about other items.
-    again = [position for position, _ in wanted.held(known.entry_users(), known.items)]
+    again = np.flatnonzero(wanted.find(known.entry_users(), known.items) >= 0)
     types, lifts = known.all_types().copy(), {}
     types[again] = Type.RETURN
     for kind in types_in(split.train):

@@ -91,7 +91,7 @@ def _observed(
     if not context.served:
         return observed, []
     data = context.served.model.data
-    held = context.served.ratings.held(context.user_rows.take(users), data.items.rows(keys))
+    held = data.interactions.ratings_at(context.user_rows.take(users), data.items.rows(keys))
     for pair, rating in held:
         observed[pair] = rating
     return observed, [pair for pair, _ in held] if data.rounded else []

@@ -52,11 +52,6 @@ class ServedModel:
         return SparseRows(rated.starts, rated.items, rated.values, len(self.model.popularity.support))
 
     @cached_property
-    def ratings(self) -> SparseRows:
-        """The table of a ratings dataset."""
-        return self._table_of(self.model.data.interactions)
-
-    @cached_property
     def user_support(self) -> NDArray[np.int64]:
         """Each user's number of items in the reduced space. A guest has 0, so as to be no neighbour."""
         log = self.model.data.interactions

@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.testing import assert_array_equal
 
-from app.data.interactions import Interactions
+from app.data.interactions import Interactions, Type
 from app.timestamps import UNDATED
 from tests.planted import planted_ratings
 
@@ -19,6 +19,14 @@ def test_later_ratings_replace_earlier_ones_and_keep_their_times():
         merged.times, np.where(top.to_dense()[matrix.entry_rows(), matrix.columns], 7, UNDATED)
     )
     assert all(np.all(np.diff(merged.history(user).items) > 0) for user in range(4))
+
+
+def test_a_pairs_rating_is_found_among_its_events():
+    view, rating = Type.VIEW, Type.RATING
+    items, types = np.int32([0, 1, 1, 1, 2, 2]), np.uint8([view, view, rating, view, view, rating])
+    log = Interactions(np.array([0, 5, 6]), items, np.float32([1, 1, 4.5, 1, 1, 2]), 3, types=types)
+    users, asked = np.int32([0, 0, 0, 1, 1, -1, 0, 2]), np.int32([0, 1, 2, 2, 1, 1, -1, 0])
+    assert log.ratings_at(users, asked) == [(1, 4.5), (3, 2.0)]
 
 
 def test_stacked_users_keep_their_order():
