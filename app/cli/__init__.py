@@ -85,6 +85,6 @@ def main() -> None:
         cli(prog_name="rankwise")
     except SystemExit as end:
         if not end.code and _QUERIES.intersection(sys.argv[1:2]):
-            sys.stdout.flush()
-            os._exit(0)  # All is closed, and taking the modules apart would be a tenth of a query's time.
+            # Each line was flushed as it was printed. Taking the modules apart would be a tenth of the time.
+            os._exit(0)
         raise

@@ -44,10 +44,10 @@ def scan_shards(rows: int) -> list[int]:
     return even_shards(rows, 2) if rows > MIN_SHARD_WORK else [0, rows]
 
 
-def entry_shards(starts: NDArray[np.int64]) -> list[int]:
-    """Bounds of shards of sparse rows with about equally many entries."""
+def entry_shards(starts: NDArray[np.int64], least: int = 1) -> list[int]:
+    """Bounds of shards of sparse rows with about equally many entries, and at `least` so many."""
     entries = int(starts[-1])
-    count = _shard_count(entries)
+    count = min(_shard_count(entries), entries // max(least, 1))
     inner = (int(np.searchsorted(starts, entries * shard // count)) for shard in range(1, count))
     return [0, *inner, len(starts) - 1]
 

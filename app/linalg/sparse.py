@@ -120,7 +120,7 @@ class SparseRows(Whole["SparseRows"], Table):
 
     def transposed(self) -> "SparseRows":
         """A copy with rows and columns swapped."""
-        bounds = entry_shards(self.starts)
+        bounds = entry_shards(self.starts, 4 * self.width)  # Each shard takes a few numbers for every column.
         spans = self.starts[bounds].tolist()
         counts = np.array(map_shards(lambda first, stop: _tally(self.columns[first:stop], self.width), spans))
         out = _allocate(counts.sum(axis=0), self.height)

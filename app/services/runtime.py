@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from typing import Generic, TypeVar
 from weakref import WeakValueDictionary
 
@@ -36,8 +37,8 @@ GATHERING_TURNS = 2
 THREADS_PER_SHARE = 6
 # Past these, scoring could hold the event loop for more than a millisecond or two.
 QUICK_ITEMS, QUICK_PAGE, QUICK_HISTORY = 100_000, 100, 5_000
-# The same for reading a user's interactions.
-QUICK_ROWS = 1_000
+# The same for reading interactions: the users read together, and the rows of each.
+QUICK_USERS, QUICK_ROWS = 16, 1_000
 # Looking users up is a third of a large batch of predictions, and needs no GIL.
 NAMES_PER_THREAD = 2_500
 
@@ -50,9 +51,11 @@ class Batcher(Generic[Queue, Ask, Result]):
     """
 
     def __init__(
-        self, answer_all: Callable[[Queue, list[Ask]], Awaitable[Sequence[Result | Exception]]]
+        self,
+        answer_all: Callable[[Queue, list[Ask]], Awaitable[Sequence[Result | Exception]]],
+        most: int = MAX_SHARERS,
     ) -> None:
-        self._answer_all = answer_all
+        self._answer_all, self._most = answer_all, most
         self._waiting: dict[Queue, list[tuple[Ask, asyncio.Future[Result]]]] = {}
         self._tasks: dict[Queue, asyncio.Task[None]] = {}
 
@@ -68,8 +71,8 @@ class Batcher(Generic[Queue, Ask, Result]):
         waiting = self._waiting[queue]
         for _ in range(GATHERING_TURNS):
             await asyncio.sleep(0)
-        while batch := waiting[:MAX_SHARERS]:
-            del waiting[:MAX_SHARERS]
+        while batch := waiting[: self._most]:
+            del waiting[: self._most]
             answers = await self._answers(queue, [ask for ask, _ in batch])
             for (_, future), answer in zip(batch, answers, strict=True):
                 if future.cancelled():
@@ -78,6 +81,8 @@ class Batcher(Generic[Queue, Ask, Result]):
                     future.set_exception(answer)
                 else:
                     future.set_result(answer)
+            if len(batch) == self._most:  # `answer_all` may never have let the loop run
+                await asyncio.sleep(0)
         del self._waiting[queue], self._tasks[queue]
 
     async def _answers(self, queue: Queue, asks: list[Ask]) -> Sequence[Result | Exception]:
@@ -94,10 +99,9 @@ class Runtime:
         self.database = database
         self.registry = Registry(database, settings.cache_dir, int(settings.model_memory_mb * 2**20))
         self.states = Batcher(partial(datasets.read_states, database))
-        self.histories: Batcher[tuple[int, int], tuple[Dataset, int], Entries | None] = Batcher(
-            lambda _, asks: interactions.read_each(database, asks[0][0], [key for _, key in asks], QUICK_ROWS)
-        )
-        """By a dataset's id and revision: the interactions of a user, by key, unless they are many."""
+        self.histories = Batcher(self._read_histories, QUICK_USERS)
+        """By dataset id, for its row and a user's key: their interactions, or None to use a thread."""
+        self._spare_on_loop = asyncio.Semaphore(database.dialect.spare_on_loop)
         # Waiting here takes no thread, so one tenant's slow model cannot use up the pool.
         self.loads: Batcher[int, None, tuple[Dataset, Loaded]] = Batcher(
             lambda dataset_id, asks: to_thread.run_sync(lambda: [self.registry.load(dataset_id)] * len(asks))
@@ -114,6 +118,13 @@ class Runtime:
         """Store a request's ratings or events, in one commit with any others that are waiting."""
         alone = id(batch) if len(batch.items) > SHARED_ROWS else 0
         return self._writes.submit((dataset, type(batch), alone), batch)
+
+    async def _read_histories(self, _: int, asks: list[tuple[Dataset, int]]) -> Sequence[Entries | None]:
+        if self._spare_on_loop.locked():
+            return [None] * len(asks)
+        newest = max((dataset for dataset, _ in asks), key=attrgetter("revision"))
+        async with self._spare_on_loop:
+            return await interactions.read_each(self.database, newest, [key for _, key in asks], QUICK_ROWS)
 
 
 @dataclass(frozen=True)
@@ -215,9 +226,7 @@ class Call:
     async def _add_interactions(self, context: Context, user_keys: NDArray[np.int32], *, quick: bool) -> None:
         dataset, stored = context.dataset, None if len(user_keys) else np.empty(0, interactions.ENTRY)
         if len(user_keys) == 1:
-            stored = await self.runtime.histories.submit(
-                (dataset.id, dataset.revision), (dataset, user_keys.item())
-            )
+            stored = await self.runtime.histories.submit(dataset.id, (dataset, user_keys.item()))
         if stored is None:
             await self.run(
                 lambda: context.add_interactions(interactions.read(self.database, dataset, user_keys))

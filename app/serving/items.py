@@ -215,4 +215,5 @@ class ItemIndex:
             self.support * usable,
             self._earlier.get(kind),
         )
-        return blends if blends.weights.any() else None
+        # The matrix is made here, so that no request on the event loop has to.
+        return blends if blends.weights.any() and blends.matrix.nnz else None

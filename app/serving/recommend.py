@@ -175,7 +175,7 @@ def _best(
     if len(scores) > 2 * count + _SORTED_WHOLE:
         contending = scores >= np.partition(scores, -count)[-count]
         positions, scores = positions[contending], scores[contending]
-    order = scores.argsort()[::-1]
+    order = (-scores).argsort()
     if len(set(leading := scores.take(order[: count + 1]).tolist())) < len(leading):
         order = np.lexsort(
             (positions, -tie_breaks(positions), -scores) if tie_breaks else (positions, -scores)

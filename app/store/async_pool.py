@@ -15,15 +15,9 @@ class AsyncPool:
     """Up to `size` connections, for which reads queue."""
 
     def __init__(
-        self,
-        connect: Callable[[], Awaitable["AsyncConnection[Any]"]],
-        on_lost: Callable[[], None],
-        size: int,
-        wait_seconds: float,
+        self, connect: Callable[[], Awaitable["AsyncConnection[Any]"]], size: int, wait_seconds: float
     ) -> None:
-        """`on_lost` is called when a connection turns out to have been cut."""
-        self._connect, self._on_lost = connect, on_lost
-        self._turns, self._wait_seconds = asyncio.Semaphore(size), wait_seconds
+        self._connect, self._turns, self._wait_seconds = connect, asyncio.Semaphore(size), wait_seconds
         self._idle: list[AsyncConnection[Any]] = []
 
     async def read(self, statement: str, parameters: Sequence[object]) -> list[Any]:
@@ -41,8 +35,8 @@ class AsyncPool:
         finally:
             self._turns.release()
             if connection:
-                if connection.broken:
-                    self._on_lost()
+                if connection.broken:  # and so are the others to that server
+                    self.close()
                 connection.pgconn.finish()
 
     def close(self) -> None:

@@ -87,7 +87,7 @@ class Database:
             return cast(Result, end.value)
 
     async def fetch_on_loop(self, read: Read[Result]) -> Result:
-        """Make a read on the event loop, which it must not hold for more than a millisecond."""
+        """Make a read on the event loop. It must be short, since on SQLite nothing else runs meanwhile."""
         try:
             statement = next(read)
             while True:

@@ -67,8 +67,10 @@ class Postgresql:
         # deadlock.
         self.readers: int = in_threads * 3 // 4
         self._connect = connect
-        # If one connection is cut, so are the others to that server.
-        self._on_loop = AsyncPool(self._connect_on_loop, self.close, on_loop, options["pool_timeout"])
+        self._on_loop = AsyncPool(self._connect_on_loop, on_loop, options["pool_timeout"])
+        self.spare_on_loop: int = on_loop - 1
+        # The address may lead to a new primary by now, and reads must not stay behind the writes.
+        event.listen(self.engine, "connect", lambda *_: self._on_loop.close())
         event.listen(self.engine, "connect", _prepare_only_if_direct, insert=True)
         event.listen(self.engine, "handle_error", self._reconnect_after_failover)
         event.listen(self.engine, "do_execute", _ask_for_binary)

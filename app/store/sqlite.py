@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache, partial
 from io import FileIO
 from pathlib import Path
@@ -25,7 +25,7 @@ from app.store.reads import Read
 
 OLDEST_VERSION = (3, 35)  # the first with RETURNING
 WAIT_SECONDS = 30
-POLL_SECONDS, WAITED_LATELY = 0.001, 0.05
+POLL_SECONDS = 0.001
 CACHE_KIB = 8 * 1024
 # Between checkpoints, a page that many commits change is copied to the database only once.
 CHECKPOINT_PAGES = 4000
@@ -40,6 +40,8 @@ class Sqlite:
     parameter."""
 
     readers = sys.maxsize  # There is no server to protect, so every thread may have a connection.
+    # How many reads on the event loop may be slow ones, and still leave room to admit requests.
+    spare_on_loop = 1
     begin_sql = "BEGIN IMMEDIATE"
     clock_sql = "SELECT CAST((julianday('now') - 2440587.5) * 86400e6 AS INTEGER)"
     # From a JSON list of names to "position,key,revision,…" of those in the dataset `d`.
@@ -58,6 +60,7 @@ class Sqlite:
         self.insert: Any = sqlite.insert
         event.listen(self.engine, "connect", _configure)
         self._threads, self._lock_file = threading.Lock(), Path(f"{self._file}-lock")
+        self._last_touched = 0
         self._idle: list[sqlite3.Connection] = []
 
     def point_read(self, statement: str, parameters: Sequence[object]) -> list[Any]:
@@ -168,18 +171,18 @@ class Sqlite:
         SQLite before 3.51.3 can lose a commit that races a checkpoint on another connection. Checkpoints
         run inside COMMIT, so this lock keeps the two apart.
         """
-        with self._lock_file.open("ab", buffering=0) as file:
+        with ExitStack() as held:
+            file = held.enter_context(self._lock_file.open("ab", buffering=0))
             _wait_for(partial(self._threads.acquire, timeout=POLL_SECONDS), file)
-            try:
-                _wait_for(partial(_try_lock, file), file)
-                yield
-            finally:
-                fcntl.flock(file, fcntl.LOCK_UN)
-                self._threads.release()
+            held.callback(self._threads.release)
+            _wait_for(partial(_try_lock, file), file)
+            held.callback(fcntl.flock, file, fcntl.LOCK_UN)
+            yield
 
     def stand_aside(self) -> None:
         """Give any waiting writers, which poll for the lock, a turn between the steps of a long job."""
-        if time.time() - self._lock_file.stat().st_mtime < WAITED_LATELY:
+        if (touched := self._lock_file.stat().st_mtime_ns) != self._last_touched:
+            self._last_touched = touched
             time.sleep(3 * POLL_SECONDS)
 
     def prepare(self) -> str:

@@ -115,19 +115,47 @@ def test_after_a_failover_the_event_loop_leaves_the_demoted_server_too(service, 
     service.rate(*LUNCH)
     admin.execute(f"ALTER DATABASE {admin.info.dbname} SET default_transaction_read_only = on")
     service.database.close()
-    demoted = reading_session()
-    assert reading_session() == demoted
+    with service.database.read():
+        demoted = reading_session()
     service.rate(("E", "Korean", 1), status=503)
-    assert reading_session() != demoted
+    again = reading_session()
+    assert again != demoted
+    # The address moves only now, so no write fails on the server that the loop has reached.
+    admin.execute(f"ALTER DATABASE {admin.info.dbname} SET default_transaction_read_only = off")
+    service.rate(("E", "Korean", 1))
+    assert reading_session() != again
 
 
-def test_one_failed_request_replaces_every_connection_that_a_restart_cut(service, admin):
-    service.load(two_camps())
-    crowd(service, clients=8)
-    others = "datname = current_database() AND pid != pg_backend_pid()"
-    admin.execute(f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE {others}")
-    assert service.http.get("/v1/datasets/shop/popular").status_code in (200, 503)
-    crowd(service, clients=8)
+def test_one_failed_read_replaces_every_connection_of_the_loop_that_a_restart_cut(database_url, admin):
+    async def before_and_after():
+        def two_at_once():
+            reads = (database.dialect.point_read_on_loop("SELECT 1", ()) for _ in range(2))
+            return asyncio.gather(*reads)
+
+        await two_at_once()
+        others = "datname = current_database() AND pid != pg_backend_pid()"
+        admin.execute(f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE {others}")
+        with pytest.raises(Unavailable):
+            await database.dialect.point_read_on_loop("SELECT 1", ())
+        return await two_at_once()
+
+    with closing(Database(database_url)) as database:
+        assert asyncio.run(before_and_after()) == [[(1,)]] * 2
+
+
+def test_users_whose_rows_are_slow_to_read_hold_up_nobody_else(service, admin):
+    shops = [service.other(f"shop{n}") for n in range(3)]
+    for shop in shops:
+        shop.rate(*LUNCH)
+        shop.recommended("E")
+    waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'ratings'::regclass"
+    with ThreadPoolExecutor(len(shops)) as pool:
+        with admin.transaction():
+            admin.execute("LOCK ratings")
+            lists = [pool.submit(shop.recommended, "E") for shop in shops]
+            eventually(lambda: admin.execute(waiting).fetchone() == (len(shops),), seconds=10)
+            assert shops[0].get("/popular")["items"]
+        assert all(each.result() for each in lists)
 
 
 def test_reads_on_the_event_loop_queue_for_a_connection_but_not_for_ever(database_url, monkeypatch):
