@@ -196,8 +196,12 @@ class Interactions(Whole["Interactions"], Log):
         """Runs of users. A pass over a mapped log leaves none of it in memory."""
         for block in super().blocks():
             yield block
-            for name in ("items", "values", *self.optional_columns):
-                release(getattr(self, name))
+            self.release()
+
+    def release(self) -> None:
+        """Give back the memory of a mapped log, which comes back as it is read."""
+        for name in ("items", "values", *self.optional_columns):
+            release(getattr(self, name))
 
     def all_times(self) -> NDArray[np.int64]:
         """The time of each entry, or UNDATED."""

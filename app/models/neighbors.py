@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.linalg.jit import Matrix, OutMatrix, OutVector, Vector, kernel
+from app.linalg.mapped import release
 from app.linalg.products import times, transposed_times
 from app.linalg.quantized import MAX_LEVEL, dots, quantize_query, quantize_rows, scale_of
 from app.linalg.shards import map_shards, scan_shards
@@ -129,6 +130,7 @@ class CosineSearch:
         """Prepare a search at one rank, which reads every vector."""
         rank, scales = min(rank, vectors.shape[1]), np.zeros(len(vectors), np.float32)
         map_shards(partial(_measure, vectors, rank, scales), scan_shards(len(vectors)))
+        release(vectors)  # A search reads only a few of them.
         return cls(vectors, quantized, rank, scales)
 
     def nearest(self, query: NDArray[np.float32], eligible: NDArray[np.bool_], limit: int) -> Found:

@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -95,10 +97,22 @@ def open_model(connection: Connection, record: ModelRecord, folder: Path) -> Ser
         return ServedModel(record, _read_file(path, record))
     except (OSError, ValueError) as error:
         log.warning("Could not cache a model, so it is held in memory: %s", error)
-        return ServedModel(record, download(connection, record))
+        return ServedModel(record, _download(connection, record))
 
 
-def download(connection: Connection, record: ModelRecord) -> Model:
+def open_once(connection: Connection, record: ModelRecord) -> Model:
+    """Load a model through a file with no name, so that only what is read of it takes memory. Raises
+    Unreadable."""
+    try:
+        with TemporaryFile() as file:
+            file.writelines(models.read_data(connection, record))
+            file.flush()
+            return _read_file(file, record)
+    except (OSError, ValueError):
+        return _download(connection, record)
+
+
+def _download(connection: Connection, record: ModelRecord) -> Model:
     """Read a model from SQL straight into memory. Raises Unreadable."""
     data, size = _empty(record.summary["bytes"]), 0
     for chunk in models.read_data(connection, record):
@@ -120,8 +134,8 @@ def _empty(size: int) -> NDArray[np.uint8]:
     return aligned(size // ALIGNMENT + 1, ALIGNMENT // 4).ravel().view(np.uint8)[:size]
 
 
-def _read_file(path: Path, record: ModelRecord) -> Model:
-    data = mapped = np.asarray(np.memmap(path, np.uint8, mode="r"))
+def _read_file(file: Path | BinaryIO, record: ModelRecord) -> Model:
+    data = mapped = np.asarray(np.memmap(file, np.uint8, mode="r"))
     if len(mapped) < MAPPED_FROM_BYTES:
         data = _empty(len(mapped))
         data[:] = mapped

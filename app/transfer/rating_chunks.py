@@ -17,9 +17,8 @@ from app.transfer import event_chunks
 from app.transfer.files.options import ReadOptions
 from app.transfer.files.ratings import open_ratings
 from app.transfer.files.table import Source
+from app.transfer.item_keys import ItemKeys
 from app.transfer.prepared import Prepared, Progress, Spill
-
-MAX_REMEMBERED_ITEMS = 200_000
 
 FILE_BYTES_PER_BUCKET = 8 * 2**20
 MAX_BUCKETS = 256
@@ -63,37 +62,11 @@ def _packed(rows: pl.DataFrame) -> bytes:
     return rows.write_ipc(None, compression="lz4").getvalue()
 
 
-class _ItemKeys:
-    """Gives items their keys, and remembers them, since every chunk names much the same items."""
-
-    def __init__(self) -> None:
-        self._met: dict[str, int] = {}
-        self._index()
-
-    def assign(self, connection: Connection, dataset: Dataset, names: pl.Series) -> keys.Assigned:
-        codes = names.cast(self._names, strict=False).to_physical()
-        found = self._keys.gather(codes).fill_null(keys.UNKNOWN).to_numpy().copy()
-        others = names.filter(codes.is_null()).to_list()
-        assigned = keys.assign(connection, schema.items, dataset, others)
-        found[found == keys.UNKNOWN] = assigned.keys
-        if len(self._met) < MAX_REMEMBERED_ITEMS:
-            self._met.update(zip(others, assigned.keys.tolist(), strict=True))
-        self._misses += len(others)
-        # Only once the lookups that it would have saved have cost as much.
-        if len(self._keys) < len(self._met) < 8 * self._misses:
-            self._index()
-        return replace(assigned, keys=found)
-
-    def _index(self) -> None:
-        self._names, self._misses = pl.Enum(list(self._met)), 0
-        self._keys = pl.Series(list(self._met.values()), dtype=pl.Int32)
-
-
 class ChunkMerger:
     """Merges chunks into the store."""
 
     def __init__(self, *, overwrite: bool) -> None:
-        self._overwrite, self._items = overwrite, _ItemKeys()
+        self._overwrite, self._items = overwrite, ItemKeys()
 
     def __call__(self, connection: Connection, dataset: Dataset, data: bytes) -> tuple[Merged, int]:
         """Also returns how many stored ratings were replaced."""

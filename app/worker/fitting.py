@@ -5,8 +5,6 @@ import threading
 import time
 import uuid
 from contextlib import AbstractContextManager, nullcontext, suppress
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from app.data.events import ratings_of
@@ -17,7 +15,7 @@ from app.linalg.partitions import Cluster, ClusterLost
 from app.models.model import Model
 from app.models.neighbors import AXES
 from app.models.precision.cost import time_search
-from app.serving.served import download, open_model
+from app.serving.served import open_once
 from app.settings import ClusterPolicy
 from app.store import datasets, fits, models
 from app.store.database import Database
@@ -144,7 +142,7 @@ def _fit(
     database: Database, dataset: Dataset, progress: Progress, cluster: Cluster | None
 ) -> tuple[Model, dict[str, Any]] | None:
     """A refit if the policy allows one, and otherwise a cold fit, with notes for the model's summary."""
-    options, previous = fit_options(dataset.settings), find_previous(database, dataset, mapped=bool(cluster))
+    options, previous = fit_options(dataset.settings), find_previous(database, dataset)
     data: TrainingData[Log] | None = (
         load_on_cluster(database, dataset, cluster) if cluster else load_data(database, dataset, previous)
     )
@@ -173,9 +171,8 @@ def _fit(
     return model, notes | counts | {"engine": "dask" if cluster else "local"}
 
 
-def find_previous(database: Database, dataset: Dataset, *, mapped: bool = False) -> Previous | None:
-    """The newest model, whichever is pinned, if the refit policy allows it and it can be read. A `mapped` one
-    takes memory only for what is used of it."""
+def find_previous(database: Database, dataset: Dataset) -> Previous | None:
+    """The newest model, whichever is pinned, if the refit policy allows it and it can be read."""
     with database.read() as connection:
         record = next(iter(models.published(connection, dataset)), None)
         if not (record and refit.may_build_on(record.summary, holds_erased=record.holds_erased)):
@@ -185,10 +182,7 @@ def find_previous(database: Database, dataset: Dataset, *, mapped: bool = False)
         if then.event_types != dataset.settings.event_types:
             return None  # Its events may have other roles.
         try:
-            if not mapped:
-                return Previous(record, download(connection, record))
-            with TemporaryDirectory() as folder:
-                return Previous(record, open_model(connection, record, Path(folder)).model)
+            return Previous(record, open_once(connection, record))
         except Unreadable as error:
             log.warning(
                 "Version %d of %r cannot be read, so this fit is cold: %s",

@@ -129,9 +129,14 @@ def _read_users(
         previous = None  # Its items are not all in name order.
     reader, step = _BlockReader(database, dataset, items, previous), len(interactions.user_blocks(dataset)[0])
     blocks = np.split(user_keys, range(step, len(user_keys), step))
+    parts = []
     with ThreadPoolExecutor(READERS) as threads:
-        runs = (blocks[start : start + BLOCKS_PER_RUN] for start in range(0, len(blocks), BLOCKS_PER_RUN))
-        parts = [Interactions.stacked(list(threads.map(reader.read, run))) for run in runs]
+        for start in range(0, len(blocks), BLOCKS_PER_RUN):
+            run = list(threads.map(reader.read, blocks[start : start + BLOCKS_PER_RUN]))
+            if previous:
+                previous.model.data.interactions.release()
+            parts.append(Interactions.stacked(run))
+            del run
     return parts[0] if len(parts) == 1 else Interactions.stacked(parts), reader.rounded
 
 
