@@ -26,6 +26,8 @@ STARTUP_SECONDS = 120  # a first start compiles the kernels
 WORKER_NICENESS = 10
 # At Python's default of 700 allocations, collecting slows both the start and large requests.
 GC_THRESHOLD = 50_000
+# A commit waits for the GIL after each of its statements, by default for up to 5 ms.
+SWITCH_SECONDS = 0.0001
 
 
 def serve(host: Host = None, port: Port = None, processes: Processes = 1) -> None:
@@ -98,6 +100,7 @@ def _run_api(host: str | None, port: int | None, processes: int, *, with_worker:
 def build_api() -> object:
     """The ASGI application, built in each API process."""
     gc.set_threshold(GC_THRESHOLD)
+    sys.setswitchinterval(SWITCH_SECONDS)
     from app.api.application import create_app
     from app.cli.workspace import read_settings
     from app.services.runtime import Runtime

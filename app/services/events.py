@@ -11,9 +11,9 @@ from app.limits import MAX_BATCH
 from app.schemas import Answer, Id, Number, PastMoment, Schema, one_or_many
 from app.services import visitors
 from app.services.paging import Paged
-from app.services.ratings import write_batch
+from app.services.ratings import newest_first, write_batch
 from app.services.runtime import Call
-from app.store import datasets, events, interactions, keys, schema
+from app.store import datasets, events, interactions, keys
 from app.store.writes import EventBatch, Written
 from app.timestamps import UNDATED, to_datetime
 
@@ -89,15 +89,7 @@ def _guest(event: NewEvent) -> str:
 
 def list_events(call: Call, dataset: str, user: str, query: Paged) -> UserEvents:
     """A user's events, newest first."""
-    if call.visitor:
-        visitors.check_request(call.visitor, items=query.page_size)
-    with call.database.read() as connection:
-        found = datasets.get(connection, dataset)
-        key = keys.find(connection, schema.users, found, user)
-        rows = interactions.newest_events(
-            connection, found, key, query.after(2**63 - 1, 0), query.page_size + 1
-        )
-    page, next_cursor = query.page(rows, lambda row: row.position)
+    page, next_cursor = newest_first(call, dataset, user, query, interactions.newest_events)
     return UserEvents(
         [
             UserEvent(e.id, e.item, e.title, e.type, e.rating, to_datetime(e.timestamp), e.session)

@@ -1,8 +1,9 @@
 """Writing, listing and deleting ratings."""
 
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import partial
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from pydantic import Field
 
@@ -14,6 +15,8 @@ from app.services.runtime import Call
 from app.store import datasets, interactions, keys, ratings, schema
 from app.store.writes import WriteBatch, Written
 from app.timestamps import UNDATED, to_datetime
+
+Row = TypeVar("Row", bound=interactions.StoredRating)
 
 
 class NewRating(Schema):
@@ -73,18 +76,23 @@ async def write_batch(call: Call, dataset: str, batch: WriteBatch) -> Written:
 
 def list_ratings(call: Call, dataset: str, user: str, query: Paged) -> UserRatings:
     """A user's ratings, newest first."""
+    page, next_cursor = newest_first(call, dataset, user, query, interactions.newest_ratings)
+    return UserRatings(
+        [UserRating(r.item, r.title, r.rating, to_datetime(r.timestamp)) for r in page], next_cursor
+    )
+
+
+def newest_first(
+    call: Call, dataset: str, user: str, query: Paged, read: Callable[..., Sequence[Row]]
+) -> tuple[Sequence[Row], str | None]:
+    """A page of the ratings or events that `read` gives of a user, and the next cursor."""
     if call.visitor:
         visitors.check_request(call.visitor, items=query.page_size)
     with call.database.read() as connection:
         found = datasets.get(connection, dataset)
         key = keys.find(connection, schema.users, found, user)
-        rows = interactions.newest_ratings(
-            connection, found, key, query.after(2**63 - 1, 0), query.page_size + 1
-        )
-    page, next_cursor = query.page(rows, lambda row: row.position)
-    return UserRatings(
-        [UserRating(r.item, r.title, r.rating, to_datetime(r.timestamp)) for r in page], next_cursor
-    )
+        rows = read(connection, found, key, query.after(2**63 - 1, 0), query.page_size + 1)
+    return query.page(rows, lambda row: row.position)
 
 
 def delete_rating(call: Call, dataset: str, user: str, item: str) -> None:
