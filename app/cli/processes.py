@@ -56,6 +56,7 @@ def worker(
     from app.worker.loop import start_heartbeat, work_forever
 
     settings = read_settings()
+    gc.freeze()  # A fit on a cluster collects often, and need not walk the modules each time.
     with open_database(settings) as database:
         if heartbeat:
             start_heartbeat(database, heartbeat)

@@ -17,7 +17,7 @@ from distributed import Client, Future
 from app.errors import Unavailable
 from app.linalg.partitions import ClusterLost, PerPartition
 from app.linalg.shards import on_one_thread
-from app.worker import tasks
+from app.worker import memory, tasks
 from app.worker.tasks import Parcel
 
 # How long a fit waits for a scheduler, or for a cluster that has no workers.
@@ -73,6 +73,7 @@ class DaskCluster:
 
     def results(self, handles: Sequence[_Handle]) -> Iterator[Any]:
         """Fetch results a few at a time, so that they need not all be in memory."""
+        memory.trim()
         for first in range(0, len(handles), FETCHED_TOGETHER):
             futures = [handle.future for handle in handles[first : first + FETCHED_TOGETHER]]
             self._wait(futures)
@@ -83,6 +84,7 @@ class DaskCluster:
                     "A Dask worker cannot read the database. Check its RANKWISE_DATABASE_URL."
                 ) from error
             yield from found
+            del found
 
     def _wait(self, futures: list[Future]) -> None:
         """Dask's own `wait` times out by an exception, whose traceback would keep callers' arrays alive."""
@@ -97,6 +99,7 @@ class DaskCluster:
         """Dask keeps finished tasks' arguments in reference cycles, which are collected too seldom."""
         self._garbage += size
         if self._garbage > MAX_GARBAGE_BYTES:
+            gc.collect()
             self._client.run_on_scheduler(gc.collect)
             self._client.run(gc.collect, on_error="ignore")
             self._garbage = size

@@ -14,6 +14,7 @@ from app.store import fits
 from app.store.database import Database, database_time
 from app.store.sweep import sweep
 from app.transfer.importing import resume_abandoned
+from app.worker import memory
 from app.worker.fitting import run_fit
 
 log = logging.getLogger(__name__)
@@ -63,6 +64,7 @@ def fit_next(database: Database, lease_seconds: float, policy: ClusterPolicy | N
         lease = fits.claim(connection, due[0], lease_seconds)
     if lease:
         run_fit(database, lease, lease_seconds, policy)
+        memory.trim()
     return True
 
 
