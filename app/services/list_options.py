@@ -7,12 +7,12 @@ import orjson
 from pydantic import Field, field_validator
 
 from app.errors import Forbidden, Invalid
+from app.filters.conditions import parse, unknown_name
 from app.limits import MAX_BOOSTS, MAX_DIVERSE_PAGE, MAX_FIELDS_RETURNED, MAX_QUOTAS
 from app.schemas import Id, Ids, Schema, Tags
 from app.services.paging import DEFAULT_LIMIT, Paged
+from app.serving.attributes import Attributes
 from app.serving.catalogue import ItemFilter
-from app.serving.columns import Attributes
-from app.serving.conditions import parse, unknown_name
 from app.serving.recommend import ListQuery
 from app.serving.rules import Rules
 

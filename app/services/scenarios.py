@@ -9,7 +9,7 @@ from app.services.list_options import Listed, list_query
 from app.services.paging import Paged
 from app.services.runtime import Call
 from app.services.scenario_options import ScenarioOptions, variants_of
-from app.serving.columns import Attributes
+from app.serving.attributes import Attributes
 from app.serving.context import Context
 from app.store import datasets, scenarios
 from app.store.scenarios import StoredScenario

@@ -11,11 +11,11 @@ import orjson
 from numpy.typing import NDArray
 
 from app import timestamps
+from app.filters.conditions import Condition
 from app.models.content.similarity import Content, term_rows
 from app.models.content.sketches import NO_SKETCH, sketch
 from app.models.content.terms import Vocabulary
-from app.serving.columns import Attributes
-from app.serving.conditions import Condition
+from app.serving.attributes import Attributes
 from app.serving.title_search import Match, label, matches
 from app.store import items
 from app.store.database import Connection

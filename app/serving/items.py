@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from app import timestamps
 from app.caches import drop_oldest
 from app.data.interactions import ABSENT, Index
+from app.filters.conditions import Condition
 from app.linalg.jit import read_only
 from app.linalg.topk import gathered
 from app.models.affinity import Affinity
@@ -20,7 +21,6 @@ from app.models.content.similarity import Similarity
 from app.models.popularity import TRUSTED_SUPPORT, Popularity, default_min_support
 from app.models.sources import Sources
 from app.serving.catalogue import Catalogue, ItemFilter
-from app.serving.conditions import Condition
 
 Positions = NDArray[np.int32]
 
@@ -113,7 +113,9 @@ class ItemIndex:
         """The positions for which a condition is true. A few masks are kept until their columns change."""
         attributes = self.catalogue.attributes
         if condition.reads_source:
-            return self.by_position(condition.holds(attributes, source))
+            return self.by_position(
+                condition.holds(attributes, None if source is None else attributes.of(source))
+            )
         versions = [attributes.column(name).version for name, _, _ in condition.names]
         if not (kept := self._masks.get(condition.text)) or kept[0] != versions:
             kept = self._masks[condition.text] = (

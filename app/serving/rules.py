@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from app.filters.columns import members
+from app.filters.conditions import Condition, Mask
 from app.linalg.svd import unit_rows
 from app.models.popularity import TRUSTED_SUPPORT
-from app.serving.columns import members
-from app.serving.conditions import Condition, Mask
 from app.serving.context import Basis, Context
 from app.serving.items import Positions
 from app.serving.scorers import Attribution, Candidates, Scorer, Scores

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.errors import Invalid
-from app.serving.columns import Attributes
-from app.serving.conditions import parse
+from app.filters.conditions import parse
+from app.serving.attributes import Attributes
 
 NUMBERS = st.sampled_from([None, 0, 1, 2.5, -3, 7, "7", " 2.5", True])
 MIXED = st.one_of(NUMBERS, st.sampled_from(["", "a", "B", "it's", "é"]))
@@ -114,7 +114,7 @@ def test_a_condition_selects_what_sqlite_does_also_after_items_change(items, spe
     for key, item in enumerate(items):
         put(changed, key, item)
     for attributes in (attributes_of(*items), changed):
-        assert condition.holds(attributes, source=0).nonzero()[0].tolist() == expected
+        assert condition.holds(attributes, attributes.of(0)).nonzero()[0].tolist() == expected
 
 
 @pytest.mark.parametrize(

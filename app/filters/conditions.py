@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.errors import Invalid
+from app.filters.columns import NESTED, NO_TEXT, Column, Rows, Scalar, members, typed
 from app.limits import MAX_CONDITION_DEPTH, MAX_CONDITION_LENGTH
-from app.serving.columns import NESTED, NO_TEXT, Attributes, Column, Scalar, members, typed
 
 if TYPE_CHECKING:  # Lark is slow to import, and most commands have no condition.
     from lark import Lark, Token, Tree
@@ -100,31 +100,31 @@ class Condition:
         """Whether it depends on the item that a list is about."""
         return any(of_source for _, of_source, _ in self.names)
 
-    def check(self, attributes: Attributes, *, has_source: bool) -> None:
+    def check(self, rows: Rows, *, has_source: bool) -> None:
         """Refuse a name that no item has, and a `source` where there is none."""
         for name, of_source, place in self.names:
             if of_source and not has_source:
                 raise _refusal(self.text, place, "`source` is for lists beside an item")
-            if problem := unknown_name(name, attributes):
+            if problem := unknown_name(name, rows):
                 quoted = " Put text in single quotes." * (
                     self.text[place:].removeprefix("source.")[:1] == '"'
                 )
                 raise _refusal(self.text, place, problem.removesuffix(".") + ("." + quoted).rstrip("."))
 
-    def holds(self, attributes: Attributes, source: int | None = None) -> Mask:
-        """A new mask, by item key, of the items for which it is true. `source` is the key of the item that a
-        list is about."""
-        evaluator = _Evaluator(attributes, {} if source is None else attributes.of(source))
+    def holds(self, rows: Rows, source: dict[str, Any] | None = None) -> Mask:
+        """A new mask of the rows for which it is true. `source` has the values of the item that a list is
+        about."""
+        evaluator = _Evaluator(rows, source or {})
         with np.errstate(all="ignore"):
             found = evaluator.test(self.tree, wanted=True)
-        return found if np.ndim(found) else np.full(len(attributes), found)
+        return found if np.ndim(found) else np.full(len(rows), found)
 
 
-def unknown_name(name: str, attributes: Attributes) -> str | None:
+def unknown_name(name: str, rows: Rows) -> str | None:
     """What to say of a name that no item has, with the nearest that some do. None if the name is in use."""
-    if attributes.names()[name] > 0:
+    if rows.names()[name] > 0:
         return None
-    known = {other.casefold(): other for other in sorted(+attributes.names().copy())[:10_000]}
+    known = {other.casefold(): other for other in sorted(+rows.names().copy())[:10_000]}
     nearest = difflib.get_close_matches(name.casefold(), known, n=1)
     advice = (
         f"Did you mean {known[nearest[0]]!r}?"
@@ -199,7 +199,7 @@ def _reads_columns(node: Any) -> bool:
 class _Evaluator:
     """Asks where a test is true, or where it is false. Where it is NULL, it is neither."""
 
-    attributes: Attributes
+    rows: Rows
     source: dict[str, Any]
 
     def test(self, node: Any, *, wanted: bool) -> Any:
@@ -223,7 +223,7 @@ class _Evaluator:
             ends = _compare(left, low, self.value(parts[2])), _compare(left, high, self.value(parts[3]))
             return _joined(ends, needs_all=wanted)
         if kind == "in_list" and _is_column(parts[2]):
-            column = self.attributes.column(_name(parts[2]))
+            column = self.rows.column(_name(parts[2]))
             if not isinstance(left, float | str):
                 return np.False_
             return column.holding([left]) if wanted else ~(column.holding([left]) | _is_null(column))
@@ -235,11 +235,7 @@ class _Evaluator:
     def value(self, node: Any) -> _Value:
         kind, parts = node.data, node.children
         if kind == "name":
-            return (
-                self.attributes.column(_name(node))
-                if _is_column(node)
-                else typed(self.source.get(_name(node)))
-            )
+            return self.rows.column(_name(node)) if _is_column(node) else typed(self.source.get(_name(node)))
         if kind in ("number", "text"):
             return typed(parts[0].value if kind == "number" else parts[0][1:-1].replace("''", "'"))
         if kind in ("boolean", "null"):

@@ -1,0 +1,1 @@
+"""The filter language: conditions in SQL's spelling, evaluated on columns in memory."""
