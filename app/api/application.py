@@ -52,7 +52,7 @@ def create_app(settings: Settings, runtime: Runtime) -> ASGIApp:
         app,
         allow_origins=settings.cors_origins,
         allow_methods=["*"],
-        allow_headers=["Authorization", "Content-Type", "X-Request-Id"],
+        allow_headers=["*"],  # tracing libraries add their own, such as `traceparent`
         expose_headers=["Retry-After", "X-Request-Id"],
     )
 

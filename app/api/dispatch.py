@@ -36,7 +36,7 @@ from app.limits import MAX_FILE_BYTES, MAX_JSON_BYTES, MAX_JSON_NODES, MAX_JSON_
 from app.schemas import Id
 from app.services.exports import Download
 from app.services.models import FitState, request_fit
-from app.services.runtime import Call
+from app.services.runtime import Call, Checked
 from app.serving.recommend import ItemList
 
 log = logging.getLogger(__name__)
@@ -87,6 +87,8 @@ class Dispatcher:
                 await self._answer(endpoint, ids, headers, scope, receive, send_with_id)
             else:
                 await self._unrouted(path, headers, scope, receive, send_with_id)
+        except Checked:
+            await StreamingResponse((), media_type="application/json")(scope, receive, send_with_id)
         except Exception as error:
             if status:
                 raise  # the connection is cut, so that a broken download cannot pass for a whole one
@@ -119,6 +121,7 @@ class Dispatcher:
     ) -> None:
         route = endpoint.route
         call = await self._gate.admit(headers, ids.get("dataset"), ids.get("user"), route.permission)
+        call.checks_only = scope["method"] == "HEAD"
         arguments = endpoint.read_url(ids, scope["query_string"])
         if endpoint.body:
             limit = MAX_TOKEN_BYTES if call.visitor else MAX_JSON_BYTES
@@ -222,6 +225,8 @@ async def _body(receive: Receive, headers: Headers, limit: int) -> AsyncIterator
         yield part
     if max(announced, received) > limit:
         raise TooLarge("body_too_large", f"The body may be up to {limit // 2**20:,} MiB. Send it in parts.")
+    if received < announced:
+        raise ClientDisconnect
 
 
 def _parse_json(content: bytes, headers: Headers) -> Any:
@@ -237,6 +242,10 @@ def _parse_json(content: bytes, headers: Headers) -> Any:
     try:
         return orjson.loads(content)  # It refuses NaN, lone surrogates and deep nesting.
     except orjson.JSONDecodeError as error:
+        if headers.get(b"content-encoding", b"identity") != b"identity" or content.startswith(b"\x1f\x8b"):
+            raise WrongType(
+                "compressed_body", "Send JSON uncompressed. Only an import takes gzip."
+            ) from error
         raise Invalid("invalid_json", f"The body is not valid JSON: {error}") from error
 
 
@@ -276,7 +285,8 @@ def _special_response(route: Route, answer: Any, headers: Headers, scope: Scope)
         return Response(status_code=204)
     if isinstance(answer, Download):
         disposition = {"Content-Disposition": f'attachment; filename="{answer.name}.{answer.format}"'}
-        return StreamingResponse(answer.content, 200, disposition, MEDIA_TYPES[answer.format])
+        content = () if scope["method"] == "HEAD" else answer.content
+        return StreamingResponse(content, 200, disposition, MEDIA_TYPES[answer.format])
     if isinstance(answer, FitState) and route.method == "POST" and not answer.finished_at:
         location = f"{_proxy_prefix(headers)}{scope['raw_path'].decode('latin-1')}/{answer.id}"
         return Response(_to_json(answer), 202, {"Location": location}, "application/json")

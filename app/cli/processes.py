@@ -22,6 +22,9 @@ Port = Annotated[int | None, typer.Option(show_default="8000")]
 Processes = Annotated[int, typer.Option(min=1, help="API processes that share the port.")]
 
 DRAIN_SECONDS = 20
+# A load balancer must be the one to close an idle connection, or it may send a request into one that is
+# closing, and answer 502. Most keep theirs for 60 s, and Google Cloud's for 600.
+KEEP_ALIVE_SECONDS = 620
 STARTUP_SECONDS = 120  # a first start compiles the kernels
 WORKER_NICENESS = 10
 # At Python's default of 700 allocations, collecting slows both the start and large requests.
@@ -86,9 +89,11 @@ def _run_api(host: str | None, port: int | None, processes: int, *, with_worker:
             f"{__name__}:build_api",
             factory=True,
             http="app.api.protocol:Protocol",
+            ws="none",
             host=settings.host,
             port=settings.port,
             workers=processes,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
             timeout_worker_healthcheck=STARTUP_SECONDS,
             timeout_graceful_shutdown=DRAIN_SECONDS,
             log_config=None,

@@ -12,7 +12,7 @@ from app.schemas import Id, Number, Schema
 from app.services import visitors
 from app.services.list_options import Listed
 from app.services.list_requests import Asked, Options, ScenarioList, resolve
-from app.services.runtime import Call, is_small
+from app.services.runtime import Call, Checked, is_small
 from app.serving.context import Context, SentRating
 from app.serving.recommend import ItemList, recommend
 from app.serving.scorers import Scorer, charts
@@ -209,6 +209,8 @@ async def _answer(
 
     def answer() -> ItemList:
         asked.options.check(attributes, has_source=query.beside is not None)
+        if call.checks_only and asked.showing:
+            raise Checked  # nobody will see this list, so it must not be logged as shown
         return recommend(context, range(len(context.user_keys)), scorer(), query)
 
     if rules := query.rules:

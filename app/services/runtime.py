@@ -141,6 +141,10 @@ class Visitor:
     """Those of the events that it may send."""
 
 
+class Checked(Exception):
+    """Ends a call that wants `checks_only`, once they have passed and before it has any effect."""
+
+
 @dataclass(slots=True)
 class Call:
     """One request or command. With neither a `key` nor a `visitor`, it is the operator's."""
@@ -152,6 +156,8 @@ class Call:
     """The rows of the request's dataset and user, if they were read along with its key."""
     share: Hashable = None
     """Calls with the same share take turns at a few threads, so that none can take them all."""
+    checks_only: bool = False
+    """Whether the caller asks only if the request would be taken. A service may then raise `Checked`."""
 
     @property
     def database(self) -> Database:
