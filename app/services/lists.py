@@ -53,6 +53,12 @@ class TrendingOptions(SharedOptions):
         description="Count the users of exactly this many days, up to the dataset's newest timestamp.",
     )
 
+    def refuse_private(self) -> None:
+        """Also refuse part of a day, since two windows that nearly agree differ by a single order."""
+        super().refuse_private()
+        if self.days is not None and not self.days.is_integer():
+            raise Forbidden("days_not_allowed", "A token may ask for a whole number of `days` only.")
+
 
 class RelatedOptions(SharedOptions):
     """The options of a list beside an item."""

@@ -18,9 +18,10 @@ from app.models.affinity import Affinity
 from app.models.content.affinity import ColdTargets, cold_affinities
 from app.models.content.blends import Blends, fit_blends
 from app.models.content.similarity import Similarity
-from app.models.popularity import TRUSTED_SUPPORT, Popularity, default_min_support
+from app.models.popularity import TRUSTED_SUPPORT, Popularity
 from app.models.sources import Sources
 from app.serving.catalogue import Catalogue, ItemFilter
+from app.serving.token_counts import STEP, in_steps, popularity_in_steps
 
 Positions = NDArray[np.int32]
 
@@ -65,7 +66,6 @@ class ItemIndex:
         """What each of `cold` stands for. None if none stands for anything."""
         self._listed = None
         if list_support is not None:
-            floor = floor and default_min_support(list_support)
             self._listed = ItemIndex(catalogue, fitted, popularity, None, floor, list_support, self._earlier)
 
     @property
@@ -83,9 +83,11 @@ class ItemIndex:
         """The index for browser tokens. An item with one rater would point straight at their other items.
         Its content leaves out metadata, and the items that may not be shown."""
         if not (self._public and self.has_public):
-            until, floor = self.catalogue.next_launch(), default_min_support(self.support)
+            until = self.catalogue.next_launch()
+            popularity = popularity_in_steps(self.popularity)
+            list_support = None if self._list_support is None else in_steps(self._list_support)
             index = ItemIndex(
-                self.catalogue, self.fitted, self.popularity, self._list_support, floor, earlier=self._earlier
+                self.catalogue, self.fitted, popularity, list_support, STEP, earlier=self._earlier
             )
             self._public = index, until
         return self._public[0]
@@ -147,6 +149,13 @@ class ItemIndex:
         """Per-item values, extended with zeros to the items added since the fit."""
         missing = len(self.rows) - len(by_row)
         return np.append(by_row, np.zeros(missing, by_row.dtype)) if missing else by_row
+
+    def shown_counts(self, by_row: NDArray[Any]) -> NDArray[np.float32]:
+        """Counts of each item's users, by position, as far as the caller may see them."""
+        counts = self.padded(by_row).astype(np.float32)
+        if not self.floor:
+            return counts
+        return in_steps(counts) * (self.listed.rows != ABSENT)
 
     def blended(self, by_row: NDArray[np.float32]) -> NDArray[np.float32]:
         """Per-item scores by position, in which each cold item has that of its blend."""

@@ -69,10 +69,8 @@ def item_neighbors(
 ) -> NeighborList:
     """The items nearest to the one at `position`. For a cold item, `raters` has its interactions so far."""
     served, items, shown = context.require_model(), context.items, shown_keys(query.cursor)
-    support, eligible = (
-        served.model.popularity.support,
-        items.eligible([only] if only else (), items.positions.keys.item(position)),
-    )
+    support = items.popularity.support
+    eligible = items.eligible([only] if only else (), items.positions.keys.item(position))
     offered = eligible[: len(support)]
     if raters is None:
         vector, own = served.model.space.item_vectors[position], support.item(position)

@@ -9,19 +9,17 @@ from app.serving.scorers import Linear
 
 def popular(context: Context) -> Linear:
     """The number of raters."""
-    return Linear(context.items.padded(context.items.popularity.support).astype(np.float32))
+    return Linear(context.items.shown_counts(context.items.popularity.support))
 
 
 def trending(context: Context, days: float | None = None) -> Linear:
     """The users who took the item up lately, fading with age, or exactly those of the last `days`."""
     served = context.served
     if days is not None:
-        return Linear(context.items.padded(context.require_model().users_within(days)).astype(np.float32))
-    return (
-        Linear(context.items.padded(served.model.chart.scores))
-        if served and served.model.chart
-        else popular(context)
-    )
+        return Linear(context.items.shown_counts(context.require_model().users_within(days)))
+    if served and served.model.chart:
+        return Linear(context.items.shown_counts(served.model.chart.scores))
+    return popular(context)
 
 
 def top_rated(context: Context) -> Linear:

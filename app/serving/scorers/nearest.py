@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from app.data.interactions import ABSENT
 from app.linalg.svd import reciprocals
 from app.models.neighbors import CosineSearch, design_values
-from app.models.popularity import TRUSTED_SUPPORT, default_min_support, liked
+from app.models.popularity import default_min_support, liked
 from app.serving.catalogue import NO_KEYS
 from app.serving.context import Basis, Context
 from app.serving.items import Positions
@@ -66,7 +66,7 @@ def similar_items(context: Context, user: int) -> Linear:
     model = context.require_model().model
     vectors = model.space.item_vectors[:, : neighbor_rank(model, context.dataset.settings, "items", None)]
     units = reciprocals(np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64)))
-    weights = units * model.popularity.support / (model.popularity.support + TRUSTED_SUPPORT)
+    weights = units * context.items.trust
     directions = context.items.vectors(sources, lambda rows: vectors[rows] * units[rows, None])
     queries = (directions / len(sources)).astype(np.float32)
     scores = (weights * (vectors @ queries.sum(axis=0))).astype(np.float32)
