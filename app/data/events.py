@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from app.data.interactions import History, Interactions, Log, SameLog, Type
 from app.linalg.jit import OutVector, Vector, kernel
+from app.timestamps import DAY, SENT_AT, UNDATED
 
 _RATING, _PURCHASE, _VIEW, _CART, _DISLIKE, _RETURN = map(int, Type)
 # With fewer stronger interactions than this, views are what there is to foresee.
@@ -46,7 +47,8 @@ def standing(history: History) -> History:
     """A history with its returns applied, and without the dislikes that the user has gone back on."""
     if _DISLIKE not in (types := history.types.tobytes()) and _RETURN not in types:
         return history
-    values = _net(np.array([0, len(history.items)]), history.items, history.values, history.types)
+    starts = np.array([0, len(history.items)])
+    values = _net(starts, history.items, history.values, history.times, history.types)
     return history._replace(values=values).where((values > 0) | (history.types == _RATING))
 
 
@@ -58,7 +60,7 @@ def positive(log: SameLog) -> SameLog:
 def _positive(log: Interactions) -> Interactions:
     if log.types is None or log.types.max(initial=0) < _DISLIKE:
         return log
-    values = _net(log.starts, log.items, log.values, log.types)
+    values = _net(log.starts, log.items, log.values, log.all_times(), log.types)
     return replace(log, values=values).where(
         ((values > 0) & (log.types != _DISLIKE)) | (log.types == _RATING)
     )
@@ -84,23 +86,80 @@ def only_ratings(log: Interactions, width: int) -> Interactions:
 
 
 @kernel
+def _end_of(time: int) -> int:
+    """The end of the span in which something dated `time` may have happened. A day with no time is stored as
+    its midnight, in UTC."""
+    if time == UNDATED:
+        return SENT_AT
+    return time + DAY if time % DAY == 0 else time
+
+
+@kernel
+def _cancel(net: OutVector[np.float32], purchase: int, returned: float) -> float:
+    """Take a returned quantity off a purchase, and give what is left of that quantity."""
+    bought = float(net[purchase])
+    left = bought - returned
+    net[purchase] = left if left > 1e-6 * bought else 0
+    return max(-left, 0.0)
+
+
+@kernel
+def _apply_returns(net: OutVector[np.float32], times: Vector[np.int64], types: Vector[np.uint8]) -> None:
+    """Apply the returns among one user's entries on one item. A return cancels the latest purchases before
+    it. If its time is not exact, the rest of it cancels the later purchases that may have come first."""
+    purchases = np.empty(len(net), np.int64)  # a stack of those that still stand
+    height = 0
+    unmatched = 0.0
+    unmatched_until = UNDATED
+    for entry in range(len(net)):
+        if times[entry] >= unmatched_until:
+            unmatched = 0.0
+        if types[entry] == _PURCHASE:
+            unmatched = _cancel(net, entry, unmatched)
+            purchases[height] = entry
+            height += 1
+        elif types[entry] == _RETURN:
+            returned = float(net[entry])
+            net[entry] = 0
+            while returned and height:
+                returned = _cancel(net, purchases[height - 1], returned)
+                if net[purchases[height - 1]] == 0:
+                    height -= 1
+            if returned and _end_of(times[entry]) > times[entry]:
+                unmatched += returned
+                unmatched_until = max(unmatched_until, _end_of(times[entry]))
+
+
+@kernel
+def _drop_outdated_dislikes(net: OutVector[np.float32], types: Vector[np.uint8]) -> None:
+    """Clear one user's dislikes of one item, if anything but a view that came later still stands."""
+    superseded = False
+    for entry in range(len(net) - 1, -1, -1):
+        if types[entry] == _DISLIKE and superseded:
+            net[entry] = 0
+        superseded |= net[entry] != 0 and types[entry] != _VIEW
+
+
+@kernel
 def _net(
-    starts: Vector[np.int64], items: Vector[np.int32], values: Vector[np.float32], types: Vector[np.uint8]
+    starts: Vector[np.int64],
+    items: Vector[np.int32],
+    values: Vector[np.float32],
+    times: Vector[np.int64],
+    types: Vector[np.uint8],
 ) -> NDArray[np.float32]:
-    """The values, with 0 for what no longer stands. A return cancels the latest purchases before it."""
+    """The values, with 0 for what no longer stands."""
     net = values.copy()
     for user in range(len(starts) - 1):
-        item, returned, wanted = -1, 0.0, False
-        for entry in range(starts[user + 1] - 1, starts[user] - 1, -1):
-            if items[entry] != item:
-                item, returned, wanted = items[entry], 0.0, False
-            if types[entry] == _RETURN:
-                returned += values[entry]
-                net[entry] = 0
-            elif types[entry] == _PURCHASE and returned:
-                left = values[entry] - returned
-                net[entry], returned = left if left > 1e-6 * values[entry] else 0, max(-left, 0)
-            elif types[entry] == _DISLIKE and wanted:
-                net[entry] = 0
-            wanted |= net[entry] != 0 and types[entry] != _VIEW
+        first = starts[user]
+        negative = False
+        for entry in range(starts[user], starts[user + 1]):
+            negative |= types[entry] >= _DISLIKE
+            stop = entry + 1
+            if stop == starts[user + 1] or items[stop] != items[entry]:
+                if negative:
+                    _apply_returns(net[first:stop], times[first:stop], types[first:stop])
+                    _drop_outdated_dislikes(net[first:stop], types[first:stop])
+                first = stop
+                negative = False
     return net
