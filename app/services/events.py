@@ -9,11 +9,11 @@ from app.errors import Invalid
 from app.event_types import EventType
 from app.limits import MAX_BATCH
 from app.schemas import Answer, Id, Number, PastMoment, Schema, one_or_many
-from app.services import visitors
+from app.services import writes
 from app.services.paging import Paged
-from app.services.ratings import newest_first, write_batch
+from app.services.ratings import newest_first
 from app.services.runtime import Call
-from app.store import datasets, events, interactions, keys
+from app.store import events, interactions, keys
 from app.store.writes import EventBatch, Written
 from app.timestamps import UNDATED, to_datetime
 
@@ -71,12 +71,11 @@ async def write_events(call: Call, dataset: str, body: NewEvents) -> Written:
         [new.weight for new in body],
         [UNDATED if new.timestamp is None else new.timestamp for new in body],
         [new.recommendation_id for new in body],
-        by_token=call.visitor is not None,
         types=[new.type for new in body],
         sessions=[new.session for new in body],
         ids=[new.id for new in body],
     )
-    return await write_batch(call, dataset, batch)
+    return await writes.write(call, dataset, batch)
 
 
 def _guest(event: NewEvent) -> str:
@@ -100,8 +99,5 @@ def list_events(call: Call, dataset: str, user: str, query: Paged) -> UserEvents
 
 
 def delete_event(call: Call, dataset: str, user: str, id: str) -> None:
-    """Delete one event."""
-    if call.visitor:
-        visitors.check_request(call.visitor, [user])
-    with call.database.write() as connection:
-        events.delete_event(connection, datasets.get(connection, dataset, lock=True), user, id)
+    """Delete one event. A token deletes only the events of its roles."""
+    writes.delete(call, dataset, user, id, events.delete_event)

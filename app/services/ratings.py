@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from functools import partial
 from typing import Annotated, TypeVar
 
 from pydantic import Field
 
 from app.limits import MAX_BATCH
 from app.schemas import Answer, Id, Number, PastMoment, Schema, one_or_many
-from app.services import credentials, visitors
+from app.services import visitors, writes
 from app.services.paging import Paged
 from app.services.runtime import Call
 from app.store import datasets, interactions, keys, ratings, schema
@@ -61,17 +60,8 @@ async def write_ratings(call: Call, dataset: str, body: NewRatings) -> Written:
         [new.rating for new in body],
         [UNDATED if new.timestamp is None else new.timestamp for new in body],
         [new.recommendation_id for new in body],
-        by_token=call.visitor is not None,
     )
-    return await write_batch(call, dataset, batch)
-
-
-async def write_batch(call: Call, dataset: str, batch: WriteBatch) -> Written:
-    """Store one request's ratings or events, within a browser token's limits."""
-    if call.visitor:
-        await call.run(partial(visitors.check_write, call.visitor, await call.context(dataset), batch))
-        batch.check = partial(credentials.check_still_valid, visitor=call.visitor)
-    return await call.runtime.write(dataset, batch)
+    return await writes.write(call, dataset, batch)
 
 
 def list_ratings(call: Call, dataset: str, user: str, query: Paged) -> UserRatings:
@@ -96,8 +86,5 @@ def newest_first(
 
 
 def delete_rating(call: Call, dataset: str, user: str, item: str) -> None:
-    """Delete a rating, or all of a user's events on an item."""
-    if call.visitor:
-        visitors.check_request(call.visitor, [user])
-    with call.database.write() as connection:
-        ratings.delete_rating(connection, datasets.get(connection, dataset, lock=True), user, item)
+    """Delete a rating, or a user's events on an item. A token deletes only the events of its roles."""
+    writes.delete(call, dataset, user, item, ratings.delete_rating)

@@ -31,24 +31,20 @@ def check_request(
 
 
 def check_write(visitor: Visitor, context: Context, batch: WriteBatch) -> None:
-    """Refuse ratings or events that a token may not store."""
+    """Refuse ratings or events that no token may send. The store checks the token's roles."""
     check_request(visitor, batch.users, ratings=batch.items)
-    settings, typed = context.dataset.settings, isinstance(batch, EventBatch)
     types = batch.types if isinstance(batch, EventBatch) else [None] * len(batch.items)
     if len(set(zip(batch.items, types, strict=True))) < len(batch.items):
         detail = "A token may send one rating of an item, or one event of each type, in a request."
         raise Forbidden("batch_not_allowed", detail)
-    roles = {role for name, role in settings.roles.items() if name in types}
-    if typed and (refused := roles - set(visitor.roles)):
-        detail = f"This token may not send the role {min(refused)}. Use a key, or mint one with `roles`."
-        raise Forbidden("role_not_allowed", detail)
     if set(batch.timestamps) != {UNDATED}:
         raise Forbidden("timestamp_not_allowed", "A token rates at the server's time. Leave `timestamp` out.")
     if UNKNOWN in context.item_keys(batch.items):
         raise Forbidden("item_not_allowed", "A token may rate only items that exist and are not hidden.")
-    if typed and not context.dataset.events:  # where neither the scale nor the ratings say what is usual
+    if isinstance(batch, EventBatch) and not context.dataset.events:
+        # Neither the scale nor the ratings say what weight is usual.
         _check_range(batch, 1, WEIGHT_FACTOR, "Send others with a key")
-    elif not settings.scale:
+    elif not context.dataset.settings.scale:
         _check_range(batch, *_allowed_range(context), "Give the dataset a `scale` for others")
 
 

@@ -5,7 +5,6 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, Connection, Table, delete
 
-from app import timestamps
 from app.store import datasets, keys, schema
 from app.store.database import upsert
 from app.store.datasets import Dataset
@@ -31,7 +30,7 @@ def record_write(
     datasets.advance(
         connection,
         dataset,
-        changed_at=max(timestamps.now(), dataset.changed_at),
+        changed_at=dataset.changed_at,
         catalogue_revision=dataset.catalogue_revision + bool(items.added),
         next_user_key=dataset.next_user_key + users.added,
         next_item_key=dataset.next_item_key + items.added,

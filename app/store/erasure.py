@@ -20,6 +20,7 @@ from app.store import (
     models,
     ratings,
     schema,
+    token_rules,
     users,
 )
 from app.store.database import Database, Values, upsert
@@ -56,19 +57,20 @@ def merge_user(connection: Connection, dataset: Dataset, source: str, target: st
     imports.refuse_while_merging(connection, dataset)
     list_log.remove_user(connection, dataset, source, merged_into=target)
     credits.move(connection, dataset, source, target)
-    moved, won = events.move(connection, dataset, key, target), np.empty(0, bool)
+    moved, repeated = events.move(connection, dataset, key, target)
+    won = np.empty(0, bool)
     if dataset.rating_count and (rows := interactions.newest_ratings(connection, dataset, key, None, None)):
         values, times = np.array([row.rating for row in rows]), np.array([row.timestamp for row in rows])
         batch = RatingBatch([target] * len(rows), [row.item for row in rows], values, times)
         won = ratings.merge(connection, datasets.get_by_id(connection, dataset.id), batch)
     removed = _remove_user(connection, dataset.id, key)
-    if moved or len(won):
+    if moved or repeated or len(won):
         merged = datasets.get_by_id(connection, dataset.id)
         row = (schema.users.c.dataset_id == dataset.id) & (schema.users.c.name == target)
         connection.execute(update(schema.users).where(row).values(merge_revision=merged.revision))
         if removed.excluded:
             users.set_excluded(connection, merged, [target], True)
-    return Merged(moved + int(won.sum()), int((~won).sum()))
+    return Merged(moved + int(won.sum()), repeated + int((~won).sum()))
 
 
 def erase_item(database: Database, name: str, item: str, *, purge: bool) -> None:
@@ -135,11 +137,12 @@ def _remove_user(connection: Connection, dataset_id: int, key: int) -> Any:
 
 
 def _remove_guests_of(connection: Connection, dataset: Dataset, user_key: int) -> list[int]:
-    """Remove what a user did in their sessions before signing in. Returns those guests' keys."""
+    """Remove what a user did in their sessions before signing in, and return those guests' keys. Only a
+    backend can say that a session was theirs."""
     table = schema.events
     own = select(table.c.session).where(table.c.dataset_id == dataset.id, table.c.user_key == user_key)
     sessions = connection.scalars(own.where(table.c.session.is_not(None)).distinct())
-    names = [keys.GUEST + session for session in sessions]
+    names = [keys.GUEST + session for session in sessions if not token_rules.is_marked(session)]
     credits.remove_users(connection, dataset, names)
     found = keys.find_all(connection, schema.users, dataset, names)
     guests: list[int] = found[found != keys.UNKNOWN].tolist()

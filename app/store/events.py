@@ -4,17 +4,19 @@ A stored event is never changed in place. It is removed and written anew, and it
 deletion, so that the rows after a revision are always additions to those before it.
 """
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, and_, select, tuple_
+from sqlalchemy import ColumnElement, Connection, and_, false, or_, select, tuple_
 
 from app.errors import Conflict, NotFound
 from app.store import changes, event_ids, keys, retention, schema
 from app.store.database import lookup, remove, tuples_of, upsert
 from app.store.datasets import Dataset
 from app.store.schema import events
+from app.store.token_rules import TokenRules, protected_event
 from app.timestamps import UNDATED
 
 Undated = Literal["replace", "add"]
@@ -73,7 +75,10 @@ def merge(
 
     stored = _same_as_stored(connection, dataset, rows, sent)
     at = stored["position"]
-    rows["timestamp"][at] = np.where(sent["stamped"][at], stored["timestamp"], rows["timestamp"][at])
+    if len(resent := stored[sent["stamped"][at]]):
+        # A copy with another role is no retry, or a token's view could set the date of a later purchase.
+        retried = resent[_same_role(dataset, resent, rows[resent["position"]])]
+        rows["timestamp"][retried["position"]] = retried["timestamp"]
     if undated != "replace":
         totals = stored[_is_total(stored)]
         combine = np.add if undated == "add" else np.maximum
@@ -198,49 +203,109 @@ def _same_as_stored(
     return found[0]
 
 
-def move(connection: Connection, dataset: Dataset, source_key: int, target: str) -> int:
-    """Copy one user's events to another in a locked dataset, and return how many. Undated totals add up, and
-    any other event whose id is taken gets a new one."""
+def move(connection: Connection, dataset: Dataset, source_key: int, target: str) -> tuple[int, int]:
+    """Copy one user's events to another in a locked dataset. Returns how many were copied, and how many the
+    other had already."""
     own = select(*events.c[*_COLUMNS]).where(
         events.c.dataset_id == dataset.id, events.c.user_key == source_key
     )
     own = own.order_by(events.c.timestamp, events.c.digest).limit(ROWS_PER_MOVE)
-    if not len(rows := np.array(tuples_of(connection, own), _ROW)):
-        return 0
-    users, moved, summed = keys.assign(connection, schema.users, dataset, [target]), 0, 0
+    rows = np.array(tuples_of(connection, own), _ROW)
+    if not len(rows):
+        return 0, 0
+
+    users = keys.assign(connection, schema.users, dataset, [target])
+    moved = repeated = summed = 0
     while len(rows):
         later = tuple_(events.c.timestamp, events.c.digest) > rows[["timestamp", "digest"]][-1].item()
         rows["user_key"] = users.keys[0]
-        rivals = _find(connection, dataset, **{name: rows[name] for name in _KEY})
-        is_total = _is_total(rivals) & (rivals["item_key"] == rows["item_key"][rivals["position"]])
-        rows["weight"][rivals["position"][is_total]] += rivals["weight"][is_total]
-        summed += _remove(connection, dataset, rivals[is_total])
-        named = np.flatnonzero(~_lacks(rows["id"]))
-        namesakes = _find(connection, dataset, user_key=rows["user_key"][named], id=rows["id"][named])
-        taken = np.append(rivals["position"][~is_total], named[namesakes["position"]])
-        rows["digest"][taken], rows["id"][taken] = (
-            np.random.default_rng().integers(2**63, size=len(taken)),
-            None,
-        )
-        _insert(connection, dataset, rows)
-        moved += len(rows)
+        new = _without_repeats(connection, dataset, rows)
+        summed += _make_room(connection, dataset, new)
+        _insert(connection, dataset, new)
+        moved += len(new)
+        repeated += len(rows) - len(new)
         rows = np.array(tuples_of(connection, own.where(later)), _ROW)
-    changes.record_write(
-        connection, dataset, events, users.keys.repeat(moved), growth=moved - summed, users=users
-    )
+
+    changed = users.keys.repeat(moved)
+    changes.record_write(connection, dataset, events, changed, growth=moved - summed, users=users)
     if summed:
         changes.mark_deletion(connection, dataset, users.keys)
-    return moved
+    return moved, repeated
 
 
-def delete_event(connection: Connection, dataset: Dataset, user: str, event_id: str) -> None:
+def _without_repeats(connection: Connection, dataset: Dataset, rows: NDArray[np.void]) -> NDArray[np.void]:
+    """The moved rows, less those that their new user has with the same caller's id, item, time and role."""
+    stored = _namesakes(connection, dataset, rows)
+    moved = rows[stored["position"]]
+    same = (stored["item_key"] == moved["item_key"]) & (stored["timestamp"] == moved["timestamp"])
+    same &= _same_role(dataset, stored, moved)
+    return np.delete(rows, stored["position"][same])
+
+
+def _make_room(connection: Connection, dataset: Dataset, rows: NDArray[np.void]) -> int:
+    """Change moved rows so that none replaces an event of their new user: an undated total takes in the
+    stored one, and any other event whose id is taken gets a new one. Returns how many totals it took in."""
+    rivals = _find(connection, dataset, **{name: rows[name] for name in _KEY})
+    is_total = _is_total(rivals) & (rivals["item_key"] == rows["item_key"][rivals["position"]])
+    totals = rivals[is_total]
+    rows["weight"][totals["position"]] += totals["weight"]
+
+    taken = np.append(rivals["position"][~is_total], _namesakes(connection, dataset, rows)["position"])
+    rows["digest"][taken] = np.random.default_rng().integers(2**63, size=len(taken))
+    rows["id"][taken] = None
+    return _remove(connection, dataset, totals)
+
+
+def _namesakes(connection: Connection, dataset: Dataset, rows: NDArray[np.void]) -> NDArray[np.void]:
+    """The stored events with the user and the caller's id of one of `rows`, each with that row's position."""
+    named = np.flatnonzero(~_lacks(rows["id"]))
+    stored = _find(connection, dataset, user_key=rows["user_key"][named], id=rows["id"][named])
+    stored["position"] = named[stored["position"]]
+    return stored
+
+
+def types_of_ids(connection: Connection, dataset: Dataset, user: str, ids: Sequence[str]) -> set[str | None]:
+    """The types of the user's stored events that these ids name, be they the caller's or the service's."""
+    user_key = keys.find(connection, schema.users, dataset, user)
+    found = _find(connection, dataset, user_key=np.full(len(ids), user_key), id=np.array(ids, object))
+    spelt = np.array(list(filter(None, map(event_ids.parse, ids))), np.int64).reshape(-1, 2)
+    found_by_service_id = _find(
+        connection, dataset, user_key=np.full(len(spelt), user_key), timestamp=spelt[:, 0], digest=spelt[:, 1]
+    )
+    return {*found["type"], *found_by_service_id["type"]}
+
+
+def delete_event(
+    connection: Connection, dataset: Dataset, user: str, event_id: str, token: TokenRules | None
+) -> None:
     """Delete one event from a locked dataset."""
-    own = events.c.user_key == keys.find(connection, schema.users, dataset, user)
+    user_key = keys.find(connection, schema.users, dataset, user)
     ways = [events.c.id == event_id]
     if numbers := event_ids.parse(event_id):
         ways.append(and_(events.c.timestamp == numbers[0], events.c.digest == numbers[1]))
-    if not any(changes.delete_where(connection, dataset, events, own, way) for way in ways):
+    if not any(delete(connection, dataset, user_key, way, token) for way in ways):
         raise NotFound("event_not_found", f"User {user!r} has no event {event_id!r}.")
+
+
+def delete(
+    connection: Connection,
+    dataset: Dataset,
+    user_key: int,
+    which: ColumnElement[bool],
+    token: TokenRules | None,
+) -> int:
+    """Delete some of a user's events from a locked dataset, and return how many. A token deletes those of
+    its roles, and is refused if there are only others."""
+    which &= events.c.user_key == user_key
+    if token:
+        types = connection.scalars(
+            select(events.c.type).distinct().where(events.c.dataset_id == dataset.id, which)
+        ).all()
+        allowed = [name for name in types if token.allows(dataset, [name])]
+        if types and not allowed:
+            raise protected_event()
+        which &= or_(false(), *(events.c.type == name for name in allowed))
+    return changes.delete_where(connection, dataset, events, which)
 
 
 def _find(connection: Connection, dataset: Dataset, **by: NDArray[np.generic]) -> NDArray[np.void]:
@@ -258,6 +323,12 @@ def _insert(connection: Connection, dataset: Dataset, rows: NDArray[np.void]) ->
 def _remove(connection: Connection, dataset: Dataset, stored: NDArray[np.void]) -> int:
     remove(connection, events, dataset.id, {name: stored[name] for name in _KEY})
     return len(stored)
+
+
+def _same_role(dataset: Dataset, first: NDArray[np.void], second: NDArray[np.void]) -> NDArray[np.bool_]:
+    role_of = dataset.settings.roles
+    pairs = zip(first["type"], second["type"], strict=True)
+    return np.array([role_of.get(one) == role_of.get(other) for one, other in pairs], bool)
 
 
 def _is_total(stored: NDArray[np.void]) -> NDArray[np.bool_]:

@@ -17,6 +17,7 @@ from app.store.database import Database, Dialect, lookup, tuples_of
 from app.store.datasets import Dataset
 from app.store.reads import Read
 from app.store.schema import events, ratings
+from app.store.token_rules import session_as_sent
 
 Entries = NDArray[np.void]
 """Interactions as they are stored, with keys for the user and the item. An event's `type` is its role, and
@@ -197,9 +198,15 @@ def newest_events(
     items = _names_and_titles(connection, dataset, rows)
     return [
         StoredEvent(
-            *items[key], weight, time, (time, digest), own_id or event_ids.service_id(time, digest), *texts
+            *items[key],
+            rating=weight,
+            timestamp=time,
+            position=(time, digest),
+            id=own_id or event_ids.service_id(time, digest),
+            type=event_type,
+            session=session_as_sent(session),
         )
-        for key, weight, time, digest, own_id, *texts in rows
+        for key, weight, time, digest, own_id, event_type, session in rows
         if key in items
     ]
 

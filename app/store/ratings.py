@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from app.errors import Invalid, NotFound
-from app.store import changes, keys, schema
+from app.store import changes, events, keys, schema
 from app.store.database import lookup, upsert
 from app.store.datasets import Dataset
+from app.store.token_rules import TokenRules
 from app.timestamps import UNDATED
 
 _ROW = np.dtype([("user_key", "i4"), ("item_key", "i4"), ("timestamp", "i8"), ("rating", "f8")])
@@ -159,11 +160,17 @@ def _refusal(noun: str, given: Sequence[float | None], bad: float | None, code: 
     return Invalid(code, f"{noun} {given.index(bad) + 1} of {len(given)} {problem}. Nothing was stored.")
 
 
-def delete_rating(connection: Connection, dataset: Dataset, user: str, item: str) -> None:
+def delete_rating(
+    connection: Connection, dataset: Dataset, user: str, item: str, token: TokenRules | None
+) -> None:
     """Delete a rating from a locked dataset or, if it is one of events, a user's events on an item."""
-    table = schema.events if dataset.events else schema.ratings
     user_key = keys.find(connection, schema.users, dataset, user)
     item_key = keys.find(connection, schema.items, dataset, item)
-    pair = table.c.user_key == user_key, table.c.item_key == item_key
-    if not changes.delete_where(connection, dataset, table, *pair):
+    if dataset.events:
+        deleted = events.delete(connection, dataset, user_key, schema.events.c.item_key == item_key, token)
+    else:
+        table = schema.ratings
+        pair = (table.c.user_key == user_key) & (table.c.item_key == item_key)
+        deleted = changes.delete_where(connection, dataset, table, pair)
+    if not deleted:
         raise NotFound("rating_not_found", f"User {user!r} has no rating of item {item!r}.")

@@ -51,7 +51,7 @@ datasets = Table(
     Column("name", Name),  # null once deleted, until a worker has swept its rows away
     Column("settings", Text, nullable=False),
     Column("created_at", BigInteger, nullable=False),
-    _counter("changed_at"),
+    _counter("changed_at"),  # the last time that the server gave to a rating or an event
     _counter("revision"),
     _counter("catalogue_revision"),
     _counter("erasure_revision"),

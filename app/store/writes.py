@@ -1,6 +1,6 @@
 """Stores the ratings and events that requests send, those of many requests in one transaction."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,12 +12,15 @@ from app.dataset_settings import DatasetSettings
 from app.errors import RankwiseError
 from app.event_types import unknown_types
 from app.store import credits, datasets, events, ratings
-from app.store.database import Database
+from app.store.database import Database, database_time
 from app.store.datasets import Dataset
 from app.store.list_log import ListId
-from app.timestamps import UNDATED
+from app.store.token_rules import TokenRules, marked_session, protected_event
+from app.timestamps import SECOND, UNDATED
 
 _FOR_RATINGS, _FOR_EVENTS = DatasetSettings(), DatasetSettings(feedback="events")
+# Two clocks that are closer than this are taken to agree.
+CLOCK_TOLERANCE = SECOND
 
 
 @dataclass(slots=True)
@@ -29,9 +32,8 @@ class WriteBatch:
     ratings: Sequence[float | None]
     timestamps: list[int]
     recommendation_ids: Sequence[str | None] = ()
-    by_token: bool = False
-    check: Callable[[Connection, Dataset], None] | None = None
-    """Runs under the dataset's lock, and raises to refuse the batch."""
+    token: TokenRules | None = None
+    """Set if a browser token sent it. Its rows are then all of that token's user."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -41,6 +43,27 @@ class EventBatch(WriteBatch):
     types: list[str | None]
     sessions: list[str | None]
     ids: list[str | None]
+    repeats_add_up: bool = True
+    """Whether rows that are the same event are summed. If not, the last one counts."""
+
+    @classmethod
+    def of(cls, batch: WriteBatch) -> "EventBatch":
+        """Any batch as events. Ratings become events with no type, of which a repeat counts once."""
+        if isinstance(batch, EventBatch):
+            return batch
+        blank: list[str | None] = [None] * len(batch.users)
+        return cls(
+            batch.users,
+            batch.items,
+            batch.ratings,
+            batch.timestamps,
+            batch.recommendation_ids,
+            batch.token,
+            types=blank,
+            sessions=blank,
+            ids=blank,
+            repeats_add_up=False,
+        )
 
 
 @dataclass
@@ -58,25 +81,31 @@ def group_commit(
 ) -> list[Written | RankwiseError]:
     """Store several requests' batches, all of one class, in one transaction, so that they share the wait for
     the disk. Each is stored whole, or refused without harm to the rest."""
+    settings_if_new = _FOR_EVENTS if isinstance(batches[0], EventBatch) else _FOR_RATINGS
     outcomes: dict[int, Written | RankwiseError] = {}
-    typed = isinstance(batches[0], EventBatch)
     with database.write() as connection:
-        dataset, created = datasets.lock_or_create(connection, name, _FOR_EVENTS if typed else _FOR_RATINGS)
+        dataset, created = datasets.lock_or_create(connection, name, settings_if_new)
+        if dataset.events:
+            batches = [EventBatch.of(batch) for batch in batches]
+
         sound: dict[int, WriteBatch] = {}
         values: list[float] = []
         for position, batch in enumerate(batches):
             try:
-                if batch.check:
-                    batch.check(connection, dataset)
-                values += _checked_values(dataset, batch)
-                sound[position] = batch
+                checked = _checked_values(dataset, batch)
+                _check_token(connection, dataset, batch, earlier=sound.values())
             except RankwiseError as refusal:
                 outcomes[position] = refusal
-        if not sound:
+            else:
+                sound[position] = batch
+                values += checked
+
+        if sound:
+            won = _store(connection, dataset, sound.values(), values)
+        else:
             connection.rollback()  # nor is the dataset created
-        merge = _merge_events if typed or dataset.events else _merge_ratings
-        won, start = merge(connection, dataset, sound.values(), values).tolist() if sound else [], 0
-        credits.add(connection, dataset, [c for batch in sound.values() for c in _credits(dataset, batch)])
+
+    start = 0
     for position, batch in sound.items():
         accepted = sum(won[start : start + len(batch.users)])
         outcomes[position] = Written(accepted, len(batch.users) - accepted, created and start == 0)
@@ -92,22 +121,61 @@ def _checked_values(dataset: Dataset, batch: WriteBatch) -> list[float]:
     return ratings.checked_weights(dataset, batch.ratings)
 
 
+def _check_token(
+    connection: Connection, dataset: Dataset, batch: WriteBatch, earlier: Collection[WriteBatch]
+) -> None:
+    """Refuse a token's batch if it adds or replaces an event outside the token's roles. The `earlier`
+    batches of this commit are not stored yet, but an id would replace their events too."""
+    if not batch.token:
+        return
+    batch.token.check_valid(connection, dataset)
+    if not isinstance(batch, EventBatch):
+        return
+    batch.token.check_sent(dataset, batch.types)
+
+    # A token's events get the server's time, so only an id can make one replace another.
+    ids = set(filter(None, batch.ids))
+    if not ids:
+        return
+    user = batch.users[0]
+    replaced = events.types_of_ids(connection, dataset, user, list(ids))
+    for other in earlier:
+        if isinstance(other, EventBatch) and user in other.users:
+            rows = zip(other.users, other.ids, other.types, strict=True)
+            replaced.update(kind for owner, event_id, kind in rows if owner == user and event_id in ids)
+    if not batch.token.allows(dataset, replaced):
+        raise protected_event()
+
+
+def _store(
+    connection: Connection, dataset: Dataset, batches: Collection[WriteBatch], values: list[float]
+) -> list[bool]:
+    """Store batches of one class with their credits, and tell which rows counted."""
+    event_batches = [batch for batch in batches if isinstance(batch, EventBatch)]
+    if event_batches:
+        won = _merge_events(connection, dataset, event_batches, values)
+    else:
+        won = _merge_ratings(connection, dataset, batches, values)
+    credits.add(connection, dataset, [credit for batch in batches for credit in _credits(dataset, batch)])
+    counted: list[bool] = won.tolist()
+    return counted
+
+
 def _credits(dataset: Dataset, batch: WriteBatch) -> Iterator[credits.Credit]:
     """An id that is no list's is passed over, since it is no reason to lose an event."""
+    by_token = batch.token is not None
     for row, text in enumerate(batch.recommendation_ids):
         if text and (list_id := ListId.parse(text)):
-            role = "purchase" if dataset.events else None
-            if isinstance(batch, EventBatch):
-                role = dataset.settings.roles[batch.types[row]]
+            role = dataset.settings.roles[batch.types[row]] if isinstance(batch, EventBatch) else None
             if role != "ignore":
                 user, item = batch.users[row], batch.items[row]
-                yield credits.Credit(list_id, user, item, role == "purchase", batch.by_token)
+                yield credits.Credit(list_id, user, item, role == "purchase", by_token)
 
 
 def _merge_ratings(
     connection: Connection, dataset: Dataset, batches: Collection[WriteBatch], values: list[float]
 ) -> NDArray[np.bool_]:
-    times, stamped = _stamp(dataset, batches)
+    times, stamped = _stamp(connection, dataset, batches)
     users = [user for batch in batches for user in batch.users]
     items = [item for batch in batches for item in batch.items]
     return ratings.merge(
@@ -116,33 +184,61 @@ def _merge_ratings(
 
 
 def _merge_events(
-    connection: Connection, dataset: Dataset, batches: Collection[WriteBatch], weights: list[float]
+    connection: Connection, dataset: Dataset, batches: Collection[EventBatch], weights: list[float]
 ) -> NDArray[np.bool_]:
-    sent, start, roles = events.blank(len(weights)), 0, dataset.settings.roles
-    sent["timestamp"], sent["stamped"] = _stamp(dataset, batches)
-    # An event sent as a rating is a request of its own, since there a repeat counts once.
-    sent["weight"], sent["request"] = weights, np.arange(len(sent))
+    roles = dataset.settings.roles
+    sent = events.blank(len(weights))
+    sent["timestamp"], sent["stamped"] = _stamp(connection, dataset, batches)
+    sent["weight"] = weights
+    sent["request"] = np.arange(len(sent))
+
+    start = 0
     for batch in batches:
-        own = sent[start : start + len(batch.users)]
-        own["user"], own["item"] = batch.users, batch.items
-        if isinstance(batch, EventBatch):
-            own["type"], own["session"], own["id"], own["request"] = (
-                batch.types,
-                batch.sessions,
-                batch.ids,
-                start,
-            )
-            # An event stored with no type is a purchase, which a view in the same second must not replace.
-            own["refines"] = [roles[kind] == "purchase" for kind in batch.types]
-        start += len(own)
+        if batch.repeats_add_up:
+            sent["request"][start : start + len(batch.users)] = start
+        start += len(batch.users)
+
+    types = [kind for batch in batches for kind in batch.types]
+    sent["user"] = [user for batch in batches for user in batch.users]
+    sent["item"] = [item for batch in batches for item in batch.items]
+    sent["type"] = types
+    sent["session"] = [session for batch in batches for session in _stored_sessions(batch)]
+    sent["id"] = [event_id for batch in batches for event_id in batch.ids]
+    # An event stored with no type is a purchase, which a view in the same second must not replace.
+    sent["refines"] = [roles[kind] == "purchase" for kind in types]
     sent["refines"] &= ~sent["stamped"] & ~sent["id"].astype(bool)
     return events.merge(connection, dataset, sent)
 
 
-def _stamp(dataset: Dataset, batches: Collection[WriteBatch]) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-    """Each row's time, and whether it is the server's."""
-    given = np.array([timestamp for batch in batches for timestamp in batch.timestamps])
-    # Stamps rise strictly within a dataset, so no replica's slow clock reorders or collapses writes.
-    stamps = max(timestamps.now(), dataset.changed_at) + np.cumsum(given == UNDATED)
-    dataset.changed_at = int(stamps[-1])
-    return np.where(given == UNDATED, stamps, given), given == UNDATED
+def _stored_sessions(batch: EventBatch) -> list[str | None]:
+    if not batch.token:
+        return batch.sessions
+    return [session and marked_session(session) for session in batch.sessions]
+
+
+def _stamp(
+    connection: Connection, dataset: Dataset, batches: Collection[WriteBatch]
+) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    """Each row's time, and whether it is the server's. The server's times rise strictly within a dataset,
+    so that writes through different replicas keep their order."""
+    times = np.array([timestamp for batch in batches for timestamp in batch.timestamps])
+    stamped = times == UNDATED
+    if count := int(stamped.sum()):
+        start = _present_time(connection, last_stamp=dataset.changed_at)
+        times[stamped] = start + np.arange(1, count + 1)
+        dataset.changed_at = start + count
+    return times, stamped
+
+
+def _present_time(connection: Connection, last_stamp: int) -> int:
+    """The time after which new rows are dated, even if this replica's clock or an earlier one was wrong.
+
+    Asking the database costs a query, which a busy dataset is spared: there the last stamp vouches for this
+    replica's clock.
+    """
+    now = timestamps.now()
+    if abs(now - last_stamp) > CLOCK_TOLERANCE:
+        now = database_time(connection)
+    if last_stamp > now + CLOCK_TOLERANCE:
+        return now
+    return max(now, last_stamp)

@@ -302,7 +302,8 @@ def test_no_token_widens_the_range(shop):
 
 def test_a_tokens_events_do_not_raise_the_weight_that_it_may_send(shop):
     shop.load(two_camps(), feedback="events")
-    headers, events = token_for(shop, "v"), [{"user": "v", "item": f"i{n}", "rating": 50} for n in range(40)]
+    headers = token_for(shop, "v", roles=["purchase"])
+    events = [{"user": "v", "item": f"i{n}", "rating": 50} for n in range(40)]
     for _ in range(2):
         shop.call("POST", "/ratings", headers=headers, json=events)
         shop.fit()

@@ -147,6 +147,10 @@ class Event:
     id: object
 
     @property
+    def deed(self):
+        return self.item, self.type, self.timestamp
+
+    @property
     def identity(self):
         return self.user or ("guest", self.session), self.id or (
             self.item,
@@ -228,6 +232,8 @@ class Log(RuleBasedStateMachine):
             event.user = target
             if (rival := self.events.get(event.identity)) and event.timestamp is None:
                 event.weight += rival.weight
+            elif rival and event.id and event.deed == rival.deed:
+                continue
             elif rival:
                 event.id = object()
             self.events[event.identity] = event

@@ -3,11 +3,12 @@ import time
 import numpy as np
 import pytest
 
+from app import timestamps
 from app.data.interactions import Type
 from app.store import datasets, interactions, users
 from app.store.sweep import sweep
 from app.store.writes import EventBatch, group_commit
-from tests.service import LUNCH, two_camps
+from tests.service import LUNCH, listed, two_camps
 
 DAY = 86_400
 
@@ -184,6 +185,63 @@ def test_merging_loses_no_event(service, monkeypatch):
         ("tea", 2),
     ]
     assert len({("a",), ("b",), *service.events("account", "id")}) == service.get()["events"] == 5
+
+
+@pytest.mark.parametrize(
+    ("copy", "kept"),
+    [
+        (("tea", "buy", 1, 9, None, "a"), 1),
+        (("tea", None, 1, 9, "visit", "a"), 1),
+        (("jam", "buy", 1, 9, None, "a"), 2),
+        (("tea", "buy", 1, 8, None, "a"), 2),
+        (("tea", "view", 1, 9, None, "a"), 2),
+        (("tea", "buy", 1, 9, None, "b"), 2),
+    ],
+)
+def test_merging_keeps_one_copy_of_an_event_that_both_users_have(service, copy, kept):
+    service.send(("account", "tea", "buy", 1, 9, None, "a"), ("visitor", *copy))
+    merged = service.post("/users/account/merge", {"from": "visitor"})
+    assert merged == {"accepted": kept - 1, "superseded": 2 - kept}
+    assert len(service.events("account", "id")) == service.get()["events"] == kept
+
+
+def test_erasing_an_account_purges_the_model_that_holds_its_merged_copy(service):
+    event = ("tea", "buy", 1, 9, None, "a")
+    service.send(("visitor", *event), ("bob", "jam"))
+    service.fit()
+    service.send(("account", *event))
+    service.post("/users/account/merge", {"from": "visitor"})
+    service.delete("/users/account")
+    assert service.get()["purge_pending"]
+
+
+@pytest.mark.parametrize("error", [365 * DAY, 200, -365 * DAY])
+@pytest.mark.parametrize("database_is_wrong", [False, True])
+def test_a_wrong_clock_spoils_no_later_write(service, monkeypatch, error, database_is_wrong):
+    def wrong_time(*_):
+        return int((time.time() + error) * timestamps.SECOND)
+
+    service.send(("ann", "first"), ("bob", "first"))
+    with monkeypatch.context() as patch:
+        patch.setattr(timestamps, "now", wrong_time)
+        if database_is_wrong:
+            patch.setattr("app.store.writes.database_time", wrong_time)
+        service.send(("cat", "second"))
+        service.delete("/users/bob")
+    service.send(("ann", "third"))
+
+    times = entries(service)["time"] / timestamps.SECOND
+    assert np.count_nonzero(abs(times - time.time()) > 60) == database_is_wrong
+    assert [event["item"] for event in service.get("/users/ann/events")["events"]] == ["third", "first"]
+    if not database_is_wrong:
+        assert service.other("copy").upload(service.get("/export").content)["accepted"] == 3
+
+
+def test_a_return_dated_by_day_cancels_that_afternoons_purchase(service):
+    rows = "ann,tea,1,2026-05-03 15:30\nann,tea,-1,2026-05-03\nann,jam,1,2026-05-03 15:30\n"
+    service.upload("user,item,quantity,date\n" + rows, feedback="events")
+    service.fit()
+    assert listed(service.get("/users/ann/again")) == ["jam"]
 
 
 def test_erasing_a_user_takes_the_guests_of_their_sessions(service):
