@@ -1,29 +1,36 @@
 """Conditions on items, in SQL's spelling: what a `filter`, and the `when` of a boost, are written in.
 
 The grammar is the allow-list. A condition is evaluated on columns in memory, and never reaches the database.
-As in SQL, a missing value is NULL, a comparison with NULL is neither true nor false, and any number is less
-than any text.
+As in SQL, a missing value is NULL, and a comparison with NULL is neither true nor false.
 """
 
 import difflib
-import operator
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache, reduce
+from functools import cache, cached_property, lru_cache, reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from app.errors import Invalid
-from app.filters.columns import NESTED, NO_TEXT, Column, Rows, Scalar, members, typed
+from app.filters.columns import Column, Mask, Rows
+from app.filters.operators import (
+    Operand,
+    both,
+    calculate,
+    compare,
+    compared_as,
+    computed,
+    either,
+    is_kind,
+    kinds_of,
+)
+from app.filters.values import NULL, Kind, Scalar, members, quoted, scalar, spelled_number
 from app.limits import MAX_CONDITION_DEPTH, MAX_CONDITION_LENGTH
 
 if TYPE_CHECKING:  # Lark is slow to import, and most commands have no condition.
     from lark import Lark, Token, Tree
-
-Mask = NDArray[np.bool_]
-_Value = Column | NDArray[np.float64] | Scalar
 
 _GRAMMAR = r"""
 ?either: both (_OR both)*
@@ -61,24 +68,11 @@ QUOTED: /"([^"]|"")+"/
 WORD: /[^\W\d]\w*/
 %ignore /\s+/
 """
-_COMPARISONS = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "=": operator.eq,
-    "!=": operator.ne,
-}
 _SPELLINGS = {"==": "=", "<>": "!="}
 _OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "=": "!=", "!=": "="}
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "=": "=", "!=": "!="}
-_ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
-    "+": np.add,
-    "-": np.subtract,
-    "*": np.multiply,
-    "/": lambda left, right: np.where(right == 0, np.nan, np.divide(left, right)),
-    "%": lambda left, right: np.fmod(np.trunc(left), np.trunc(right)),
-}
+_QUOTE_OR_COMMENT = re.compile(r"""'[^']*'|"[^"]*"|(--|/\*)""")
+_ZERO = scalar(0)
+_LITERALS = ("number", "text", "boolean", "null")
 _TESTS = ("either", "both", "negated", "compare", "is_null", "between", "in_values", "in_list")
 
 
@@ -101,15 +95,35 @@ class Condition:
         return any(of_source for _, of_source, _ in self.names)
 
     def check(self, rows: Rows, *, has_source: bool) -> None:
-        """Refuse a name that no item has, and a `source` where there is none."""
+        """Refuse a name that no row has, a `source` where there is none, and incomparable values."""
         for name, of_source, place in self.names:
             if of_source and not has_source:
                 raise _refusal(self.text, place, "`source` is for lists beside an item")
             if problem := unknown_name(name, rows):
-                quoted = " Put text in single quotes." * (
+                advice = " Put text in single quotes." * (
                     self.text[place:].removeprefix("source.")[:1] == '"'
                 )
-                raise _refusal(self.text, place, problem.removesuffix(".") + ("." + quoted).rstrip("."))
+                raise _refusal(self.text, place, problem.removesuffix(".") + ("." + advice).rstrip("."))
+        self._check_comparable(rows)
+
+    def _check_comparable(self, rows: Rows) -> None:
+        """Refuse a comparison that would be NULL for every value of a column, as `size > 5` is over words."""
+        for left, sign, others in self._column_comparisons:
+            kinds = _possible_kinds(left, rows)
+            other_kinds = [_possible_kinds(other, rows) for other in others]
+            if not (kinds and all(other_kinds)):
+                continue
+            if not any(compared_as(own, sign, other) for own in kinds for other in set().union(*other_kinds)):
+                node = next(side for side in (left, *others) if _is_column(side))
+                raise _refusal(self.text, _place(node), _incomparable(_name(node), rows.column(_name(node))))
+
+    @cached_property
+    def _column_comparisons(self) -> list[tuple[Any, str, list[Any]]]:
+        return [
+            (left, sign, others)
+            for left, sign, others in _comparisons(self.tree)
+            if any(side is not None and _is_column(side) for side in (left, *others))
+        ]
 
     def holds(self, rows: Rows, source: dict[str, Any] | None = None) -> Mask:
         """A new mask of the rows for which it is true. `source` has the values of the item that a list is
@@ -137,6 +151,13 @@ def unknown_name(name: str, rows: Rows) -> str | None:
 @lru_cache(maxsize=1024)
 def parse(text: str) -> Condition:
     """Raises Invalid, with the place of the mistake."""
+    _refuse_comment(text)
+    return parse_saved(text)
+
+
+@lru_cache(maxsize=1024)
+def parse_saved(text: str) -> Condition:
+    """As `parse`, for a condition that may be a stored scenario's, where `5--1` may stand and means 6."""
     from lark import Tree, UnexpectedInput, UnexpectedToken
 
     if len(text) > MAX_CONDITION_LENGTH:
@@ -144,6 +165,7 @@ def parse(text: str) -> Condition:
     try:
         tree = _parser().parse(text)
     except UnexpectedInput as error:
+        _refuse_comment(text)
         if isinstance(error, UnexpectedToken) and error.token.type == "$END":
             raise _refusal(text, len(text), "it ends too soon") from None
         place = error.pos_in_stream or 0
@@ -195,6 +217,66 @@ def _reads_columns(node: Any) -> bool:
     return any(map(_is_column, node.iter_subtrees()))
 
 
+def _refuse_comment(text: str) -> None:
+    """SQL ignores what follows `--`, whereas the grammar would read two minus signs."""
+    for found in _QUOTE_OR_COMMENT.finditer(text):
+        if found[1]:
+            raise _refusal(text, found.start(), "a comment begins, and a condition may have none")
+
+
+def _comparisons(node: Any) -> Iterator[tuple[Any, str, list[Any]]]:
+    """Each comparison within a test: one side, the sign, and the others, of which one must be comparable.
+    None stands for any number, which arithmetic needs, and so does a value that is a test by itself."""
+    if node.data not in _TESTS:
+        yield node, "=", [None]
+    for part in node.iter_subtrees():
+        operands = [child for child in part.children if hasattr(child, "data")]
+        if part.data == "compare":
+            yield operands[0], _sign(part), operands[1:]
+        elif part.data == "in_values":
+            yield operands[0], "=", operands[1:]
+        elif part.data == "between":
+            yield from ((operands[0], "<", [end]) for end in operands[1:])
+        elif part.data in ("either", "both", "negated", "arithmetic", "negative"):
+            yield from ((operand, "=", [None]) for operand in operands)
+
+
+def _sign(comparison: Any) -> str:
+    sign = str(comparison.children[1])
+    return _SPELLINGS.get(sign, sign)
+
+
+def _literal(node: Any) -> Scalar:
+    if node.data == "null":
+        return NULL
+    spelling = node.children[0].value
+    if node.data == "text":
+        return quoted(spelling[1:-1].replace("''", "'"))
+    number = spelled_number(spelling)
+    return scalar(float(spelling) if number is None else number)
+
+
+def _possible_kinds(node: Any, rows: Rows) -> list[Kind]:
+    """The kinds of value that one side of a comparison has. None are known of the source."""
+    if node is None:
+        return [Kind.NUMBER]
+    if node.data == "name":
+        return rows.column(_name(node)).kinds_held if _is_column(node) else []
+    return kinds_of(_literal(node)) if node.data in _LITERALS else [Kind.NUMBER]
+
+
+def _incomparable(name: str, column: Column) -> str:
+    """What to say of a column that a condition can compare in no row."""
+    example = column.at(int(np.argmax(column.kinds != Kind.NULL)))
+    if example.kind == Kind.NESTED:
+        advice = f"It holds lists or objects. To look in a list, write 'value' IN {name}"
+    elif example.text is None:
+        advice = f"It holds numbers or flags, such as {example.number:.15g}"
+    else:
+        advice = f"It holds text, such as {example.text[:100]!r}"
+    return f"no value of {name!r} can be compared in this way. {advice}"
+
+
 @dataclass
 class _Evaluator:
     """Asks where a test is true, or where it is false. Where it is NULL, it is neither."""
@@ -203,104 +285,63 @@ class _Evaluator:
     source: dict[str, Any]
 
     def test(self, node: Any, *, wanted: bool) -> Any:
-        kind, parts = node.data, node.children
+        kind = node.data
+        parts = node.children
         if kind in ("either", "both"):
-            return _joined(
-                (self.test(part, wanted=wanted) for part in parts), needs_all=(kind == "both") == wanted
-            )
+            tests = (self.test(part, wanted=wanted) for part in parts)
+            return _joined(tests, needs_all=(kind == "both") == wanted)
         if kind == "negated":
             return self.test(parts[0], wanted=not wanted)
         if kind == "compare":
-            sign = _SPELLINGS.get(parts[1], str(parts[1]))
-            return _compare(self.value(parts[0]), sign if wanted else _OPPOSITES[sign], self.value(parts[2]))
+            sign = _sign(node) if wanted else _OPPOSITES[_sign(node)]
+            return compare(self.value(parts[0]), sign, self.value(parts[2]))
         if kind not in _TESTS:
-            return _compare(_numbers(self.value(node)), "!=" if wanted else "=", 0.0)
-        left, wanted = self.value(parts[0]), wanted == (parts[1] is None)
-        if kind == "is_null":
-            return _is_null(left) == wanted
-        if kind == "between":
-            low, high = (">=", "<=") if wanted else ("<", ">")
-            ends = _compare(left, low, self.value(parts[2])), _compare(left, high, self.value(parts[3]))
-            return _joined(ends, needs_all=wanted)
-        if kind == "in_list" and _is_column(parts[2]):
-            column = self.rows.column(_name(parts[2]))
-            if not isinstance(left, float | str):
-                return np.False_
-            return column.holding([left]) if wanted else ~(column.holding([left]) | _is_null(column))
-        values = map(self.value, parts[2:]) if kind == "in_values" else self._list_of_source(parts[2])
-        return _joined(
-            (_compare(left, "=" if wanted else "!=", value) for value in values), needs_all=not wanted
-        )
+            return compare(self.value(node), "!=" if wanted else "=", _ZERO)
 
-    def value(self, node: Any) -> _Value:
-        kind, parts = node.data, node.children
+        left = self.value(parts[0])
+        if parts[1] is not None:  # as in NOT IN
+            wanted = not wanted
+        if kind == "is_null":
+            return is_kind(left, Kind.NULL) if wanted else ~is_kind(left, Kind.NULL)
+        if kind == "between":
+            low = compare(left, ">=" if wanted else "<", self.value(parts[2]))
+            high = compare(left, "<=" if wanted else ">", self.value(parts[3]))
+            return _joined((low, high), needs_all=wanted)
+        if kind == "in_list" and _is_column(parts[2]):
+            assert isinstance(left, Scalar)
+            return _in_lists(left, self.rows.column(_name(parts[2])), wanted=wanted)
+        values = map(self.value, parts[2:]) if kind == "in_values" else self._list_of_source(parts[2])
+        tests = (compare(left, "=" if wanted else "!=", value) for value in values)
+        return _joined(tests, needs_all=not wanted)
+
+    def value(self, node: Any) -> Operand:
+        kind = node.data
+        parts = node.children
         if kind == "name":
-            return self.rows.column(_name(node)) if _is_column(node) else typed(self.source.get(_name(node)))
-        if kind in ("number", "text"):
-            return typed(parts[0].value if kind == "number" else parts[0][1:-1].replace("''", "'"))
-        if kind in ("boolean", "null"):
-            return float(parts[0].lower() == "true") if parts else None
+            return self.rows.column(_name(node)) if _is_column(node) else scalar(self.source.get(_name(node)))
+        if kind in _LITERALS:
+            return _literal(node)
         if kind == "negative":
-            result = -_numbers(self.value(parts[1]))
-        elif kind == "arithmetic":
-            result = _ARITHMETIC[parts[1]](_numbers(self.value(parts[0])), _numbers(self.value(parts[2])))
-        else:
-            result = np.where(
-                self.test(node, wanted=True), 1.0, np.where(self.test(node, wanted=False), 0.0, np.nan)
-            )
-        return np.asarray(result) if np.ndim(result) else None if np.isnan(result) else float(result)
+            return calculate(_ZERO, "-", self.value(parts[1]))
+        if kind == "arithmetic":
+            return calculate(self.value(parts[0]), str(parts[1]), self.value(parts[2]))
+        false_or_null = np.where(self.test(node, wanted=False), 0.0, np.nan)
+        return computed(np.where(self.test(node, wanted=True), 1.0, false_or_null))
 
     def _list_of_source(self, node: Any) -> Iterable[Scalar]:
         value = self.source.get(_name(node))
-        return [None] if value is None else members(value)
+        return [NULL] if value is None else members(value)
 
 
-def _joined(masks: Iterable[Any], *, needs_all: bool) -> Any:
-    first = next(masks := iter(masks), np.bool_(needs_all))
-    return reduce(operator.and_ if needs_all else operator.or_, masks, first)
+def _in_lists(value: Scalar, column: Column, *, wanted: bool) -> Any:
+    """Where a column's lists hold a value, or where they lack it. A plain value is a list of one."""
+    if value.meaning is None:
+        return np.False_
+    listing = column.listing(value, lambda member: bool(compare(member, "=", value)))
+    if wanted:
+        return either(listing, compare(column, "=", value))
+    return either(is_kind(column, Kind.NESTED) & ~listing, compare(column, "!=", value))
 
 
-def _numbers(value: _Value) -> Any:
-    """NaN for all that is no number."""
-    if isinstance(value, Column):
-        return value.numbers
-    return np.float64(np.nan) if value is None or isinstance(value, str) else np.asarray(value)[()]
-
-
-def _is_text(value: _Value) -> Any:
-    return value.codes >= 0 if isinstance(value, Column) and value.texts else np.bool_(isinstance(value, str))
-
-
-def _is_null(value: _Value) -> Any:
-    if isinstance(value, Column):
-        return (value.codes == NO_TEXT) & np.isnan(value.numbers)
-    return np.isnan(_numbers(value)) & ~_is_text(value)
-
-
-def _compare(left: _Value, sign: str, right: _Value) -> Any:
-    if isinstance(right, Column) and not isinstance(left, Column):
-        left, sign, right = right, _MIRRORED[sign], left
-    if sign in ("=", "!=") and isinstance(left, Column) and isinstance(right, float | str):
-        equal = left.equal_to(right)
-        return equal if sign == "=" else (_is_text(left) | ~np.isnan(left.numbers)) & ~equal
-    holds, first, second = _COMPARISONS[sign], _numbers(left), _numbers(right)
-    found = (first < second) | (first > second) if sign == "!=" else holds(first, second)
-    texts = _is_text(left), _is_text(right)
-    if holds(0, 1) and texts[1].any():
-        found = found | (~np.isnan(first) & texts[1])
-    if holds(1, 0) and texts[0].any():
-        found = found | (texts[0] & ~np.isnan(second))
-    if texts[0].any() and texts[1].any():
-        found = found | (texts[0] & texts[1] & _compare_texts(left, holds, right))
-    return found
-
-
-def _compare_texts(left: _Value, holds: Callable[[Any, Any], Any], right: _Value) -> Any:
-    """Meaningful only where both are text."""
-    if not isinstance(left, Column):
-        return holds(left, right)
-    codes, texts = left.codes.copy(), np.array([*left.texts, *[""] * -NESTED], object)
-    if isinstance(right, Column):
-        others = right.codes.copy()
-        return holds(texts[codes], np.array([*right.texts, *[""] * -NESTED], object)[others])
-    return holds(texts, right)[codes]
+def _joined(tests: Iterable[Any], *, needs_all: bool) -> Any:
+    return reduce(both if needs_all else either, tests, np.bool_(needs_all))

@@ -31,6 +31,7 @@ class ItemChange(Schema):
     title: str | None = Field(default=None, max_length=MAX_TITLE_LENGTH, pattern=r"^[^\x00]*$")
     tags: Tags | None = None
     metadata: dict[str, Any] | None = None
+    """Merged into the stored metadata by its top-level keys. A null deletes its key."""
     hidden: bool = Field(default=False, strict=True)
     available_until: Moment | None = None
     """RFC 3339 or epoch seconds. From then on the item is not shown."""
@@ -53,8 +54,11 @@ class ItemChange(Schema):
         return metadata
 
     def given(self) -> dict[str, Any]:
-        """The fields that were sent."""
-        return {name: getattr(self, name) for name in self.model_fields_set}
+        """The fields that were sent, as `items.write` takes them."""
+        given = {name: getattr(self, name) for name in self.model_fields_set}
+        if self.metadata is not None:
+            given["metadata_patch"] = given.pop("metadata")
+        return given
 
 
 class NamedItemChange(ItemChange):
@@ -124,9 +128,8 @@ def write_item(call: Call, dataset: str, item: str, body: ItemChange) -> Written
         raise Invalid("item_mismatch", "The body names another item than the path does. Leave `item` out.")
     with call.database.write() as connection:
         found, created = datasets.lock_or_create(connection, dataset)
-        (stored,) = items.read(
-            connection, found, items.write(connection, found, [body.given() | {"item": item}])
-        )
+        written = items.write(connection, found, [body.given() | {"item": item}], may_refuse=True)
+        (stored,) = items.read(connection, found, written)
     return WrittenItem(dataset_created=created, **vars(_item(stored)))
 
 
@@ -134,7 +137,7 @@ def write_items(call: Call, dataset: str, body: ItemChanges) -> ItemsWritten:
     """Add or change items, all or nothing."""
     with call.database.write() as connection:
         found, created = datasets.lock_or_create(connection, dataset)
-        items.write(connection, found, [change.given() for change in body])
+        items.write(connection, found, [change.given() for change in body], may_refuse=True)
     return ItemsWritten(len(body), created)
 
 
@@ -144,16 +147,16 @@ async def list_items(call: Call, dataset: str, query: ItemSearch) -> Items:
     context, (after,) = await call.context(dataset), query.after(-1)
 
     def search() -> list[int]:
-        catalogue, only = context.items.catalogue, query.item_filter or ItemFilter()
+        index = context.items
+        catalogue = index.catalogue
         query.check(catalogue.attributes, has_source=False)
         offered = (
             catalogue.mask(catalogue.keys(catalogue.key_of))
             if query.include_hidden
             else catalogue.available()
         )
-        eligible = only.passing(catalogue) & offered
-        for condition in only.conditions:
-            eligible &= condition.holds(catalogue.attributes)
+        passing = index.passing(index.by_position(offered), [query.item_filter or ItemFilter()])
+        eligible = catalogue.mask(index.positions.keys[passing])
         if query.q:
             found = catalogue.search(query.q, eligible)
             positions = np.array(sorted(match * _KEYS + key for key, match in found.items()), np.int64)

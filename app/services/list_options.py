@@ -7,7 +7,7 @@ import orjson
 from pydantic import Field, field_validator
 
 from app.errors import Forbidden, Invalid
-from app.filters.conditions import parse, unknown_name
+from app.filters.conditions import parse, parse_saved, unknown_name
 from app.limits import MAX_BOOSTS, MAX_DIVERSE_PAGE, MAX_FIELDS_RETURNED, MAX_QUOTAS
 from app.schemas import Id, Ids, Schema, Tags
 from app.services.paging import DEFAULT_LIMIT, Paged
@@ -52,7 +52,7 @@ class Filters(Schema):
     def item_filter(self) -> ItemFilter | None:
         """None if every item that may be shown passes. Raises Invalid."""
         if self.tag or self.without_tag or self.exclude or self.candidates is not None or self.filter:
-            conditions = [parse(self.filter)] if self.filter else []
+            conditions = [parse_saved(self.filter)] if self.filter else []
             return ItemFilter(self.tag, self.without_tag, self.exclude, self.candidates, conditions)
         return None
 
@@ -62,7 +62,7 @@ class Filters(Schema):
         return len(self.exclude) + len(self.candidates or ()) + len(self.filter or "") // 4
 
     def check(self, attributes: Attributes, *, has_source: bool) -> None:
-        """Refuse a name that no item has. This may read every item."""
+        """Refuse a name that no item has, or whose values cannot be compared. This may read every item."""
         if self.filter:
             parse(self.filter).check(attributes, has_source=has_source)
 
@@ -118,7 +118,7 @@ class RuleOptions(Filters):
         return [name.strip() for names in fields for name in names.split(",") if name.strip()]
 
     def check(self, attributes: Attributes, *, has_source: bool) -> None:
-        """Refuse a name that no item has. This may read every item."""
+        """Refuse a name that no item has, or whose values cannot be compared. This may read every item."""
         super().check(attributes, has_source=has_source)
         for boost in self.boost:
             parse(boost.when).check(attributes, has_source=has_source)
@@ -158,7 +158,7 @@ def list_query(options: Listed, saved: Sequence[RuleOptions] = ()) -> ListQuery:
         if only := layer.item_filter:
             filters.append(only)
         fields += layer.fields
-        boosts += [(parse(boost.when), boost.by) for boost in layer.boost]
+        boosts += [(parse_saved(boost.when), boost.by) for boost in layer.boost]
         quotas += layer.max_per.items()
         diversity = diversity if layer.diversity is None else layer.diversity
     query = ListQuery(options.page_size, options.cursor, filters, fields=fields)

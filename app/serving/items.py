@@ -103,13 +103,19 @@ class ItemIndex:
             until = self.catalogue.next_expiry()
             available = self.by_position(self.catalogue.available())
             self._available = available, until
-        eligible = available.copy()
+        return self.passing(available, filters, source)
+
+    def passing(
+        self, offered: NDArray[np.bool_], filters: Sequence[ItemFilter], source: int | None = None
+    ) -> NDArray[np.bool_]:
+        """A new mask of the `offered` positions that every filter lets pass."""
+        passing = offered.copy()
         for only in filters:
             if only.names_items:
-                eligible &= self.by_position(only.passing(self.catalogue))
+                passing &= self.by_position(only.passing(self.catalogue))
             for condition in only.conditions:
-                eligible &= self.holding(condition, source)
-        return eligible
+                passing &= self.holding(condition, source)
+        return passing
 
     def holding(self, condition: Condition, source: int | None) -> NDArray[np.bool_]:
         """The positions for which a condition is true. A few masks are kept until their columns change."""

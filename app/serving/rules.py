@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from app.filters.columns import members
-from app.filters.conditions import Condition, Mask
+from app.filters.columns import Mask
+from app.filters.conditions import Condition
+from app.filters.values import Number, members
 from app.linalg.svd import unit_rows
 from app.models.popularity import TRUSTED_SUPPORT
 from app.serving.context import Basis, Context
@@ -138,13 +139,13 @@ class _Picker:
             eligible[positions] = False
             eligible &= ~self._context.items.by_position(self._in_full_groups())
 
-    def _groups(self, key: int) -> list[tuple[str, float | str]]:
+    def _groups(self, key: int) -> set[tuple[str, Number | str | None]]:
         own = self._attributes.of(key)
-        return [(name, value) for name in self._rules.max_per for value in members(own.get(name))]
+        return {(name, value.group) for name in self._rules.max_per for value in members(own.get(name))}
 
     def _admit(self, position: int) -> bool:
         groups, quotas = (
-            self._groups(self._keys.item(position)) if self._rules.max_per else [],
+            self._groups(self._keys.item(position)) if self._rules.max_per else set(),
             self._rules.max_per,
         )
         if any(self._counts[group] >= quotas[group[0]] for group in groups):
@@ -157,7 +158,7 @@ class _Picker:
         found = np.zeros(len(self._attributes), bool)
         for name, quota in self._rules.max_per.items():
             full = [value for (own, value), count in self._counts.items() if own == name and count >= quota]
-            found |= self._attributes.column(name).holding(full)
+            found |= self._attributes.column(name).in_groups(full)
         return found
 
     def _diversified(self, positions: Positions, scores: Scores) -> Iterator[int]:

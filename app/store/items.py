@@ -9,7 +9,8 @@ import orjson
 from numpy.typing import NDArray
 from sqlalchemy import Connection, select
 
-from app.limits import metadata_fits
+from app.errors import Invalid
+from app.limits import METADATA_RULE, metadata_fits
 from app.store import datasets, keys
 from app.store.database import Database, Values, lookup, tuples_of, upsert
 from app.store.datasets import Dataset
@@ -93,11 +94,16 @@ def named_blocks(database: Database, dataset: Dataset, fields: Sequence[str]) ->
 
 
 def write(
-    connection: Connection, dataset: Dataset, changes: Sequence[Mapping[str, Any]]
+    connection: Connection,
+    dataset: Dataset,
+    changes: Sequence[Mapping[str, Any]],
+    *,
+    may_refuse: bool = False,
 ) -> NDArray[np.int32]:
     """Apply changes in order to a locked dataset; returns their keys. Fields left out keep their values.
 
     A change's `metadata_patch` sets single keys of the metadata, and removes those that it gives as None.
+    One that makes the metadata too large raises Invalid or, without `may_refuse`, replaces it.
     Its `relist` shows the item again if it was hidden by `delist`, and not by hand.
     """
     assigned = keys.assign(connection, items, dataset, [change["item"] for change in changes])
@@ -112,7 +118,12 @@ def write(
             after[key] = after[key] | {"hidden": False, "delisted": False}
         after[key] = after[key] | {name: _stored(name, change[name]) for name in _STORED if name in change}
         if patch := change.get("metadata_patch"):
-            after[key]["metadata"] = _patched(after[key]["metadata"], patch)
+            metadata = _patched(after[key]["metadata"], patch)
+            if not metadata_fits(metadata):
+                if may_refuse:
+                    raise _too_much_metadata(change["item"])
+                metadata = _patched(None, patch)
+            after[key]["metadata"] = _stored("metadata", metadata or None)
     changed = [key for key in after if after[key] != before[key]]
     columns: dict[str, Values] = {name: [after[key][name] for key in changed] for name in _STORED}
     revision = dataset.next_catalogue_revision
@@ -126,6 +137,15 @@ def write(
             item_count=dataset.item_count + assigned.added,
         )
     return assigned.keys
+
+
+def check_patches(connection: Connection, dataset: Dataset, changes: Sequence[Mapping[str, Any]]) -> None:
+    """Raise Invalid if a change's `metadata_patch` would make the stored metadata too large."""
+    patching = [change for change in changes if "metadata_patch" in change and "metadata" not in change]
+    names = [change["item"] for change in patching]
+    for position, stored in lookup(connection, items, dataset.id, {"name": names}, ["metadata"]):
+        if stored and not metadata_fits(_patched(stored, patching[position]["metadata_patch"])):
+            raise _too_much_metadata(names[position])
 
 
 def delist(connection: Connection, dataset: Dataset, names: Sequence[str]) -> None:
@@ -147,9 +167,11 @@ def _stored(name: str, value: Any) -> Any:
     return orjson.dumps(value).decode() if isinstance(value, list | dict) else value
 
 
-def _patched(stored: str | None, patch: Mapping[str, Any]) -> Any:
-    """The patch alone where both together would be too large."""
-    given = {key: value for key, value in patch.items() if value is not None}
+def _patched(stored: str | None, patch: Mapping[str, Any]) -> dict[str, Any]:
     merged = orjson.loads(stored or "{}") | patch
-    merged = {key: value for key, value in merged.items() if key in given or key not in patch}
-    return _stored("metadata", (merged if metadata_fits(merged) else given) or None)
+    return {key: value for key, value in merged.items() if value is not None or key not in patch}
+
+
+def _too_much_metadata(item: str) -> Invalid:
+    detail = f"With the keys that {item!r} already has, its metadata is too large: {METADATA_RULE}."
+    return Invalid("metadata_too_large", f"{detail} Nothing was stored. Delete some keys first.")
