@@ -11,12 +11,15 @@ EventRole = Literal["view", "cart", "purchase", "dislike", "return", "ignore"]
 EventType = Annotated[Id, AfterValidator(str.lower)]
 
 DEFAULT_ROLES: dict[str | None, EventRole] = {
-    **dict.fromkeys(("view", "click", "page_view"), "view"),
-    **dict.fromkeys(("cart", "add_to_cart", "like", "bookmark"), "cart"),
-    **dict.fromkeys(("purchase", "buy", "order", "play", "watch", "read", None), "purchase"),
+    **dict.fromkeys(("view", "click", "page_view", "view_item", "select_item"), "view"),
+    **dict.fromkeys(
+        ("cart", "add_to_cart", "addtocart", "add_to_wishlist", "begin_checkout", "like", "bookmark"), "cart"
+    ),
+    **dict.fromkeys(("purchase", "buy", "order", "transaction", "play", "watch", "read", None), "purchase"),
     "dislike": "dislike",
     **dict.fromkeys(("return", "refund"), "return"),
-    **dict.fromkeys(("impression", "remove_from_cart"), "ignore"),
+    **dict.fromkeys(("add_shipping_info", "add_payment_info"), "ignore"),
+    **dict.fromkeys(("impression", "view_item_list", "view_cart", "remove_from_cart"), "ignore"),
 }
 """By type. None stands for an event that has no type."""
 

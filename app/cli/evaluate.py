@@ -70,7 +70,7 @@ def evaluate(
     }
     if as_json:
         file = reading.model_dump(
-            include={"superseded", "rejected", "skipped", "errors", "read_as", "values"}
+            include={"superseded", "rejected", "skipped", "errors", "read_as", "unread", "values"}
         )
         print_json({**size, "seed": seed, "mean": mean, "folds": grades, "file": file})
         return

@@ -91,6 +91,7 @@ def print_reading(outcome: "ImportOutcome") -> None:
     facts = {
         "Read as": [f"{name} {value!r}" for name, value in reading.items() if value is not None],
         "Columns": [f"{field} = {' + '.join(names)}" for field, names in columns.items() if any(names)],
+        "Unread": outcome.unread,
         "Types": [f"{each.rows:,} {each.type or 'untyped'} (as {each.role})" for each in outcome.types],
         "Guests": [f"{outcome.guests:,} rows"] if outcome.guests else [],
         "Also": [
@@ -106,7 +107,7 @@ def print_reading(outcome: "ImportOutcome") -> None:
             f"mean {values.mean:.2f}",
             f"commonest {common}",
         ]
-    for label in ("Read as", "Columns", "Values", "Types", "Guests", "Also"):
+    for label in ("Read as", "Columns", "Unread", "Values", "Types", "Guests", "Also"):
         if facts.get(label):
             say(f"  {label:<8} {', '.join(facts[label])}")
     for error in outcome.errors[:ERRORS_SHOWN]:

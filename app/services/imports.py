@@ -61,11 +61,12 @@ class ImportOutcome(Schema):
     """Items of a catalogue that the dataset had already."""
     rejected: int = 0
     skipped: int = 0
-    """Rows that stand for "not rated"."""
+    """Rows that stand for "not rated", or that do not meet `where`."""
     hidden: int = 0
     """Items that `hide_missing` hid."""
     errors: list[RowError] = Field(default=[], description="The first 100 rejected rows.")
     read_as: ReadAs | CatalogueReadAs | None = None
+    unread: list[str] = Field(default=[], description="The columns that nothing was taken from.")
     values: Spread | None = None
     types: list[TypeCount] = Field(default=[], description="The usable rows of a file of events, by type.")
     guests: int = 0

@@ -26,6 +26,8 @@ class _Chunk:
     repeats: int = 0
     """How many of the changes are to an item that the file has named before."""
     missing: list[str] = field(default_factory=list)
+    folded: int = 0
+    """How many more rows of the file went into its changes, as an item's lines of orders do."""
 
 
 def prepare(
@@ -51,6 +53,8 @@ def prepare(
             spilled.append((len(changes), spill.write(chunk)))
             rows += len(changes)
             progress("reading", rows, None)
+    if folded := file.good_rows - rows:
+        spilled.append((0, spill.write(orjson.dumps(_Chunk(folded=folded)))))
     missing = _missing(database, dataset, file, listed) if dataset and hide_missing else []
     chunks = chain(((count, spill.read(span)) for count, span in spilled), _hiding(missing))
     matched = _count_known(database, dataset, list(listed)) if dataset else 0
@@ -84,9 +88,9 @@ def merge_chunk(connection: Connection, dataset: Dataset, data: bytes) -> Merged
     chunk = _Chunk(**orjson.loads(data))
     if chunk.missing:
         items.delist(connection, dataset, chunk.missing)
-    else:
+    elif chunk.changes:
         items.write(connection, dataset, chunk.changes)
-    return Merged(len(chunk.changes) - chunk.repeats, chunk.repeats)
+    return Merged(len(chunk.changes) - chunk.repeats, chunk.repeats + chunk.folded)
 
 
 def _missing(database: Database, dataset: Dataset, file: CatalogueFile, listed: set[str]) -> list[str]:

@@ -135,3 +135,11 @@ def test_a_report_counts_the_ids_that_the_dataset_had(service):
     service.rate(("A", "tea", 1), ("A", "cake", 2))
     for dry_run in (True, False):
         assert service.upload("id,title\ntea,Tea\njam,Jam\n", ROUTE, dry_run=dry_run)["matched"] == 1
+
+
+def test_the_lines_of_orders_become_one_item_each(service):
+    orders = "order_id,sku,name,email\n1,a,Tea,x@y\n2,a,Tea,y@y\n3,a,damaged,z@y\n3,b,Jam,z@y\n4,c,Oil,z@y\n"
+    report = service.upload(orders, ROUTE, item_column="sku", title_column="name", where="sku != 'c'")
+    assert (report["accepted"], report["superseded"], report["skipped"]) == (2, 2, 1)
+    assert report["unread"] == ["order_id", "email"]
+    assert {item: entry["title"] for item, entry in stored(service).items()} == {"a": "Tea", "b": "Jam"}

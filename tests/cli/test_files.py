@@ -160,3 +160,11 @@ def test_typed_events_go_in_and_out(rankwise, service):
     assert "1 scroll (as view)" in rankwise("import", "shop", "-", *options, stdin=log)
     rankwise("import", "shop", "-", *options, "--undated", "add", stdin=log)
     assert '"ann","tea",4.0,,"scroll"' in rankwise("export", "shop", "-", "--what", "events", "--user", "ann")
+
+
+def test_where_chooses_the_rows_and_the_unread_columns_are_named(rankwise, service):
+    rows = "user,item,rating,shop\nann,tea,4,north\nann,jam,2,south\n"
+    summary = rankwise("import", "shop", "-", "--where", "shop = 'north'", stdin=rows)
+    assert "Unread   shop" in summary
+    assert "1 skipped" in summary
+    assert service.stored("ann") == {"tea": 4}

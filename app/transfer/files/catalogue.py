@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import replace
+from itertools import chain
+from typing import Any, get_args
 
 import orjson
 import polars as pl
@@ -22,16 +24,18 @@ from app.limits import (
     metadata_fits,
 )
 from app.timestamps import YEARS_1_TO_9999
-from app.transfer.files.catalogue_layout import Field, find_catalogue_layout
+from app.transfer.files.body import find_body
+from app.transfer.files.catalogue_layout import Field, find_catalogue_head, find_catalogue_layout
 from app.transfer.files.formats import open_table
+from app.transfer.files.ids import MissingIdCheck, refuse_nested
 from app.transfer.files.options import CatalogueOptions
+from app.transfer.files.order_lines import Change as Change
+from app.transfer.files.order_lines import commonest
 from app.transfer.files.ratings import first_broken, id_rules
 from app.transfer.files.report import CatalogueReadAs, CatalogueReport, RowError, mostly_bad
-from app.transfer.files.table import Source, Table, cell, peek, shape_fault, without_fillers
-from app.transfer.files.values import TimestampReader, is_gap
-
-# In the form that `store.items.write` takes.
-Change = dict[str, Any]
+from app.transfer.files.table import Source, Table, cell, peek, shape_fault
+from app.transfer.files.values import TRUTHS, TimestampReader, is_gap
+from app.transfer.files.where import RowFilter, quoted_name, quoted_values
 
 _MOMENTS: tuple[Field, ...] = ("available_until", "available_from")
 _TOTALS = ("total", "totals", "grand total", "sum")
@@ -39,19 +43,27 @@ _TOTALS = ("total", "totals", "grand total", "sum")
 # The first of these in a cell separates its tags, so that `Home, Garden|Sale` holds two.
 _TAG_SEPARATORS = "|;,"
 _NO_TAGS = "(no genres listed)"
-_TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
-    ("false", "f", "no", "n", "0", "0.0", ""), False
-)
+_EXPORTED = list(get_args(Field))
 
 
 class CatalogueFile:
     """An open catalogue. Exhaust `changes()`, which may still refuse it, and then ask for the rest."""
 
     def __init__(self, table: Table, options: CatalogueOptions) -> None:
-        first, self._blocks = peek(table)
+        first, blocks = peek(table)
         self._table, self._options = table, options
-        self._layout = find_catalogue_layout(first, table.names, options)
-        self._id_rules = id_rules("item")
+        self._body = find_body(find_catalogue_head(first, table.names, options), blocks, options)
+        head = self._body.head
+        layout = find_catalogue_layout(head, self._body.below_header(first), options)
+        others = {key: at for key, at in layout.others.items() if at not in table.unreadable}
+        self._layout = replace(layout, others=others)
+        self._literal_ids = bool(options.literal_ids) or head.names == _EXPORTED
+        if not self._literal_ids:
+            refuse_nested(head, layout.item, "item")
+        self._id_rules = id_rules("item", literal=self._literal_ids)
+        self._missing_ids = MissingIdCheck()
+        self._filter = RowFilter(options.where, head)
+        self.good_rows = 0
         self._timestamps = {name: TimestampReader(options.date_order) for name in _MOMENTS}
         self._errors: list[RowError] = []
         self._rejected = 0
@@ -61,23 +73,42 @@ class CatalogueFile:
         """The first bad row of which even the item is in doubt."""
 
     def changes(self) -> Iterator[Change]:
-        """Good rows in file order, with only the fields that the file has columns for."""
-        good = 0
-        for block in self._blocks:
-            for row in self._rows(block).iter_rows(named=True):
+        """Good rows in file order, with only the fields that the file has columns for.
+
+        A file that lists each item many times gives one change for each.
+        """
+        return commonest(self._good_rows()) if self._layout.repeats_items else self._good_rows()
+
+    def _good_rows(self) -> Iterator[Change]:
+        for block in self._body.rows(self._layout.item):
+            for row in self._rows(self._filter.keep(block)).iter_rows(named=True):
                 try:
                     change = self._change(row)
                 except ValueError as error:
                     self._reject(row, str(error))
                 else:
                     self._last_item = change["item"]
-                    good += 1
+                    self.good_rows += 1
                     yield change
+        self._filter.refuse_if_none_kept()
+        self._refuse_missing_ids()
+        good = self.good_rows
         if self._rejected > good and not (good and self._options.item_column):
             advice = "Mend the rows, or name the columns with `item_column`, `title_column` and `tags_column`"
             raise mostly_bad(good, self._rejected, self._errors[0], advice)
         if not good:
             raise Invalid("no_usable_rows", "The file has no items.")
+
+    def _refuse_missing_ids(self) -> None:
+        markers = self._missing_ids.doubtful()
+        if markers and not self._literal_ids:
+            label = self._layout.head.label(self._layout.item)
+            condition = f"{quoted_name(label)} NOT IN ({quoted_values(markers)})"
+            raise Invalid(
+                "ambiguous_ids",
+                f"{markers[0]!r} among the numeric ids of column {label!r} may mean that a row has no item. "
+                f"If so, add `{condition}` to `where`. If it is an id, set `literal_ids` to true.",
+            )
 
     def report(self) -> CatalogueReport:
         """How the file was read, and what was wrong with its bad rows."""
@@ -91,15 +122,16 @@ class CatalogueFile:
         read_as = CatalogueReadAs(
             table.format, table.encoding, table.delimiter, table.sheet, any(names), columns
         )
-        return CatalogueReport(self._rejected, self._errors, read_as)
+        unread = self._body.unread(set(chain.from_iterable(positions.values())))
+        return CatalogueReport(self._rejected, self._errors, read_as, self._filter.skipped, unread)
 
-    def _rows(self, block: pl.DataFrame) -> pl.DataFrame:
+    def _rows(self, rows: pl.DataFrame) -> pl.DataFrame:
         layout, names = self._layout, self._layout.head.names
-        rows = without_fillers(block.filter(pl.col("line") >= layout.head.first_line), names, layout.item)
         used = [*layout.others.values(), *layout.flags.values(), *map(max, layout.fields.values())]
         rows = rows.with_columns(
             item=cell(layout.item).fill_null(""), fault=shape_fault(rows, names, max(used) + 1)
         )
+        self._missing_ids.add(rows["item"])
         for name, reader in self._timestamps.items():
             if found := layout.fields.get(name):
                 text = rows.select(pl.when(cell(found[0]) != "").then(cell(found[0]))).to_series()
@@ -110,6 +142,8 @@ class CatalogueFile:
         if row["fault"] or row["bad_id"] is not None:
             raise ValueError(row["fault"] or self._id_rules[row["bad_id"]].reason.format_map(row))
         layout, cells, absent = self._layout, row["cells"], set(row.get("absent", ()))
+        # A path that leads nowhere is like a key that is left out.
+        absent |= {at for at in self._body.added_columns if not cells[at]}
         # Shops list a product's variants in rows that omit what they share.
         if row["item"] == self._last_item:
             absent |= {at for at, text in enumerate(cells) if not text}
@@ -140,7 +174,13 @@ class CatalogueFile:
             change["embedding"] = _read_embedding(text["embedding"])
         if "metadata" in text:
             change["metadata"] = _read_metadata(text["metadata"])
-        if patch := {key: cells[at] or None for key, at in layout.others.items() if at not in absent}:
+        typed = row.get("typed", ())
+        patch = {
+            key: _read_typed(cells[at]) if at in typed else cells[at] or None
+            for key, at in layout.others.items()
+            if at not in absent
+        }
+        if patch:
             change["metadata_patch"] = patch
         _check_metadata((change.get("metadata") or {}) | change.get("metadata_patch", {}))
         return change
@@ -160,7 +200,7 @@ class CatalogueFile:
 @contextmanager
 def open_catalogue(source: Source, options: CatalogueOptions) -> Iterator[CatalogueFile]:
     """Open a catalogue. Raises `Invalid` or `TooLarge` if it is unreadable, ambiguous or mostly bad."""
-    with open_table(source, options, note_absent=True) as table:
+    with open_table(source, options) as table:
         yield CatalogueFile(table, options)
 
 
@@ -184,7 +224,7 @@ def _read_tags(cells: list[str]) -> list[str]:
 
 
 def _read_truth(cell: str, name: str) -> bool:
-    if (truth := _TRUTHS.get(cell.casefold())) is None:
+    if (truth := TRUTHS.get(cell.casefold())) is None:
         raise ValueError(f"{name} is {cell!r:.60}, not true or false")
     return truth
 
@@ -216,6 +256,14 @@ def _read_metadata(cell: str) -> dict[str, Any] | None:
     if cell not in ("", "null") and not isinstance(metadata, dict):
         raise ValueError(f"the metadata {cell!r:.60} is not a JSON object")
     return metadata if isinstance(metadata, dict) else None
+
+
+def _read_typed(cell: str) -> object:
+    """A number, flag, list or object. A number that JSON would round, or cannot spell, stays text."""
+    value = _json(cell)
+    if value is None or (isinstance(value, float) and cell.lstrip("-").isdecimal()):
+        return cell or None
+    return value
 
 
 def _check_metadata(metadata: dict[str, Any]) -> None:

@@ -7,34 +7,32 @@ from typing import Literal
 import polars as pl
 
 from app.errors import Invalid
-from app.transfer.files.header import (
-    ITEM_WORDS,
-    MAX_TITLE_ROWS,
-    USER_WORDS,
-    Head,
+from app.transfer.files.columns import (
+    Patterns,
     best_matches,
-    extent,
-    is_value,
-    locate,
-    matches,
-    only,
-    sample_rows,
+    locate_chosen,
+    match_columns,
+    positions_of,
+    suits,
 )
+from app.transfer.files.header import Head, HeaderSigns, Row, find_head
 from app.transfer.files.options import CatalogueOptions
-from app.transfer.files.values import is_number, mostly
+from app.transfer.files.roles import ITEM_WORDS, ORDER, ORDER_WORDS, QUANTITY, USER_WORDS, VISIT, matches
+from app.transfer.files.table import cell_text
+from app.transfer.files.values import has_digit, is_number, is_value, mostly
 
 Field = Literal[
     "item", "title", "tags", "hidden", "available_until", "available_from", "metadata", "embedding"
 ]
 
-# Best first. Every column that suits the tags is read; two that suit another field equally are ambiguous.
-_PATTERNS: dict[Field, tuple[str, ...]] = {
+# Every column that suits the tags is read; two that suit another field equally are ambiguous.
+_PATTERNS: dict[Field, Patterns] = {
     "item": (
         f"({ITEM_WORDS})id|iid",
         "g?id",
         f"({ITEM_WORDS})?sku",
         "asin|isbn|handle",
-        f"({ITEM_WORDS})(no|number|code)",
+        f"({ITEM_WORDS})(no|number|code)|stockcode",
         "item",
         ITEM_WORDS,
     ),
@@ -60,29 +58,24 @@ _USUAL_ORDER: tuple[Field, ...] = ("item", "title", "tags")
 # Names that only a file of ratings or orders has.
 _USER_ID = (f"({USER_WORDS})(id|name|no|number)?|uid|(customer|buyer)email|lineitem.+",)
 
+# In an export of orders most columns describe the order or its buyer, and must not become public metadata.
+_ORDER_LINE_TITLE = (f"(line)?({ITEM_WORDS})(title|name)", "title", f"({ITEM_WORDS})?description", ITEM_WORDS)
+_ORDER_LINE_FACTS = (
+    f"(line)?({ITEM_WORDS}|unit)?(price|brand|vendor|manufacturer|colou?r|size|department|description)"
+    f"|({ITEM_WORDS})(type|ur[il]|image)"
+)
 
-def _named_head(
-    rows: dict[int, list[str]], names: list[str] | None, item_column: str | None = None
-) -> Head | None:
-    """The table below the first row that names columns of a catalogue, or under its format's `names`."""
-    lines, cells = list(rows), list(rows.values())
-    if names is not None:
-        return Head(list(names), 1, cells)
-    usual = sorted(map(extent, cells))[len(cells) // 2]
-    for at, row in enumerate(cells[:MAX_TITLE_ROWS]):
-        known = sum(bool(best_matches(patterns, row)) for patterns in _PATTERNS.values())
-        chosen = (
-            item_column and not item_column.isdecimal() and item_column.casefold() in map(str.casefold, row)
-        )
-        has_id = chosen or best_matches(_PATTERNS["item"][:-1], row)
-        below_full_row = at and extent(cells[at - 1]) >= usual
-        if extent(row) >= min(usual, 2) and (
-            has_id or (known and not below_full_row and not _has_digit(row[0]))
-        ):
-            return Head(row, lines[at] + 1, cells[at + 1 :])
-        if extent(row) >= usual and _has_digit(row[0]) and usual > 2:
-            break
-    return None
+
+def _is_familiar(row: Row) -> bool:
+    return bool(best_matches(_PATTERNS["item"][:-1], row))
+
+
+def _count_header_rows(rows: list[Row]) -> int:
+    names_a_field = any(best_matches(patterns, rows[0]) for patterns in _PATTERNS.values())
+    return int(names_a_field and not has_digit(rows[0][0]))
+
+
+_SIGNS = HeaderSigns(fewest_cells=1, is_familiar=_is_familiar, count_header_rows=_count_header_rows)
 
 
 def _is_movielens(rows: list[list[str]]) -> bool:
@@ -91,10 +84,6 @@ def _is_movielens(rows: list[list[str]]) -> bool:
         len(row) == first + len(_MOVIELENS_GENRES) and set(row[first:]) <= {"0", "1"} for row in rows
     )
     return 2 * fitting > len(rows)
-
-
-def _has_digit(cell: str) -> bool:
-    return any(map(str.isdigit, cell))
 
 
 @dataclass(frozen=True)
@@ -107,6 +96,8 @@ class CatalogueLayout:
     """The columns that go into metadata, by key."""
     flags: dict[str, int] = field(default_factory=dict)
     """Columns of 0 or 1, by the tag that a 1 stands for."""
+    repeats_items: bool = False
+    """Whether the file lists each item many times, so that its commonest values count."""
 
     @property
     def item(self) -> int:
@@ -114,47 +105,75 @@ class CatalogueLayout:
         return self.fields["item"][0]
 
 
-def find_catalogue_layout(
-    block: pl.DataFrame, names: list[str] | None, options: CatalogueOptions
-) -> CatalogueLayout:
-    """Give each column of a catalogue its field, from the first block. Raises `Invalid` when in doubt."""
-    rows = sample_rows(block, fewest_cells=1)
-    head = _named_head(rows, names, options.item_column) if names or options.header is not False else None
-    head = head or _unfamiliar_head(rows, options)
+def find_catalogue_head(block: pl.DataFrame, names: list[str] | None, options: CatalogueOptions) -> Head:
+    """The top of a catalogue."""
+    head = find_head(block, names, options, _SIGNS)
     if not head.sample:
         raise Invalid("no_usable_rows", "The file has a header, but no items below it.")
+    return head
+
+
+def find_catalogue_layout(head: Head, block: pl.DataFrame, options: CatalogueOptions) -> CatalogueLayout:
+    """Give each column of a catalogue its field, from the first block. Raises `Invalid` when in doubt."""
     if not any(head.names) and _is_movielens(head.sample):
         described = _by_name(replace(head, names=_MOVIELENS_COLUMNS), options)
         flags = {genre: at for at, genre in enumerate(_MOVIELENS_GENRES, len(_MOVIELENS_COLUMNS))}
         return replace(described, head=head, flags=flags)
     if options.item_column is None:
         _refuse_ratings(head)
-    return _by_name(head, options) if any(head.names) else _by_position(head, options)
+    layout = _by_name(head, options) if any(head.names) else _by_position(head, options)
+
+    rows = block.filter(cell_text(layout.item) != "")
+    repeats = len(rows) - _count_distinct(rows, layout.item)
+    if _holds_orders(head, ids_repeat=repeats > 0):
+        return _of_order_lines(head, layout.item, options)
+    if not (options.item_column and options.title_column and 5 * repeats > len(rows)):
+        return layout
+    # Orders under unfamiliar names. A column describes the item if its rows mostly agree.
+    facts = {
+        name: at
+        for name, at in layout.others.items()
+        if 2 * (len(rows) - _count_distinct(rows, layout.item, at)) >= repeats or suits(".*price", name)
+    }
+    return replace(layout, others=facts, repeats_items=True)
 
 
-def _unfamiliar_head(rows: dict[int, list[str]], options: CatalogueOptions) -> Head:
-    width = Counter(map(len, rows.values())).most_common(1)[0][0]
-    lines, cells = list(rows), list(rows.values())
-    first = next(
-        (at for at, row in enumerate(cells) if extent(row) >= min(width, 2) and len(row) >= width), 0
-    )
-    if options.header:
-        return Head(cells[first], lines[first] + 1, cells[first + 1 :])
-    return Head([""] * width, lines[first], cells[first:])
+def _count_distinct(rows: pl.DataFrame, *columns: int) -> int:
+    return rows.select(cell_text(at).alias(str(at)) for at in columns).n_unique()
+
+
+def _holds_orders(head: Head, *, ids_repeat: bool) -> bool:
+    """A catalogue may have a seller or a stock too, so one such name is not enough."""
+    orders = bool(best_matches((ORDER, ORDER_WORDS, "(order|invoice|purchase)date"), head.names))
+    buyers = bool(best_matches((*_USER_ID, "email"), head.names))
+    quantities = bool(best_matches((QUANTITY,), head.names))
+    if ids_repeat:
+        return orders or buyers
+    return orders and (buyers or quantities)
+
+
+def _of_order_lines(head: Head, item: int, options: CatalogueOptions) -> CatalogueLayout:
+    # Beside an email address, a bare `name` is the buyer's.
+    titles = _ORDER_LINE_TITLE + (() if best_matches((".*email.*",), head.names) else ("name",))
+    patterns: dict[Field, Patterns] = {
+        "title": titles,
+        "tags": (f"({ITEM_WORDS})?(genres?|category|categories)|({ITEM_WORDS})tags?",),
+    }
+    settled = _chosen(head, options)
+    settled["item"] = [item]
+    fields = match_columns(head.names, patterns, settled, several=["tags"])
+    layout = _layout(head, fields)
+    facts = {name: at for name, at in layout.others.items() if suits(_ORDER_LINE_FACTS, name)}
+    return replace(layout, others=facts, repeats_items=True)
 
 
 def _by_name(head: Head, options: CatalogueOptions) -> CatalogueLayout:
-    fields = _chosen(head, options)
-    for name, patterns in _PATTERNS.items():
-        free = ["" if at in _taken(fields) else column for at, column in enumerate(head.names)]
-        if name not in fields and (found := best_matches(patterns, free)):
-            fields[name] = found if name == "tags" else [only(name, found, head.names)]
-    return _layout(head, fields)
+    return _layout(head, match_columns(head.names, _PATTERNS, _chosen(head, options), several=["tags"]))
 
 
 def _by_position(head: Head, options: CatalogueOptions) -> CatalogueLayout:
     fields = _chosen(head, options)
-    free = [at for at in range(len(head.names)) if at not in _taken(fields) and any(head.column(at))]
+    free = [at for at in range(len(head.names)) if at not in positions_of(fields) and any(head.column(at))]
     wanted = [name for name in _USUAL_ORDER if name not in fields]
     if len(free) > len(wanted) and not fields:
         raise Invalid(
@@ -165,7 +184,7 @@ def _by_position(head: Head, options: CatalogueOptions) -> CatalogueLayout:
     if len(free) <= len(wanted):
         fields |= {name: [at] for name, at in zip(wanted, free, strict=False)}
     layout = _layout(head, fields)
-    first, *below = map(_has_digit, head.column(layout.item))
+    first, *below = map(has_digit, head.column(layout.item))
     if options.header is None and not first:
         advice = "Set `header` to true" + (
             "" if options.item_column else " and name the ids with `item_column`"
@@ -182,30 +201,23 @@ def _by_position(head: Head, options: CatalogueOptions) -> CatalogueLayout:
 
 def _chosen(head: Head, options: CatalogueOptions) -> dict[Field, list[int]]:
     """No columns for a field that the options turn off."""
-    given = zip(_USUAL_ORDER, (options.item_column, options.title_column, options.tags_column), strict=True)
-    found = {name: locate(name, column, head.names) for name, column in given if column is not None}
-    return {name: [] if at is None else [at] for name, at in found.items()}
+    return locate_chosen(head.names, options.chosen_columns())
 
 
 def _layout(head: Head, fields: dict[Field, list[int]]) -> CatalogueLayout:
     if not fields.get("item"):
         raise Invalid("missing_column", "No column holds the item's id. Set `item_column` or `delimiter`.")
-    others = [(name, at) for at, name in enumerate(head.names) if name and at not in _taken(fields)]
+    others = [(name, at) for at, name in enumerate(head.names) if name and at not in positions_of(fields)]
     for name, count in Counter(name for name, _ in others).items():
         if count > 1:
             raise Invalid("ambiguous_columns", f"{count} columns are named {name!r}. Rename all but one.")
     return CatalogueLayout(head, {name: found for name, found in fields.items() if found}, dict(others))
 
 
-def _taken(fields: dict[Field, list[int]]) -> set[int]:
-    return {at for found in fields.values() for at in found}
-
-
 def refuse_catalogue(block: pl.DataFrame, names: list[str] | None) -> None:
     """Refuse a catalogue that was sent as ratings."""
-    rows = sample_rows(block, fewest_cells=2)
-    head = _named_head(rows, names)
-    if _names_a_catalogue(head) if head else _shaped_like_a_catalogue(Head([], 1, list(rows.values()))):
+    head = find_head(block, names, CatalogueOptions(), replace(_SIGNS, fewest_cells=2))
+    if _names_a_catalogue(head) if any(head.names) else _shaped_like_a_catalogue(head):
         raise Invalid(
             "wrong_kind_of_file",
             "The file seems to be a catalogue of items. Send it to /import/items, or use "
@@ -219,7 +231,7 @@ def _refuse_ratings(head: Head) -> None:
         raise Invalid(
             "wrong_kind_of_file",
             "The file seems to hold ratings. Send it to /import, or use `rankwise import` without "
-            "`--items`. If it is a catalogue, set `item_column`.",
+            "`--items`. To take a catalogue from it, set `item_column`.",
         )
 
 
@@ -227,7 +239,7 @@ def _names_a_catalogue(head: Head) -> bool:
     names = head.names
     if best_matches(_USER_ID, names) or all(matches(role, names) for role in ("user", "item", "rating")):
         return False
-    if best_matches(("(my|your)(rating|score)|(order|invoice)(id|no|number)",), names):
+    if best_matches(("(my|your)(rating|score)", ORDER, VISIT, "userpseudoid"), names):
         return False
     ids = best_matches(_PATTERNS["item"], names)
     if not ids or _repeats(head.column(ids[0])):

@@ -7,26 +7,17 @@ from dataclasses import replace
 import polars as pl
 
 from app.event_types import EventRole, unknown_types
-from app.transfer.files.header import (
-    EVENT_ROLES,
-    ORDER,
-    ORDER_WORDS,
-    VISIT,
-    Head,
-    Role,
-    best_matches,
-    chosen_columns,
-    only,
-)
+from app.transfer.files.columns import Patterns, best_matches, only
+from app.transfer.files.header import Head
 from app.transfer.files.layout import Layout, holds_event_types
 from app.transfer.files.options import ReadOptions
 from app.transfer.files.report import TypeCount
+from app.transfer.files.roles import EVENT_ROLES, ORDER, ORDER_WORDS, VISIT, Role
 
 EXPORTED = ["user", "item", "rating", "timestamp", *EVENT_ROLES]
 """The columns of an export of events."""
 
-# Best first, as in header.py.
-_PATTERNS: dict[Role, tuple[str, ...]] = {
+_PATTERNS: dict[Role, Patterns] = {
     "type": (
         "(event|action|interaction|behaviou?r)type",
         "event(name)?|action|interaction|behaviou?r",
@@ -44,7 +35,7 @@ def with_event_columns(layout: Layout, head: Head, options: ReadOptions) -> Layo
     columns = dict(layout.columns)
     for role in EVENT_ROLES:
         free = [at for at in range(len(head.names)) if at not in columns.values()]
-        if role not in chosen_columns(options) and (found := _candidates(role, head, free)):
+        if role not in options.chosen_columns() and (found := _candidates(role, head, free)):
             columns[role] = only(role, found, head.names)
     return replace(layout, columns=columns)
 
@@ -97,7 +88,12 @@ class EventReader:
         ranked = sorted(self._counts.items(), key=lambda pair: (-pair[1], pair[0] or ""))
         return [TypeCount(name, self._roles[name], rows) for name, rows in ranked]
 
+    def is_return(self, kind: pl.Expr, weight: pl.Expr) -> pl.Expr:
+        """Whether the text of a type and of a weight make a return."""
+        return kind.str.to_lowercase().is_in(self._types_of("return")) | weight.str.starts_with("-")
+
     def _plays(self, role: EventRole) -> pl.Expr:
-        return pl.col("type").is_in(
-            [name for name, own in self._roles.items() if name and own == role] or [""]
-        )
+        return pl.col("type").is_in(self._types_of(role))
+
+    def _types_of(self, role: EventRole) -> list[str]:
+        return [name for name, own in self._roles.items() if name and own == role]

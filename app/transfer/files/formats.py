@@ -1,7 +1,6 @@
 """Opens a file as a table, by its content: an upload has no name to go by."""
 
 import gzip
-import json
 import os
 import re
 import zipfile
@@ -20,9 +19,19 @@ from polars.datatypes import DataTypeClass
 
 from app.errors import Invalid, TooLarge
 from app.limits import MAX_FILE_BYTES
+from app.transfer.files.json_text import array_blocks, find_keys, json_blocks
 from app.transfer.files.options import CatalogueOptions, FileOptions
+from app.transfer.files.report import Format
 from app.transfer.files.table import CELLS_PER_BLOCK, Source, Table, as_rows
-from app.transfer.files.text import find_delimiter, open_text, read_blocks, split_blocks
+from app.transfer.files.text import (
+    are_quoted_whole,
+    find_delimiter,
+    open_text,
+    read_blocks,
+    read_characters,
+    split_blocks,
+    unquote_line,
+)
 
 _GZIP, _PARQUET, _ZIP = b"\x1f\x8b", b"PAR1", b"PK\x03\x04"
 _XLS = b"\xd0\xcf\x11\xe0"
@@ -31,21 +40,20 @@ PARQUET_BLOCK_BYTES = 2**23
 _MAX_EXPANSION = 100
 _ANY_GZIP_MAY_HOLD = 2**26
 
-_MAX_KEYS = 200
-_VALUE = r':\s*(?:"(?:[^"\\]|\\.)*"|[-+.\deE]+)'
-# Numbers keep their spelling, so that no id is rounded.
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+_OPENING_CHARACTERS = 2**16
+_JSON_ARRAY = r'\s*\[\s*(\{\s*["}]|\]\s*$)'
+_JSON_LISTS = r'\s*\[[\s\[]*("|-?[\d.]+\s*(,|\]\s*\n))'
+# Longer lists of floats are vectors, which would dwarf every other column.
+_MAX_FLOATS_IN_METADATA = 32
 
 # A sheet is read whole, so workbooks have a lower limit than the formats that stream.
 MAX_WORKBOOK_BYTES = min(MAX_FILE_BYTES, 2**28)
 
 
 @contextmanager
-def open_table(source: Source, options: FileOptions, *, note_absent: bool = False) -> Iterator[Table]:
-    """Open a file of any format as rows of cells.
-
-    With `note_absent`, rows of JSON Lines list in `absent` the columns whose keys they leave out.
-    """
+def open_table(source: Source, options: FileOptions) -> Iterator[Table]:
+    """Open a file of any format as rows of cells."""
+    catalogue = isinstance(options, CatalogueOptions)
     with ExitStack() as stack:
         file = stack.enter_context(source.open("rb")) if isinstance(source, Path) else source
         if _starts_with(file, _GZIP):
@@ -56,13 +64,13 @@ def open_table(source: Source, options: FileOptions, *, note_absent: bool = Fals
         if _starts_with(file, _XLS):
             raise Invalid("unknown_format", "The file is an old or locked workbook. Save it as CSV or xlsx.")
         if _starts_with(file, _PARQUET):
-            table = _read_parquet(file, with_embeddings=isinstance(options, CatalogueOptions))
+            table = _read_parquet(file, catalogue=catalogue)
         elif _starts_with(file, _ZIP):
             table = _read_xlsx(file, options.sheet)
         else:
             text = open_text(file, options.encoding)
             stack.callback(text.detach)  # or it would close the caller's file
-            table = _read_text(text, options.delimiter, note_absent=note_absent)
+            table = _read_text(text, options.delimiter, catalogue=catalogue)
         yield replace(table, size=size)
 
 
@@ -90,93 +98,90 @@ def _gunzip(packed: BinaryIO, unpacked: BinaryIO) -> BinaryIO:
     return unpacked
 
 
-def _read_text(text: TextIO, delimiter: str | None, *, note_absent: bool) -> Table:
-    blocks = read_blocks(text)
-    first = next(blocks, [""])
-    blocks = chain([first], blocks)
-    opening = "".join(line for line in first[:100] if not line.startswith(("#", "//")))
+def _read_text(text: TextIO, delimiter: str | None, *, catalogue: bool) -> Table:
+    start = read_characters(text, _OPENING_CHARACTERS).removeprefix("\ufeff")
+    text.seek(0)
+    opening = "\n".join(line for line in start.split("\n") if not line.startswith(("#", "//")))
     if re.match(_MARKUP, opening):
         raise Invalid("unknown_format", "The file is HTML or XML, whatever its name. Save it as CSV or xlsx.")
-    if delimiter is None and re.match(r'\s*\[\s*[{\[]\s*"', opening):
-        raise Invalid("unknown_format", "The file is a JSON array. Send JSON Lines: one object on each line.")
-    if delimiter is None and re.match(r'\s*\{\s*"', opening):
-        names = _json_keys(blocks)
-        text.seek(0)
-        rows = _json_blocks(read_blocks(text), names, note_absent=note_absent)
-        return Table("jsonl", rows, names, text.encoding.lower())
+    if delimiter is None:
+        if re.match(_JSON_ARRAY, opening):
+            return _read_json(text, "json", catalogue=catalogue)
+        _refuse_other_json(opening)
+        if re.match(r'\s*\{\s*"', opening):
+            return _read_json(text, "jsonl", catalogue=catalogue)
+    return _read_delimited(text, delimiter)
+
+
+def _refuse_other_json(opening: str) -> None:
+    if re.match(_JSON_LISTS, opening):
+        cause = "The file holds JSON lists of values, which name no columns"
+    elif re.match(r'\s*\{[ \t\r]*\n\s*"', opening):
+        cause = "The file has a JSON object that spans several lines, and may have the rows inside it"
+    else:
+        return
+    raise Invalid(
+        "unknown_format", f"{cause}. Send one object for each row: as a JSON array, or one on each line."
+    )
+
+
+def _read_json(text: TextIO, format: Format, *, catalogue: bool) -> Table:
+    read_lines = array_blocks if format == "json" else read_blocks
+    names = find_keys(read_lines(text))
+    text.seek(0)
+    rows = json_blocks(read_lines(text), names, catalogue=catalogue)
+    return Table(format, rows, names, text.encoding.lower())
+
+
+def _read_delimited(text: TextIO, delimiter: str | None) -> Table:
+    blocks = read_blocks(text)
+    first = next(blocks, [""])
+    if are_quoted_whole(first):
+        first = list(map(unquote_line, first))
+        blocks = (list(map(unquote_line, lines)) for lines in blocks)
     delimiter = delimiter or find_delimiter(first)
-    return Table("csv", split_blocks(blocks, delimiter), encoding=text.encoding.lower(), delimiter=delimiter)
+    rows = split_blocks(chain([first], blocks), delimiter)
+    return Table("csv", rows, encoding=text.encoding.lower(), delimiter=delimiter)
 
 
-def _json_keys(blocks: Iterator[list[str]]) -> list[str]:
-    """Every key in the file: an optional one, such as the timestamp, may first appear on any line."""
-    keys: dict[str, None] = {}
-    for lines in blocks:
-        text = pl.Series(lines, dtype=pl.String)
-        # Lines that differ only in their values have the same keys, so one of each shape is decoded.
-        shapes = text.str.replace_all(_VALUE, ":")
-        for line in text.filter(shapes.is_first_distinct()):
-            keys |= dict.fromkeys(_decode(line) or ())
-        if len(keys) > _MAX_KEYS:
-            raise TooLarge("too_many_keys", f"The objects in the file use over {_MAX_KEYS} different keys.")
-    return list(keys)
-
-
-def _json_blocks(
-    blocks: Iterator[list[str]], names: list[str], *, note_absent: bool
-) -> Iterator[pl.DataFrame]:
-    first_line = 1
-    for lines in blocks:
-        decoded = [_decode(line) for line in lines]
-        records = [record or {} for record in decoded]
-        columns = [[_json_cell(record.get(name)) for record in records] for name in names or [""]]
-        broken = pl.Series([record is None for record in decoded])
-        rows = as_rows(pl.DataFrame([pl.Series(column, dtype=pl.String) for column in columns]), first_line)
-        if note_absent:
-            absent = [[at for at, name in enumerate(names) if name not in record] for record in records]
-            rows = rows.with_columns(absent=pl.Series(absent, dtype=pl.List(pl.Int16)))
-        yield rows.with_columns(fault=pl.when(broken).then(pl.lit("the line is not one JSON object")))
-        first_line += len(lines)
-
-
-def _decode(line: str) -> dict[str, object] | None:
-    try:
-        record = _DECODER.decode(line.strip() or "{}")
-        if "\\u" in line:  # An escape may spell half a character, which no frame can hold.
-            json.dumps(record, ensure_ascii=False).encode()
-        if not isinstance(record, dict):
-            return None
-        if "[" in line or line.count("{") > 1:  # Nested values are passed on as JSON, numbers and all.
-            record |= {
-                key: value for key, value in json.loads(line).items() if isinstance(value, dict | list)
-            }
-    except (ValueError, RecursionError):
-        return None
-    return record
-
-
-def _json_cell(value: object) -> str | None:
-    return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _read_parquet(file: BinaryIO, *, with_embeddings: bool) -> Table:
+def _read_parquet(file: BinaryIO, *, catalogue: bool) -> Table:
     with _refusing_damage():
         source = pl.scan_parquet(file)
         schema = source.collect_schema()
-    embeddings = [
-        at
-        for at, (name, dtype) in enumerate(schema.items())
-        if with_embeddings
-        and name.casefold() in ("embedding", "embeddings")
-        and isinstance(dtype, pl.List | pl.Array)
-    ]
-    return Table("parquet", _parquet_blocks(source, schema, embeddings), names=schema.names())
+        unreadable = tuple(
+            at
+            for at, (name, dtype) in enumerate(schema.items())
+            if not (_has_text(dtype) or (catalogue and _is_catalogue_list(source, at, name, dtype)))
+        )
+    blocks = _parquet_blocks(source, schema, unreadable)
+    if catalogue:
+        typed = [
+            at
+            for at, dtype in enumerate(schema.dtypes())
+            if dtype.is_numeric() or dtype.is_nested() or dtype == pl.Boolean
+        ]
+        blocks = (rows.with_columns(typed=pl.lit(typed, pl.List(pl.Int32))) for rows in blocks)
+    return Table("parquet", blocks, names=schema.names(), unreadable=unreadable)
 
 
-def _parquet_blocks(source: pl.LazyFrame, schema: pl.Schema, embeddings: list[int]) -> Iterator[pl.DataFrame]:
+def _is_catalogue_list(source: pl.LazyFrame, at: int, name: str, dtype: pl.DataType) -> bool:
+    """Whether a column holds an embedding, or lists that are short enough for metadata."""
+    if not isinstance(dtype, pl.List | pl.Array) or not _has_text(dtype.inner):
+        return False
+    if name.casefold() in ("embedding", "embeddings"):
+        return True
+    if isinstance(dtype, pl.Array):
+        return dtype.size <= _MAX_FLOATS_IN_METADATA
+    longest = source.select(pl.nth(at).list.len().max()).collect(engine="streaming").item()
+    return (longest or 0) <= _MAX_FLOATS_IN_METADATA
+
+
+def _parquet_blocks(
+    source: pl.LazyFrame, schema: pl.Schema, unreadable: tuple[int, ...]
+) -> Iterator[pl.DataFrame]:
     """Blocks bounded in bytes: a small file may repeat one long text in every row."""
     types = {str(at): dtype for at, dtype in enumerate(schema.dtypes())}
-    readable = {name: dtype for name, dtype in types.items() if _has_text(dtype) or int(name) in embeddings}
+    readable = {name: dtype for name, dtype in types.items() if int(name) not in unreadable}
     texts = [
         (
             _as_text(pl.col(name), dtype) if name in readable else pl.repeat(None, pl.len(), dtype=pl.String)

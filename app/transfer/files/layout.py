@@ -9,22 +9,23 @@ from collections import Counter
 from dataclasses import dataclass
 
 from app.errors import Invalid
-from app.transfer.files.header import (
+from app.transfer.files.columns import best_matches, suits
+from app.transfer.files.header import Head
+from app.transfer.files.ids import holds_nested, refuse_baskets, refuse_joined_items, refuse_nested
+from app.transfer.files.options import ReadOptions
+from app.transfer.files.roles import (
     EVENT_ROLES,
     ORDER,
+    ORDER_WORDS,
     QUANTITY,
-    Head,
+    VISIT,
     Role,
-    best_matches,
-    chosen_columns,
+    Roles,
     find_roles,
     matches,
 )
-from app.transfer.files.options import ReadOptions
+from app.transfer.files.time_of_day import clock_columns, find_time_column
 from app.transfer.files.values import is_gap, is_number, looks_dated, mostly
-
-# 0-based columns; None for a role that no column has, because the options say so.
-Roles = dict[Role, int | None]
 
 _USUAL_ORDER: tuple[Role, ...] = ("user", "item", "rating")
 _SUMMARIES = {"total", "sum", "average", "avg", "mean"}
@@ -33,7 +34,7 @@ _ROW_NUMBER = "|unnamed0|index|row|x|no"
 _OTHER_FACTS = f"(release)?year|age|.*price|genres?|authors?|directors?|.*ur[il]|.*type|{ORDER}"
 _EVENT_TYPES = (
     "(page)?view(ed)?|pv|click(ed)?|(addto|removefrom)?cart|(dis)?liked?|fav|bookmark|purchased?|buy|order"
-    "|transaction|play(ed)?|watch(ed)?|read|return|refund|impression"
+    "|transaction|play(ed)?|watch(ed)?|read|return|refund|impression|(view|select)item|(product|item)(view(ed)?|click(ed)?|added)|addedtocart"
 )
 _WIDE_NEEDS = "A wide table needs both a header row of item names and a first column of user ids"
 _ONE_PERSON = "If the file has no user column because it is one person's ratings, set `user` to their name"
@@ -54,7 +55,10 @@ class Layout:
 
 def find_layout(head: Head, options: ReadOptions, *, events: bool) -> Layout:
     """Give each column its role. Raises `Invalid` where there is more than one likely reading."""
-    roles = find_roles(head.names, options)
+    if not (any(head.names) or options.item_column or options.layout == "wide"):
+        refuse_baskets(head)
+    roles = find_roles(head, options)
+    time = roles.pop("time", None)
     if options.user:
         roles = _for_one_person(head, roles)
     items: list[int] = []
@@ -62,12 +66,21 @@ def find_layout(head: Head, options: ReadOptions, *, events: bool) -> Layout:
         roles, items = _wide_roles(head, _without_namesakes(head, roles, options), options)
     else:
         roles = _long_roles(head, roles, options, events=events)
+        if not options.literal_ids and (item := roles["item"]) is not None:
+            refuse_nested(head, item, "item")
+            refuse_joined_items(head, item)
     if "timestamp" not in roles and (unread := _dates(head, roles)):
         raise Invalid(
             "ambiguous_columns",
             f"The dates in column {_labels(head, unread)} would be left unread. Set `timestamp_column` to "
             "the column that says when each row happened, or to 0 if none does.",
         )
+    dates = roles.get("timestamp")
+    if dates is None and time is not None:
+        raise Invalid("missing_column", "`time_column` needs a column of dates. Set `timestamp_column`.")
+    if dates is not None and options.time_column is None:
+        time = find_time_column(head, dates, [at for at in roles.values() if at is not None])
+    roles["time"] = time
     return Layout({role: at for role, at in roles.items() if at is not None}, tuple(items))
 
 
@@ -82,7 +95,13 @@ def _long_roles(head: Head, roles: Roles, options: ReadOptions, *, events: bool)
     """Add the columns that nothing names, if they stand in the order user, item, rating, timestamp."""
     if events and "item" in roles and "user" not in roles and _only_orders_left(head, roles):
         roles = {"user": None, "session": _free(head, roles)[0], **roles}
+    elif options.user_column == "0" and len(orders := _order_columns(head, roles)) == 1 and events:
+        roles = {"session": orders[0], **roles}
     ids = [role for role in _USUAL_ORDER[:2] if role not in roles]
+    if "item" in ids and not options.literal_ids:
+        _refuse_nested_items(head, roles)
+    if "user" in ids:
+        _refuse_orders_without_users(head, roles)
     by_place = bool(ids) or not any(head.names)
     free = [at for at in _free(head, roles) if not (any(head.names) and _is_index(head, at))]
     # An id may look like an epoch time, so the first columns count as dates only when spelled as dates.
@@ -111,10 +130,48 @@ def _long_roles(head: Head, roles: Roles, options: ReadOptions, *, events: bool)
     return roles
 
 
+def _refuse_nested_items(head: Head, roles: Roles) -> None:
+    """Where no column is named as the item's, the items are likeliest inside one of JSON or of lists."""
+    for at in _free(head, roles):
+        if any(head.names) and holds_nested(head, at) and _names_inside(head, at):
+            refuse_nested(head, at, "item")
+        if matches("item", [head.names[at].removesuffix("s")]):
+            refuse_joined_items(head, at)
+
+
+def _names_inside(head: Head, at: int) -> bool:
+    """Whether the JSON in a column has a key that could name an item, or its name could."""
+    keys = re.findall(r"[\"'](\w+)[\"']\s*:", "".join(head.column(at)[:20]))
+    return bool(matches("item", [*keys, head.names[at].removesuffix("s")]))
+
+
+def _order_columns(head: Head, roles: Roles) -> list[int]:
+    """The columns that number orders or visits."""
+    if (session := roles.get("session")) is not None:
+        return [session]
+    names = [name if at not in roles.values() else "" for at, name in enumerate(head.names)]
+    return best_matches((ORDER, ORDER_WORDS, VISIT), names)
+
+
+def _refuse_orders_without_users(head: Head, roles: Roles) -> None:
+    """Lines of orders need no user, so no column is taken for one by its place. A visit may stand for one."""
+    orders = _order_columns(head, roles)
+    if orders and not (orders == _free(head, roles)[:1] and suits(VISIT, head.names[orders[0]])):
+        raise _no_users(head, orders[0])
+
+
+def _no_users(head: Head, order: int) -> Invalid:
+    return Invalid(
+        "missing_column",
+        f"No column is named as that of the users. If the rows have none, set `user_column` to 0 and "
+        f"`session_column` to `{head.label(order)}`. Otherwise set `user_column`.",
+    )
+
+
 def _only_orders_left(head: Head, roles: Roles) -> bool:
     """Whether the one column with no role numbers orders, so that no column could name a user."""
     free = _free(head, roles)
-    return len(free) == 1 and free == best_matches((ORDER,), head.names)
+    return len(free) == 1 and free == best_matches((ORDER, ORDER_WORDS), head.names)
 
 
 def _ids_by_place(head: Head, roles: Roles, ids: list[Role], free: list[int], options: ReadOptions) -> Roles:
@@ -126,6 +183,11 @@ def _ids_by_place(head: Head, roles: Roles, ids: list[Role], free: list[int], op
         code, doubt = "ambiguous_columns", f"It is not clear which columns to read among {columns}: {cause}"
     else:
         return found
+    if not options.literal_ids:
+        for at in free:
+            refuse_nested(head, at, ids[-1])
+    if ids == ["user"] and (orders := _order_columns(head, roles)):
+        raise _no_users(head, orders[0])
     # `Name` is the film in one person's export, and a guest in a table of several people's ratings.
     user = roles.get("user")
     if user is not None and not options.user_column and best_matches(("name",), [head.names[user]]):
@@ -197,6 +259,8 @@ def _rating_by_place(head: Head, roles: Roles, free: list[int], *, after: int, e
 def _is_wide(head: Head, roles: Roles) -> bool:
     if not any(head.names) or roles.keys() & {"rating", *EVENT_ROLES} or {"user", "item"} <= roles.keys():
         return False
+    if "item" in roles and _order_columns(head, roles):
+        return False
     others = _undated(head, roles)
     owner = roles.get("user", roles.get("item"))
     if owner is None and others and "user" not in roles:
@@ -240,7 +304,7 @@ def _without_namesakes(head: Head, roles: Roles, options: ReadOptions) -> Roles:
         role: at
         for role, at in roles.items()
         if at is None
-        or role in chosen_columns(options)
+        or role in options.chosen_columns()
         or not _holds_ratings(head, at)
         or (role == "user" and at < first_item)
     }
@@ -274,8 +338,9 @@ def _wide_roles(head: Head, roles: Roles, options: ReadOptions) -> tuple[Roles, 
 
 
 def _free(head: Head, roles: Roles) -> list[int]:
-    """Columns with no role, bar empty margins, and unnamed ones in a table of familiar names."""
-    free = [at for at, name in enumerate(head.names) if name or any(head.column(at))]
+    """Columns with no role, bar empty margins, times of day, and unnamed ones among familiar names."""
+    clocks = clock_columns(head)
+    free = [at for at in head.filled_columns() if at not in clocks]
     if any(head.names) and roles.keys() - {"timestamp"}:
         free = [at for at in free if head.names[at]]
     return [at for at in free if at not in roles.values()]
@@ -285,10 +350,11 @@ def _dates(head: Head, roles: Roles) -> list[int]:
     """Columns of dates that have no role."""
     day_numbers = best_matches((".*(date|timestamp)",), head.names)
     ids = best_matches((".*(id|no|number|code|phone|isbn.*|sku)",), head.names)
+    taken = {*roles.values(), *clock_columns(head)}
     return [
         at
         for at in range(len(head.names))
-        if at not in roles.values()
+        if at not in taken
         and not (at in ids and _is_numeric(head, at))
         and mostly(_is_date_or_day_number if at in day_numbers else looks_dated, head.column(at))
     ]

@@ -2,7 +2,7 @@
 
 import io
 import re
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
@@ -26,6 +26,20 @@ class FileOptions(BaseModel):
     date_order: Literal["dmy", "mdy"] | None = Field(
         None, description="Day first or month first, which settles dates such as `01/02/2024`."
     )
+    where: str | None = Field(
+        None, description="Keep only the rows that meet this condition on the file's own columns."
+    )
+    literal_ids: bool | None = Field(
+        None, description="Take ids such as `NA` or `[1, 2]` as they are, not as a gap or a list."
+    )
+
+    def chosen_columns(self) -> dict[Any, str]:
+        """The `*_column` options that are set, by what the column holds."""
+        return {
+            name.removesuffix("_column"): column
+            for name, column in self
+            if name.endswith("_column") and column is not None
+        }
 
     @field_validator("encoding")
     @classmethod
@@ -66,6 +80,9 @@ class ReadOptions(FileOptions):
     timestamp_column: str | None = Field(
         None, description="Column of timestamps: name or 1-based position; 0 for none."
     )
+    time_column: str | None = Field(
+        None, description="Column of times of day, beside one of dates: name or 1-based position; 0 for none."
+    )
     type_column: str | None = Field(
         None, description="Column of event types: name or 1-based position; 0 for none."
     )
@@ -75,7 +92,9 @@ class ReadOptions(FileOptions):
     id_column: str | None = Field(
         None, description="Column of event ids: name or 1-based position; 0 for none."
     )
-    missing_values: list[str] = Field([], description='Codes that mean "not rated", such as 0 or 99.')
+    missing_values: list[str] = Field(
+        [], description='Codes that mean "not rated", such as 0 or 99, or "no id", such as NA.'
+    )
     decimal: Literal["point", "comma"] | None = Field(
         None, description="The decimal mark, which settles numbers such as `1,234`."
     )

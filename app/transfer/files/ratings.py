@@ -18,15 +18,20 @@ from app.limits import (
     MAX_REPORTED_ROWS,
     RESERVED_IDS,
 )
+from app.transfer.files.body import find_body
 from app.transfer.files.catalogue_layout import refuse_catalogue
+from app.transfer.files.checks import ID_ROLES, FileChecks
 from app.transfer.files.event_columns import EXPORTED, EventReader, with_event_columns
 from app.transfer.files.formats import open_table
-from app.transfer.files.header import EVENT_ROLES, Role, chosen_columns, read_head
+from app.transfer.files.ids import NESTED, in_each_case, markers_among
 from app.transfer.files.layout import Layout, find_layout
 from app.transfer.files.options import ReadOptions
 from app.transfer.files.report import ReadAs, ReadReport, RowError, SpreadTally, mostly_bad
-from app.transfer.files.table import WIDTH, Source, Table, cell_text, peek, shape_fault, without_fillers
+from app.transfer.files.roles import EVENT_ROLES, Role, find_ratings_head
+from app.transfer.files.table import WIDTH, Source, Table, cell_text, peek, shape_fault
+from app.transfer.files.time_of_day import add_times
 from app.transfer.files.values import GAPS, NumberReader, TimestampReader
+from app.transfer.files.where import RowFilter
 
 _FRAME_ROWS = 250_000
 
@@ -51,15 +56,18 @@ class RatingsFile:
         scale: tuple[float, float] | None,
         roles: Mapping[str | None, EventRole],
     ) -> None:
-        first, self._blocks = peek(table)
+        first, blocks = peek(table)
         if not (options.user or options.user_column or options.layout):
             refuse_catalogue(first, table.names)
         self._table, self._options, self.size = table, options, table.size
-        self._head = read_head(first, table.names, options)
+        self._body = find_body(find_ratings_head(first, table.names, options), blocks, options)
+        self._head = self._body.head
         is_export = self._head.names == EXPORTED
-        named = any(chosen_columns(options).get(role, "0") != "0" for role in EVENT_ROLES)
+        named = any(options.chosen_columns().get(role, "0") != "0" for role in EVENT_ROLES)
         if not events and (is_export or named):
             events, scale = True, None  # the scale is that of the dataset's ratings
+        if is_export:
+            options = options.model_copy(update={"literal_ids": True})
         self._layout = find_layout(self._head, options, events=events)
         if events:
             self._layout = with_event_columns(self._layout, self._head, options)
@@ -69,14 +77,16 @@ class RatingsFile:
         rating = self._layout.columns.get("rating")
         if options.user and rating is not None and self._head.names[rating] == "My Rating":
             self._missing_values = [*options.missing_values, "0"]  # Goodreads, for a book not rated
-        self._rules = _rating_rules(events=events, scale=scale)
+        self._rules = _rating_rules(events=events, scale=scale, literal_ids=bool(options.literal_ids))
         self._numbers = NumberReader(options.decimal, table.delimiter)
-        self._timestamps = TimestampReader(options.date_order)
+        self._timestamps = TimestampReader(options.date_order, past=True)
         self._values = SpreadTally()
         self._errors: list[RowError] = []
         self._broken: Counter[int] = Counter()
         self._examples: dict[int, RowError] = {}
         self._skipped = 0
+        self._filter = RowFilter(options.where, self._head)
+        self._checks = FileChecks(self._head, self._layout, options, self._events, self._filter.columns)
 
     @property
     def holds_events(self) -> bool:
@@ -88,9 +98,13 @@ class RatingsFile:
 
         Events also have `type`, `session`, `id` and `refines` (see store/events.py), and a guest's no `user`.
         """
-        for block in self._blocks:
-            rows = block.filter(pl.col("line") >= self._head.first_line)
+        columns = self._layout.columns
+        for block in self._body.rows(columns["user" if "user" in columns else "item"]):
+            rows = self._filter.keep(block, self._checks.spread_over_orders(block))
+            self._checks.add_rows(rows)
             entries = _to_entries(rows, self._head.names, self._layout, spaced=self._table.delimiter == " ")
+            entries = self._without_markers(entries)
+            self._checks.add_entries(entries)
             if self._options.user:
                 entries = entries.with_columns(user=pl.lit(self._options.user))
             for part in entries.iter_slices(_FRAME_ROWS):
@@ -100,6 +114,8 @@ class RatingsFile:
                     if self._events:
                         self._events.count(good)
                     yield good
+        self._filter.refuse_if_none_kept()
+        self._checks.refuse_doubt()
         if self._broken.total() > self._values.count:
             self._refuse_bad_rows()
         if not self._values.count:
@@ -120,7 +136,16 @@ class RatingsFile:
         )
         types, guests = (self._events.types(), self._events.guests) if self._events else ([], 0)
         spread = self._values.spread()
-        return ReadReport(self._broken.total(), self._skipped, self._errors, read_as, spread, types, guests)
+        skipped = self._skipped + self._filter.skipped
+        unread = self._body.unread({*self._layout.columns.values(), *self._layout.items})
+        return ReadReport(self._broken.total(), skipped, self._errors, read_as, spread, types, guests, unread)
+
+    def _without_markers(self, entries: pl.DataFrame) -> pl.DataFrame:
+        """Blank the ids that `missing_values` says are none."""
+        markers = markers_among(self._options.missing_values)
+        if not markers:
+            return entries
+        return entries.with_columns(pl.col(ID_ROLES).replace(dict.fromkeys(markers, "")))
 
     def _keep_rated(self, entries: pl.DataFrame) -> pl.DataFrame:
         if self._blank_weighs_one:
@@ -138,6 +163,11 @@ class RatingsFile:
     def _keep_good(self, entries: pl.DataFrame) -> pl.DataFrame:
         entries = entries.with_columns(pl.when(~_is_among("timestamp", list(GAPS))).then("timestamp"))
         entries = entries.with_columns(micros=self._timestamps.read(entries["timestamp"], entries["line"]))
+        if "time" in self._layout.columns:
+            entries = entries.with_columns(
+                micros=add_times(entries["micros"], entries["time"], entries["line"]),
+                timestamp=pl.col("timestamp") + " " + pl.col("time"),
+            )
         if self._events:
             entries = self._events.read(entries)
         entries = entries.with_columns(broken=first_broken(self._rules))
@@ -178,9 +208,7 @@ class RatingsFile:
 
 
 def _is_among(column: str, words: list[str]) -> pl.Expr:
-    return pl.col(column).is_in(
-        [case(word) for word in words for case in (str, str.lower, str.upper, str.title)]
-    )
+    return pl.col(column).is_in(in_each_case(words))
 
 
 @contextmanager
@@ -200,10 +228,11 @@ def open_ratings(
 def _to_entries(rows: pl.DataFrame, names: list[str], layout: Layout, *, spaced: bool) -> pl.DataFrame:
     """The text of one rating in each row: a column for each role, with `line` and `fault`."""
     columns = layout.columns
-    rows = without_fillers(rows, names, columns["user" if "user" in columns else "item"])
     texts = {role: cell_text(columns.get(role)) for role in get_args(Role)}
     if not layout.wide:
-        fewest = max(at for role, at in columns.items() if role not in ("timestamp", *EVENT_ROLES)) + 1
+        fewest = (
+            max(at for role, at in columns.items() if role not in ("timestamp", "time", *EVENT_ROLES)) + 1
+        )
         return rows.select("line", fault=shape_fault(rows, names, fewest), **texts)
     # With spaces between cells, nothing shows which cell of a short row was left out.
     fault = shape_fault(rows, names, len(names) if spaced else 0)
@@ -221,13 +250,13 @@ def _unpivot(rows: pl.DataFrame, names: list[str], layout: Layout) -> pl.DataFra
     )
 
 
-def _rating_rules(*, events: bool, scale: tuple[float, float] | None) -> list[Rule]:
+def _rating_rules(*, events: bool, scale: tuple[float, float] | None, literal_ids: bool) -> list[Rule]:
     """What makes an entry bad, once its text has been read into `value` and `micros`."""
     value, micros = pl.col("value"), pl.col("micros")
     rules = [
         Rule(pl.col("fault").is_not_null(), None, "{fault}"),
-        *id_rules("user"),
-        *id_rules("item"),
+        *id_rules("user", literal=literal_ids),
+        *id_rules("item", literal=literal_ids),
         Rule(
             value.is_null() | ~value.is_finite(), "rating", "the rating {rating!r:.60} is not a finite number"
         ),
@@ -237,7 +266,7 @@ def _rating_rules(*, events: bool, scale: tuple[float, float] | None) -> list[Ru
     ]
     if events:
         rules.append(Rule(value <= 0, "rating", "the weight {rating:.60} is not positive"))
-        rules += [rule for role in EVENT_ROLES for rule in id_rules(role)]
+        rules += [rule for role in EVENT_ROLES for rule in id_rules(role, literal=literal_ids)]
     if scale:
         reason = f"the rating {{rating:.60}} is outside the scale {scale[0]:g} to {scale[1]:g}"
         rules.append(Rule(~value.is_between(*scale), "rating", reason))
@@ -252,10 +281,10 @@ def _rating_rules(*, events: bool, scale: tuple[float, float] | None) -> list[Ru
     ]
 
 
-def id_rules(role: Role) -> list[Rule]:
+def id_rules(role: Role, *, literal: bool) -> list[Rule]:
     """What makes a name bad: that of a user or an item, or an event's type, session or id."""
     text, noun = pl.col(role), {"type": "type", "id": "event id"}.get(role, f"{role} id")
-    return [
+    rules = [
         Rule(text == "", role, f"the {noun} is empty"),
         Rule(text.is_in(RESERVED_IDS), role, f"the {noun} may not be {{{role}!r}}"),
         Rule(
@@ -267,6 +296,11 @@ def id_rules(role: Role) -> list[Rule]:
             f"the {noun} {{{role}!r:.60}} has a control character",
         ),
     ]
+    if not literal:
+        rules.append(
+            Rule(text.str.contains(NESTED), role, f"the {noun} {{{role}!r:.60}} is a list or an object")
+        )
+    return rules
 
 
 def first_broken(rules: list[Rule]) -> pl.Expr:

@@ -10,7 +10,7 @@ import polars as pl
 from app.errors import Invalid
 from app.event_types import EventRole
 
-Format = Literal["csv", "jsonl", "parquet", "xlsx"]
+Format = Literal["csv", "json", "jsonl", "parquet", "xlsx"]
 
 _SHOWN = 12
 _MAX_DISTINCT = 10_000
@@ -18,7 +18,7 @@ _MAX_DISTINCT = 10_000
 
 @dataclass(frozen=True)
 class RowError:
-    """`line` counts from 1: a line of text, or a row of a sheet or of a Parquet file."""
+    """`line` counts from 1: a line of text, a member of a JSON array, or a row of a sheet or Parquet file."""
 
     line: int
     reason: str
@@ -47,6 +47,7 @@ class ReadAs(FileReadAs):
     type_column: str | None = None
     session_column: str | None = None
     id_column: str | None = None
+    time_column: str | None = None
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,8 @@ class ReadReport:
     types: list[TypeCount]
     """Empty for a file of ratings."""
     guests: int
+    unread: list[str]
+    """The columns that nothing was taken from."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,8 @@ class CatalogueReport:
     rejected: int
     errors: list[RowError]
     read_as: CatalogueReadAs
+    skipped: int
+    unread: list[str]
 
 
 def mostly_bad(good: int, bad: int, example: RowError, advice: str) -> Invalid:

@@ -23,7 +23,9 @@ class Table:
     """An open file. `names` is set by formats that name their columns themselves.
 
     Each of the `blocks` has the columns `line`, `cells` (a list of text, "" for an empty cell) and
-    `fault` (why the row could not be split into cells, or null).
+    `fault` (why the row could not be split into cells, or null). A catalogue's blocks may also list
+    positions: in `absent` those of the keys that an object leaves out, and in `typed` those of the cells
+    that are not text but the JSON of a number, a flag, a list or an object.
     """
 
     format: Format
@@ -34,6 +36,8 @@ class Table:
     sheet: str | None = None
     size: int = 0
     """In bytes, once unpacked."""
+    unreadable: tuple[int, ...] = ()
+    """The columns whose values have no text, such as binary ones. Their cells are empty."""
 
 
 def peek(table: Table) -> tuple[pl.DataFrame, Iterator[pl.DataFrame]]:

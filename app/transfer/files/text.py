@@ -8,7 +8,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import filterfalse, islice
 from typing import BinaryIO, TextIO
 
@@ -24,6 +24,8 @@ _SAMPLE_BYTES = 2**20
 _SAMPLE_WORDS = 100
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 _CODE_PAGES = ("cp1252", "cp1251", "cp932", "cp949", "gb18030")
+# Too like the others to be taken on chardet's word. They are candidates so that they are not misread.
+_LOOKALIKES = ("cp1250", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874", "koi8-r", "mac-roman")
 # chardet gives one Cyrillic or CJK word about 0.05, and a wrong code page under 0.01.
 _MIN_CONFIDENCE = 0.015
 
@@ -31,6 +33,7 @@ _MIN_CONFIDENCE = 0.015
 _CANDIDATES = ("::", "\t", ";", "|", ",")
 _SPACED_DECIMAL_COMMA = re.compile(r"^([^\s,]+ +[^\s,]+ +-?\d+),(\d+(?: |$))")
 _SAMPLE_RECORDS = 200
+_QUOTED_LINE = re.compile(r'"((?:[^"]|"")*+)";*\s*')
 
 _CELL = pl.element()
 
@@ -63,41 +66,75 @@ def _non_ascii_words(file: BinaryIO) -> bytes:
 
 
 def _detect_encoding(sample: bytes) -> str:
+    candidates = _UNICODE + _CODE_PAGES + _LOOKALIKES
     ranked = chardet.detect_all(
-        sample, ignore_threshold=True, include_encodings=_UNICODE + _CODE_PAGES, compat_names=False
+        sample, ignore_threshold=True, include_encodings=candidates, compat_names=False
     )
     best, confidence = ranked[0]["encoding"], ranked[0]["confidence"]
     if best is None:
         raise Invalid(
             "unknown_format",
-            "The file is not delimited text, JSON Lines, Parquet or xlsx. If it is text, set `encoding`.",
+            "The file is not delimited text, JSON, Parquet or xlsx. If it is text, set `encoding`.",
         )
     # A word such as Café scores much the same in every code page, and the commonest takes the tie.
-    if any(rival["encoding"] == "cp1252" and 4 * rival["confidence"] >= confidence for rival in ranked):
+    scores = {rival["encoding"]: rival["confidence"] for rival in ranked}
+    # Turkish differs from it in six letters, and ties with it even when they are used.
+    if scores.get("cp1254") == confidence and re.search(rb"[\xd0\xdd\xde\xf0\xfd\xfe]", sample):
+        best = "cp1254"
+    elif "cp1252" in scores and 4 * scores["cp1252"] >= confidence:
         return "cp1252"
-    if best in _CODE_PAGES and confidence < _MIN_CONFIDENCE:
+    if best in _LOOKALIKES or (best in _CODE_PAGES and confidence < _MIN_CONFIDENCE):
         raise Invalid(
             "wrong_encoding",
             "The text is not UTF-8, and its code page is not clear. "
-            "Set `encoding`, such as cp1252 for Western text or cp1251 for Cyrillic.",
+            "Set `encoding`, such as cp1252 for Western text, cp1250 for Central European, cp1254 for "
+            "Turkish or cp1251 for Cyrillic.",
         )
     return best
 
 
+def read_characters(text: TextIO, count: int) -> str:
+    """Read up to so many characters, wherever lines end."""
+    with _refusing_bad_bytes(text):
+        return text.read(count)
+
+
 def read_blocks(text: TextIO) -> Iterator[list[str]]:
     """Read the text in blocks of whole lines, without their ends."""
-    try:
+    with _refusing_bad_bytes(text):
         while block := text.read(BLOCK_CHARACTERS):
             rest = text.readline(MAX_LINE_CHARACTERS)
             if len(rest) == MAX_LINE_CHARACTERS:
                 raise TooLarge("line_too_long", f"A line is over {MAX_LINE_CHARACTERS:,} characters long.")
             yield (block + rest).removeprefix("\ufeff").removesuffix("\n").split("\n")
+
+
+@contextmanager
+def _refusing_bad_bytes(text: TextIO) -> Iterator[None]:
+    try:
+        yield
     except UnicodeError as error:
         raise Invalid(
             "wrong_encoding",
             f"The file is cut off or is not {text.encoding} throughout. Set `encoding`, such as cp1252, "
             "or mend the file if it mixes encodings.",
         ) from error
+
+
+def are_quoted_whole(lines: list[str]) -> bool:
+    """Whether most lines are a row of cells inside one pair of quotes.
+
+    A spreadsheet saves a file so after opening it with the wrong delimiter.
+    """
+    sample = [line for line in lines[:_SAMPLE_RECORDS] if line.strip()]
+    unquoted = [unquote_line(line) for line in sample if _QUOTED_LINE.fullmatch(line)]
+    return 2 * len(unquoted) > len(sample) and find_delimiter(unquoted) != " "
+
+
+def unquote_line(line: str) -> str:
+    """A line without the quotes around the whole of it, if it has them."""
+    quoted = _QUOTED_LINE.fullmatch(line)
+    return quoted[1].replace('""', '"') if quoted else line
 
 
 def find_delimiter(lines: list[str]) -> str:

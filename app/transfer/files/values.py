@@ -9,14 +9,22 @@ import polars as pl
 from app.errors import Invalid
 
 GAPS = ("", "?", "-", "–", "—", "na", "n/a", "#n/a", "null", "none", "\\n")
+TRUTHS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0", ""), False),
+}
+"""The spellings of a flag, in lower case."""
 
 _MARKS = {"point": (".", ","), "comma": (",", ".")}
 # Three digits after a lone mark may be decimals or thousands.
 _EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
 _COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:[T ]?(\d\d)(\d\d)(\d\d)Z?)?$"
+_COMPACT_MINUTE = r"^((?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d[T ]?[0-2]\d[0-5]\d)Z?$"
+_COMPACT_HOUR = r"^(20\d\d(?:0[1-9]|1[0-2])[0-3]\d[T ]?[0-2]\d)Z?$"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY_AND_MONTH = r"^(\d\d?)[-/](\d\d?)[-/]\d{2,4}\b"
+_DOTTED_DAY_AND_MONTH = r"^(\d\d?)\. ?(\d\d?)\. ?\d{2,4}\b"
 # As Google Forms writes them. Elsewhere it writes an offset, such as GMT+9.
 _ZONES = {
     "EDT": -4,
@@ -43,6 +51,8 @@ _REWRITES = (
     (r"^(\w{1,3} \w+) ([0-6]\d)\b", "${1} 20${2}"),
     (r"^(\w{1,3} \w+) ([7-9]\d)\b", "${1} 19${2}"),
     (r"\s+", " "),
+    (r"(?i)^(\w+ \w+ \d+ \d\d?)h?( ?[ap]m| ?[-+]\d\d:?(?:\d\d)?)?$", "${1}:00${2}"),
+    (r"(?i)(\d)([ap]m)\b", "${1} ${2}"),
 )
 _NUMERIC_DATES = {"dmy": "%d %m %Y", "mdy": "%m %d %Y"}
 _CLOCKS = (" %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p")
@@ -61,6 +71,16 @@ def is_gap(cell: str) -> bool:
 def is_number(cell: str) -> bool:
     """Whether a cell is a number, with either decimal mark."""
     return bool(re.fullmatch(r"[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)?", cell))
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is a number or a date, and so is not the name of a column."""
+    return is_number(cell) or looks_dated(cell)
+
+
+def has_digit(cell: str) -> bool:
+    """Whether a cell has a digit, as most ids do and few names of columns."""
+    return any(map(str.isdigit, cell))
 
 
 def mostly(test: Callable[[str], bool], cells: list[str]) -> bool:
@@ -118,22 +138,28 @@ def looks_dated(cell: str) -> bool:
     return bool(
         re.match(r"(1\d|[3-9])\d{8}(\d{3}){0,3}([.,]\d+)?$|\d{1,4}([-/.]) ?\d\d?\4 ?\d{1,4}(T|\b)", cell)
         or re.match(rf"(?i)(\w{{3,9}},? )?(\d\d?\w*[- ]{_MONTH}|{_MONTH} \d\d?\w*),?[- ]\d{{2,4}}\b", cell)
-        or re.match(_COMPACT, cell)
+        or any(re.match(compact, cell) for compact in (_COMPACT, _COMPACT_MINUTE, _COMPACT_HOUR))
     )
 
 
 class TimestampReader:
     """Reads a column block by block, and remembers the order of day and month that the file has shown."""
 
-    def __init__(self, date_order: str | None) -> None:
+    def __init__(self, date_order: str | None, *, past: bool = False) -> None:
         self._date_order = date_order
+        # As epoch seconds, 2024120602 is in 2034. Only among times in the past is it surely an hour.
+        self._past = past
+        self._dotted_seen: set[str] = set()
         self._seen: set[str] = set()
         self._counts_days: bool | None = None
 
     def read(self, cells: pl.Series, lines: pl.Series) -> pl.Series:
         """Epoch microseconds, null where a cell is not a timestamp."""
         text = cells.str.strip_chars()
-        if text.str.contains(_COMPACT).any():
+        if text.str.contains(r"^(19|20)\d{6}").any():
+            if self._past:
+                text = text.str.replace(_COMPACT_HOUR, "${1}00")
+            text = text.str.replace(_COMPACT_MINUTE, "${1}00")
             text = text.str.replace(_COMPACT, "${1}-${2}-${3} ${4}:${5}:${6}").str.strip_suffix(" ::")
         found = self._read_numbers(text)
         found = _fill(found, text, text.str.contains(r"^\d{4}-"), _ISO)
@@ -141,11 +167,12 @@ class TimestampReader:
             return found
         dotted, year_first = text.str.contains(r"^\d\d?\."), text.str.contains(r"^\d{4}\D")
         order = self._settle_order(text, lines)
+        dotted_order = self._settle_dotted_order(text)
         for pattern, replacement in _REWRITES:
             text = text.str.replace_all(pattern, replacement)
         for rows, dates in (
             (year_first, ["%Y %m %d", "%Y %b %d"]),
-            (dotted, [_NUMERIC_DATES[self._date_order or "dmy"]]),
+            (dotted, [_NUMERIC_DATES[dotted_order]]),
             (~year_first & ~dotted, [_NUMERIC_DATES[order]]),
             (~year_first, ["%d %b %Y", "%b %d %Y"]),
         ):
@@ -169,10 +196,8 @@ class TimestampReader:
     def _settle_order(self, text: pl.Series, lines: pl.Series) -> str:
         if self._date_order:
             return self._date_order
-        first, second = (text.str.extract(_DAY_AND_MONTH, at).cast(pl.Int8, strict=False) for at in (1, 2))
-        self._seen |= {"dmy"} if ((first > 12) & (first <= 31) & (second <= 12)).any() else set()
-        self._seen |= {"mdy"} if ((second > 12) & (second <= 31) & (first <= 12)).any() else set()
-        doubtful = ((first != second) & (first <= 12) & (second <= 12)).arg_true()
+        shown, doubtful = _orders_shown(text, _DAY_AND_MONTH)
+        self._seen |= shown
         if len(self._seen) > 1:
             cause = "Some dates have the day first and some the month"
         elif not self._seen and len(doubtful):
@@ -182,6 +207,27 @@ class TimestampReader:
         else:
             return min(self._seen, default="dmy")
         raise Invalid("ambiguous_date", f"{cause}. Set `date_order` to dmy or mdy.")
+
+    def _settle_dotted_order(self, text: pl.Series) -> str:
+        """Dates with dots have the day first, unless the file shows otherwise."""
+        if self._date_order:
+            return self._date_order
+        self._dotted_seen |= _orders_shown(text, _DOTTED_DAY_AND_MONTH)[0]
+        if self._dotted_seen == {"mdy"}:
+            detail = "Some dates with dots have the month first. Set `date_order` to dmy or mdy."
+            raise Invalid("ambiguous_date", detail)
+        return "dmy"
+
+
+def _orders_shown(text: pl.Series, pattern: str) -> tuple[set[str], pl.Series]:
+    """The orders of day and month that some date must have, and the rows that could have either."""
+    first, second = (text.str.extract(pattern, at).cast(pl.Int8, strict=False) for at in (1, 2))
+    shown = set()
+    if (first.is_between(13, 31) & (second <= 12)).any():
+        shown.add("dmy")
+    if (second.is_between(13, 31) & (first <= 12)).any():
+        shown.add("mdy")
+    return shown, ((first != second) & (first <= 12) & (second <= 12)).arg_true()
 
 
 def _fill(found: pl.Series, text: pl.Series, rows: pl.Series, formats: tuple[str, ...]) -> pl.Series:

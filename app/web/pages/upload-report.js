@@ -25,6 +25,7 @@ export function importReport(outcome, holds) {
   const parts = {
     "Read as": fileFacts(read_as),
     Columns: columnFacts(read_as),
+    Unread: outcome.unread,
     Values: values ? [`${number(values.min)} to ${number(values.max)}`, `average ${number(values.mean)}`] : [],
     Types: [...types.map(({ type, role, rows }) => `${number(rows)} ${type ?? role}`), guests && `${number(guests)} by guests`],
     Matched: [holds === "items" && `${counted(matched, "id")} that the dataset had`],
@@ -65,6 +66,6 @@ const fileFacts = ({ format, encoding, delimiter, sheet, header, layout }) => [
 function columnFacts(reading) {
   const columns = reading.columns
     ? Object.entries(reading.columns).map(([role, names]) => [role, names.join(" + ")])
-    : ["user", "item", "rating", "timestamp", "type", "session", "id"].map((role) => [role, reading[`${role}_column`]]);
+    : ["user", "item", "rating", "timestamp", "time", "type", "session", "id"].map((role) => [role, reading[`${role}_column`]]);
   return columns.map(([role, column]) => column && `${role} from “${column}”`);
 }

@@ -162,3 +162,39 @@ def test_a_catalogue_of_mostly_bad_rows_needs_its_ids_named(catalogue):
     with pytest.raises(Invalid, match=r"Most rows are bad .* `item_column`"):
         catalogue(content)
     assert [change["item"] for change in catalogue(content, item_column="sku")[0]] == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("format", ["json", "ndjson", "parquet"])
+def test_json_and_parquet_keep_numbers_flags_and_lists(catalogue, format):
+    facts = {"stock": 0, "price": 1.5, "adult": False, "sizes": ["S"], "cm": [1.5], "code": "007"}
+    getattr(pl.DataFrame([{"id": 1, **facts}]), f"write_{format}")(file := io.BytesIO())
+    patch = catalogue(file.getvalue())[0][0]["metadata_patch"]
+    assert patch == facts
+    assert list(map(type, patch.values())) == list(map(type, facts.values()))
+
+
+def test_a_column_that_cannot_be_read_clears_nothing(catalogue):
+    pl.DataFrame({"id": [1], "photo": [b"x"], "vector": [[0.5] * 99]}).write_parquet(file := io.BytesIO())
+    changes, report = catalogue(file.getvalue())
+    assert (changes, report.unread) == ([{"item": "1"}], ["photo", "vector"])
+
+
+@pytest.mark.parametrize("header", ["InvoiceNo,Code,Text,Price,CustomerID", "Rechnung,Code,Text,Price,Kunde"])
+def test_orders_give_the_commonest_values_and_nothing_of_the_buyer(catalogue, header):
+    content = f"{header}\n1,A,Mug,2,71\n2,A,Mug,2,72\n3,A,,2,73\n4,A,,2,74\n5,A,,2,75\n6,A,damaged,0,76\n"
+    changes, report = catalogue(content, item_column="Code", title_column="Text")
+    assert changes == [{"item": "A", "title": "Mug", "metadata_patch": {"Price": "2"}}]
+    assert len(report.unread) == 2
+
+
+def test_a_catalogue_takes_where_and_dotted_paths(catalogue):
+    content = '[{"id": 1, "text": {"en": "Tea"}, "stock": 3}, {"id": 2, "text": {"en": "Jam"}, "stock": 0}]'
+    changes, report = catalogue(content, title_column="text.en", where="stock > 0")
+    assert ([change["title"] for change in changes], report.skipped) == (["Tea"], 1)
+
+
+def test_a_marker_among_a_catalogues_numeric_ids_is_in_doubt(catalogue):
+    content = "id,title\n1,Tea\nNULL,Jam\n"
+    with pytest.raises(Invalid, match="NOT IN"):
+        catalogue(content)
+    assert len(catalogue(content, where="\"id\" NOT IN ('NULL')")[0]) == 1

@@ -63,7 +63,7 @@ def test_every_form_gives_the_same_ratings(read, form):
         ("user,item,rating\n", "no ratings below"),
         ("user,item,rating\na,x,fine\n", "line 2, the rating 'fine'"),
         ('user,item,rating\na,x,1\nb,"y,2\nc,z,3\n', "unclosed_quote: The quote on line 3"),
-        ('[{"user": "a"}]', "JSON array"),
+        ('[{"user": "a", "item": "x"}, {"user"', "JSON array is cut off"),
         ("<html>\n<table>\n<tr><td>a b</td> <td>1</td></tr>\n", "The file is HTML"),
         (b"\xd0\xcf\x11\xe0" + bytes(99), "Save it as CSV or xlsx"),
         (bytes(range(256)) * 4, "unknown_format"),
