@@ -1,14 +1,7 @@
 """A database that release 1 made, from generated data, opens whole."""
 
-import csv
-import gzip
-import io
-import json
-import sqlite3
 from contextlib import closing
-from pathlib import Path
 
-import psycopg
 import pytest
 
 from app.store.database import Database
@@ -16,6 +9,7 @@ from app.store.migrate import migrate
 from app.transfer.importing import resume_abandoned
 from app.worker.loop import fit_next
 from tests.service import camp, running_service
+from tests.upgrade.releases import check_exports, restore
 
 READS = """
 . /models /imports /users /excluded-users /items /items/i0 /popular /precision /precision?axis=items
@@ -33,30 +27,14 @@ RATING_READS = [
 ]
 
 
-def restore(url, damage=""):
-    kind = url.partition(":")[0]
-    released = json.loads(gzip.decompress(Path(__file__).with_name(f"release-1-{kind}.json.gz").read_bytes()))
-    if kind == "sqlite":
-        with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as connection:
-            connection.executescript(released["sql"] + damage)
-    else:
-        with psycopg.connect(url) as connection:
-            connection.execute(f"{released['sql']} SET search_path = public; {damage}")
-    return released
-
-
 @pytest.fixture
 def released(database_url):
-    return restore(database_url)
+    return restore(1, database_url)
 
 
 @pytest.fixture
 def films(released, service):
     return service.other("films")
-
-
-def rows(text, columns):
-    return [[row[column] for column in columns] for row in csv.DictReader(io.StringIO(text))]
 
 
 def ask_everything(films):
@@ -70,10 +48,7 @@ def ask_everything(films):
 def test_exports_are_equal_once_the_interrupted_imports_are_finished(released, films, database):
     assert films.other("half").get("/imports")["imports"][0]["status"] == "merging"
     resume_abandoned(database, -1)
-    for path, before in released["exports"].items():
-        name, _, route = path.partition("/")
-        columns = next(csv.reader(io.StringIO(before)))
-        assert rows(films.other(name).get(f"/{route}").text, columns) == rows(before, columns), path
+    check_exports(released, films)
 
 
 def test_the_pinned_model_answers_as_before(released, films):
@@ -111,7 +86,7 @@ def test_erasing_drops_only_the_converted_models_that_hold_the_erased(films):
 
 @pytest.mark.parametrize("damage", ["DELETE FROM model_chunks;", "UPDATE models SET layout = '{}';"])
 def test_a_model_that_cannot_be_converted_falls_back_and_is_refitted(database_url, tmp_path, damage):
-    restore(database_url, damage)
+    restore(1, database_url, damage)
     with closing(Database(database_url)) as database:
         migrate(database)
         with running_service(database, tmp_path / "cache") as service:
