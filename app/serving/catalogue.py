@@ -14,7 +14,7 @@ from app import timestamps
 from app.filters.conditions import Condition
 from app.models.content.similarity import Content, term_rows
 from app.models.content.sketches import NO_SKETCH, sketch
-from app.models.content.terms import Vocabulary
+from app.models.content.terms import Vocabulary, metadata_terms
 from app.serving.attributes import Attributes
 from app.serving.title_search import Match, label, matches
 from app.store import items
@@ -72,10 +72,7 @@ class Catalogue:
     """What a search reads. Empty until the first one."""
     sketches: list[bytes] = field(default_factory=list)
     content: Content = field(default_factory=Content)
-    """As of the last `update_content`."""
     _vocabulary: Vocabulary = field(default_factory=Vocabulary)
-    _changed: set[int] = field(default_factory=set)
-    """The keys whose content may be out of date."""
 
     def __len__(self) -> int:
         return len(self.names)
@@ -131,12 +128,11 @@ class Catalogue:
     def brought_up_to(self, connection: Connection, dataset: Dataset) -> Self:
         """The catalogue with the rows changed since this one was read.
 
-        A change of metadata alone, such as of stock, is made in place. Any other makes a copy, and requests
-        under way keep the old one. Only a copy brings `content` up to date.
+        A change of metadata that leaves `content` as it is, such as of a number in stock, is made in place.
+        Any other makes a copy, and requests under way keep the old one.
         """
         rows = _rows_since(connection, dataset, self.revision)
-        self._changed.update(row.key for row in rows)
-        if all(map(self._has_all_but_metadata, rows)):
+        if all(map(self._can_change_in_place, rows)):
             for row in rows:
                 self.attributes.put(row.key, row.title, row.tags, row.metadata)
             self.revision = dataset.catalogue_revision
@@ -156,26 +152,27 @@ class Catalogue:
             self.sketches + [NO_SKETCH] * added,
             self.content,
             self._vocabulary,
-            set(self._changed),
         )
         copy._apply(rows)
-        copy.update_content()
+        copy._update_content(sorted(row.key for row in rows))
         return copy
 
-    def update_content(self) -> None:
-        """Find the terms of the items that have changed, and of no others."""
-        if keys := sorted(self._changed):
-            vocabulary, metadata = self._vocabulary, self.attributes.metadata
-            terms = term_rows(vocabulary.terms(self.titles[k], self.tags[k], metadata(k)) for k in keys)
-            sketches = b"".join(self.sketches[key] for key in keys)
-            self.content = self.content.with_items(
-                len(self), np.array(keys, np.int32), terms, vocabulary.kinds(), sketches
-            )
-            self._changed.clear()
+    def _update_content(self, keys: list[int]) -> None:
+        """Find the terms of these items, and of no others."""
+        vocabulary = self._vocabulary
+        metadata = self.attributes.metadata
+        terms = term_rows(vocabulary.terms(self.titles[key], self.tags[key], metadata(key)) for key in keys)
+        sketches = b"".join(self.sketches[key] for key in keys)
+        self.content = self.content.with_items(
+            len(self), np.array(keys, np.int32), terms, vocabulary.kinds(), sketches
+        )
 
-    def _has_all_but_metadata(self, row: _Row) -> bool:
+    def _can_change_in_place(self, row: _Row) -> bool:
+        """Whether a row differs only in metadata that is no part of the item's content."""
         key = row.key
-        return key < len(self) and row[1:-1] == (
+        if key >= len(self):
+            return False
+        same_fields = row[1:-1] == (
             self.names[key],
             self.titles[key],
             self.tags[key],
@@ -183,6 +180,8 @@ class Catalogue:
             self.shown_until[key],
             self.sketches[key],
         )
+        metadata = orjson.loads(row.metadata or "{}")
+        return same_fields and metadata_terms(metadata) == metadata_terms(self.attributes.metadata(key))
 
     def _apply(self, rows: Sequence[_Row]) -> None:
         gained: dict[str, list[int]] = defaultdict(list)

@@ -176,7 +176,6 @@ class Registry:
         with self._database.read() as connection:
             served = self._open(connection, dataset)
         if served:
-            slot.catalogue.update_content()
             model = served.model
             support = (
                 model.lists.support if model.ratings and model.data.interactions.types is not None else None

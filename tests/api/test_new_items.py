@@ -99,7 +99,35 @@ def test_a_token_learns_nothing_of_metadata_or_of_hidden_items(shop):
     assert seen() == before
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"item": "new", "metadata": {"brand": "B"}},
+        {"item": "i0", "metadata": {"brand": None}},
+        {"item": "other", "metadata": {"colour": "red"}},
+        {"item": "newest", "metadata": {"brand": "A"}},
+    ],
+    ids=lambda change: change["item"],
+)
+def test_a_running_and_a_fresh_replica_agree_after_a_change_of_metadata(shop, replica, change):
+    def related(service):
+        return {
+            entry["item"]: entry["score"] for entry in service.get("/items/new/related", limit=99)["items"]
+        }
+
+    described = [{"brand": "AB"[n % 2], "colour": ("red", "blue", "green")[n % 3]} for n in range(60)]
+    shop.post("/items", [{"item": f"i{n}", "metadata": each} for n, each in enumerate(described)])
+    shop.post(
+        "/items", [{"item": "new", "metadata": described[0]}, {"item": "other", "metadata": described[1]}]
+    )
+    before = related(shop)
+    shop.post("/items", change)
+    assert related(shop) == pytest.approx(related(replica), abs=1e-6)
+    assert related(shop) != before
+
+
 def test_only_what_changed_is_worked_out_again(shop, monkeypatch):
+    monkeypatch.setattr("app.models.content.blends.CHEAP_COMPARISONS", 0)
     describe(shop, "title", TITLES.__getitem__)
     shop.post("/items", {"item": "first", "title": TITLES[0], "embedding": embedding(0)})
     shop.recommended("u0")
@@ -111,7 +139,7 @@ def test_only_what_changed_is_worked_out_again(shop, monkeypatch):
     assert (read, placed) == ([], [])
     shop.post("/items", {"item": "second", "title": TITLES[1]})
     shop.recommended("u0")
-    assert (read, placed) == (list(TITLES), [61])
+    assert (read, placed) == ([TITLES[1]], [61])
 
 
 @pytest.mark.parametrize("file_format", ["csv", "jsonl", "parquet"])

@@ -18,6 +18,8 @@ LINKS, MIN_NEIGHBORS, MAX_NEIGHBORS = 2**18, 16, 128
 BACKGROUND, SHRINKAGE = 0.7, 0.02
 # A blend is only a guess, and at full weight it crowds out items that are known to be better.
 TRUST = 0.5
+# A new item shifts the terms' weights a little. Up to this many comparisons, all blends are then made again.
+CHEAP_COMPARISONS = 2**22
 
 
 @dataclass(frozen=True)
@@ -55,25 +57,25 @@ def fit_blends(
     earlier: Blends | None = None,
 ) -> Blends:
     """The blends of the items with the keys `cold`. `fitted` is the key of each of the model's rows, and
-    `support` its number of users, or 0 for a row that may not be used. What is still true of the same model's
-    `earlier` blends is kept."""
+    `support` its number of users, or 0 for a row that may not be used. The same model's `earlier` blends are
+    kept if no content has changed since, or if items were only added and there are many blends."""
     wanted, versions = similarity.described[cold], similarity.versions
     # Budgets are halved in steps, so that one more cold item seldom changes the others' blends.
     halvings = int(np.count_nonzero(wanted)).bit_length()
     examples = _examples(support * similarity.described[fitted], max(COMPARISONS >> halvings, MIN_EXAMPLES))
     count = min(max(LINKS >> halvings, MIN_NEIGHBORS), MAX_NEIGHBORS) if halvings else 0
     rows, weights = np.zeros((len(cold), count), np.int32), np.zeros((len(cold), count), np.float32)
+    is_costly = np.count_nonzero(wanted) * len(examples) > CHEAP_COMPARISONS
     if (
         earlier
         and earlier.rows.shape[1] == count
         and np.array_equal(earlier.examples, examples)
-        and np.array_equal(earlier.versions[fitted[examples]], versions[fitted[examples]])
+        and np.array_equal(earlier.versions, versions[: len(earlier.versions)])
+        and (is_costly or not similarity.described[len(earlier.versions) :].any())
     ):
-        keys, now, then = np.intersect1d(cold, earlier.keys, assume_unique=True, return_indices=True)
-        same = earlier.versions[keys] == versions[keys]
-        if np.array_equal(cold, earlier.keys) and same.all():
+        if np.array_equal(cold, earlier.keys):
             return earlier
-        now, then = now[same], then[same]
+        _, now, then = np.intersect1d(cold, earlier.keys, assume_unique=True, return_indices=True)
         rows[now], weights[now], wanted[now] = earlier.rows[then], earlier.weights[then], False
     if len(examples) and wanted.any():
         found, cosines = similarity.nearest(cold[wanted], fitted[examples], count)

@@ -52,7 +52,7 @@ class Vocabulary:
         for word in _WORD.findall(folded(title[:MAX_TITLE_CHARACTERS])) if title else ():
             found.update(self._of_word.get(word) or self._learn(word))
         if metadata:
-            found.update(self._number(Kind.VALUE, value) for value in islice(_labels(metadata), MAX_VALUES))
+            found.update(self._number(Kind.VALUE, value) for value in metadata_terms(metadata))
         return sorted(found)
 
     def _learn(self, word: str) -> tuple[int, ...]:
@@ -66,6 +66,11 @@ class Vocabulary:
         if number == len(self._kinds):
             self._kinds.append(kind)
         return number
+
+
+def metadata_terms(metadata: Mapping[str, Any]) -> list[str]:
+    """All that counts as content in an item's metadata."""
+    return list(islice(_labels(metadata), MAX_VALUES))
 
 
 def _labels(metadata: Mapping[str, Any]) -> Iterable[str]:
