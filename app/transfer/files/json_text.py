@@ -24,6 +24,8 @@ class _Json(str):
 
 
 _DECODER = json.JSONDecoder(parse_int=_Json, parse_float=_Json, parse_constant=str)
+# Twice as fast, for a flat object whose numbers need not be told from its text.
+_TEXT_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
 
 
 def array_blocks(text: TextIO) -> Iterator[list[str]]:
@@ -57,7 +59,7 @@ def _whole_members(text: str) -> tuple[list[str], str, bool]:
         if text.startswith("]", start):
             return members, text[start + 1 :], True
         try:
-            _, end = _DECODER.raw_decode(text, start)
+            _, end = _TEXT_DECODER.raw_decode(text, start)
         except (ValueError, RecursionError):
             return members, text[start:], False
         mark = _AFTER_MEMBER.match(text, end)
@@ -75,7 +77,7 @@ def find_keys(blocks: Iterator[list[str]]) -> list[str]:
         # Lines that differ only in their values have the same keys, so one of each shape is decoded.
         shapes = text.str.replace_all(_VALUE, ":")
         for line in text.filter(shapes.is_first_distinct()):
-            keys |= dict.fromkeys(_decode(line) or ())
+            keys |= dict.fromkeys(_decode(line, typed=False) or ())
         if len(keys) > _MAX_KEYS:
             raise TooLarge("too_many_keys", f"The objects in the file use over {_MAX_KEYS} different keys.")
     return list(keys)
@@ -85,7 +87,7 @@ def json_blocks(blocks: Iterator[list[str]], names: list[str], *, catalogue: boo
     """Turn blocks of lines into the blocks of a `Table`."""
     first_line = 1
     for lines in blocks:
-        decoded = [_decode(line) for line in lines]
+        decoded = [_decode(line, typed=catalogue) for line in lines]
         records = [record or {} for record in decoded]
         columns = [[cell_of(record.get(name)) for record in records] for name in names or [""]]
         broken = pl.Series([record is None for record in decoded])
@@ -103,10 +105,10 @@ def json_blocks(blocks: Iterator[list[str]], names: list[str], *, catalogue: boo
         first_line += len(lines)
 
 
-def parse_cell(cell: str) -> object:
+def parse_cell(cell: str, decoder: json.JSONDecoder = _DECODER) -> object:
     """The JSON in a cell, or None if it holds none. Numbers come as text."""
     try:
-        value = _DECODER.decode(cell)
+        value = decoder.decode(cell)
         if "\\u" in cell:  # An escape may spell half a character, which no frame can hold.
             json.dumps(value, ensure_ascii=False).encode()
     except (ValueError, RecursionError):
@@ -136,11 +138,12 @@ def _is_typed(value: object) -> bool:
     return isinstance(value, _Json | bool)
 
 
-def _decode(line: str) -> dict[str, object] | None:
-    record = parse_cell(line.strip() or "{}")
+def _decode(line: str, *, typed: bool) -> dict[str, object] | None:
+    flat = "[" not in line and line.count("{") <= 1
+    record = parse_cell(line.strip() or "{}", _TEXT_DECODER if flat and not typed else _DECODER)
     if not isinstance(record, dict):
         return None
-    if "[" not in line and line.count("{") <= 1:
+    if flat:
         return record
     try:
         return {

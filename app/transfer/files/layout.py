@@ -31,7 +31,9 @@ _USUAL_ORDER: tuple[Role, ...] = ("user", "item", "rating")
 _SUMMARIES = {"total", "sum", "average", "avg", "mean"}
 _ROW_NUMBER = "|unnamed0|index|row|x|no"
 # Names of columns that are never given a role for their place alone.
-_OTHER_FACTS = f"(release)?year|age|.*price|genres?|authors?|directors?|.*ur[il]|.*type|{ORDER}"
+_OTHER_FACTS = (
+    f"(release)?year|age|category|position|.*price|genres?|authors?|directors?|.*ur[il]|.*type|{ORDER}"
+)
 _EVENT_TYPES = (
     "(page)?view(ed)?|pv|click(ed)?|(addto|removefrom)?cart|(dis)?liked?|fav|bookmark|purchased?|buy|order"
     "|transaction|play(ed)?|watch(ed)?|read|return|refund|impression|(view|select)item|(product|item)(view(ed)?|click(ed)?|added)|addedtocart"

@@ -10,10 +10,12 @@ from app.transfer.files.columns import suits
 from app.transfer.files.header import Head
 from app.transfer.files.values import GAPS, TimestampReader, mostly
 
+# Few, since a wide table may have thousands of columns.
+_ROWS_JUDGED = 30
 _DAY = 86_400 * SECOND
 # A workbook gives a time with no date on the day before its calendar starts.
 _NO_DATE = r"^1899-12-3[01] "
-_CLOCK = (
+_CLOCK = re.compile(
     rf"(?i)({_NO_DATE})?([01]?\d|2[0-3])(:[0-5]\d(:[0-5]\d([.,]\d+)?)?|(?= ?[ap]m))"
     r" ?([ap]m)? ?([a-z]{1,4})?([-+][\d:]+)?"
 )
@@ -55,15 +57,15 @@ def add_times(micros: pl.Series, cells: pl.Series, lines: pl.Series) -> pl.Serie
 
 
 def _holds_clock(head: Head, at: int) -> bool:
+    cells = [row[at] for row in head.sample[:_ROWS_JUDGED] if at < len(row) and row[at]]
     name = head.names[at]
-    pattern = _CLOCK
-    if suits("(event|order)?hour(ofday)?", name):
-        pattern += f"|{_HOUR}"
-    elif suits(_TIME_NAME, name):
-        pattern += f"|{_COMPACT_CLOCK}"
-    # Twenty cells are enough, and a wide table may have thousands of columns.
-    cells = [cell for cell in head.column(at) if cell][:20]
-    return mostly(lambda cell: bool(re.fullmatch(pattern, cell)), cells) and not suits(_DURATION, name)
+    if mostly(lambda cell: bool(_CLOCK.fullmatch(cell)), cells):
+        return not suits(_DURATION, name)
+    # Bare digits are times only under such a name.
+    if not re.search("(?i)time|hour", name):
+        return False
+    digits = _HOUR if suits("(event|order)?hour(ofday)?", name) else _COMPACT_CLOCK
+    return suits(_TIME_NAME, name) and mostly(lambda cell: bool(re.fullmatch(digits, cell)), cells)
 
 
 def _lacks_time(cell: str) -> bool:

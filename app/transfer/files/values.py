@@ -22,6 +22,8 @@ _EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:[T ]?(\d\d)(\d\d)(\d\d)Z?)?$"
 _COMPACT_MINUTE = r"^((?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d[T ]?[0-2]\d[0-5]\d)Z?$"
 _COMPACT_HOUR = r"^(20\d\d(?:0[1-9]|1[0-2])[0-3]\d[T ]?[0-2]\d)Z?$"
+# Epoch seconds or milliseconds, as a spreadsheet shows a large number.
+_GROUPED_EPOCH = r"^1([\s,.'’]\d{3}){3,4}$"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY_AND_MONTH = r"^(\d\d?)[-/](\d\d?)[-/]\d{2,4}\b"
 _DOTTED_DAY_AND_MONTH = r"^(\d\d?)\. ?(\d\d?)\. ?\d{2,4}\b"
@@ -135,9 +137,12 @@ def _read(text: pl.Series, decimal: str) -> pl.Series:
 
 def looks_dated(cell: str) -> bool:
     """Whether a cell is a date, or an epoch time between 1979 and 2033, in seconds to nanoseconds."""
+    if len(cell) < len("1/2/3"):  # as are most ratings, of which a wide table has very many
+        return False
     return bool(
         re.match(r"(1\d|[3-9])\d{8}(\d{3}){0,3}([.,]\d+)?$|\d{1,4}([-/.]) ?\d\d?\4 ?\d{1,4}(T|\b)", cell)
         or re.match(rf"(?i)(\w{{3,9}},? )?(\d\d?\w*[- ]{_MONTH}|{_MONTH} \d\d?\w*),?[- ]\d{{2,4}}\b", cell)
+        or re.match(_GROUPED_EPOCH, cell)
         or any(re.match(compact, cell) for compact in (_COMPACT, _COMPACT_MINUTE, _COMPACT_HOUR))
     )
 
@@ -165,6 +170,8 @@ class TimestampReader:
         found = _fill(found, text, text.str.contains(r"^\d{4}-"), _ISO)
         if not (found.is_null() & text.is_not_null()).any():
             return found
+        if (grouped := text.str.contains(_GROUPED_EPOCH)).any():
+            found = found.fill_null(self._read_numbers(text.str.replace_all(r"\D", "").set(~grouped, None)))
         dotted, year_first = text.str.contains(r"^\d\d?\."), text.str.contains(r"^\d{4}\D")
         order = self._settle_order(text, lines)
         dotted_order = self._settle_dotted_order(text)

@@ -109,3 +109,14 @@ def test_the_names_and_types_of_web_analytics_are_familiar(read):
     outcome = read("event_date,event_timestamp,event_name,user_pseudo_id,item_id\n" + rows, events=True)
     assert outcome.frame.row(0)[:4] == ("1.2", "x", 1, 38 * HOUR)
     assert {count.role for count in outcome.report.types} == {"view", "cart", "purchase"}
+
+
+@pytest.mark.parametrize("mark", [" ", ".", ",", "\u00a0"])
+def test_an_epoch_time_may_have_its_thousands_marked(read, mark):
+    outcome = read(f"a;x;4;1{mark}700{mark}000{mark}000\nb;x;3;")
+    assert outcome.frame["timestamp"].to_list() == [1_700_000_000 * 10**6, None]
+
+
+def test_a_numbered_category_is_no_weight(read):
+    outcome = read("session_id,item_id,category\n1,5,12", events=True)
+    assert (outcome.ratings, outcome.report.unread) == ([("1", "5", 1)], ["category"])
