@@ -17,6 +17,7 @@ RUN python -c "import app.api.application, app.worker.loop"
 
 ENV RANKWISE_HOST=0.0.0.0
 EXPOSE 8000
+# Unlike urllib, http.client does not send the request to the container's `http_proxy`.
 HEALTHCHECK --interval=10s --start-period=90s \
-    CMD ["python", "-c", "import urllib.request as r, app.settings as s; r.urlopen(f'http://127.0.0.1:{s.Settings().port}/readyz', timeout=5)"]
+    CMD ["python", "-c", "import http.client as h, app.settings as s; c = h.HTTPConnection('127.0.0.1', s.Settings().port, timeout=5); c.request('GET', '/readyz'); raise SystemExit(c.getresponse().status != 200)"]
 CMD ["rankwise", "serve"]

@@ -31,7 +31,7 @@ x-rankwise: &rankwise
 x-dask: &dask
   <<: *rankwise
   profiles: [cluster]
-  network_mode: service:worker
+  network_mode: service:loopback
   healthcheck:
     disable: true
 
@@ -55,8 +55,19 @@ services:
     ports:
       - "${RANKWISE_PORT:-8000}:${RANKWISE_PORT:-8000}"
 
+  # Holds the network that the worker and Dask share. A container that restarts gets a new network, and those
+  # that had joined it are cut off, so the holder is one that does nothing and has no cause to crash.
+  loopback:
+    build: .
+    init: true
+    restart: unless-stopped
+    command: [sleep, infinity]
+    healthcheck:
+      disable: true
+
   worker:
     <<: *rankwise
+    network_mode: service:loopback
     command: [rankwise, worker, --heartbeat, /tmp/heartbeat]
     healthcheck:
       test: [CMD-SHELL, "find /tmp/heartbeat -mmin -1 | grep -q ."]

@@ -20,7 +20,7 @@ from app.linalg.shards import on_one_thread
 from app.worker import memory, tasks
 from app.worker.tasks import Parcel
 
-# How long a fit waits for a scheduler, or for a cluster that has no workers.
+# How long a fit waits for a scheduler, for a cluster that has no workers, or for a worker that has paused.
 PATIENCE_SECONDS, CHECK_SECONDS = 30, 1
 MIN_PAUSE, MAX_PAUSE = 0.0005, 0.02
 # A smaller argument goes with each task, which saves a step.
@@ -41,6 +41,7 @@ class DaskCluster:
 
     def __init__(self, client: Client) -> None:
         self._client = client
+        self._stalled_since: dict[str, float] = {}
         self._threads = self._await_workers()
         self._garbage = 0
 
@@ -93,6 +94,7 @@ class DaskCluster:
             time.sleep(min(MIN_PAUSE + (time.monotonic() - began) / 50, MAX_PAUSE))
             if time.monotonic() > checked + CHECK_SECONDS:
                 self._await_workers()
+                self._check_for_stalls()
                 checked = time.monotonic()
 
     def _make_room(self, size: int) -> None:
@@ -105,15 +107,50 @@ class DaskCluster:
             self._garbage = size
 
     def _await_workers(self) -> list[str]:
-        """A worker's address for each of the cluster's threads."""
+        """A worker's address for each of the cluster's threads, but for those of stalled workers."""
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while not (threads := self._client.nthreads()):
+        while True:
+            workers = self._workers()
+            threads = {
+                address: each["nthreads"] for address, each in workers.items() if not _is_stalled(each)
+            }
+            if threads:
+                turns = range(max(threads.values()))
+                return [address for turn in turns for address in threads if turn < threads[address]]
             if time.monotonic() > deadline:
+                if workers:
+                    raise _out_of_memory("Every Dask worker")
                 raise ClusterLost(f"The Dask cluster has had no workers for {PATIENCE_SECONDS} s.")
             time.sleep(CHECK_SECONDS)
-        return [
-            worker for turn in range(max(threads.values())) for worker in threads if turn < threads[worker]
-        ]
+
+    def _check_for_stalls(self) -> None:
+        """Dask leaves a paused worker the tasks that it has been given, however long the pause lasts."""
+        now = time.monotonic()
+        stalled = [address for address, worker in self._workers().items() if _is_stalled(worker)]
+        given = self._client.processing() if stalled else {}
+        self._stalled_since = {
+            address: self._stalled_since.get(address, now) for address in stalled if given.get(address)
+        }
+        for address, since in self._stalled_since.items():
+            if now - since > PATIENCE_SECONDS:
+                raise _out_of_memory(f"The Dask worker {address}")
+
+    def _workers(self) -> dict[str, Any]:
+        """What the scheduler knows of each worker, by address."""
+        return dict(self._client.scheduler_info(n_workers=-1)["workers"])
+
+
+def _is_stalled(worker: dict[str, Any]) -> bool:
+    """Whether a worker has paused at its memory limit, and runs no task whose end could free memory."""
+    counts = worker["metrics"].get("task_counts", {})
+    return worker["status"] == "paused" and not counts.get("executing")
+
+
+def _out_of_memory(who: str) -> ClusterLost:
+    return ClusterLost(
+        f"{who} has been paused at its memory limit for {PATIENCE_SECONDS} s. "
+        "Raise --memory-limit, or add workers."
+    )
 
 
 @contextmanager

@@ -1,9 +1,10 @@
 """Fits on a real Dask scheduler and workers, some of which die."""
 
+import re
 import threading
 
 import pytest
-from distributed import Client
+from distributed import Client, Event, fire_and_forget
 from pydantic import ValidationError
 
 from app import timestamps
@@ -78,6 +79,49 @@ def test_a_cluster_that_cannot_work_fails_the_fit_and_says_why(service, processe
     worker.kill()
     monkeypatch.setattr(cluster, "PATIENCE_SECONDS", 1)
     assert "no workers" in fit_on(service, policy)["error"]
+
+
+def pause(policy, count):
+    """Lower some workers' memory limits, so that Dask pauses them. Returns once it has."""
+
+    def lower_limit(dask_worker):
+        dask_worker.memory_manager.memory_limit = 1
+
+    def running():
+        workers = client.scheduler_info()["workers"]
+        return [address for address, worker in workers.items() if worker["status"] == "running"]
+
+    with Client(policy.scheduler, set_as_default=False) as client:
+        victims = running()[:count]
+        client.run(lower_limit, workers=victims)
+        eventually(lambda: not set(victims) & set(running()))
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_a_paused_worker_is_passed_over_or_named_as_the_cause(service, processes, monkeypatch):
+    def pause_a_worker_that_has_tasks(self, task, inputs, arguments):
+        """Its first task keeps it busy until it has paused, so that the others wait behind that one."""
+        monkeypatch.setattr(cluster.DaskCluster, "run", run)
+        with Client(policy.scheduler, set_as_default=False) as client:
+            victim = next(iter(client.scheduler_info()["workers"]))
+            gate = Event(client=client)
+            fire_and_forget(client.submit(gate.wait, workers=[victim], priority=100))
+            eventually(lambda: client.call_stack().get(victim))
+            handles = run(self, task, inputs, arguments)
+            eventually(lambda: len(client.processing()[victim]) > 1)
+            pause(policy, 1)
+            gate.set()
+        return handles
+
+    service.rate(*ROWS)
+    policy, *_ = start_cluster(processes, 2, DASK_DISTRIBUTED__WORKER__MEMORY__SPILL="False")
+    run = cluster.DaskCluster.run
+    monkeypatch.setattr(cluster, "PATIENCE_SECONDS", 2)
+    monkeypatch.setattr(cluster.DaskCluster, "run", pause_a_worker_that_has_tasks)
+    assert re.search("worker tcp://.* paused at its memory limit", fit_on(service, policy)["error"])
+    assert fit_on(service, policy)["status"] == "succeeded"
+    pause(policy, 1)
+    assert "Every Dask worker has been paused" in fit_on(service, policy)["error"]
 
 
 def test_beyond_loopback_a_scheduler_needs_tls():
