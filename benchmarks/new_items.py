@@ -121,7 +121,7 @@ def served_ndcg(call: Call, task: Task) -> float:
     """Of the lists that Rankwise serves, with the new items as `candidates`."""
     with call.database.read() as connection:
         dataset_id = datasets.get(connection, NAME).id
-    dataset, loaded = call.runtime.registry.load(dataset_id)
+    dataset, loaded = call.runtime.caches.registry.load(dataset_id)
     context = Context(dataset, loaded, *datasets.find_users(call.database, dataset, task.users))
     context.require_model()
     numbers = {task.catalogue[at]["item"]: n for n, at in enumerate(np.flatnonzero(task.new))}

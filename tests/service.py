@@ -132,7 +132,7 @@ class Service(Client):
 
     def flush(self):
         """Write the lists shown so far to the log."""
-        self.http.portal.call(self.runtime.shown.flush)
+        self.http.portal.call(self.runtime.caches.shown.flush)
 
     def load(self, rows, **settings):
         self.configure(**settings)

@@ -23,6 +23,7 @@ from app.api.dispatch import Dispatcher
 from app.api.routes import ROUTES
 from app.errors import Unavailable
 from app.linalg.shards import single_threaded_blas
+from app.services.list_buffer import flushing
 from app.services.runtime import Runtime
 from app.settings import Settings
 
@@ -76,14 +77,14 @@ def _pages(runtime: Runtime) -> FastAPI:
         while True:
             await asyncio.sleep(TIDY_SECONDS)
             with suppress(Unavailable):
-                await run_in_threadpool(runtime.registry.tidy)
+                await run_in_threadpool(runtime.tidy)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         task = asyncio.create_task(tidy_forever())
         # A request's products are small. Shared among threads, one waits milliseconds for a busy core.
         with single_threaded_blas():
-            async with runtime.shown.flushing():
+            async with flushing(lambda: runtime.caches.shown):
                 yield
         task.cancel()
 

@@ -55,7 +55,7 @@ async def check_alive(call: Call) -> Health:
 
 
 def check_ready(call: Call) -> Health:
-    """The database answers, and is not read-only."""
+    """The database answers, takes writes, and has this release's schema."""
     call.database.check_ready()
     return Health()
 

@@ -93,5 +93,5 @@ def backup(file: Annotated[Path, typer.Argument(help="A new file.")]) -> None:
     """Copy the SQLite database, safely even while it is served."""
     from app.cli.workspace import open_workspace
 
-    with open_workspace() as workspace, workspace.database.read() as connection:
+    with open_workspace(any_schema=True) as workspace, workspace.database.read() as connection:
         workspace.database.dialect.back_up(connection, file)

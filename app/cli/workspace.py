@@ -37,7 +37,7 @@ def read_settings(**options: object) -> Settings:
 
 @contextmanager
 def open_database(settings: Settings) -> Iterator[Database]:
-    """The database, migrated to the current schema."""
+    """A server's database, upgraded to the current schema."""
     with closing(Database.of(settings)) as database:
         migrate(database)
         yield database
@@ -59,16 +59,23 @@ class Workspace:
 
 
 @contextmanager
-def open_workspace(**overrides: object) -> Iterator[Workspace]:
-    """Open the user's database. The log is for servers: a command reports for itself, unless
-    RANKWISE_LOG_LEVEL asks for more."""
+def open_workspace(*, any_schema: bool = False, **overrides: object) -> Iterator[Workspace]:
+    """Open the user's database, and create its tables if it is empty. Another release's is refused, unless
+    the command can work on `any_schema`.
+
+    The log is for servers: a command reports for itself, unless RANKWISE_LOG_LEVEL asks for more.
+    """
     log = logging.getLogger("app")
     level, settings = log.level, read_settings(**overrides)
     if "log_level" not in settings.model_fields_set:
         log.setLevel(logging.CRITICAL)
         logging.getLogger("app.linalg.jit").setLevel(logging.WARNING)  # It says why a first query is slow.
     try:
-        with open_database(settings) as database:
+        with closing(Database.of(settings)) as database:
+            if any_schema:
+                database.prepare()
+            else:
+                migrate(database, upgrade=False)
             yield Workspace(settings, database)
     except (RankwiseError, OSError, MemoryError):
         raise
@@ -85,7 +92,7 @@ def throwaway_workspace(**overrides: object) -> Iterator[Workspace]:
     """Open a new database that is deleted afterwards."""
     with TemporaryDirectory(prefix="rankwise-") as folder:
         url, cache = f"sqlite:///{folder}/rankwise.db", Path(folder) / "cache"
-        with open_workspace(database_url=url, cache_dir=cache, **overrides) as workspace:
+        with open_workspace(any_schema=False, database_url=url, cache_dir=cache, **overrides) as workspace:
             yield workspace
 
 
@@ -103,4 +110,4 @@ def fitted(name: str) -> Iterator["Call"]:
                 steps = f"`rankwise import {shlex.quote(name)} FILE`, then {steps}"
             raise Unavailable("no_model_yet", f"The dataset {name!r} has no model yet. Run {steps}.")
         yield (call := workspace.call())
-        call.runtime.registry.tidy()
+        call.runtime.tidy()

@@ -79,22 +79,38 @@ class Download:
     content: Iterator[bytes]
 
 
+def _download(call: Call, name: str, file_format: Format, content: Iterator[bytes]) -> Download:
+    """A download that breaks off if the database's history changes, since its blocks would not match."""
+    database = call.database.in_this_epoch()
+
+    def checked() -> Iterator[bytes]:
+        for block in content:
+            database.check_current()
+            yield block
+
+    return Download(name, file_format, checked())
+
+
 def export_file(call: Call, dataset: str, query: RatingsExport) -> Download:
     """Every rating, or one user's; in a dataset of events, the events. Importing the file gives back
     exactly what was stored."""
+    call.database.check_current()
     content = exporting.export_interactions(call.database, dataset, query.format, query.user, events=False)
-    return Download("ratings", query.format, content)
+    return _download(call, "ratings", query.format, content)
 
 
 def export_events(call: Call, dataset: str, query: RatingsExport) -> Download:
     """Every event, or one user's. Importing the file gives back exactly what was stored."""
+    call.database.check_current()
     content = exporting.export_interactions(call.database, dataset, query.format, query.user, events=True)
-    return Download("events", query.format, content)
+    return _download(call, "events", query.format, content)
 
 
 def export_items(call: Call, dataset: str, query: Export) -> Download:
     """The catalogue, hidden items too. Importing the file gives back exactly what was stored."""
-    return Download("items", query.format, exporting.export_items(call.database, dataset, query.format))
+    call.database.check_current()
+    content = exporting.export_items(call.database, dataset, query.format)
+    return _download(call, "items", query.format, content)
 
 
 async def export_vectors(call: Call, dataset: str, query: VectorsExport) -> Download:
@@ -110,7 +126,7 @@ async def export_vectors(call: Call, dataset: str, query: VectorsExport) -> Down
     ]
 
     def block(rows: slice) -> Mapping[str, Any]:
-        now, loaded = call.runtime.registry.load(context.dataset.id)
+        now, loaded = call.caches.registry.load(context.dataset.id)
         if axis == "users":
             with call.database.read() as connection:
                 names = users.names_of(connection, now, keys[rows])
@@ -122,7 +138,8 @@ async def export_vectors(call: Call, dataset: str, query: VectorsExport) -> Down
 
     blocks = (block(slice(at, at + VECTORS_PER_BLOCK)) for at in range(0, len(keys), VECTORS_PER_BLOCK))
     columns = {label: str, **dict.fromkeys(dimensions, np.float32), "model_version": int}
-    return Download(f"{axis}-vectors", query.format, exporting.export_table(columns, blocks, query.format))
+    content = exporting.export_table(columns, blocks, query.format)
+    return _download(call, f"{axis}-vectors", query.format, content)
 
 
 async def export_recommendations(call: Call, dataset: str, query: ListsExport) -> Download:
@@ -171,12 +188,13 @@ async def export_recommendations(call: Call, dataset: str, query: ListsExport) -
         max(1, LISTED_PER_BLOCK // max(asked.limit for asked in queries.values())),
     )
     blocks = (block(keys[at : at + step]) for at in range(0, len(keys), step))
-    return Download("recommendations", query.format, exporting.export_table(columns, blocks, query.format))
+    content = exporting.export_table(columns, blocks, query.format)
+    return _download(call, "recommendations", query.format, content)
 
 
 def _context_of(call: Call, dataset_id: int, user_keys: NDArray[np.int32]) -> tuple[list[str], Context]:
     """The names of those of the users who may be shown, and their context as it is now."""
-    dataset, loaded = call.runtime.registry.load(dataset_id)
+    dataset, loaded = call.caches.registry.load(dataset_id)
     with call.database.read() as connection:
         names = [name for name in users.names_of(connection, dataset, user_keys) if name]
         removed = users.removed_since(

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
 from anyio import to_thread
@@ -58,25 +58,6 @@ class ListBuffer:
                 log.warning("The log of lists is behind, so %d lists were left out of it", self._dropped)
                 self._dropped = 0
 
-    @asynccontextmanager
-    async def flushing(self) -> AsyncIterator[None]:
-        """Flush in the background during a block, and once more at its end."""
-        ended = asyncio.Event()
-
-        async def flush_until_ended() -> None:
-            while not ended.is_set():
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(ended.wait(), FLUSH_SECONDS)
-                await self.flush()
-
-        task = asyncio.create_task(flush_until_ended())
-        try:
-            yield
-        finally:
-            ended.set()
-            await task
-            await self.flush()
-
     def _write(self, batch: _ByViewer) -> dict[int, list[LoggedList]]:
         """Returns the lists to try again, by dataset id."""
         left: dict[int, list[LoggedList]] = defaultdict(list)
@@ -91,3 +72,23 @@ class ListBuffer:
                 log.exception("%d lists could not be logged", len(left[dataset_id]))
             del left[dataset_id]
         return left
+
+
+@asynccontextmanager
+async def flushing(current: Callable[[], ListBuffer]) -> AsyncIterator[None]:
+    """Flush the process's `current` buffer in the background during a block, and once more at its end."""
+    ended = asyncio.Event()
+
+    async def flush_until_ended() -> None:
+        while not ended.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(ended.wait(), FLUSH_SECONDS)
+            await current().flush()
+
+    task = asyncio.create_task(flush_until_ended())
+    try:
+        yield
+    finally:
+        ended.set()
+        await task
+        await current().flush()

@@ -46,7 +46,7 @@ class Showing:
         if self.variant.rotate:
             item_keys = rotation.packed(context.items.catalogue.keys(entry["item"] for entry in answer.items))
         shown = LoggedList(list_id, self.viewer, self.variant.name, item_keys, self.dataset.viewer_revision)
-        call.runtime.shown.add(self.dataset.id, shown)
+        call.caches.shown.add(self.dataset.id, shown)
         return ScenarioList(**vars(answer), recommendation_id=str(list_id), variant=shown.variant)
 
 
@@ -72,7 +72,7 @@ async def resolve(call: Call, name: str, options: Options, user: str | None) -> 
     variant, viewer = scenario.variant_for(user), viewer_of(dataset, user)
     sunk: dict[int, float] = {}
     if variant.rotate and user:
-        unwritten = call.runtime.shown.shown_to(dataset.id, viewer)
+        unwritten = call.caches.shown.shown_to(dataset.id, viewer)
         sunk = await call.read(
             lambda connection: rotation.sunk_items(
                 connection, dataset, scenario.id, user, variant.rotate, unwritten
@@ -94,7 +94,7 @@ def with_variety(query: ListQuery, variant: Variant, sunk: dict[int, float]) -> 
 
 async def find_scenario(call: Call, dataset: Dataset, name: str) -> Scenario:
     """A scenario that the caller may use. It is read again only after one of the dataset's has changed."""
-    cached, key = call.runtime.scenarios, (dataset.id, dataset.scenario_revision, name)
+    cached, key = call.caches.scenarios, (dataset.id, dataset.scenario_revision, name)
     if not (scenario := cached.get(key)):
         scenario = await call.read(lambda connection: Scenario(scenarios.get(connection, dataset, name)))
         cached[key] = scenario

@@ -114,7 +114,7 @@ async def request_fit(call: Call, dataset: str, query: FitQuery) -> FitState:
         await asyncio.sleep(POLL_SECONDS)
         state = await call.run(partial(get_fit, call, dataset, fit.id))
     if state.finished_at:
-        await call.run(partial(call.runtime.registry.swap_model, fit.dataset_id))
+        await call.run(partial(call.runtime.caches.registry.swap_model, fit.dataset_id))
     return state
 
 

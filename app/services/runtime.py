@@ -1,6 +1,7 @@
 """What services run on: a process's shared resources, and one caller's use of them."""
 
 import asyncio
+import threading
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -22,6 +23,7 @@ from app.store import datasets, interactions, users, writes
 from app.store.api_keys import ApiKey
 from app.store.database import Connection, Database
 from app.store.datasets import Dataset, RequestState
+from app.store.history import history_changed
 from app.store.interactions import Entries
 
 Queue = TypeVar("Queue", bound=Hashable)
@@ -92,27 +94,53 @@ class Batcher(Generic[Queue, Ask, Result]):
             return [error] * len(asks)
 
 
+class Caches:
+    """All that a process keeps between requests about what is in the database.
+
+    It is replaced whole when the database's history changes, so a new cache needs only to be an attribute
+    here. `database` is bound to one epoch, so nothing kept here can be written into another.
+    """
+
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self.epoch = database.epoch
+        self.registry = Registry(database, settings.cache_dir, int(settings.model_memory_mb * 2**20))
+        self.scenarios: dict[tuple[int, int, str], Scenario] = {}
+        """By dataset id, scenario revision and name."""
+        self.shown = ListBuffer(database)
+
+
 class Runtime:
-    """The resources of one process: the database, the loaded models, and the queues in front of them."""
+    """The resources of one process: the database, the caches, and the queues in front of them."""
 
     def __init__(self, settings: Settings, database: Database) -> None:
         self.database = database
-        self.registry = Registry(database, settings.cache_dir, int(settings.model_memory_mb * 2**20))
+        self._settings = settings
+        self._caches = Caches(settings, database.in_this_epoch())
+        self._replacing_caches = threading.Lock()
         self.states = Batcher(partial(datasets.read_states, database))
         self.histories = Batcher(self._read_histories, QUICK_USERS)
         """By dataset id, for its row and a user's key: their interactions, or None to use a thread."""
         self._spare_on_loop = asyncio.Semaphore(database.dialect.spare_on_loop)
         # Waiting here takes no thread, so one tenant's slow model cannot use up the pool.
-        self.loads: Batcher[int, None, tuple[Dataset, Loaded]] = Batcher(
-            lambda dataset_id, asks: to_thread.run_sync(lambda: [self.registry.load(dataset_id)] * len(asks))
-        )
+        self.loads = Batcher(_load)
         self._writes: Batcher[tuple[str, type, int], writes.WriteBatch, writes.Written] = Batcher(
             lambda queue, batches: to_thread.run_sync(writes.group_commit, database, queue[0], batches)
         )
         self.shares: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
-        self.scenarios: dict[tuple[int, int, str], Scenario] = {}
-        """By dataset id, scenario revision and name."""
-        self.shown = ListBuffer(database)
+
+    @property
+    def caches(self) -> Caches:
+        """Those of the current epoch. A request reaches them through `Call.caches`."""
+        if self._caches.epoch != self.database.history.epoch:
+            with self._replacing_caches:
+                if self._caches.epoch != self.database.history.epoch:
+                    self._caches = Caches(self._settings, self.database.in_this_epoch())
+        return self._caches
+
+    def tidy(self) -> None:
+        """Notice a changed database even while no request comes, and let go of what is no longer served."""
+        self.database.check_current()
+        self.caches.registry.tidy()
 
     def write(self, dataset: str, batch: writes.WriteBatch) -> asyncio.Future[writes.Written]:
         """Store a request's ratings or events, in one commit with any others that are waiting."""
@@ -125,6 +153,12 @@ class Runtime:
         newest = max((dataset for dataset, _ in asks), key=attrgetter("revision"))
         async with self._spare_on_loop:
             return await interactions.read_each(self.database, newest, [key for _, key in asks], QUICK_ROWS)
+
+
+async def _load(queue: tuple[Registry, int], asks: list[None]) -> list[tuple[Dataset, Loaded]]:
+    """Bring one dataset of a registry up to date, for all the requests that wait for it."""
+    registry, dataset_id = queue
+    return [await to_thread.run_sync(registry.load, dataset_id)] * len(asks)
 
 
 @dataclass(frozen=True)
@@ -158,11 +192,23 @@ class Call:
     """Calls with the same share take turns at a few threads, so that none can take them all."""
     checks_only: bool = False
     """Whether the caller asks only if the request would be taken. A service may then raise `Checked`."""
+    _epoch: int | None = None
 
     @property
     def database(self) -> Database:
         """The process's database."""
         return self.runtime.database
+
+    @property
+    def caches(self) -> Caches:
+        """The process's caches. Ask only once the dataset's row has been read, which shows if they are
+        stale. Raises Unavailable if the history has changed since the first time, or since `state`."""
+        caches = self.runtime.caches
+        if self._epoch is None:
+            self._epoch = self.state.epoch if self.state else caches.epoch
+        if self._epoch != caches.epoch:
+            raise history_changed()
+        return caches
 
     async def run(self, work: Callable[[], Result], *, quick: bool = False) -> Result:
         """Do blocking work in a thread, or `quick` work here, for less than a thread takes to wake."""
@@ -201,8 +247,9 @@ class Call:
         runtime, only = self.runtime, names[0] if len(names) == 1 else None
         state = self.state or await runtime.states.submit((None, name), only)
         dataset = state.dataset or datasets.refuse_unknown(name)
-        if not (loaded := runtime.registry.ready(dataset)):
-            dataset, loaded = await runtime.loads.submit(dataset.id, None)
+        registry = self.caches.registry
+        if not (loaded := registry.ready(dataset)):
+            dataset, loaded = await runtime.loads.submit((registry, dataset.id), None)
         if self.visitor and not loaded.items.has_public:
             await self.run(lambda: loaded.items.public)
 

@@ -3,9 +3,12 @@
 SQL that differs by database is in sqlite.py and postgresql.py, whose classes have the same members.
 """
 
+import copy
+import logging
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any, Self, cast
 
 from numpy.typing import NDArray
@@ -14,11 +17,14 @@ from sqlalchemy import Executable, Table, exc, make_url, select
 
 from app.errors import Conflict, Invalid, Unavailable
 from app.settings import DEFAULT_POOL_SIZE, Settings
-from app.store import schema
-from app.store.outages import all_busy, failed
+from app.store import schema, schema_version
+from app.store.history import History, history_changed
+from app.store.outages import all_busy, failed, lacks_schema
 from app.store.postgresql import Postgresql
 from app.store.reads import Read, Result
 from app.store.sqlite import Sqlite
+
+log = logging.getLogger(__name__)
 
 Dialect = Sqlite | Postgresql
 Values = NDArray[Any] | Sequence[Any]
@@ -54,6 +60,10 @@ class Database:
         """Whether a short read() needs no network, and so takes less time than waking a thread."""
         self.dialect.engine.update_execution_options(rankwise_dialect=self.dialect)
         self._readers = threading.Semaphore(self.dialect.readers)
+        self.history = History(self.dialect.reconnect)
+        self.epoch: int | None = None
+        """The only epoch of the history in which it writes, if it came from `in_this_epoch`."""
+        self._check_sql = f"SELECT version_num, {self.dialect.history_sql} FROM alembic_version"
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
@@ -71,8 +81,30 @@ class Database:
             detail = f"The database's encoding is {encoding}. Create one with the encoding UTF8."
             raise Conflict("unsupported_database", detail)
 
+    def in_this_epoch(self) -> Self:
+        """This database, for work that keeps ids or keys between transactions. Once the history has changed,
+        its writes and `check_current` raise Unavailable."""
+        bound = copy.copy(self)
+        bound.epoch = self.history.epoch
+        return bound
+
+    def observe_history(self, mark: object) -> None:
+        """Take note of what a query found for the dialect's `history_sql`."""
+        self.history.observe(self.dialect.history_mark(mark))
+
+    def check_epoch(self) -> None:
+        """Raise Unavailable if this came from `in_this_epoch`, and that epoch is known to be over."""
+        if self.epoch not in (None, self.history.epoch):
+            raise history_changed()
+
+    def check_current(self) -> None:
+        """Look for a change of history. Raises Unavailable unless the schema is this release's."""
+        self.dialect.follow_replacement()
+        self._check(self.dialect.point_read(self._check_sql, ()))
+
     def check_ready(self) -> None:
-        """Raise Unavailable unless the database answers and takes writes."""
+        """Raise Unavailable unless the database answers, has this release's schema, and takes writes."""
+        self.check_current()
         with self._connect() as connection:
             # A read-only PostgreSQL refuses FOR UPDATE, even of no rows.
             connection.execute(select(schema.datasets.c.id).limit(0).with_for_update()).all()
@@ -111,9 +143,18 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        """A transaction, durable once the block ends."""
+        """A transaction, durable once the block ends. Raises Unavailable on another release's schema."""
+        self.dialect.follow_replacement()
         with self.dialect.sole_writer(), self._connect() as connection:
-            connection.exec_driver_sql(self.dialect.begin_sql)
+            self._check(self.dialect.begin(connection, self._check_sql))
+            yield connection
+            connection.commit()
+
+    @contextmanager
+    def write_any_schema(self) -> Iterator[Connection]:
+        """A transaction for making or changing the tables."""
+        with self.dialect.sole_writer(), self._connect() as connection:
+            self.dialect.begin(connection, "SELECT 1")
             yield connection
             connection.commit()
 
@@ -128,15 +169,28 @@ class Database:
         """Close every connection."""
         self.dialect.close()
 
+    def _check(self, rows: Sequence[Any]) -> None:
+        version, mark = rows[0] if rows else (None, None)  # A restore fills the table late.
+        self.observe_history(mark)
+        if version != schema_version.current():
+            detail = f"This process has stopped writing. {schema_version.mismatch(version)}"
+            _log_once(detail)
+            raise Unavailable("schema_mismatch", detail)
+        self.check_epoch()
+
     @contextmanager
     def _connect(self) -> Iterator[Connection]:
         try:
-            with self.dialect.engine.connect() as connection:
+            with self.dialect.connect() as connection:
                 yield connection
         except exc.TimeoutError as error:
             raise all_busy() from error
         except exc.DBAPIError as error:
-            if not isinstance(error, exc.OperationalError) and not error.connection_invalidated:
+            if not (
+                isinstance(error, exc.OperationalError)
+                or error.connection_invalidated
+                or lacks_schema(error.orig)
+            ):
                 raise
             raise failed(error.orig) from error
 
@@ -197,6 +251,11 @@ def tuples_of(connection: Connection, query: Executable) -> list[Any]:
 def cause_of(error: exc.DBAPIError) -> str:
     """The driver's reason for an error, on one line and without the statement."""
     return str(error.orig).partition("\n")[0]
+
+
+@lru_cache(maxsize=1)
+def _log_once(message: str) -> None:
+    log.error(message)
 
 
 def _bad_url() -> Invalid:

@@ -86,6 +86,8 @@ class RequestState:
     key: ApiKey | None
     dataset: Dataset | None
     user: str | None
+    epoch: int
+    """That of the database's history, when this was read."""
     user_key: int = -1
     user_revision: int = 0
 
@@ -109,20 +111,25 @@ def refuse_unknown(name: str) -> NoReturn:
 async def read_states(
     database: Database, secret_and_name: tuple[str | None, str | None], users: Sequence[str | None]
 ) -> list[RequestState]:
-    """In one query: an API key, a dataset's row, and the key and revision of each of some of its users."""
+    """In one query: an API key, a dataset's row, and the key and revision of each of some of its users.
+
+    The same query shows whether the database's history has changed, before any cache is consulted.
+    """
     (secret, name), sql = secret_and_name, database.dialect
     statement = (
-        f"SELECT ({sql.find_users_sql}), {_STATE_COLUMNS} FROM (SELECT 1) AS one"
+        f"SELECT {sql.history_sql}, ({sql.find_users_sql}), {_STATE_COLUMNS} FROM (SELECT 1) AS one"
         f" LEFT JOIN api_keys AS k ON k.digest = {sql.placeholder} LEFT JOIN datasets AS d ON"
         f" d.name = {sql.placeholder}"
     )
-    ((found, *row),) = await sql.point_read_on_loop(
+    ((mark, found, *row),) = await sql.point_read_on_loop(
         statement, (orjson.dumps(users).decode(), secret and digest(secret), name)
     )
+    database.observe_history(mark)
+    epoch = database.history.epoch
     key_row, dataset_row = row[: len(_KEY_COLUMNS)], row[len(_KEY_COLUMNS) :]
     key = None if key_row[0] is None else ApiKey(*key_row)
     dataset = None if dataset_row[0] is None else from_row(dataset_row)
-    states = [RequestState(key, dataset, user) for user in users]
+    states = [RequestState(key, dataset, user, epoch) for user in users]
     numbers = map(int, found.split(",") if found else ())
     for position, user_key, revision in zip(numbers, numbers, numbers, strict=True):
         states[position].user_key, states[position].user_revision = user_key, revision

@@ -1,53 +1,52 @@
-"""Brings a database up to the current schema."""
-
-from pathlib import Path
+"""Creates the tables of an empty database, and upgrades those of an earlier release."""
 
 from sqlalchemy import exc, inspect
 
 from app.errors import Conflict
+from app.store import schema_version
 from app.store.database import Connection, Database, cause_of
 
 
-def migrate(database: Database) -> None:
+def migrate(database: Database, *, upgrade: bool = True) -> None:
     """Bring the database up to the current schema. If several processes call at once, the first migrates
-    and the others wait."""
+    and the others wait.
+
+    Without `upgrade`, an earlier release's database is refused, since that release may still be serving it.
+    """
     database.prepare()
-    with database.write() as connection:
+    with database.write_any_schema() as connection:
         database.dialect.lock_schema(connection)
-        if not _is_current(connection):
-            _upgrade(connection)
+        found = _version_of(connection)
+        if found is None:
+            _run_migrations(connection)
+        elif found not in schema_version.known():
+            raise Conflict("unknown_schema", schema_version.mismatch(found))
+        elif found != schema_version.current():
+            if not upgrade:
+                raise Conflict("upgrade_needed", schema_version.mismatch(found))
+            database.dialect.hold_off_writers(connection)
+            _run_migrations(connection)
+    database.check_current()
 
 
-def _is_current(connection: Connection) -> bool:
-    """Whether the database has had the last migration. Each script's name starts with its revision."""
+def _version_of(connection: Connection) -> str | None:
     if not inspect(connection).has_table("alembic_version"):
-        return False
-    last = max(_scripts().glob("versions/[0-9]*.py")).name.partition("_")[0]
-    return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalars().all() == [last]
+        return None
+    return connection.exec_driver_sql(schema_version.SQL).scalar()
 
 
-def _upgrade(connection: Connection) -> None:
+def _run_migrations(connection: Connection) -> None:
     # Alembic is slow to import, and most starts have nothing to migrate.
     from alembic import command
     from alembic.config import Config
-    from alembic.util import CommandError
 
     config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(_scripts()).replace("%", "%%"))
+    config.set_main_option("script_location", str(schema_version.scripts()).replace("%", "%%"))
     try:
         command.upgrade(config, "head")
-    except CommandError as error:
-        detail = f"This database was made by a newer Rankwise or by another program: {error}"
-        raise Conflict("unknown_schema", detail) from error
     except exc.DBAPIError as error:
         detail = (
             f"Rankwise could not set up its tables: {cause_of(error)}. "
             "It needs a database of its own, in which it may create them."
         )
         raise Conflict("migration_failed", detail) from error
-
-
-def _scripts() -> Path:
-    """A wheel carries the migrations beside this file; a checkout has them at its top."""
-    packaged = Path(__file__).with_name("migrations")
-    return packaged if packaged.is_dir() else Path(__file__).parents[2] / "migrations"

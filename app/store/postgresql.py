@@ -2,20 +2,23 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
-from sqlalchemy import URL, Connection, Table, create_engine, event, func, select, types
+from sqlalchemy import URL, Connection, Table, create_engine, event, exc, func, select, types
 from sqlalchemy.dialects import postgresql
 from sqlalchemy.engine import ExceptionContext
 
 from app.errors import Conflict
+from app.store import deadlines
 from app.store.async_pool import AsyncPool
-from app.store.outages import all_busy, failed
+from app.store.deadlines import Deadline
+from app.store.outages import all_busy, failed, lacks_schema
+from app.store.pools import Generations
 from app.store.reads import Read
 
 if TYPE_CHECKING:
@@ -26,6 +29,7 @@ _DEFAULTS = {"connect_timeout": "5", "keepalives_idle": "10", "tcp_user_timeout"
 _ENCODING = {"client_encoding": "utf8"}
 _SERVING = "SELECT pg_backend_pid()"
 _READ_ONLY_SQLSTATE = "25006"
+_IDLE = 0  # libpq's status of a connection that is in no transaction
 _SCHEMA_LOCK = int.from_bytes(b"rankwise")
 # For each type of column: the function that gives its bytes, and how numpy reads them.
 _BINARY: dict[type, tuple[str, str]] = {
@@ -37,14 +41,47 @@ _BINARY: dict[type, tuple[str, str]] = {
 # A subquery hides the id. For a dataset newer than its statistics, the planner would expect no rows, and
 # scan the whole dataset for each entry by any index that starts with `dataset_id`.
 _OF_DATASET = "dataset_id = (SELECT %s)"
+# Writers queue on a dataset's row and must then see each other's commits, whatever the server's default
+# isolation. The timeout is so that a frozen process cannot keep that row locked.
+_BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '15s'"
+
+
+class _RetryingConnection(Connection):
+    """A connection that is replaced if it is lost or silent outside a transaction, where the statement can
+    safely be sent once more. Such statements are reads, or the BEGIN of a write."""
+
+    def execute(self, *arguments: Any, **options: Any) -> Any:
+        return self._send(partial(super().execute, *arguments, **options))
+
+    def scalar(self, *arguments: Any, **options: Any) -> Any:
+        return self.execute(*arguments, **options).scalar()
+
+    def exec_driver_sql(self, *arguments: Any, **options: Any) -> Any:
+        return self._send(partial(super().exec_driver_sql, *arguments, **options))
+
+    def _send(self, statement: Callable[[], Any]) -> Any:
+        driver: Any = self.connection.driver_connection
+        if driver.pgconn.transaction_status != _IDLE:
+            return statement()
+        try:
+            with Deadline(driver, deadlines.READ_SECONDS):
+                return statement()
+        except exc.DBAPIError as error:
+            if not error.connection_invalidated:
+                raise
+        self.rollback()  # lets SQLAlchemy reconnect
+        with Deadline(self.connection.driver_connection, deadlines.SLOW_READ_SECONDS):
+            return statement()
 
 
 class Postgresql:
     """How Rankwise speaks to PostgreSQL. Each member does the job of its namesake in `Sqlite`."""
 
-    # Writers queue on a dataset's row and must then see each other's commits, whatever the server's default
-    # isolation. The timeout is so that a frozen process cannot keep that row locked.
-    begin_sql = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '15s'"
+    # A standby, or a server restored from its files, started at another time. A dump is restored into new
+    # files, and gets its indexes last, so until its rows are all there this is null.
+    history_sql = (
+        "date_part('epoch', pg_postmaster_start_time()) || pg_relation_filepath(to_regclass('pk_datasets'))"
+    )
     clock_sql = "SELECT (extract(epoch FROM clock_timestamp()) * 1e6)::bigint"
     find_users_sql = (
         "SELECT string_agg(concat_ws(',', asked.n - 1, u.key, u.revision), ',')"
@@ -62,6 +99,7 @@ class Postgresql:
         on_loop = max(1, options["pool_size"] // 4)
         in_threads = options["pool_size"] - on_loop
         self.engine = create_engine(url, max_overflow=0, **{**options, "pool_size": in_threads})
+        self._generations = Generations(self.engine)
         self.insert: Any = postgresql.insert
         # With part of the pool kept from long reads, they can neither starve writes and point reads nor
         # deadlock.
@@ -73,7 +111,24 @@ class Postgresql:
         event.listen(self.engine, "connect", lambda *_: self._on_loop.close())
         event.listen(self.engine, "connect", _prepare_only_if_direct, insert=True)
         event.listen(self.engine, "handle_error", self._reconnect_after_failover)
-        event.listen(self.engine, "do_execute", _ask_for_binary)
+        event.listen(self.engine, "do_execute", _execute_as_asked)
+
+    def connect(self) -> Connection:
+        """A connection from the pool."""
+        return _RetryingConnection(self.engine)
+
+    def begin(self, connection: Connection, query: str) -> Sequence[Any]:
+        """Begin a write, and in the same round trip fetch the rows of a `query` made inside it."""
+        options = {"rankwise_last_result": True}
+        with connection.exec_driver_sql(f"{_BEGIN}; {query}", execution_options=options) as result:
+            return list(result.cursor.fetchall())
+
+    def history_mark(self, found: object) -> object:
+        """The value of `history_sql` says it all."""
+        return found
+
+    def follow_replacement(self) -> None:
+        """Nothing, since a server that is replaced ends its connections."""
 
     def point_read(self, statement: str, parameters: Sequence[object]) -> list[Any]:
         """One read that does not queue behind long ones."""
@@ -86,8 +141,10 @@ class Postgresql:
             return await self._on_loop.read(statement, parameters)
         except TimeoutError as error:
             raise all_busy() from error
-        except self.engine.dialect.loaded_dbapi.OperationalError as error:
-            raise failed(error) from error
+        except self.engine.dialect.loaded_dbapi.Error as error:
+            if isinstance(error, self.engine.dialect.loaded_dbapi.OperationalError) or lacks_schema(error):
+                raise failed(error) from error
+            raise
 
     def upsert(
         self,
@@ -169,9 +226,18 @@ class Postgresql:
         """Keep other processes from migrating, by a transaction's lock, which a pooler keeps too."""
         connection.execute(select(func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
 
+    def hold_off_writers(self, connection: Connection) -> None:
+        """Wait for the writes under way, and make later ones wait. Each begins by reading this table."""
+        connection.exec_driver_sql("LOCK TABLE alembic_version")
+
     def back_up(self, connection: Connection, path: Path) -> None:
         """Refuse, since PostgreSQL has tools of its own."""
         raise Conflict("not_sqlite", "Back PostgreSQL up with its own tools: pg_dump --format=custom.")
+
+    def reconnect(self) -> None:
+        """Use none of the connections that are open now again."""
+        self._on_loop.close()
+        self._generations.retire_all()
 
     def close(self) -> None:
         """Close every connection."""
@@ -206,9 +272,17 @@ def _allow_preparing(connection: Any, serving: object) -> None:
         connection.prepare_threshold = None
 
 
-def _ask_for_binary(cursor: Any, _statement: str, _parameters: object, context: Any) -> None:
-    if context and context.execution_options.get("rankwise_binary"):
+def _execute_as_asked(cursor: Any, statement: str, _parameters: object, context: Any) -> bool:
+    """Apply Rankwise's own execution options. Returns whether the statement has been executed."""
+    options = context.execution_options if context else {}
+    if options.get("rankwise_binary"):
         cursor.format = type(cursor.format).BINARY
+    if not options.get("rankwise_last_result"):
+        return False
+    cursor.execute(statement)
+    while cursor.nextset():
+        pass
+    return True
 
 
 def _fetch(connection: Connection, statement: str, parameters: Sequence[object]) -> list[Any]:

@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import cache, partial
 from io import FileIO
 from pathlib import Path
@@ -16,11 +16,12 @@ from typing import Any
 import numpy as np
 import orjson
 from numpy.typing import NDArray
-from sqlalchemy import URL, Connection, Double, Integer, Table, create_engine, event
+from sqlalchemy import URL, Connection, Double, Integer, Table, create_engine, event, exc
 from sqlalchemy.dialects import sqlite
 
 from app.errors import Conflict, Unavailable
 from app.store.outages import failed
+from app.store.pools import Generations
 from app.store.reads import Read
 
 OLDEST_VERSION = (3, 35)  # the first with RETURNING
@@ -42,7 +43,8 @@ class Sqlite:
     readers = sys.maxsize  # There is no server to protect, so every thread may have a connection.
     # How many reads on the event loop may be slow ones, and still leave room to admit requests.
     spare_on_loop = 1
-    begin_sql = "BEGIN IMMEDIATE"
+    # Restoring into the open file raises this counter.
+    history_sql = "(SELECT schema_version FROM pragma_schema_version)"
     clock_sql = "SELECT CAST((julianday('now') - 2440587.5) * 86400e6 AS INTEGER)"
     # From a JSON list of names to "position,key,revision,…" of those in the dataset `d`.
     find_users_sql = (
@@ -57,24 +59,58 @@ class Sqlite:
         # Every process must derive the same lock file, by whatever link it reached the database.
         self._file = str(Path(str(url.database)).resolve())
         self.engine = create_engine(url.set(database=self._file), max_overflow=-1, **options)
+        self._generations = Generations(self.engine)
         self.insert: Any = sqlite.insert
         event.listen(self.engine, "connect", _configure)
         self._threads, self._lock_file = threading.Lock(), Path(f"{self._file}-lock")
         self._last_touched = 0
         self._idle: list[sqlite3.Connection] = []
+        self._inode: int | None = None
+
+    def connect(self) -> Connection:
+        """A connection from the pool."""
+        return self.engine.connect()
+
+    def begin(self, connection: Connection, query: str) -> Sequence[Any]:
+        """Begin a write, and return the rows of a `query` made inside it."""
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+        driver: Any = connection.connection.driver_connection  # SQLAlchemy would cost more than the query.
+        try:
+            return list(driver.execute(query))
+        except sqlite3.OperationalError as error:
+            raise failed(error) from error
+
+    def history_mark(self, found: object) -> object:
+        """What stays the same until the database's history changes, given the value of `history_sql`."""
+        if self._inode is None:
+            self.follow_replacement()
+        return self._inode, found
+
+    def follow_replacement(self) -> None:
+        """Reopen the file if another has taken its name. Open connections would go on writing to the deleted
+        one."""
+        try:
+            inode = Path(self._file).stat().st_ino
+            if self._inode not in (None, inode):
+                self.reconnect()
+                self.prepare()
+        except (OSError, exc.DBAPIError) as error:
+            raise failed(error) from error
+        self._inode = inode
 
     def point_read(self, statement: str, parameters: Sequence[object]) -> list[Any]:
         """The rows of one read in the driver's own SQL. It skips SQLAlchemy's pool, which costs more than
         the read."""
+        idle = self._idle
         try:
             try:
-                connection = self._idle.pop()
+                connection = idle.pop()
             except IndexError:
                 _configure(connection := sqlite3.connect(self._file, check_same_thread=False), None)
             try:
                 return connection.execute(statement, parameters).fetchall()
             finally:
-                self._idle.append(connection)
+                idle.append(connection)
         except sqlite3.OperationalError as error:
             raise failed(error) from error
 
@@ -201,6 +237,9 @@ class Sqlite:
     def lock_schema(self, connection: Connection) -> None:
         """Keep other processes from migrating, as every write does already."""
 
+    def hold_off_writers(self, connection: Connection) -> None:
+        """Keep other processes from writing until this transaction ends, as every write does already."""
+
     def back_up(self, connection: Connection, path: Path) -> None:
         """Write a consistent copy, which takes its name only once it is whole and on disk."""
         if path.exists():
@@ -216,10 +255,18 @@ class Sqlite:
         finally:
             draft.unlink(missing_ok=True)
 
+    def reconnect(self) -> None:
+        """Use none of the connections that are open now again."""
+        self._generations.retire_all()
+        idle = self._idle
+        self._idle = []  # A read under way returns its connection to the old list, which is let go.
+        with suppress(IndexError):  # Such a read may also take the last one.
+            while idle:
+                idle.pop().close()
+
     def close(self) -> None:
         """Close every connection."""
-        while self._idle:
-            self._idle.pop().close()
+        self.reconnect()
         self.engine.dispose()
 
 

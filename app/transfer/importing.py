@@ -72,10 +72,11 @@ def import_file(
         job = imports.create(
             connection, name, _kind(options), overwrite=rules.overwrite, undated=rules.undated
         )
+    same_history = database.in_this_epoch()  # A standby may lack chunks that were staged already.
     try:
         with _checked(database, name, source, options, rules, progress) as checked:
-            _stage(database, job, checked.prepared, progress)
-        job = _begin_merge(database, job, checked)
+            _stage(same_history, job, checked.prepared, progress)
+        job = _begin_merge(same_history, job, checked)
     except BaseException as error:
         give_up(
             database, job, error.detail if isinstance(error, RankwiseError) else "The import was cut short."
@@ -198,6 +199,7 @@ def merge_staged(
 ) -> Import:
     """Merge an import's remaining chunks, and return its record as it ends."""
     assert job.dataset_id is not None
+    database = database.in_this_epoch()  # The merger remembers the keys of items.
     dataset_id, merge_ratings = job.dataset_id, rating_chunks.ChunkMerger(overwrite=job.overwrite)
     while job.status == "merging":
         with database.write_step() as connection:

@@ -56,6 +56,7 @@ class Progress:
         """Start the next stage. Raises LeaseLost, to end work that could not be published anyway."""
         if self._lost:
             raise LeaseLost
+        self._database.check_epoch()
         now = time.perf_counter()
         if self._stage:
             self.seconds[self._stage] = round(self.seconds.get(self._stage, 0) + now - self._began, 4)
@@ -75,9 +76,10 @@ def run_fit(
 ) -> None:
     """Run a leased fit. If this process is stopped, the fit is handed back."""
     name = lease.dataset.name
+    same_history = database.in_this_epoch()  # A model must not hold rows that a failover has lost.
     try:
-        with Progress(database, lease, lease_seconds) as progress:
-            _fit_or_fail(database, lease, progress, policy)
+        with Progress(same_history, lease, lease_seconds) as progress:
+            _fit_or_fail(same_history, lease, progress, policy)
     except (LeaseLost, NotFound):
         log.info("Gave up the fit of %r: it was taken over, or the dataset was deleted", name)
     except BaseException:

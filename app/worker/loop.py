@@ -11,7 +11,7 @@ from typing import NoReturn
 from app.errors import NotFound, Unavailable
 from app.settings import ClusterPolicy
 from app.store import fits
-from app.store.database import Database, database_time
+from app.store.database import Database
 from app.store.sweep import sweep
 from app.transfer.importing import resume_abandoned
 from app.worker import memory
@@ -31,6 +31,7 @@ def work_forever(database: Database, lease_seconds: float, policy: ClusterPolicy
     while True:
         if time.monotonic() >= tidy_at:
             with _surviving():
+                database.check_current()
                 resume_abandoned(database, lease_seconds)
             with _surviving():
                 sweep(database)
@@ -69,12 +70,12 @@ def fit_next(database: Database, lease_seconds: float, policy: ClusterPolicy | N
 
 
 def start_heartbeat(database: Database, path: Path) -> None:
-    """Touch `path` for as long as this process runs and the database answers."""
+    """Touch `path` for as long as this process runs and the database is ready for it."""
 
     def beat() -> None:
         while True:
-            with suppress(Unavailable), database.read() as connection:
-                database_time(connection)
+            with suppress(Unavailable):
+                database.check_ready()
                 path.touch()
             time.sleep(BEAT_SECONDS)
 

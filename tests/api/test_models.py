@@ -85,7 +85,7 @@ def test_a_model_is_served_even_if_it_cannot_be_cached(database, tmp_path):
 
 def test_loaded_models_keep_to_the_memory_budget(database, tmp_path):
     with running_service(database, tmp_path, model_memory_mb=0.001) as service:
-        registry, sizes = service.runtime.registry, set()
+        registry, sizes = service.runtime.caches.registry, set()
         tenants = [service.other(name) for name in "abc"]
         for tenant in tenants:
             tenant.load(LUNCH)
@@ -106,7 +106,7 @@ def test_a_large_model_serves_until_its_successor_is_loaded(database, tmp_path, 
         service.fit()
         assert (version(service), service.recommended("E")) == (1, ["Hamburger"])
         assert "B" not in [found["id"] for found in service.get("/users/A/neighbors")["neighbors"]]
-        service.runtime.registry.tidy()
+        service.runtime.caches.registry.tidy()
         assert version(service) == 2
         service.fit()
         service.call("PUT", "/models/pin", json={"version": 3})

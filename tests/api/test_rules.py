@@ -124,7 +124,7 @@ def test_a_filter_beside_an_item_reads_that_item(shop):
 
 def test_a_change_of_stock_applies_at_once_and_copies_no_catalogue(shop, replica):
     def catalogue():
-        return replica.runtime.registry.load(1)[1].items
+        return replica.runtime.caches.registry.load(1)[1].items
 
     shop.post("/items", {"item": "i1", "metadata": {"stock": 1}})
     assert listed(replica.get("/popular", filter="stock > 0")) == ["i1"]

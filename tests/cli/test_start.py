@@ -30,7 +30,7 @@ finally:
 
 
 def test_another_programs_table_is_named_in_one_line(rankwise, database_url):
-    with closing(Database(database_url)) as database, database.write() as connection:
+    with closing(Database(database_url)) as database, database.write_any_schema() as connection:
         connection.exec_driver_sql("CREATE TABLE users (email TEXT)")
     line = rankwise.refusal("fit", "shop")
     assert "users" in line

@@ -13,15 +13,19 @@ from tests.processes import Processes, free_port
 class Cluster:
     """A PostgreSQL server of the test's own, which it may stop or starve of disk."""
 
-    def __init__(self, folder):
-        self.data, self.port = folder / "data", free_port()
+    def __init__(self, folder, standby_of=None):
+        self.data = folder / ("standby" if standby_of else "data")
+        self.port = free_port()
         self.url = f"postgresql://rankwise@127.0.0.1:{self.port}/postgres"
-        self.data.mkdir()
+        self.data.mkdir(mode=0o700)
         if os.geteuid() == 0:
             shutil.chown(self.data, "postgres")
-        self.run(
-            "initdb", "-D", self.data, "-U", "rankwise", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"
-        )
+        if standby_of:
+            self.run("pg_basebackup", "-D", self.data, "-d", standby_of.url, "-R", "-N", "-c", "fast")
+        else:
+            self.run(
+                "initdb", "-D", self.data, "-U", "rankwise", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"
+            )
         self.start()
 
     @staticmethod
@@ -36,6 +40,9 @@ class Cluster:
     def start(self):
         options = f"-h 127.0.0.1 -p {self.port} -k {self.data}"
         self.run("pg_ctl", "start", "-D", self.data, "-w", "-l", os.devnull, "-o", options)
+
+    def promote(self):
+        self.run("pg_ctl", "promote", "-D", self.data, "-w")
 
     def crash(self):
         self.run("pg_ctl", "stop", "-D", self.data, "-m", "immediate", check=False)
@@ -63,6 +70,14 @@ def cluster(folder):
     cluster = Cluster(folder)
     yield cluster
     cluster.crash()
+
+
+@pytest.fixture
+def standby(cluster, folder):
+    """A server that streams from `cluster`."""
+    standby = Cluster(folder, standby_of=cluster)
+    yield standby
+    standby.crash()
 
 
 @pytest.fixture

@@ -126,7 +126,7 @@ def test_after_a_failover_the_event_loop_leaves_the_demoted_server_too(service, 
     assert reading_session() != again
 
 
-def test_one_failed_read_replaces_every_connection_of_the_loop_that_a_restart_cut(database_url, admin):
+def test_one_read_replaces_every_connection_of_the_loop_that_a_restart_cut(database_url, admin):
     async def before_and_after():
         def two_at_once():
             reads = (database.dialect.point_read_on_loop("SELECT 1", ()) for _ in range(2))
@@ -135,8 +135,7 @@ def test_one_failed_read_replaces_every_connection_of_the_loop_that_a_restart_cu
         await two_at_once()
         others = "datname = current_database() AND pid != pg_backend_pid()"
         admin.execute(f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE {others}")
-        with pytest.raises(Unavailable):
-            await database.dialect.point_read_on_loop("SELECT 1", ())
+        assert await database.dialect.point_read_on_loop("SELECT 1", ()) == [(1,)]
         return await two_at_once()
 
     with closing(Database(database_url)) as database:

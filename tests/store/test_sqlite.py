@@ -9,6 +9,7 @@ import pytest
 from app.errors import Unavailable
 from app.store import sqlite
 from app.store.database import Database
+from app.store.migrate import migrate
 
 
 @pytest.fixture(params=["one process", "two processes"])
@@ -16,7 +17,7 @@ def writers(request, tmp_path):
     """Two ways to one file. Those of two processes share only the lock file."""
     url = f"sqlite:///{tmp_path}/rankwise.db"
     with closing(Database(url)) as first, closing(Database(url)) as second:
-        first.prepare()
+        migrate(first)
         yield first, first if request.param == "one process" else second
 
 

@@ -83,7 +83,7 @@ def test_partitions_change_no_answer_beyond_rounding(service, database_url, monk
     DATASETS[name](service)
     service.fit()
     figures, lists = answers(service)
-    whole = service.runtime.registry.load(1)[1].served.model.data.interactions
+    whole = service.runtime.caches.registry.load(1)[1].served.model.data.interactions
 
     monkeypatch.setenv("RANKWISE_DATABASE_URL", database_url)
     monkeypatch.setattr(fitting, "_engine", lambda *_: nullcontext(Inline()))
@@ -96,5 +96,5 @@ def test_partitions_change_no_answer_beyond_rounding(service, database_url, monk
         assert before is None or new_figures[figure] == pytest.approx(before, rel=0.01, abs=0.005), figure
     assert len(lists & new_lists) >= 0.8 * len(lists)
     np.testing.assert_equal(
-        vars(service.runtime.registry.load(1)[1].served.model.data.interactions), vars(whole)
+        vars(service.runtime.caches.registry.load(1)[1].served.model.data.interactions), vars(whole)
     )

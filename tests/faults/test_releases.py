@@ -1,0 +1,69 @@
+"""Two releases meet on one database."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import psycopg
+import pytest
+
+from app.errors import Unavailable
+from app.store import schema_version
+from app.store.database import Database
+from app.worker.loop import fit_next
+from tests.processes import eventually
+from tests.service import LUNCH
+from tests.upgrade.releases import restore
+
+NEWER = "UPDATE alembic_version SET version_num = '9999'"
+
+
+def version_of(url):
+    with closing(Database(url)) as database, database.read() as connection:
+        return connection.exec_driver_sql(schema_version.SQL).scalar_one()
+
+
+def test_a_command_leaves_an_older_schema_for_a_server_to_upgrade(database_url, processes):
+    restore(1, database_url)
+    refused = processes.run("predict", "films", "u0", "i0")
+    assert refused.returncode == 1
+    assert "start `rankwise serve`, `api` or `worker`" in refused.stderr
+    if database_url.startswith("sqlite"):
+        assert processes.run("backup", "copy.db").returncode == 0
+        assert version_of(f"sqlite:///{processes.folder}/copy.db") == "0001"
+    assert version_of(database_url) == "0001"
+
+    processes.start("worker")
+    eventually(lambda: version_of(database_url) == schema_version.current())
+
+
+def test_a_process_that_finds_a_newer_schema_stops_writing_and_is_not_ready(service):
+    service.load(LUNCH)
+    service.post("/fits", status=202)
+    with service.database.write() as connection:
+        connection.exec_driver_sql(NEWER)
+
+    refusal = service.rate(("E", "Korean", 1), status=503)
+    assert refusal["code"] == "schema_mismatch"
+    assert "newer Rankwise" in refusal["detail"]
+    ready = service.http.get("/readyz")
+    assert (ready.status_code, ready.json()["detail"]) == (503, refusal["detail"])
+    with pytest.raises(Unavailable, match="newer Rankwise"):
+        fit_next(service.database, 60)
+    assert service.stored("E") == {"Pizza": 9, "Chinese": 7}
+
+    with service.database.write_any_schema() as connection:
+        connection.exec_driver_sql("ALTER TABLE datasets DROP COLUMN sweep_at")
+    service.get("/popular", status=503)
+    service.get(status=503)
+
+
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+def test_a_write_that_meets_an_upgrade_waits_for_it_and_is_refused(service, database_url):
+    waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'alembic_version'::regclass"
+    with ThreadPoolExecutor(1) as pool, psycopg.connect(database_url, autocommit=True) as admin:
+        with service.database.write_any_schema() as connection:
+            service.database.dialect.hold_off_writers(connection)
+            write = pool.submit(service.rate, *LUNCH, status=503)
+            eventually(lambda: admin.execute(waiting).fetchone()[0], seconds=10)
+            connection.exec_driver_sql(NEWER)
+        assert write.result()["code"] == "schema_mismatch"
