@@ -3,7 +3,7 @@
 import itertools
 import threading
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, Protocol
 
 import numpy as np
@@ -34,12 +34,22 @@ class Column:
         self._lists = _ListIndex()
 
     @classmethod
-    def of(cls, values: Sequence[Any]) -> "Column":
+    def of(cls, values: Iterable[Any]) -> "Column":
         """The column of some values."""
-        column = cls(len(values))
+        column = cls(0)
+        kinds = []
+        numbers = []
+        codes = []
         for key, value in enumerate(values):
-            if value is not None:
-                column.put(key, None, value)
+            kind, number, text = scalar(value)
+            kinds.append(kind)
+            numbers.append(np.nan if number is None else number)
+            codes.append(column._code(text))
+            if isinstance(value, list | tuple):
+                column._lists.replace(key, set(), members(value))
+        column._set_kinds(np.array(kinds, np.int8))
+        column.numbers = np.array(numbers, object if int in map(type, numbers) else float)
+        column.codes = np.array(codes, np.int32)
         return column
 
     @classmethod
@@ -58,16 +68,13 @@ class Column:
     def put(self, key: int, old: Any, new: Any) -> None:
         """Replace one row's value."""
         kind, number, text = scalar(new)
-        if text is not None and text not in self.code_of:
-            self.texts.append(text)
-            self.code_of[text] = len(self.texts) - 1
         if isinstance(number, int):
             self.numbers = self.numbers.astype(object, copy=False)
         self._counts[kind] += 1
         self._counts[self.kinds.item(key)] -= 1
         self.kinds[key] = kind
         self.numbers[key] = np.nan if number is None else number
-        self.codes[key] = NO_TEXT if text is None else self.code_of[text]
+        self.codes[key] = self._code(text)
         if isinstance(old, list | tuple) or isinstance(new, list | tuple):
             self._lists.replace(key, _listed(old), _listed(new))
         self.version = next(_versions)
@@ -127,6 +134,15 @@ class Column:
         copy.code_of = dict(self.code_of)
         copy._lists = self._lists.copy()
         return copy
+
+    def _code(self, text: str | None) -> int:
+        """A text's place in `texts`, to which a new one is added."""
+        if text is None:
+            return NO_TEXT
+        if text not in self.code_of:
+            self.texts.append(text)
+            self.code_of[text] = len(self.texts) - 1
+        return self.code_of[text]
 
     def _set_kinds(self, kinds: NDArray[np.int8]) -> None:
         self.kinds = kinds

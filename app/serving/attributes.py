@@ -48,10 +48,7 @@ class Attributes:
         if (column := self._columns.get(name)) is None:
             with self._lock:
                 if (column := self._columns.get(name)) is None:
-                    column = Column(len(self))
-                    for key in range(len(self)):
-                        if (value := self.of(key).get(name)) is not None:
-                            column.put(key, None, value)
+                    column = Column.of(self.of(key).get(name) for key in range(len(self)))
                     self._columns = dict([*self._columns.items(), (name, column)][-COLUMNS_KEPT:])
         return column
 
