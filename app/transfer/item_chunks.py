@@ -47,6 +47,9 @@ def prepare(
     defaults: Change = {"relist": True} if hide_missing else {}
     with open_catalogue(source, options) as file:
         for changes in _in_chunks(defaults | change for change in file.changes()):
+            if dataset:
+                with database.read() as connection:
+                    items.check_patches(connection, dataset, changes)
             new = {change["item"] for change in changes} - listed
             listed |= new
             chunk = orjson.dumps(_Chunk(changes, len(changes) - len(new)))

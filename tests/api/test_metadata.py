@@ -35,7 +35,8 @@ def test_a_merge_past_the_limit_is_refused_and_loses_nothing(service):
     text = "x" * 10_000
     service.post("/items", {"item": "a", "metadata": {"one": text}})
     sent = service.post("/items", [{"item": "b"}, {"item": "a", "metadata": {"two": text}}], status=422)
-    assert sent["code"] == "metadata_too_large"
+    uploaded = service.upload(f"item,two\nb,\na,{text}\n", "/import/items", status=422)
+    assert sent["code"] == uploaded["code"] == "metadata_too_large"
     assert [item["metadata"] for item in service.get("/items")["items"]] == [{"one": text}]
 
 
