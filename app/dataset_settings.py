@@ -18,7 +18,8 @@ class DatasetSettings(Schema):
     model_config = ConfigDict(frozen=True, json_schema_extra={"examples": [{"scale": [1, 5]}]})
 
     feedback: Literal["ratings", "events"] = "ratings"
-    """`events` are views, plays or purchases: positive weights that add up."""
+    """`events` are views, plays or purchases: positive weights that add up. If it is never set, the first
+    rows decide."""
     scale: tuple[Number, Number] | None = None
     """The lowest and highest rating. Ratings outside are refused, and predictions are clipped to it."""
     like_threshold: Number | None = None
@@ -49,6 +50,15 @@ class DatasetSettings(Schema):
     def roles(self) -> dict[str | None, EventRole]:
         """The role of each type that has one. None stands for no type."""
         return DEFAULT_ROLES | self.event_types
+
+    @property
+    def names_feedback(self) -> bool:
+        """Whether `feedback` was set, and is not just the default."""
+        return "feedback" in self.model_fields_set
+
+    def to_json(self) -> str:
+        """The settings as they are stored, which keeps `names_feedback`."""
+        return self.model_dump_json(exclude=None if self.names_feedback else {"feedback"})
 
     def fixed_rank(self, axis: Literal["users", "items"]) -> int | None:
         """The rank that is set for one axis's neighbours, if any is."""

@@ -61,7 +61,7 @@ def evaluate(
         def begin_stage(fold: int, stage: str) -> None:
             report(f"Fold {fold + 1} of {folds}: {stage.replace('_', ' ')}", fold, folds)
 
-        grades = cross_validate(data, fit_options(settings), folds, seed, begin_stage, split)
+        grades = cross_validate(data, fit_options(dataset.settings), folds, seed, begin_stage, split)
     reading, mean = ImportOutcome.of(job), mean_quality(grades)
     size = {
         "users": len(data.users),

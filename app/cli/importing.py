@@ -35,6 +35,9 @@ def import_file(
         Literal["replace", "add"] | None, Option(help="What undated events do to the stored totals.")
     ] = None,
     hide_missing: Annotated[bool, Option("--hide-missing", help="Hide items that the file lacks.")] = False,
+    purge: Annotated[
+        bool, Option("--purge", help="Import even if retain_days will then delete most events.")
+    ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Report the reading, and store nothing.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -51,6 +54,7 @@ def import_file(
         "overwrite": overwrite or None,
         "undated": undated,
         "hide_missing": hide_missing or None,
+        "purge": purge or None,
         "strict": strict,
         "dry_run": dry_run,
     }
@@ -96,7 +100,7 @@ def print_reading(outcome: "ImportOutcome") -> None:
         "Guests": [f"{outcome.guests:,} rows"] if outcome.guests else [],
         "Also": [
             f"{count:,} {name}"
-            for name in ("replaced", "matched", "superseded", "skipped", "hidden", "rejected")
+            for name in ("replaced", "matched", "superseded", "skipped", "hidden", "expired", "rejected")
             if (count := getattr(outcome, name))
         ],
     }

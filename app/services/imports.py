@@ -37,6 +37,9 @@ class ImportOptions(Precautions, ReadOptions):
     undated: Undated | None = Field(
         default=None, description="Whether undated events replace the stored totals, or add to them."
     )
+    purge: bool = Field(
+        default=False, description="Import even if `retain_days` will then delete over half of the events."
+    )
 
 
 class ItemImportOptions(Precautions, CatalogueOptions):
@@ -64,6 +67,8 @@ class ImportOutcome(Schema):
     """Rows that stand for "not rated", or that do not meet `where`."""
     hidden: int = 0
     """Items that `hide_missing` hid."""
+    expired: int = 0
+    """Usable events that are older than `retain_days`, and so will be deleted."""
     errors: list[RowError] = Field(default=[], description="The first 100 rejected rows.")
     read_as: ReadAs | CatalogueReadAs | None = None
     unread: list[str] = Field(default=[], description="The columns that nothing was taken from.")
@@ -102,7 +107,7 @@ def import_file(
     if query.feedback:
         changes = changes.model_copy(update={"feedback": query.feedback})
     run = importing.check_file if query.dry_run else importing.import_file
-    rules = ImportRules(query.strict, query.overwrite, query.undated, settings=changes)
+    rules = ImportRules(query.strict, query.overwrite, query.undated, purge=query.purge, settings=changes)
     return ImportOutcome.of(run(call.database, dataset, file, query, rules, progress))
 
 

@@ -1,5 +1,7 @@
 """Changes a dataset's settings, unless its stored data rules the change out."""
 
+from dataclasses import replace
+
 from sqlalchemy import Connection, select
 
 from app.dataset_settings import DatasetSettings
@@ -47,7 +49,9 @@ def change_settings(
     runs before the lock, so that only the users who wrote since are left to check.
     """
     old, new = dataset.settings, dataset.settings.changed_by(changes)
-    if new == old:
+    if dict(new) == dict(old):
+        if new.names_feedback != old.names_feedback:
+            datasets.set_columns(connection, dataset, settings=new.to_json())
         return
     _check_together(new)
     if (new.feedback, new.scale) != (old.feedback, old.scale):
@@ -58,9 +62,20 @@ def change_settings(
     if new.feedback != old.feedback:
         models.withdraw(connection, dataset)
         fits.cancel(connection, dataset, "The dataset's feedback was changed during the fit.")
-    datasets.advance(
-        connection, dataset, settings=new.model_dump_json(), sweep_at=0 if new.retain_days else None
-    )
+    datasets.advance(connection, dataset, settings=new.to_json(), sweep_at=0 if new.retain_days else None)
+
+
+def settle_on_events(connection: Connection, dataset: Dataset) -> Dataset:
+    """A locked dataset that is about to take events. It becomes one of events if they are its first rows,
+    and neither `feedback` nor a `scale` says that it is for ratings."""
+    settings = dataset.settings
+    if settings.names_feedback or settings.scale or dataset.interaction_count or dataset.last_model_version:
+        return dataset
+    if any(job.kind == "ratings" for job in imports.merging(connection, dataset)):
+        return dataset
+    settings = settings.changed_by(DatasetSettings(feedback="events"))
+    datasets.set_columns(connection, dataset, settings=settings.to_json())
+    return replace(dataset, settings=settings)
 
 
 def _check_feedback(dataset: Dataset, new: DatasetSettings) -> None:

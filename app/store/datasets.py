@@ -24,7 +24,6 @@ _STATE_COLUMNS = ", ".join([*_KEY_COLUMNS, *(f"d.{column.name}" for column in da
 _BY_NAME = select(datasets).where(datasets.c.name == bindparam("name"))
 _LOCK_BY_NAME = _BY_NAME.with_for_update(key_share=True)
 _UPDATE = update(datasets).where(datasets.c.id == bindparam("dataset_id"))
-_DEFAULTS = DatasetSettings()
 _parse_settings = lru_cache(maxsize=1024)(DatasetSettings.model_validate_json)
 
 
@@ -160,10 +159,8 @@ def get_by_id(connection: Connection, dataset_id: int, *, lock: bool = False) ->
     raise NotFound("dataset_not_found", "The dataset was deleted meanwhile.")
 
 
-def lock_or_create(
-    connection: Connection, name: str, settings: DatasetSettings = _DEFAULTS
-) -> tuple[Dataset, bool]:
-    """The locked dataset, and whether this call created it, with these `settings`."""
+def lock_or_create(connection: Connection, name: str) -> tuple[Dataset, bool]:
+    """The locked dataset, and whether this call created it."""
     if dataset := find(connection, name, lock=True):
         return dataset, False
     if connection.execute(select(func.count(datasets.c.name))).scalar_one() >= MAX_DATASETS:
@@ -175,7 +172,7 @@ def lock_or_create(
         .insert(datasets)
         .values(
             name=name,
-            settings=settings.model_dump_json(),
+            settings=DatasetSettings().to_json(),
             token_secret=secrets.token_urlsafe(),
             created_at=timestamps.now(),
         )

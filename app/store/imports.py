@@ -66,10 +66,15 @@ def recent(connection: Connection, dataset_name: str, limit: int, before: int | 
     return _select(connection, imports.c.dataset_name == dataset_name, *earlier, limit=limit)
 
 
+def merging(connection: Connection, dataset: Dataset) -> list[Import]:
+    """The files that are being merged into a dataset."""
+    return _select(connection, imports.c.status == "merging", imports.c.dataset_id == dataset.id)
+
+
 def refuse_while_merging(connection: Connection, dataset: Dataset) -> None:
     """Raise Conflict if a file is being merged. The rest of a file was checked against the present
     settings, and would bring back what is erased."""
-    if _select(connection, imports.c.status == "merging", imports.c.dataset_id == dataset.id):
+    if merging(connection, dataset):
         raise Conflict(
             "import_running", "A file is being merged into the dataset. Try again when it is done."
         )

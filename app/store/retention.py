@@ -27,16 +27,26 @@ MAX_REST = 3600 * SECOND
 _KEY = np.dtype([("user_key", "i4"), ("timestamp", "i8"), ("digest", "i8")])
 
 
+def kept_since(connection: Connection, days: int) -> int:
+    """The time before which a dated event has expired."""
+    return database_time(connection) - days * DAY
+
+
 def refuse_mass_expiry(connection: Connection, dataset: Dataset, days: int) -> None:
     """Raise Conflict if keeping so few days would sweep over half of the events."""
-    old = _dated_before(database_time(connection) - days * DAY)
+    old = _dated_before(kept_since(connection, days))
     expired = connection.execute(
         select(func.count()).where(events.c.dataset_id == dataset.id, old)
     ).scalar_one()
-    if 2 * expired > dataset.event_count:
+    refuse_if_most_expire(days, expired, dataset.event_count)
+
+
+def refuse_if_most_expire(days: int, expired: int, total: int) -> None:
+    """Raise Conflict if over half of a dataset's events are too old to keep."""
+    if 2 * expired > total:
         raise Conflict(
             "retention_conflict",
-            f"retain_days={days} would delete {expired:,} of the {dataset.event_count:,} events for good. "
+            f"retain_days={days} would delete {expired:,} of the {total:,} events for good. "
             "Keep more days, or add purge=true.",
         )
 
@@ -99,7 +109,7 @@ def _sweep_step(database: Database, dataset_id: int, block: range) -> bool:
         query = select(events.c.user_key, events.c.timestamp, events.c.digest).where(
             events.c.dataset_id == dataset.id,
             events.c.user_key.in_(select(users.c.key).where(_among(dataset, block))),
-            _dated_before(database_time(connection) - days * DAY),
+            _dated_before(kept_since(connection, days)),
         )
         rows = np.array(tuples_of(connection, query.limit(ROWS_PER_STEP)), _KEY)
         remove(connection, events, dataset.id, {name: rows[name] for name in _KEY.names or ()})

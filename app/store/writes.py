@@ -8,17 +8,16 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from app import timestamps
-from app.dataset_settings import DatasetSettings
 from app.errors import RankwiseError
 from app.event_types import unknown_types
 from app.store import credits, datasets, events, ratings
+from app.store.configure import settle_on_events
 from app.store.database import Database, database_time
 from app.store.datasets import Dataset
 from app.store.list_log import ListId
 from app.store.token_rules import TokenRules, marked_session, protected_event
 from app.timestamps import SECOND, UNDATED
 
-_FOR_RATINGS, _FOR_EVENTS = DatasetSettings(), DatasetSettings(feedback="events")
 # Two clocks that are closer than this are taken to agree.
 CLOCK_TOLERANCE = SECOND
 
@@ -81,10 +80,11 @@ def group_commit(
 ) -> list[Written | RankwiseError]:
     """Store several requests' batches, all of one class, in one transaction, so that they share the wait for
     the disk. Each is stored whole, or refused without harm to the rest."""
-    settings_if_new = _FOR_EVENTS if isinstance(batches[0], EventBatch) else _FOR_RATINGS
     outcomes: dict[int, Written | RankwiseError] = {}
     with database.write() as connection:
-        dataset, created = datasets.lock_or_create(connection, name, settings_if_new)
+        dataset, created = datasets.lock_or_create(connection, name)
+        if isinstance(batches[0], EventBatch):
+            dataset = settle_on_events(connection, dataset)
         if dataset.events:
             batches = [EventBatch.of(batch) for batch in batches]
 

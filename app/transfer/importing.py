@@ -15,8 +15,8 @@ import orjson
 
 from app.dataset_settings import DatasetSettings
 from app.errors import Conflict, Invalid, NotFound, RankwiseError
-from app.store import chunks, datasets, imports
-from app.store.configure import change_settings, check_settings
+from app.store import chunks, datasets, imports, retention
+from app.store.configure import change_settings, check_settings, settle_on_events
 from app.store.database import Database
 from app.store.datasets import Dataset
 from app.store.events import Undated
@@ -44,6 +44,8 @@ class ImportRules:
     """For events."""
     hide_missing: bool = False
     """For items."""
+    purge: bool = False
+    """Whether `retain_days` may then delete most of the events."""
     settings: DatasetSettings = field(default_factory=DatasetSettings)
     """Changes to the dataset. They govern how the rows are read, and are made only if the file is stored."""
 
@@ -128,6 +130,8 @@ def _checked(
         if among_ratings := bool(events and dataset and dataset.rating_count):
             changes = DatasetSettings(**changes.model_dump(exclude_unset=True, exclude={"feedback"}))
         settings = check_settings(connection, dataset, changes)
+        days = settings.retain_days
+        kept_since = retention.kept_since(connection, days) if days else None
     with TemporaryFile() as scratch:
         if isinstance(options, CatalogueOptions):
             prepared = item_chunks.prepare(
@@ -138,10 +142,20 @@ def _checked(
             if dataset and dataset.event_count and not rules.undated:
                 check = partial(event_chunks.check_totals, database, dataset)
             prepared = rating_chunks.prepare(
-                source, options, settings, Spill(scratch), progress, events=events, check_totals=check
+                source,
+                options,
+                settings,
+                Spill(scratch),
+                progress,
+                events=events,
+                check_totals=check,
+                kept_since=kept_since,
             )
             if among_ratings:
                 _refuse_plain_events(prepared)
+            if days and not rules.purge:
+                total = prepared.rows + (dataset.event_count if dataset else 0)
+                retention.refuse_if_most_expire(days, prepared.expired, total)
         if rules.strict and (rejected := prepared.report.rejected):
             first = prepared.report.errors[0]
             detail = (
@@ -182,8 +196,8 @@ def _begin_merge(database: Database, job: Import, checked: _Checked) -> Import:
             raise Conflict(
                 "settings_changed", "The feedback or scale changed meanwhile. Send the file again."
             )
-        if created and report.get("types") and not changes.model_fields_set & {"feedback", "scale"}:
-            changes = changes.model_copy(update={"feedback": "events"})
+        if report.get("types") and not changes.model_fields_set & {"feedback", "scale"}:
+            dataset = settle_on_events(connection, dataset)
         change_settings(connection, dataset, changes, checked.dataset)
         outcome = orjson.dumps({"dataset_created": created, **report}).decode()
         imports.touch(connection, job, status="merging", dataset_id=dataset.id, report=outcome)
@@ -191,7 +205,8 @@ def _begin_merge(database: Database, job: Import, checked: _Checked) -> Import:
 
 
 def _report(kind: Kind, prepared: Prepared) -> dict[str, Any]:
-    return {"kind": kind, "hidden": prepared.hidden, "matched": prepared.matched, **asdict(prepared.report)}
+    counts = {"hidden": prepared.hidden, "matched": prepared.matched, "expired": prepared.expired}
+    return {"kind": kind, **counts, **asdict(prepared.report)}
 
 
 def merge_staged(

@@ -28,6 +28,7 @@ class Prepared:
     """Each is merged in one transaction, and comes with its number of rows."""
     hidden: int = 0
     matched: int = 0
+    expired: int = 0
 
 
 class Spill:

@@ -4,6 +4,7 @@ ratings into the store."""
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import polars as pl
 
@@ -35,10 +36,12 @@ def prepare(
     *,
     events: bool,
     check_totals: Callable[[pl.DataFrame, bool], None] | None,
+    kept_since: int | None,
 ) -> Prepared:
     """Read and check a whole file, of `events` or else of what the settings and its columns say.
 
     `check_totals` may refuse a chunk of undated events. It is told whether the file has a column of weights.
+    Events dated before `kept_since` are counted as expired.
     """
     of_events = settings.feedback == "events"
     scale = settings.scale if of_events or not events else None
@@ -55,7 +58,14 @@ def prepare(
     if file.holds_events and check_totals:
         for rows in sorted_chunks(where=pl.col("timestamp").is_null()):
             check_totals(rows, bool(report.read_as.rating_column) or report.read_as.layout == "wide")
-    return Prepared(report, report.values.count, ((len(rows), _packed(rows)) for rows in sorted_chunks()))
+    expired = _count_before(kept_since, buckets, spill) if file.holds_events and kept_since is not None else 0
+    chunks = ((len(rows), _packed(rows)) for rows in sorted_chunks())
+    return Prepared(report, report.values.count, chunks, expired=expired)
+
+
+def _count_before(time: int, buckets: list[list[range]], spill: Spill) -> int:
+    parts = (pl.read_ipc_stream(spill.read(span), columns=["timestamp"]) for span in chain(*buckets))
+    return sum(int((part["timestamp"] < time).sum()) for part in parts)
 
 
 def _packed(rows: pl.DataFrame) -> bytes:

@@ -168,3 +168,11 @@ def test_where_chooses_the_rows_and_the_unread_columns_are_named(rankwise, servi
     assert "Unread   shop" in summary
     assert "1 skipped" in summary
     assert service.stored("ann") == {"tea": 4}
+
+
+def test_events_after_a_catalogue_make_a_dataset_of_events_and_old_ones_are_counted(rankwise, service):
+    rankwise("import", "shop", "-", "--items", stdin="item,title\ntea,Tea\n")
+    service.configure(retain_days=30)
+    log = "user,item,event,date\nann,tea,view,2020-05-01\n"
+    assert "1 expired" in rankwise("import", "shop", "-", "--purge", stdin=log)
+    assert service.get()["feedback"] == "events"

@@ -12,7 +12,7 @@ from app.transfer.files.header import Head
 from app.transfer.files.layout import Layout, holds_event_types
 from app.transfer.files.options import ReadOptions
 from app.transfer.files.report import TypeCount
-from app.transfer.files.roles import EVENT_ROLES, ORDER, ORDER_WORDS, VISIT, Role
+from app.transfer.files.roles import EVENT_ROLES, ORDER, ORDER_WORDS, VISIT, Role, find_roles
 
 EXPORTED = ["user", "item", "rating", "timestamp", *EVENT_ROLES]
 """The columns of an export of events."""
@@ -26,6 +26,14 @@ _PATTERNS: dict[Role, Patterns] = {
     "session": (VISIT, ORDER, ORDER_WORDS),
     "id": ("event(id|uuid)",),
 }
+
+
+def shows_events(head: Head, options: ReadOptions) -> bool:
+    """Whether a file can only be of events: a column of types holds familiar ones, and none a rating."""
+    if options.type_column == "0" or options.layout == "wide":
+        return False
+    typed = any(holds_event_types(head, at) for at in best_matches(_PATTERNS["type"], head.names))
+    return typed and find_roles(head, options).get("rating") is None
 
 
 def with_event_columns(layout: Layout, head: Head, options: ReadOptions) -> Layout:

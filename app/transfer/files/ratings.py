@@ -21,7 +21,7 @@ from app.limits import (
 from app.transfer.files.body import find_body
 from app.transfer.files.catalogue_layout import refuse_catalogue
 from app.transfer.files.checks import ID_ROLES, FileChecks
-from app.transfer.files.event_columns import EXPORTED, EventReader, with_event_columns
+from app.transfer.files.event_columns import EXPORTED, EventReader, shows_events, with_event_columns
 from app.transfer.files.formats import open_table
 from app.transfer.files.ids import NESTED, in_each_case, markers_among
 from app.transfer.files.layout import Layout, find_layout
@@ -64,7 +64,7 @@ class RatingsFile:
         self._head = self._body.head
         is_export = self._head.names == EXPORTED
         named = any(options.chosen_columns().get(role, "0") != "0" for role in EVENT_ROLES)
-        if not events and (is_export or named):
+        if not events and (is_export or named or shows_events(self._head, options)):
             events, scale = True, None  # the scale is that of the dataset's ratings
         if is_export:
             options = options.model_copy(update={"literal_ids": True})

@@ -20,7 +20,7 @@ export const losses = ({ replaced, hidden, matched }) =>
   ].filter(Boolean).join(" ");
 
 export function importReport(outcome, holds) {
-  const { status, accepted, rejected, skipped, superseded, replaced, matched, hidden, guests, types, read_as, values } = outcome;
+  const { status, accepted, rejected, skipped, expired, superseded, replaced, matched, hidden, guests, types, read_as, values } = outcome;
   const amount = counted(accepted, nounOf(outcome, holds));
   const parts = {
     "Read as": fileFacts(read_as),
@@ -32,6 +32,7 @@ export function importReport(outcome, holds) {
     Replaced: [replaced && counted(replaced, "stored rating")],
     Hidden: [hidden && `${counted(hidden, "item")} that the file does not list`],
     "Left out": [
+      expired && `${number(expired)} too old to keep`,
       skipped && `${number(skipped)} not rated`,
       superseded && `${number(superseded)} outdated by a later one`,
       rejected && counted(rejected, "bad row"),

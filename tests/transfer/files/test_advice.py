@@ -86,8 +86,8 @@ ADVICE = {
         {"user_column": 1, "item_column": 2, "rating_column": 0, "type_column": 0},
         [("3", "70", 1, DAY)],
     ),
-    "an event log as ratings": (
-        "USER_ID,ITEM_ID,TIMESTAMP,EVENT_TYPE,PRICE\n3,70,1970-01-02,click,9.5",
+    "a log with no types as ratings": (
+        "USER_ID,ITEM_ID,TIMESTAMP,PRICE\n3,70,1970-01-02,9.5",
         {},
         "set `feedback` to events",
         EVENTS,
