@@ -85,7 +85,7 @@ def _download(call: Call, name: str, file_format: Format, content: Iterator[byte
 
     def checked() -> Iterator[bytes]:
         for block in content:
-            database.check_current()
+            database.check_history()
             yield block
 
     return Download(name, file_format, checked())
@@ -94,21 +94,21 @@ def _download(call: Call, name: str, file_format: Format, content: Iterator[byte
 def export_file(call: Call, dataset: str, query: RatingsExport) -> Download:
     """Every rating, or one user's; in a dataset of events, the events. Importing the file gives back
     exactly what was stored."""
-    call.database.check_current()
+    call.database.check_history()
     content = exporting.export_interactions(call.database, dataset, query.format, query.user, events=False)
     return _download(call, "ratings", query.format, content)
 
 
 def export_events(call: Call, dataset: str, query: RatingsExport) -> Download:
     """Every event, or one user's. Importing the file gives back exactly what was stored."""
-    call.database.check_current()
+    call.database.check_history()
     content = exporting.export_interactions(call.database, dataset, query.format, query.user, events=True)
     return _download(call, "events", query.format, content)
 
 
 def export_items(call: Call, dataset: str, query: Export) -> Download:
     """The catalogue, hidden items too. Importing the file gives back exactly what was stored."""
-    call.database.check_current()
+    call.database.check_history()
     content = exporting.export_items(call.database, dataset, query.format)
     return _download(call, "items", query.format, content)
 

@@ -83,7 +83,7 @@ class Database:
 
     def in_this_epoch(self) -> Self:
         """This database, for work that keeps ids or keys between transactions. Once the history has changed,
-        its writes and `check_current` raise Unavailable."""
+        its writes and checks raise Unavailable."""
         bound = copy.copy(self)
         bound.epoch = self.history.epoch
         return bound
@@ -96,6 +96,13 @@ class Database:
         """Raise Unavailable if this came from `in_this_epoch`, and that epoch is known to be over."""
         if self.epoch not in (None, self.history.epoch):
             raise history_changed()
+
+    def check_history(self) -> None:
+        """Ask the database whether its history has changed, and then `check_epoch`."""
+        self.dialect.follow_replacement()
+        ((mark,),) = self.dialect.point_read(f"SELECT {self.dialect.history_sql}", ())
+        self.observe_history(mark)
+        self.check_epoch()
 
     def check_current(self) -> None:
         """Look for a change of history. Raises Unavailable unless the schema is this release's."""

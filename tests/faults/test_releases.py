@@ -50,6 +50,7 @@ def test_a_process_that_finds_a_newer_schema_stops_writing_and_is_not_ready(serv
     with pytest.raises(Unavailable, match="newer Rankwise"):
         fit_next(service.database, 60)
     assert service.stored("E") == {"Pizza": 9, "Chinese": 7}
+    assert len(service.get("/export").text.splitlines()) == 1 + len(LUNCH)
 
     with service.database.write_any_schema() as connection:
         connection.exec_driver_sql("ALTER TABLE datasets DROP COLUMN sweep_at")
