@@ -15,7 +15,7 @@ from pydantic import (
     WithJsonSchema,
     model_validator,
 )
-from pydantic_core import CoreSchema, core_schema
+from pydantic_core import CoreSchema, PydanticKnownError, core_schema
 
 from app import timestamps
 from app.limits import (
@@ -29,7 +29,7 @@ from app.limits import (
 from app.timestamps import SECOND
 
 MAX_FIELDS = 100
-_ID_RULE = (
+ID_RULE = (
     f"an id is a whole number, or 1 to {MAX_ID_LENGTH} characters with no control character and not . or .."
 )
 _FIRST_SECOND, _LAST_SECOND = -62_135_510_400, 253_402_214_400  # a day inside the years 1 to 9999
@@ -46,9 +46,19 @@ def few_fields(value: Any) -> Any:
 class Schema(BaseModel):
     """The base of what a request sends. Unknown fields are errors."""
 
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        extra="forbid", use_attribute_docstrings=True, json_schema_serialization_defaults_required=True
+    )
 
-    _few_fields = model_validator(mode="before")(staticmethod(few_fields))
+    @model_validator(mode="before")
+    @classmethod
+    def _small_object(cls, value: Any) -> Any:
+        if isinstance(value, dict):
+            return few_fields(value)
+        if isinstance(value, cls):
+            return value
+        # FastAPI would try to read the fields from its attributes, and say so in the error.
+        raise PydanticKnownError("model_type", {"class_name": cls.__name__})
 
 
 @dataclass_transform()
@@ -56,7 +66,9 @@ class Answer:
     """The base of what is sent back. Each is a plain dataclass, since validating our own answers would only
     cost time."""
 
-    __pydantic_config__ = ConfigDict(use_attribute_docstrings=True)
+    __pydantic_config__ = ConfigDict(
+        use_attribute_docstrings=True, json_schema_serialization_defaults_required=True
+    )
 
     def __init_subclass__(cls) -> None:
         dataclass(cls)
@@ -74,7 +86,7 @@ def _id_schema(*_: object) -> CoreSchema:
         ],
         mode="left_to_right",
         custom_error_type="invalid_id",
-        custom_error_message=_ID_RULE,
+        custom_error_message=ID_RULE,
         serialization=core_schema.simple_ser_schema("str"),
     )
 

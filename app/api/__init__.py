@@ -1,1 +1,1 @@
-"""HTTP: the table of routes, and the one dispatcher that admits a request and calls its service."""
+"""HTTP: the FastAPI application, its routes, and the admission of their callers."""

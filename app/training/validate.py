@@ -37,7 +37,7 @@ class RatingErrors:
 
     rmse: float
     mae: float
-    interval_coverage: float | None = None
+    interval_coverage: float | None
     """The share of ratings inside their 80% interval."""
 
 

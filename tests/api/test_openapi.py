@@ -5,12 +5,12 @@ import re
 
 import pytest
 
-from app.api import openapi
+from app.api.application import openapi_document
 
 
 @pytest.fixture(scope="module")
 def document():
-    return openapi.document()
+    return openapi_document()
 
 
 @pytest.fixture(scope="module")

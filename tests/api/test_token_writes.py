@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pytest
 
-from app.api.routes import ROUTES
+from app.api.routes import ROUTERS
 from app.data.interactions import Type
 from app.store.token_rules import TokenRules
 from app.store.writes import EventBatch, group_commit
@@ -28,9 +28,9 @@ def token(service, user="ann", **options):
 
 def test_these_tests_cover_every_route_that_lets_a_token_write():
     writing = {
-        route.name or route.service.__name__
-        for routes in ROUTES.values()
-        for route in routes
+        route.name
+        for router in ROUTERS
+        for route in router.routes
         if route.permission.tokens != "none" and route.permission.scope != "read"
     }
     assert writing == {*CHANGES, "write_ratings"}

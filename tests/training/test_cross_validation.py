@@ -27,7 +27,7 @@ def test_nothing_leaks_so_noise_cannot_be_predicted():
 
 
 def test_counts_add_up_and_figures_are_averaged():
-    first = Quality("time", 10, 0.0, RatingErrors(1.0, 0.5), None, None, None, None)
+    first = Quality("time", 10, 0.0, RatingErrors(1.0, 0.5, None), None, None, None, None)
     second = Quality("time", 11, 0.5, RatingErrors(2.0, 1.5, 0.8), None, None, None, None)
     assert mean_quality([first, second]) == Quality(
         "time", 21, 0.25, RatingErrors(1.5, 1.0, 0.8), None, None, None, None

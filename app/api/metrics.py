@@ -1,4 +1,4 @@
-"""Health checks and Prometheus metrics.
+"""Prometheus metrics.
 
 Requests are counted by the processes on this port. The rest is read from SQL.
 """
@@ -6,19 +6,18 @@ Requests are counted by the processes on this port. The rest is read from SQL.
 import os
 from collections.abc import Iterator
 from functools import cache
-from typing import Literal
 
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
-from starlette.responses import Response
 
 from app import timestamps
 from app.errors import Unavailable
 from app.limits import MAX_DATASETS
-from app.schemas import Answer
+from app.services.predictions import Predictions
 from app.services.runtime import Call
+from app.serving.recommend import ItemList
 from app.store import datasets, fits, models
 from app.store.database import Database
 from app.timestamps import SECOND
@@ -40,35 +39,31 @@ _ANSWERS = Counter(
     registry=_OWN,
 )
 # Looking a label up costs more than counting does, and there are few of them.
-request_seconds_by, answers_by = cache(_REQUEST_SECONDS.labels), cache(_ANSWERS.labels)
+request_seconds_by = cache(_REQUEST_SECONDS.labels)
+_answers_by = cache(_ANSWERS.labels)
 
 
-class Health(Answer):
-    """The answer of a health check."""
-
-    status: Literal["ok"] = "ok"
-
-
-async def check_alive(call: Call) -> Health:
-    """The process is running."""
-    return Health()
+def count_list(answer: ItemList) -> None:
+    """Count what a personal list rests on."""
+    _answers_by(answer.basis).inc()
 
 
-def check_ready(call: Call) -> Health:
-    """The database answers, takes writes, and has this release's schema."""
-    call.database.check_ready()
-    return Health()
+def count_predictions(answer: Predictions) -> None:
+    """Count what each prediction rests on."""
+    bases = [prediction["basis"] for prediction in answer.predictions]
+    for basis in set(bases):
+        _answers_by(basis).inc(bases.count(basis))
 
 
-def report_metrics(call: Call) -> Response:
-    """Counters and gauges in Prometheus' text format."""
+def report(call: Call) -> bytes:
+    """Every metric, in Prometheus' text format."""
     registry = CollectorRegistry()
     if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
         MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
     else:
         registry.register(_OWN)
     registry.register(_StoredState(call.database))
-    return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+    return generate_latest(registry)
 
 
 class _StoredState(Collector):
