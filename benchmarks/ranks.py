@@ -57,7 +57,7 @@ def true_precision(rows: csr_array, vectors: NDArray[np.float64]) -> NDArray[np.
 def estimate_errors(log: Interactions, events: bool) -> list[tuple[NDArray, NDArray]]:
     """For users and for items: the size of each estimate's error, and its margin."""
     options = FitOptions(events=events, max_rank=KEPT)
-    table = options.feedback(log).matrix()
+    table = options.feedback(options.usable(log)).matrix()
     design = table.with_values(design_values(table.values, events=events))
     with single_threaded_blas():
         estimates = fit_measured_space(design, options, lambda _: None)[1].estimates

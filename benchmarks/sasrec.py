@@ -24,12 +24,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from app.data.interactions import Interactions
+from app.data.interactions import Histories, Interactions
 from app.data.splits import Split, time_folds
 from app.linalg.sparse import SparseRows
-from app.models.affinity import strongest
 from app.models.model import Model
-from app.models.relevance import SHORTLIST
+from app.models.scorer import Asks, Liking, ListScorer, batches
 from app.training.fit import fit
 from app.training.list_quality import LENGTH, grade
 from app.training.lists import is_liked
@@ -89,19 +88,19 @@ def cases_of(split: Split, fitted: NDArray[np.bool_], like_threshold: float | No
 
 
 def our_lists(model: Model, known: Interactions) -> list[NDArray[np.int32]]:
-    """Each case's default list, by the steps of the relevance scorer."""
-    imputer, lists = model.ratings and model.ratings.imputer, []
-    factors = imputer and imputer.fold_in(known.matrix(), known.times)
-    for case in range(known.height):
-        history, eligible = known.history(case), model.lists.support > 0
-        eligible[history.items] = False
-        sources = model.lists.sources(history)
-        rows, affinities = strongest(model.lists.affinity, sources, eligible, SHORTLIST)
-        chances, users = np.ones(len(rows)), np.full(len(rows), case, np.int32)
-        if imputer:
-            chances = imputer.chance(factors, users, rows, model.popularity.like_threshold)
-        scores = model.lists.scores(sources, rows, affinities, chances)
-        lists.append(rows[np.argsort(-scores, kind="stable")[:LENGTH]])
+    """Each case's default list."""
+    liking = None
+    if model.ratings:
+        popularity = model.popularity
+        liking = Liking.of(model.ratings.imputer, popularity.like_threshold, popularity.support, known.width)
+    scorer = ListScorer(model.lists, liking)
+    lists = []
+    for cases in batches(range(known.height), known.width):
+        histories = [known.history(case) for case in cases]
+        eligible = np.tile(scorer.fitted, (len(cases), 1))
+        for own, history in zip(eligible, histories, strict=True):
+            own[history.items] = False
+        lists += list(scorer.top(Asks(Histories.of(histories), eligible), LENGTH).leading(LENGTH))
     return lists
 
 

@@ -19,11 +19,11 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from app.data.events import positive
-from app.data.interactions import NO_HISTORY, History, Interactions
+from app.data.interactions import NO_HISTORY, Histories, History, Interactions
 from app.data.timeline import before
 from app.linalg.sparse import SparseRows
-from app.models.affinity import strongest
-from app.models.relevance import SHORTLIST, ListModel
+from app.models.list_model import ListModel
+from app.models.scorer import Asks, ListScorer
 from app.timestamps import SENT_AT
 from app.training.fit import fit
 from app.training.list_quality import LENGTH, grade
@@ -66,10 +66,10 @@ def by_scores(score: Callable[[History], NDArray]) -> Callable[[History, NDArray
 
 
 def by_model(model: ListModel) -> Callable[[History, NDArray[np.bool_]], Items]:
+    scorer = ListScorer(model, None)
+
     def rank(known: History, eligible: NDArray[np.bool_]) -> Items:
-        sources = model.sources(known.where(model.support[known.items] > 0))
-        rows, affinities = strongest(model.affinity, sources, eligible, SHORTLIST)
-        return rows[np.argsort(-model.scores(sources, rows, affinities, np.ones(len(rows))), kind="stable")]
+        return scorer.top(Asks(Histories.of([known]), eligible[None]), LENGTH).leading(LENGTH)[0]
 
     return rank
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import typer
 
 if TYPE_CHECKING:
-    from app.training.validate import Quality
+    from app.training.quality import Quality
 
 
 # Controls, line breaks, undecodable bytes, and the marks that reorder the text around them.

@@ -1,17 +1,30 @@
 """What the types of events mean for learning: which events still stand, and which are the ones to foresee."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from app.data.interactions import History, Interactions, Log, SameLog, Type
-from app.linalg.jit import OutVector, Vector, kernel
+from app.linalg.jit import OutVector, Vector, also_in_kernels, kernel
 from app.timestamps import DAY, SENT_AT, UNDATED
 
 _RATING, _PURCHASE, _VIEW, _CART, _DISLIKE, _RETURN = map(int, Type)
 # With fewer stronger interactions than this, views are what there is to foresee.
 MIN_GOALS = 1000
+
+
+@also_in_kernels
+def is_bought_or_rated(types: Any) -> Any:
+    """Whether a Type, or each of an array of them, is a purchase or a rating."""
+    return types <= _PURCHASE
+
+
+@also_in_kernels
+def is_hated(values: Any, types: Any, hated_below: float) -> Any:
+    """Whether an entry, or each of an array of them, is a dislike or a rating below `hated_below`."""
+    return (types == _DISLIKE) | ((types == _RATING) & (values < hated_below))
 
 
 @kernel

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property, partial
+from itertools import accumulate
 from operator import attrgetter
 from tempfile import TemporaryFile
 from typing import Any, Concatenate, Generic, NamedTuple, Self
@@ -66,7 +67,7 @@ class History(NamedTuple):
     times: Vector[np.int64]
     types: Vector[np.uint8]
 
-    def where(self, kept: NDArray[np.bool_] | NDArray[np.intp]) -> "History":
+    def where(self, kept: NDArray[np.bool_] | NDArray[np.intp] | slice) -> "History":
         """The entries that `kept` marks or lists."""
         return History(self.items[kept], self.values[kept], self.times[kept], self.types[kept])
 
@@ -89,6 +90,30 @@ class History(NamedTuple):
 NO_HISTORY = History(
     np.empty(0, np.int32), np.empty(0, np.float32), np.empty(0, np.int64), np.empty(0, np.uint8)
 )
+
+
+class Histories(NamedTuple):
+    """Several users' histories, end to end. User u has the `entries` from `starts[u]` to `starts[u + 1]`."""
+
+    starts: NDArray[np.int64]
+    entries: History
+
+    @staticmethod
+    def of(histories: Sequence[History]) -> "Histories":
+        """These histories, of which there is at least one."""
+        starts = np.array([0, *accumulate(len(history.items) for history in histories)])
+        if len(histories) == 1:
+            return Histories(starts, histories[0])
+        columns = [np.concatenate(column) for column in zip(*histories, strict=True)]
+        return Histories(starts, History(*columns))
+
+    def history(self, user: int) -> History:
+        """One user's entries."""
+        return self.entries.where(slice(self.starts[user], self.starts[user + 1]))
+
+    def where(self, kept: NDArray[np.bool_]) -> "Histories":
+        """The entries that `kept` marks."""
+        return self if kept.all() else Histories(_kept_starts(self.starts, kept), self.entries.where(kept))
 
 
 class Log(Partitions["Interactions"]):

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from app.data.events import positive
-from app.data.interactions import Interactions, Log, Type
+from app.data.events import is_bought_or_rated, positive
+from app.data.interactions import Interactions, Log
 from app.data.timeline import between, dated_count, time_of_newest
 from app.linalg.partitions import joined
 from app.models.trend import fit_trend
@@ -47,11 +47,11 @@ def fit_chart(log: Log) -> Chart | None:
 
 
 def _has_dated_purchases(log: Interactions) -> bool:
-    return bool(np.any((log.all_types() < Type.VIEW) & (log.all_times() != UNDATED)))
+    return bool(np.any(is_bought_or_rated(log.all_types()) & (log.all_times() != UNDATED)))
 
 
 def _counted(log: Interactions, purchases_only: bool) -> Interactions:
-    return log.where(log.types < Type.VIEW) if purchases_only and log.types is not None else log
+    return log.where(is_bought_or_rated(log.types)) if purchases_only and log.types is not None else log
 
 
 def _clock(log: Log, dated: int) -> int:

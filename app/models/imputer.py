@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from app.data.interactions import ABSENT, Histories, Type
 from app.data.scale import Scale
 from app.linalg.jit import Vector, kernel
 from app.linalg.shards import map_shards
@@ -111,6 +112,13 @@ class Imputer:
         map_shards(fold, [0, 1] if rows.height == 1 else solve_shards(rows.starts, size))
         return factors
 
+    def fold_in_histories(self, histories: Histories, rows: NDArray[np.int32]) -> NDArray[np.float32]:
+        """The factors of some users, from those of their entries that are ratings of this model's items.
+        `rows` gives the row of each item, or ABSENT."""
+        entries = histories.entries
+        starts, rated = histories.where((entries.types == Type.RATING) & (rows.take(entries.items) != ABSENT))
+        return self.fold_in(SparseRows(starts, rated.items, rated.values, len(rows)), rated.times)
+
     def predict(
         self,
         user_factors: NDArray[np.float32],
@@ -131,12 +139,7 @@ class Imputer:
         threshold: float,
     ) -> NDArray[np.float64]:
         """The probability of a rating of at least `threshold`."""
-        return self.chance_from(*self.moments(user_factors, users, items), threshold)
-
-    def chance_from(
-        self, ratings: NDArray[np.float64], spreads: NDArray[np.float64], threshold: float
-    ) -> NDArray[np.float64]:
-        """The probability of a rating of at least `threshold`, given the `moments`."""
+        ratings, spreads = self.moments(user_factors, users, items)
         ends = self.calibration or NORMAL
         return chances_above(ratings, spreads, *self.scale.cut(threshold), ends.low, ends.middle, ends.high)
 

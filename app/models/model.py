@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from app.data.interactions import TrainingData
 from app.models.charts import Chart
 from app.models.imputer import Imputer
+from app.models.list_model import ListModel
 from app.models.neighbors import Space
 from app.models.popularity import Popularity
 from app.models.precision.report import Precision
-from app.models.relevance import ListModel
 from app.models.suspects.report import Suspects
 
 

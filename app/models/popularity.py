@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from app.data.interactions import ABSENT
 from app.data.scale import fences
 from app.linalg.jit import Vector, kernel
 from app.linalg.shards import even_shards, sum_shards
@@ -107,6 +108,19 @@ def _tally(
         totals[2, item] += departure
         totals[3, item] += departure * departure
     return totals
+
+
+def rows_with_users(support: NDArray[np.int64], width: int) -> NDArray[np.int32]:
+    """For each of `width` positions: its row in a model whose items have this `support`, or else ABSENT."""
+    rows = np.full(width, ABSENT, np.int32)
+    supported = np.flatnonzero(support)
+    rows[supported] = supported
+    return rows
+
+
+def trust(support: NDArray[np.int64]) -> NDArray[np.float32]:
+    """From 0 to 1 for each item. The direction of one with few users is mostly chance."""
+    return (support / (support + TRUSTED_SUPPORT)).astype(np.float32)
 
 
 def default_min_support(support: NDArray[np.int64]) -> int:

@@ -16,10 +16,11 @@ class Ranker:
     outputs: NDArray[np.float32]
 
     def activations(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
-        """The linear term and the units (1 + h, n), given `features` (f, n)."""
+        """The linear term and the units (…, 1 + h, n), given `features` (…, f, n)."""
         values = self.weights @ features
         values += self.biases
-        np.maximum(values[1:], 0, out=values[1:])
+        units = values[..., 1:, :]
+        np.maximum(units, 0, out=units)
         return values
 
     def corrections(self, features: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -169,7 +169,7 @@ async def list_related(call: Call, dataset: str, item: str, query: RelatedOption
         raise keys.never_seen(schema.items, item)
     asked.query.beside = position = context.items.positions.rows_by_key.item(key)
     scorer = partial(related, context, position, asked.options.kind)
-    return await _answer(call, context, scorer, asked, quick=context.listed.has_similarity)
+    return await _answer(call, context, scorer, asked, quick=context.items.has_similarity)
 
 
 async def list_again(call: Call, dataset: str, user: str, query: AgainOptions) -> RankedList:

@@ -15,7 +15,7 @@ from app.store import datasets, fits, models
 from app.store.fits import Fit, Status
 from app.store.models import ModelRecord
 from app.timestamps import to_datetime
-from app.training.validate import Quality
+from app.training.quality import Quality
 
 WAIT_SECONDS = 600
 POLL_SECONDS = 0.05

@@ -83,7 +83,7 @@ async def list_item_neighbors(
     if (key := context.item_keys([item]).item()) == keys.UNKNOWN:
         raise keys.never_seen(schema.items, item)
     position, raters = context.items.positions.rows_by_key.item(key), None
-    if context.items.rows.item(position) == ABSENT:
+    if context.items.rated_rows.item(position) == ABSENT:
         raters = await call.read(
             lambda c: interactions.of_item_since(c, context.dataset, key, served.record.revision)
         )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field
 
+from app.errors import Conflict
 from app.models.suspects.report import Direction, Suspicion
 from app.schemas import Answer, Id, Ids, Schema
 from app.services.paging import Paged
@@ -97,7 +98,9 @@ async def list_suspects(call: Call, dataset: str, query: Paged) -> SuspectList:
     shown, context = shown_keys(query.cursor), await call.context(dataset, with_removed=True)
     context.require_ratings()
     model = context.require_model().model
-    assert model.suspects
+    if not model.suspects:
+        detail = "The search for fake raters failed in this model's fit. The worker's log has the cause."
+        raise Conflict("no_suspects", detail)
     keys = model.data.users.keys[model.suspects.users]
     left = np.flatnonzero(~np.isin(keys, np.append(context.removed_users, shown)))
     page, describe = left[: query.page_size], model.suspects.describe

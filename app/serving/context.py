@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.data.events import is_feedback, standing
-from app.data.interactions import ABSENT, NO_HISTORY, History, Interactions, Type
+from app.data.interactions import ABSENT, NO_HISTORY, Histories, History, Interactions, Type
 from app.errors import Conflict, Unavailable
-from app.linalg.sparse import SparseRows
 from app.serving.catalogue import NO_KEYS
 from app.serving.items import ItemIndex, Positions
 from app.serving.registry import Loaded
@@ -63,19 +62,13 @@ class Context:
             self.user_rows = np.full(len(user_keys), ABSENT, np.int32)
         if sent:
             self.user_rows[-1] = ABSENT
-        self.listed, self.table_rows = self.items.listed, self.user_rows
-        """The items as the list model has them, and the users as the other models do."""
-        if self.served and self.listed is not self.items:
-            self.table_rows = np.where(
-                self.user_rows < len(self.served.model.space.user_vectors), self.user_rows, ABSENT
-            )
         self._loaded, self._sent = loaded, sent
         self.entries: Entries = _NO_ENTRIES
         """The interactions that were read from SQL or sent, by user number and item key."""
         self.removed_users = NO_KEYS
         """The keys of the model's users who have since been erased or excluded, if the request needs them."""
         self._fresh: Interactions | None = None
-        self._activities: dict[tuple[int, bool], History] = {}
+        self._net_histories: dict[int, History] = {}
         self._factors: tuple[NDArray[np.float32], NDArray[np.int32]] | None = None
 
     def keys_to_read(self, *, everyone: bool = False) -> NDArray[np.int32]:
@@ -133,14 +126,14 @@ class Context:
             keys[~np.append(self.items.catalogue.available(), False)[keys]] = UNKNOWN
         return keys
 
-    def rated(self, user: int) -> History:
+    def history(self, user: int) -> History:
         """All of a user's ratings and events, by item position."""
         if self.served and (row := self.user_rows.item(user)) != ABSENT:
             return self.served.model.data.interactions.history(row)
         return self._fresh.history(user) if self._fresh else NO_HISTORY
 
     def history_length(self, user: int) -> int:
-        """The number of entries in `rated`, or more."""
+        """The number of entries in `history`, or more."""
         if self.served and (row := self.user_rows.item(user)) != ABSENT:
             starts = self.served.model.data.interactions.starts
             return starts.item(row + 1) - starts.item(row)
@@ -153,33 +146,32 @@ class Context:
         ].tolist()
         return {(user, item): value for user, item, value in totals}
 
-    def activity(self, user: int, *, with_cold: bool = False) -> History:
-        """What of `rated` the list model can use: no stray, and only the events that stand. Unless cold items
-        are asked for, positions are its rows."""
-        if (user, with_cold) not in self._activities:
-            self._activities[user, with_cold] = self._activity(user, with_cold)
-        return self._activities[user, with_cold]
+    def net_history(self, user: int) -> History:
+        """A user's history as the models learn from it: with its returns applied, and with no stray
+        rating."""
+        if user not in self._net_histories:
+            history = standing(self.history(user))
+            if self._may_have_strays(user):
+                usable = self.plausible(history.values) | (history.types != Type.RATING)
+                history = history if usable.all() else history.where(usable)
+            self._net_histories[user] = history
+        return self._net_histories[user]
 
-    def _activity(self, user: int, with_cold: bool) -> History:
-        if not (self.served and len((own := self.rated(user)).items)):
+    def _may_have_strays(self, user: int) -> bool:
+        if not self.served or self.dataset.events or self.dataset.settings.scale:
+            return False
+        return self.user_rows.item(user) == ABSENT or bool(self.served.record.summary.get("strays"))
+
+    def feedback(self, user: int, *, with_cold: bool = False) -> History:
+        """The user's ratings, or their positive events, for the rating and neighbour models. Unless cold
+        items are asked for, the positions are those models' rows."""
+        if not self.served:
             return NO_HISTORY
-        own = standing(own)
-        if self.user_rows.item(user) != ABSENT and not (
-            self.listed.has_cold_rows or self.served.record.summary.get("strays")
-        ):
-            return own
-        usable = self.plausible(own.values) | ~is_feedback(own.types, events=False)
-        if not with_cold and len(self.listed.cold):
-            usable &= self.listed.rows.take(own.items) != ABSENT
-        return own if usable.all() else own.where(usable)
-
-    def history(self, user: int, *, with_cold: bool = False) -> History:
-        """What of `activity` the other models can use."""
-        own = self.activity(user, with_cold=with_cold)
-        if self.listed is self.items and not own.types.any():
-            return own
-        usable = is_feedback(own.types, events=self.dataset.events)
-        return own.where(usable if with_cold else usable & (self.items.rows[own.items] != ABSENT))
+        history = self.net_history(user)
+        usable = is_feedback(history.types, events=self.dataset.events)
+        if not with_cold:
+            usable &= self.items.rated_rows.take(history.items) != ABSENT
+        return history if usable.all() else history.where(usable)
 
     def plausible(self, ratings: NDArray[np.floating]) -> NDArray[np.bool_]:
         """Which ratings are no strays."""
@@ -188,36 +180,47 @@ class Context:
         return (low <= ratings) & (ratings <= high)
 
     def basis(self, user: int, fallback: Basis) -> Basis:
-        """What a user's answers rest on."""
-        if self.table_rows.item(user) != ABSENT:
+        """What a user's predicted ratings and neighbours rest on."""
+        if self.are_fitted().item(user):
             return "model"
-        return "fold_in" if len(self.history(user).items) else fallback
+        return "fold_in" if len(self.feedback(user).items) else fallback
+
+    def are_fitted(self) -> NDArray[np.bool_]:
+        """Which users the rating and neighbour models have as they are now. In a dataset of ratings, those
+        models pass over the users who have only events, whose rows come last."""
+        count = len(self.served.model.space.user_vectors) if self.served else 0
+        fitted: NDArray[np.bool_] = (self.user_rows != ABSENT) & (self.user_rows < count)
+        return fitted
 
     def user_factors(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
         """The rating model's factors, and the row of them that each user has."""
         if self._factors is None:
-            ratings = self.require_model().model.ratings
-            assert ratings
-            self._factors = ratings.user_factors, self.table_rows
-            if not len(self.entries) and self.user_rows.tolist() == [ABSENT]:
-                self._factors = self._loaded.unknown_factors, np.zeros(1, np.int32)
-            # The model's own factors of a user also rest on the items that are cold to a token.
-            elif self.public or ABSENT in self.table_rows.tolist():
-                changed = ((self.table_rows == ABSENT) | self.public).nonzero()[0]
-                items, values, times, _ = zip(*map(self.history, changed.tolist()), strict=True)
-                starts = np.array([0, *map(len, items)]).cumsum()
-                rows = SparseRows(starts, np.concatenate(items), np.concatenate(values), len(self.items.rows))
-                factors = ratings.user_factors.take(self.table_rows, axis=0)
-                factors[changed] = ratings.imputer.fold_in(rows, np.concatenate(times))
-                self._factors = factors, np.arange(len(factors), dtype=np.int32)
+            self._factors = self._find_factors()
         return self._factors
+
+    def _find_factors(self) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+        ratings = self.require_model().model.ratings
+        assert ratings
+        rows = self.user_rows.tolist()
+        if rows == [ABSENT] and not len(self.entries):
+            return self._loaded.unknown_factors, np.zeros(1, np.int32)
+        # The model's own factors of a user also rest on the items that are cold to a token.
+        stored_count = 0 if self.public else len(ratings.user_factors)
+        changed = [user for user, row in enumerate(rows) if not 0 <= row < stored_count]
+        if not changed:
+            return ratings.user_factors, self.user_rows
+
+        histories = Histories.of([self.net_history(user) for user in changed])
+        factors = ratings.user_factors.take(self.user_rows, axis=0, mode="clip")
+        factors[changed] = ratings.imputer.fold_in_histories(histories, self.items.rated_rows)
+        return factors, np.arange(len(factors), dtype=np.int32)
 
     def moments(
         self, user: int, positions: Positions
     ) -> tuple[NDArray[np.float64], NDArray[np.float64] | None]:
         """A user's unclipped predicted ratings and their spreads. With no rating model, item means and
         None."""
-        rows = self.items.rows.take(positions)
+        rows = self.items.rated_rows.take(positions)
         if not (self.served and (ratings := self.served.model.ratings)):
             return self.items.popularity.means(rows), None
         factors, users = self.user_factors()

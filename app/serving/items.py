@@ -14,14 +14,13 @@ from app.data.interactions import ABSENT, Index
 from app.filters.conditions import Condition
 from app.linalg.jit import read_only
 from app.linalg.topk import gathered
-from app.models.affinity import Affinity
-from app.models.content.affinity import ColdTargets, cold_affinities
 from app.models.content.blends import Blends, fit_blends
 from app.models.content.similarity import Similarity
-from app.models.popularity import TRUSTED_SUPPORT, Popularity
-from app.models.sources import Sources
+from app.models.model import Model
+from app.models.popularity import Popularity, rows_with_users, trust
+from app.models.scorer import Liking, ListScorer
 from app.serving.catalogue import Catalogue, ItemFilter
-from app.serving.token_counts import STEP, in_steps, popularity_in_steps
+from app.serving.token_counts import in_steps, popularity_in_steps
 
 Positions = NDArray[np.int32]
 
@@ -31,8 +30,9 @@ MASKS_KEPT = 16
 class ItemIndex:
     """Gives every item a position: first the model's items, in the order of its rows, then the newer ones.
 
-    An item that the model lacks is *cold*. It stands for a blend of the fitted items nearest to it in
-    content, or else for zero. An item with fewer than `floor` ratings is treated as cold too.
+    An item that a model lacks is *cold* to it. It stands for a blend of the fitted items nearest to it in
+    content, or else for zero. In a dataset of ratings, an item that has only events is known to the list
+    model and cold to the others, whose tables the methods below call `rated`.
     """
 
     def __init__(
@@ -40,38 +40,37 @@ class ItemIndex:
         catalogue: Catalogue,
         fitted: Index,
         popularity: Popularity,
-        list_support: NDArray[np.int64] | None = None,
-        floor: int = 0,
-        support: NDArray[np.int64] | None = None,
-        earlier: dict[tuple[bool, bool], Blends] | None = None,
+        model: Model | None = None,
+        *,
+        for_tokens: bool = False,
+        earlier: dict[bool, Blends] | None = None,
     ) -> None:
-        """`list_support` is each item's number of users in the list model, if that knows more than
-        `popularity`. The indexes of one model share their latest blends in `earlier`."""
-        self.catalogue, self.fitted, self.popularity, self.floor = catalogue, fitted, popularity, floor
-        self.support = popularity.support if support is None else support
-        self._list_support, self._earlier = list_support, {} if earlier is None else earlier
-        newer = np.flatnonzero(fitted.rows(np.arange(len(catalogue), dtype=np.int32)) == ABSENT)
-        self.positions = Index.of(np.append(fitted.keys, newer.astype(np.int32)))
-        self.rows = fitted.rows(self.positions.keys)
-        """The model's row at each position, or ABSENT for a cold item."""
-        self.rows[self.padded(self.support) < max(floor, 1)] = ABSENT
-        self.cold = np.flatnonzero(self.rows == ABSENT).astype(np.int32)
-        self.has_cold_rows = len(self.cold) > len(newer)
-        """Whether any of the model's own items is cold."""
+        """With no `model`, only `popularity` is known of the `fitted` items. The indexes of one model share
+        their latest blends in `earlier`."""
+        self.catalogue = catalogue
+        self.fitted = fitted
+        self.for_tokens = for_tokens
+        self.popularity = popularity_in_steps(popularity) if for_tokens else popularity
+        support = model.lists.support if model else popularity.support
+        self.support = in_steps(support) if for_tokens else support
+        """By row: each item's users, of any rating or event."""
+        self._model = model
+        self._earlier = {} if earlier is None else earlier
         self._available: tuple[NDArray[np.bool_], float] = (np.empty(0, bool), -np.inf)
         self._masks: dict[str, tuple[list[int], NDArray[np.bool_]]] = {}
-        self._cold_targets: ColdTargets | None = None
         self._public: tuple[ItemIndex, int] | None = None
-        self.blends = self._fit_blends((floor > 0, support is None)) if len(self.cold) else None
-        """What each of `cold` stands for. None if none stands for anything."""
-        self._listed = None
-        if list_support is not None:
-            self._listed = ItemIndex(catalogue, fitted, popularity, None, floor, list_support, self._earlier)
 
-    @property
-    def listed(self) -> "ItemIndex":
-        """The index for the list model, which in a ratings dataset also has the items with only events."""
-        return self._listed or self
+        newer = np.flatnonzero(fitted.rows(np.arange(len(catalogue), dtype=np.int32)) == ABSENT)
+        self.positions = Index.of(np.append(fitted.keys, newer.astype(np.int32)))
+        self.rows = rows_with_users(self.support, len(self.positions))
+        """The list model's row at each position, or ABSENT."""
+        self.rated_rows = rows_with_users(self.popularity.support, len(self.positions))
+        """The same for the other models."""
+        self.cold = np.flatnonzero(self.rated_rows == ABSENT).astype(np.int32)
+        """The positions that are cold to any model."""
+        self.blends = self._fit_blends() if len(self.cold) else None
+        """What each of `cold` stands for. None if none stands for anything."""
+        self.scorer = self._list_scorer(model) if model else None
 
     @property
     def has_public(self) -> bool:
@@ -80,21 +79,17 @@ class ItemIndex:
 
     @property
     def public(self) -> "ItemIndex":
-        """The index for browser tokens. An item with one rater would point straight at their other items.
-        Its content leaves out metadata, and the items that may not be shown."""
+        """The index for browser tokens. To it, an item with few users is cold, since that would point
+        straight at their other items. Its content leaves out metadata, and the items that may not be
+        shown."""
         if not (self._public and self.has_public):
             until = self.catalogue.next_launch()
-            popularity = popularity_in_steps(self.popularity)
-            list_support = None if self._list_support is None else in_steps(self._list_support)
-            index = ItemIndex(
-                self.catalogue, self.fitted, popularity, list_support, STEP, earlier=self._earlier
-            )
-            self._public = index, until
+            self._public = self._rebuilt(self.catalogue, for_tokens=True), until
         return self._public[0]
 
     def with_catalogue(self, catalogue: Catalogue) -> "ItemIndex":
         """The same model's index over a later catalogue."""
-        return ItemIndex(catalogue, self.fitted, self.popularity, self._list_support, earlier=self._earlier)
+        return self._rebuilt(catalogue, for_tokens=False)
 
     def eligible(self, filters: Sequence[ItemFilter] = (), source: int | None = None) -> NDArray[np.bool_]:
         """A new mask of the positions that a list may hold, beside the item with the key `source`."""
@@ -139,14 +134,13 @@ class ItemIndex:
             raise ValueError("expected an entry for each item")
         return gathered(by_key, self.positions.keys)
 
-    def rows_of(self, keys: NDArray[np.int32]) -> NDArray[np.int32]:
-        """The model's row of each key, or ABSENT for a cold or unknown item."""
-        rows = self.fitted.rows(keys)
-        return np.append(self.rows, np.int32(ABSENT))[rows] if self.has_cold_rows else rows
+    def rated_rows_of(self, keys: NDArray[np.int32]) -> NDArray[np.int32]:
+        """The rating model's row of each key, or ABSENT for a cold or unknown item."""
+        return self._rated_by_key.rows(keys)
 
-    def are_placed(self, positions: Positions) -> NDArray[np.bool_]:
+    def are_placed(self, positions: Positions, *, rated: bool = False) -> NDArray[np.bool_]:
         """Which items have a vector: the fitted ones, and the cold ones that stand for a blend."""
-        placed: NDArray[np.bool_] = self.rows[positions] != ABSENT
+        placed: NDArray[np.bool_] = self._rows(rated).take(positions) != ABSENT
         if self.blends:
             placed[~placed] = self.blends.weights[self.cold.searchsorted(positions[~placed])].any(axis=1)
         return placed
@@ -159,31 +153,33 @@ class ItemIndex:
     def shown_counts(self, by_row: NDArray[Any]) -> NDArray[np.float32]:
         """Counts of each item's users, by position, as far as the caller may see them."""
         counts = self.padded(by_row).astype(np.float32)
-        if not self.floor:
-            return counts
-        return in_steps(counts) * (self.listed.rows != ABSENT)
+        if self.for_tokens:
+            counts = in_steps(counts)
+            counts[self.rows == ABSENT] = 0
+        return counts
 
-    def blended(self, by_row: NDArray[np.float32]) -> NDArray[np.float32]:
-        """Per-item scores by position, in which each cold item has that of its blend."""
+    def blended(self, by_row: NDArray[np.float32], *, rated: bool = False) -> NDArray[np.float32]:
+        """A model's scores by position, in which each cold item has that of its blend."""
         if not len(self.cold):
             return by_row
-        scores = np.array(self.padded(by_row))
-        scores[self.cold] = self.blends.matrix @ by_row if self.blends else 0
+        known = self._rows(rated) != ABSENT
+        scores: NDArray[np.float32] = self.padded(by_row) * known
+        if self.blends:
+            of_blends = self.blends.matrix @ scores[: self.blends.width]
+            scores[self.cold] += of_blends * ~known[self.cold]
         return scores
 
-    def cold_affinities(self, affinity: Affinity, sources: Sources) -> NDArray[np.float32]:
-        """For each of `cold`, the blend of the model's `affinity`, without scoring every neighbour."""
-        if not self.blends:
-            return np.zeros(len(self.cold), np.float32)
-        if not self._cold_targets:
-            self._cold_targets = ColdTargets.of(affinity, self.blends)
-        return cold_affinities(affinity, sources, self._cold_targets)
-
     def vectors(
-        self, positions: Positions, of_rows: Callable[[NDArray[np.int32]], NDArray[Any]]
+        self,
+        positions: Positions,
+        of_rows: Callable[[NDArray[np.int32]], NDArray[Any]],
+        *,
+        rated: bool = False,
     ) -> NDArray[np.float64]:
-        """A vector for each of a few positions, given those of the model's rows. Cold items get a blend."""
-        if not (len(self.cold) and (cold := self.rows.take(positions) == ABSENT).any()):
+        """A vector for each of a few positions, given those of a model's rows. Cold items get a blend."""
+        rows = self._rows(rated)
+        cold = rows.take(positions) == ABSENT
+        if not cold.any():
             return of_rows(positions).astype(np.float64)
         known = of_rows(positions[~cold])
         vectors = np.zeros((len(positions), known.shape[1]))
@@ -191,6 +187,7 @@ class ItemIndex:
         if self.blends:
             weights = self.blends.matrix[self.cold.searchsorted(positions[cold])]
             needed = np.unique(weights.indices).astype(np.int32)
+            needed = needed[rows[needed] != ABSENT]
             vectors[cold] = weights[:, needed] @ of_rows(needed)
         return vectors
 
@@ -208,8 +205,13 @@ class ItemIndex:
 
     @cached_property
     def trust(self) -> NDArray[np.float32]:
-        """By row, from 0 to 1. The direction of an item with few users is mostly chance."""
-        return (self.support / (self.support + TRUSTED_SUPPORT)).astype(np.float32)
+        """By row of the list model: how far the item's direction can be trusted."""
+        return trust(self.support)
+
+    @cached_property
+    def rated_trust(self) -> NDArray[np.float32]:
+        """The same for the other models."""
+        return trust(self.popularity.support)
 
     @cached_property
     def relative_support(self) -> NDArray[np.float32]:
@@ -218,19 +220,33 @@ class ItemIndex:
 
     @cached_property
     def _similarity(self) -> Similarity:
-        return Similarity(self.catalogue.content, self.catalogue.available() if self.floor else None)
+        return Similarity(self.catalogue.content, self.catalogue.available() if self.for_tokens else None)
 
-    def _fit_blends(self, kind: tuple[bool, bool]) -> Blends | None:
-        keys = self.fitted.keys[: len(self.support)]
-        usable = self.rows[: len(keys)] != ABSENT
-        if self.floor:
-            usable &= self.catalogue.available()[keys]
-        blends = self._earlier[kind] = fit_blends(
-            self._similarity,
-            self.positions.keys[self.cold],
-            keys,
-            self.support * usable,
-            self._earlier.get(kind),
+    @cached_property
+    def _rated_by_key(self) -> Index:
+        rows_by_position = np.append(self.rated_rows, np.int32(ABSENT))
+        return Index(self.fitted.keys, rows_by_position[self.fitted.rows_by_key])
+
+    def _rows(self, rated: bool) -> NDArray[np.int32]:
+        return self.rated_rows if rated else self.rows
+
+    def _rebuilt(self, catalogue: Catalogue, *, for_tokens: bool) -> "ItemIndex":
+        return ItemIndex(
+            catalogue, self.fitted, self.popularity, self._model, for_tokens=for_tokens, earlier=self._earlier
         )
+
+    def _fit_blends(self) -> Blends | None:
+        keys = self.fitted.keys[: len(self.support)]
+        support = self.support * self.catalogue.available()[keys] if self.for_tokens else self.support
+        earlier = self._earlier.get(self.for_tokens)
+        blends = fit_blends(self._similarity, self.positions.keys[self.cold], keys, support, earlier)
+        self._earlier[self.for_tokens] = blends
         # The matrix is made here, so that no request on the event loop has to.
         return blends if blends.weights.any() and blends.matrix.nnz else None
+
+    def _list_scorer(self, model: Model) -> ListScorer:
+        liking = None
+        threshold = self.popularity.like_threshold
+        if model.ratings and threshold is not None:
+            liking = Liking(model.ratings.imputer, threshold, self.rated_rows)
+        return ListScorer(model.lists, liking, self.rows != ABSENT, self.blends, self.cold)

@@ -15,6 +15,7 @@ from app.serving.context import Context
 from app.serving.ranks import precision_loss
 from app.serving.recommend import shown_keys, top_page
 from app.serving.scorers.nearest import Nearest, other_users
+from app.serving.token_counts import STEP
 from app.store.interactions import Entries
 
 
@@ -77,7 +78,7 @@ def item_neighbors(
     else:
         vector, own = _cold_vector(context, position, raters), 0
     wanted = query.min_support or _support_beside(own, support, offered, len(shown) + query.limit + 1, only)
-    min_support = max(wanted, items.floor)
+    min_support = max(wanted, _least_support(context))
     offered &= support >= min_support
     eligible[position] = False
 
@@ -89,6 +90,11 @@ def item_neighbors(
     found = [Neighbor(names[key], cosine, count, titles[key]) for key, cosine, count in columns]
     loss = precision_loss(served.model, "items", query.rank)
     return NeighborList(found, query.rank, loss, min_support, context.model_version, page.next_cursor)
+
+
+def _least_support(context: Context) -> int:
+    """The users that an item needs for the caller to learn anything from them."""
+    return STEP if context.public else 1
 
 
 def _support_beside(
@@ -108,11 +114,13 @@ def _support_beside(
 def _cold_vector(context: Context, position: int, raters: Entries) -> NDArray[np.float32]:
     """From a new item's first ratings if they are enough, else from its content."""
     model = context.require_model().model
-    blend = context.items.vectors(np.array([position], np.int32), model.space.item_vectors.__getitem__)
+    blend = context.items.vectors(
+        np.array([position], np.int32), model.space.item_vectors.__getitem__, rated=True
+    )
     vector: NDArray[np.float32] = blend[0].astype(np.float32)
     rows = model.data.users.rows(raters["user"])
     usable = (rows != ABSENT) & (rows < len(model.space.user_vectors)) & context.plausible(raters["value"])
-    if np.count_nonzero(usable) < (TRUSTED_SUPPORT if vector.any() else max(context.items.floor, 1)):
+    if np.count_nonzero(usable) < (TRUSTED_SUPPORT if vector.any() else _least_support(context)):
         return vector
     values = design_values(raters["value"][usable].astype(np.float32), events=context.dataset.events)
     return model.space.project_item(rows[usable], values)

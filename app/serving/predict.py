@@ -37,14 +37,14 @@ def predict(
     """
     context.require_ratings()
     keys = context.item_keys(items)
-    rows = context.items.rows_of(keys)
+    rows = context.items.rated_rows_of(keys)
     if context.served and (model := context.served.model.ratings):
         factors, factor_rows = context.user_factors()
         ratings, lows, highs = model.imputer.predict(factors, factor_rows.take(users), rows, context.bounds)
     else:
         ratings, lows, highs = context.items.popularity.means(rows).clip(*context.bounds), None, None
     bases: list[Basis] = ["model"] * len(names)
-    for user in np.flatnonzero(context.table_rows == ABSENT).tolist():
+    for user in np.flatnonzero(~context.are_fitted()).tolist():
         bases[user] = context.basis(user, "mean")
     observed, rounded = _observed(context, users, keys)
     predictions: list[Prediction] = [
@@ -76,7 +76,7 @@ def predict(
 def unrated_keys(context: Context, after: int, limit: int) -> list[int]:
     """The keys of the next items after `after` that the context's one user has not rated."""
     unrated = context.items.catalogue.available()
-    own = context.rated(0)
+    own = context.history(0)
     unrated[context.items.positions.keys[own.items[own.types == Type.RATING]]] = False
     keys = np.flatnonzero(unrated)
     return list(keys[keys > after][:limit].tolist())

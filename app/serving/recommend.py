@@ -16,6 +16,7 @@ from app.data.events import strike_taken
 from app.data.interactions import ABSENT, Index
 from app.errors import Invalid
 from app.limits import MAX_BATCH
+from app.models.scorer import batches
 from app.schemas import Answer
 from app.serving.catalogue import ItemFilter
 from app.serving.context import Basis, Context
@@ -24,6 +25,7 @@ from app.serving.rules import Boosted, Rules, select
 from app.serving.scorers import Candidates, Scorer, Scores
 from app.serving.scorers.groups import Strategy, combined
 from app.serving.scorers.personal import shown_ratings
+from app.serving.scorers.relevance import Relevance, Wanted, candidates_together
 
 REASONS_NAMED = 5
 _EXPLAINED_PER_PASS = 100
@@ -113,81 +115,149 @@ class Page(NamedTuple):
     next_cursor: str | None
 
 
+class ListJob(NamedTuple):
+    """One list to make, for one of a context's users or for a group of them."""
+
+    context: Context
+    users: Sequence[int]
+    scorer: Scorer
+    query: ListQuery
+
+
 def recommend(context: Context, users: Sequence[int], scorer: Scorer, query: ListQuery) -> ItemList:
-    """A page of a list for some of the context's users: one, or a group."""
-    index, rules = context.items.positions, query.rules
-    source = None if query.beside is None else index.keys.item(query.beside)
-    eligible = context.items.eligible(query.only, source)
-    for user in () if query.include_rated else users:
-        own = context.rated(user)
-        strike_taken(eligible, own.items, own.types)
+    """A page of one list."""
+    return _recommend_batch([ListJob(context, users, scorer, query)])[0]
+
+
+def recommend_each(jobs: Sequence[ListJob]) -> list[ItemList]:
+    """A page of each of several lists."""
+    width = max((len(job.context.items.positions) for job in jobs), default=0)
+    return [answer for batch in batches(jobs, width) for answer in _recommend_batch(batch)]
+
+
+def _recommend_batch(jobs: Sequence[ListJob]) -> list[ItemList]:
+    """The personal lists are scored together, but for those with rules, which ask for their candidates a few
+    at a time."""
+    eligible = [_eligible(job) for job in jobs]
+    shown = [shown_keys(job.query.cursor) for job in jobs]
+
+    batch = {
+        at: Wanted(job.scorer, eligible[at], len(shown[at]) + job.query.limit + 1)
+        for at, job in enumerate(jobs)
+        if isinstance(job.scorer, Relevance) and not job.query.rules
+    }
+    scored = dict(zip(batch, candidates_together(list(batch.values())), strict=True))
+
+    pages = (_page(job, eligible[at], shown[at], scored.get(at)) for at, job in enumerate(jobs))
+    return [_answer(job, page) for job, page in zip(jobs, pages, strict=True)]
+
+
+def _eligible(job: ListJob) -> NDArray[np.bool_]:
+    """The positions that the list may hold."""
+    context, users, _, query = job
+    eligible = context.items.eligible(query.only, _source_key(job))
+    if not query.include_rated:
+        for user in users:
+            history = context.history(user)
+            strike_taken(eligible, history.items, history.types)
     if query.beside is not None:
         eligible[query.beside] = False
-    shown, tie_breaks = shown_keys(query.cursor), partial(_tie_breaks, context, users)
+    return eligible
+
+
+def _source_key(job: ListJob) -> int | None:
+    """The key of the item that the list is about, which conditions call `source`."""
+    beside = job.query.beside
+    return None if beside is None else job.context.items.positions.keys.item(beside)
+
+
+def _page(job: ListJob, eligible: NDArray[np.bool_], shown: list[int], scored: Candidates | None) -> Page:
+    """The best entries that were not `shown` on earlier pages, under the rules. `scored` are the scorer's
+    candidates, if it has been asked already."""
+    context, users, scorer, query = job
+    index = context.items.positions
+    rules = query.rules
     if rules and (rules.boosts or rules.sunk):
-        scorer = Boosted(context, scorer, rules, source)
-    best = partial(_best, scorer, index, shown, tie_breaks)
-    found = (
-        select(context, best, scorer, eligible, shown, query.limit, rules)
-        if rules
-        else best(eligible, query.limit + 1)
-    )
-    page = _cut(found, index, shown, query.limit)
+        scorer = Boosted(context, scorer, rules, _source_key(job))
+    tie_breaks = partial(_tie_breaks, context, users)
+
+    def best(among: NDArray[np.bool_], wanted: int) -> Candidates:
+        candidates = scored or scorer.candidates(among, len(shown) + wanted)
+        return _in_order(candidates, index, shown, wanted, tie_breaks)
+
+    if rules:
+        found = select(context, best, scorer, eligible, shown, query.limit, rules)
+    else:
+        found = best(eligible, query.limit + 1)
+    return _cut(found, index, shown, query.limit)
+
+
+def _answer(job: ListJob, page: Page) -> ItemList:
+    """A page with its items' names, and whatever else the query asks to see."""
+    context, users, scorer, query = job
+    catalogue = context.items.catalogue
 
     ratings = None
-    if not context.dataset.events:
-        ratings = [shown_ratings(context, u, page.positions, own_first=bool(query.strategy)) for u in users]
-    names, titles = context.items.catalogue.names, context.items.catalogue.titles
     predicted: Sequence[float | None] = [None] * len(page.keys)
-    if ratings:
+    if not context.dataset.events:
+        own_first = query.strategy is not None
+        ratings = [shown_ratings(context, user, page.positions, own_first=own_first) for user in users]
         predicted = (combined(ratings, query.strategy) if query.strategy else ratings[0]).tolist()
-    listed: list[ListedItem] = [
+
+    names = catalogue.names
+    titles = catalogue.titles
+    entries: list[ListedItem] = [
         {"item": names[key], "title": titles[key], "score": score, "predicted_rating": rating}
         for key, score, rating in zip(page.keys, page.scores.tolist(), predicted, strict=True)
     ]
-    for key, entry in zip(page.keys if query.fields else (), listed, strict=False):
-        metadata = context.items.catalogue.attributes.metadata(key)
-        entry["metadata"] = {name: metadata[name] for name in query.fields if name in metadata}
+    if query.fields:
+        for key, entry in zip(page.keys, entries, strict=True):
+            metadata = catalogue.attributes.metadata(key)
+            entry["metadata"] = {name: metadata[name] for name in query.fields if name in metadata}
     if query.explain:
-        _add_reasons(context, users, scorer, page.positions, listed)
+        _add_reasons(context, users, scorer, page.positions, entries)
     if query.strategy:
-        _add_members(context, query.members, page, ratings, listed)
-    return ItemList(listed, scorer.basis, context.model_version, page.next_cursor)
+        _add_members(context, query.members, page, ratings, entries)
+    return ItemList(entries, scorer.basis, context.model_version, page.next_cursor)
 
 
 def top_page(scorer: Scorer, index: Index, eligible: NDArray[np.bool_], shown: list[int], limit: int) -> Page:
     """The best `limit` eligible entries of `index` whose keys were not `shown` on earlier pages."""
-    return _cut(_best(scorer, index, shown, None, eligible, limit + 1), index, shown, limit)
+    candidates = scorer.candidates(eligible, len(shown) + limit + 1)
+    return _cut(_in_order(candidates, index, shown, limit + 1), index, shown, limit)
 
 
-def _best(
-    scorer: Scorer,
+def _in_order(
+    candidates: Candidates,
     index: Index,
     shown: list[int],
-    tie_breaks: Callable[[Positions], Scores] | None,
-    eligible: NDArray[np.bool_],
     wanted: int,
+    tie_breaks: Callable[[Positions], Scores] | None = None,
 ) -> Candidates:
-    """The best entries not yet shown, in order. Ties go to the higher tie-break, and then to the lower
-    position, which for fitted items is name order."""
+    """The best `wanted` candidates not yet shown, in order. Ties go to the higher tie-break, and then to the
+    lower position, which for fitted items is name order."""
+    positions, scores = candidates
     count = len(shown) + wanted
-    positions, scores = scorer.candidates(eligible, count)
     if len(scores) > 2 * count + _SORTED_WHOLE:
         contending = scores >= np.partition(scores, -count)[-count]
-        positions, scores = positions[contending], scores[contending]
+        positions = positions[contending]
+        scores = scores[contending]
+
     order = (-scores).argsort()
-    if len(set(leading := scores.take(order[: count + 1]).tolist())) < len(leading):
-        order = np.lexsort(
-            (positions, -tie_breaks(positions), -scores) if tie_breaks else (positions, -scores)
-        )
+    leading = scores.take(order[: count + 1]).tolist()
+    if len(set(leading)) < len(leading):
+        keys = (positions, -tie_breaks(positions), -scores) if tie_breaks else (positions, -scores)
+        order = np.lexsort(keys)
     if shown:
         order = order[~np.isin(index.keys[positions[order]], shown)]
-    return Candidates(positions.take(order := order[:wanted]), scores.take(order))
+    order = order[:wanted]
+    return Candidates(positions.take(order), scores.take(order))
 
 
 def _cut(found: Candidates, index: Index, shown: list[int], limit: int) -> Page:
     """The page, from entries in order. One beyond the `limit` tells that there is another page."""
-    keys = index.keys.take(positions := found.positions[:limit]).tolist()
+    positions = found.positions[:limit]
+    keys = index.keys.take(positions).tolist()
     cursor = cursor_after(shown + keys) if len(found.positions) > limit else None
     return Page(positions, keys, found.scores[:limit], cursor)
 
@@ -258,7 +328,7 @@ def _add_reasons(
 
 def _own_ratings(context: Context, users: Sequence[int]) -> dict[int, float]:
     """The mean of the users' ratings, by item key, in the few digits that the model keeps."""
-    totals = (context.history(user, with_cold=True).totals() for user in users)
+    totals = (context.feedback(user, with_cold=True).totals() for user in users)
     items, values = map(np.concatenate, zip(*totals, strict=True))
     positions, of_entry = np.unique(items, return_inverse=True)
     means = (np.bincount(of_entry, values) / np.bincount(of_entry)).astype(np.float32)
@@ -277,7 +347,7 @@ def _add_members(
     observed = context.observed()
     bases = [context.basis(user, "popular" if ratings is None else "mean") for user in range(len(names))]
     for at, (position, key, entry) in enumerate(zip(page.positions.tolist(), page.keys, listed, strict=True)):
-        cold = ratings is not None and context.items.rows[position] == ABSENT
+        cold = ratings is not None and context.items.rated_rows[position] == ABSENT
         entry["members"] = [
             MemberRating(
                 user=name,

@@ -177,10 +177,7 @@ class Registry:
             served = self._open(connection, dataset)
         if served:
             model = served.model
-            support = (
-                model.lists.support if model.ratings and model.data.interactions.types is not None else None
-            )
-            return Loaded(ItemIndex(slot.catalogue, model.data.items, model.popularity, support), served)
+            return Loaded(ItemIndex(slot.catalogue, model.data.items, model.popularity, model), served)
         with self._database.write() as connection:
             models.mark_corrupt(
                 connection, datasets.get_by_id(connection, dataset.id, lock=True), dataset.model_id

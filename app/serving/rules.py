@@ -96,7 +96,7 @@ def select(
     )
     explored: list[tuple[int, float]] = []
     if random and (places := int(rules.explore * limit + random.random())):
-        new = np.flatnonzero(eligible & (context.listed.padded(context.listed.support) < TRUSTED_SUPPORT))
+        new = np.flatnonzero(eligible & (context.items.padded(context.items.support) < TRUSTED_SUPPORT))
         drawn = np.zeros(len(eligible), bool)
         drawn[
             random.permutation(np.setdiff1d(new, context.items.positions.rows_by_key[shown]))[
@@ -182,5 +182,5 @@ def _directions(context: Context, positions: Positions) -> NDArray[np.float32]:
     if not context.served:
         return np.zeros((len(positions), 1), np.float32)
     lists = context.served.model.lists
-    vectors = context.listed.vectors(positions, lists.directions)
+    vectors = context.items.vectors(positions, lists.audiences.directions)
     return unit_rows((vectors * np.sqrt(lists.affinity.gains))[:, 1:])

@@ -25,15 +25,15 @@ from app.models.charts import Chart
 from app.models.classic import Classic, Filling
 from app.models.imputer import Calibration, Imputer
 from app.models.item_weights import ItemWeights
+from app.models.list_model import ListModel
 from app.models.model import Model, RatingModel
 from app.models.neighbors import Space
+from app.models.normalizer import Normalizer
 from app.models.popularity import Popularity
 from app.models.precision.estimate import Curve
 from app.models.precision.neighbor_quality import NeighborQuality
 from app.models.precision.report import AxisPrecision, Precision
 from app.models.ranker import Ranker
-from app.models.relevance import ListModel
-from app.models.sources import Normalizer
 from app.models.suspects.report import Figure, Suspects
 from app.models.suspects.signs import Signs
 from app.models.transitions import Transitions

@@ -9,11 +9,12 @@ from typing import Any
 from app.data.interactions import Log, TrainingData
 from app.data.splits import Split, SplitKind, random_folds, time_folds
 from app.models.model import Model
+from app.models.scorer import Liking
+from app.training.examples import draw_examples
 from app.training.fit import fit
 from app.training.options import FitOptions
+from app.training.quality import Quality, grade_ratings
 from app.training.ranking import ListGrades, grade_lists, top_lists
-from app.training.shortlists import draw_shortlists
-from app.training.validate import Quality, grade_ratings
 
 
 def cross_validate(
@@ -56,8 +57,15 @@ def _combined(values: Sequence[Any]) -> Any:
 
 def grade_model(model: Model, split: Split, options: FitOptions) -> Quality:
     """The grades of a fitted model on the cases of a split."""
-    imputer, grades = model.ratings.imputer if model.ratings else None, ListGrades()
     threshold = model.popularity.like_threshold
-    if shortlists := draw_shortlists(split, model.lists, imputer, threshold, to_learn=False):
-        grades = grade_lists(split, shortlists, top_lists(shortlists, model.lists.ranker))
-    return Quality.on(split, grade_ratings(split, imputer, options.scale) if imputer else None, grades)
+    liking = None
+    errors = None
+    if model.ratings and threshold is not None:
+        liking = Liking.of(model.ratings.imputer, threshold, model.popularity.support, split.train.width)
+        errors = grade_ratings(split, model.ratings.imputer, options.scale)
+
+    grades = ListGrades()
+    examples = draw_examples(split, model.lists, liking, threshold, to_learn=False)
+    if examples:
+        grades = grade_lists(split, examples, top_lists(examples, model.lists.ranker))
+    return Quality.on(split, errors, grades)

@@ -7,7 +7,7 @@ from operator import attrgetter
 import numpy as np
 from numpy.typing import NDArray
 
-from app.data.events import ratings_of
+from app.data.events import is_bought_or_rated, ratings_of
 from app.data.interactions import Interactions, Log, Type
 from app.data.timeline import visit_gaps
 from app.linalg.jit import read_only
@@ -17,9 +17,9 @@ from app.models.affinity import Affinity
 from app.models.baskets import fit_together
 from app.models.interaction_svd import InteractionSvd, fit_interaction_svd
 from app.models.item_weights import ItemWeights, fit_item_weights, no_weights
+from app.models.list_model import ListModel
+from app.models.normalizer import fit_normalizer
 from app.models.popularity import liked
-from app.models.relevance import ListModel
-from app.models.sources import fit_normalizer
 from app.models.transitions import Transitions, fit_transitions, no_transitions
 from app.models.trend import NO_TREND, fit_trend
 from app.models.worth import Worth, strengths, types_in
@@ -83,7 +83,7 @@ def _rates(log: Log, support: NDArray[np.int64], like_threshold: float | None) -
 
 
 def _likes_and_repeats(log: Interactions, like_threshold: float | None) -> NDArray[np.int64]:
-    taken = log if log.types is None else log.where(log.types <= Type.PURCHASE)
+    taken = log if log.types is None else log.where(is_bought_or_rated(log.types))
     firsts = taken.last_of_pairs()
     marks = firsts & is_liked(taken, like_threshold), ~firsts
     return np.array([np.bincount(taken.items[marked], minlength=log.width) for marked in marks])

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from app.data.events import positive, ratings_of
 from app.data.interactions import Log, SameLog
 from app.data.scale import without_strays
-from app.linalg.sparse import Table
 from app.models.popularity import default_like_threshold
 from app.training.imputation import ImputerOptions
 
@@ -34,16 +33,14 @@ class FitOptions:
         """What lists learn from: no return, dislike or stray. With a scale, no rating is a stray."""
         return positive(log if self.events or self.scale else without_strays(log))
 
-    def is_mixed(self, log: Log) -> bool:
-        """Whether a ratings dataset has events too. Only its lists learn from those."""
-        return not self.events and "types" in log.optional_columns
+    def feedback(self, usable: SameLog) -> SameLog:
+        """What the rating and neighbour models learn from: in a dataset of ratings, none of the events."""
+        return usable if self.events else ratings_of(usable)
 
-    def feedback(self, log: SameLog) -> SameLog:
-        """What all but the lists learn from."""
-        return self.usable(log if self.events else ratings_of(log))
-
-    def threshold_for(self, ratings: Table) -> float | None:
+    def threshold_for(self, feedback: Log) -> float | None:
         """The rating from which an item counts as liked. None for events, which all do."""
-        if self.events:
+        if self.events or not feedback.size:
             return None
-        return default_like_threshold(ratings) if self.like_threshold is None else self.like_threshold
+        if self.like_threshold is None:
+            return default_like_threshold(feedback.matrix())
+        return self.like_threshold

@@ -1,4 +1,4 @@
-"""Trains the ranker on shortlists, and grades the lists that it gives.
+"""Trains the ranker on examples, and grades the lists that it gives.
 
 Users are taken to pick from their shortlist in proportion to a power of the score.
 """
@@ -8,19 +8,25 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from app.data.interactions import ABSENT
 from app.data.splits import Split
 from app.linalg.shards import map_shards
 from app.models.ranker import Ranker
+from app.training.examples import Examples, Way
 from app.training.list_quality import LENGTH, ListQuality, grade, hits
-from app.training.shortlists import Ask, Shortlists
 
 SHARPNESS = 1.8
 UNITS = 16
-BATCH, EPOCHS, MIN_STEPS, MAX_STEPS = 96, 16, 100, 600
+BATCH = 96
+EPOCHS = 16
+MIN_STEPS = 100
+MAX_STEPS = 600
 LEARNING_RATE = 0.012
 # The weights' normal prior. It keeps a ranker with few examples near to changing nothing.
 PRIOR_PRECISION = 10.0
-MIN_EXAMPLES = 40
+MIN_PER_HALF = 40
+# Features are standardised by their mean and deviation over this many examples.
+STANDARD_SAMPLE = 2000
 
 
 @dataclass(frozen=True)
@@ -32,85 +38,116 @@ class ListGrades:
     trending: ListQuality | None = None
 
 
-def tune_ranker(shortlists: Shortlists) -> tuple[Ranker | None, NDArray[np.int32]]:
-    """The ranker, if there are examples enough, and a list (n, LENGTH) from each shortlist.
+def tune_ranker(examples: Examples) -> tuple[Ranker | None, NDArray[np.int32]]:
+    """The ranker, if there are examples enough, and a list (n, LENGTH) from each example.
 
     Each half of the users trains a ranker, which lists for the other half. The mean of the two is kept.
     """
-    found = hits(shortlists.relevant, shortlists.items)
+    found = hits(examples.relevant, examples.items)
     # Between a vote for each item and one for each list, as NDCG is.
-    credits = (found / np.sqrt(shortlists.relevant.counts)[:, None]).astype(np.float32)
-    users = np.unique(shortlists.users, return_inverse=True)[1]
-    half = np.random.default_rng(0).permutation(users.max() + 1)[users] % 2
-    examples = [np.flatnonzero((half == side) & found.any(axis=1)) for side in (0, 1)]
-    if min(map(len, examples)) < MIN_EXAMPLES:
-        return None, top_lists(shortlists, None)
-    first, second = map_shards(lambda side, _: _train(shortlists, credits, examples[side], side), [0, 1, 2])
-    return first.averaged_with(second), _top(shortlists, [(second, first)[side] for side in half])
+    credits = (found / np.sqrt(examples.relevant.counts)[:, None]).astype(np.float32)
+    users = np.unique(examples.users, return_inverse=True)[1]
+    half_of = np.random.default_rng(0).permutation(users.max() + 1)[users] % 2
+    halves = [np.flatnonzero((half_of == half) & found.any(axis=1)) for half in (0, 1)]
+    if min(map(len, halves)) < MIN_PER_HALF:
+        return None, top_lists(examples, None)
+
+    first, second = map_shards(lambda half, _: _train(examples, credits, halves[half], half), [0, 1, 2])
+    of_other_half = [first if half else second for half in half_of]
+    return first.averaged_with(second), _top(examples, of_other_half)
 
 
-def top_lists(shortlists: Shortlists, ranker: Ranker | None) -> NDArray[np.int32]:
-    """The best LENGTH items of each shortlist, best first."""
-    return _top(shortlists, [ranker] * len(shortlists.items) if ranker else [])
+def top_lists(examples: Examples, ranker: Ranker | None) -> NDArray[np.int32]:
+    """The best LENGTH items of each example, best first."""
+    return _top(examples, [ranker] * len(examples.items) if ranker else [])
 
 
-def _top(shortlists: Shortlists, rankers: list[Ranker]) -> NDArray[np.int32]:
-    logs = shortlists.priors.copy()
-    for own, ranker, features in zip(logs, rankers, shortlists.features, strict=False):
+def _top(examples: Examples, rankers: list[Ranker]) -> NDArray[np.int32]:
+    logs = examples.priors.copy()
+    for own, ranker, features in zip(logs, rankers, examples.features, strict=False):
         own += ranker.corrections(features)
-    return np.take_along_axis(shortlists.items, np.argsort(-logs, kind="stable")[:, :LENGTH], axis=1)
+    return np.take_along_axis(examples.items, np.argsort(-logs, kind="stable")[:, :LENGTH], axis=1)
 
 
-def grade_lists(split: Split, shortlists: Shortlists, lists: NDArray[np.int32]) -> ListGrades:
+def grade_lists(split: Split, examples: Examples, lists: NDArray[np.int32]) -> ListGrades:
     """The grades of those `lists` that were asked for as by default."""
-    if not len(asked := np.flatnonzero(shortlists.asks == Ask.NEW)):
+    asked = np.flatnonzero(examples.ways == Way.NEW)
+    if not len(asked):
         return ListGrades()
-    relevant = shortlists.relevant.take(asked)
+    relevant = examples.relevant.take(asked)
     rated_items = int(np.count_nonzero(split.train.matrix().column_counts()))
-    graded = [lists, shortlists.popular, *([shortlists.trending] if split.kind == "time" else [])]
-    return ListGrades(*(grade(relevant, each[asked], rated_items) for each in graded))
-
-
-def _train(
-    shortlists: Shortlists, credits: NDArray[np.float32], examples: NDArray[np.intp], seed: int
-) -> Ranker:
-    """Minimise the softmax loss by Adam, on standardised features."""
-    random = np.random.default_rng(seed)
-    sample = examples[:: len(examples) // 2000 + 1]
-    seen = np.hstack(
-        [shortlists.features[at][:, : np.count_nonzero(shortlists.items[at] >= 0)] for at in sample]
+    return ListGrades(
+        lists=grade(relevant, lists[asked], rated_items),
+        popularity=grade(relevant, examples.popular[asked], rated_items),
+        trending=grade(relevant, examples.trending[asked], rated_items) if split.kind == "time" else None,
     )
-    deviations = seen.std(axis=1)
-    used = np.flatnonzero(deviations > 1e-5)
-    centres, spreads = seen.mean(axis=1)[used], np.maximum(deviations[used], 0.1)
-    features = np.empty((len(used), len(examples), shortlists.items.shape[1]), np.float32)
-    for column, at in enumerate(examples.tolist()):
-        features[:, column] = shortlists.features[at][used]
-    features -= centres[:, None, None]
-    features /= spreads[:, None, None]
-    priors, credits = shortlists.priors[examples], credits[examples]
 
-    weights = random.normal(0, len(used) ** -0.5, (1 + UNITS, len(used))).astype(np.float32)
-    weights[0] = 0
-    outputs = np.append(1, random.normal(0, 0.05, UNITS)).astype(np.float32)
-    ranker = Ranker(weights, np.zeros((1 + UNITS, 1), np.float32), outputs)
-    parameters = weights, ranker.biases, outputs[1:]
-    moments = [(np.zeros_like(parameter), np.zeros_like(parameter)) for parameter in parameters]
-    steps = int(np.clip(EPOCHS * len(examples) / BATCH, MIN_STEPS, MAX_STEPS))
+
+@dataclass(frozen=True)
+class _Standard:
+    """What takes the features that vary to a mean of 0 and a deviation of 1."""
+
+    varying: NDArray[np.intp]
+    means: NDArray[np.float32]
+    deviations: NDArray[np.float32]
+    feature_count: int
+
+    @staticmethod
+    def of(examples: Examples, chosen: NDArray[np.intp]) -> "_Standard":
+        sample = chosen[:: len(chosen) // STANDARD_SAMPLE + 1]
+        seen = np.hstack([examples.features[at][:, examples.items[at] != ABSENT] for at in sample])
+        deviations = seen.std(axis=1)
+        varying = np.flatnonzero(deviations > 1e-5)
+        return _Standard(varying, seen.mean(axis=1)[varying], np.maximum(deviations[varying], 0.1), len(seen))
+
+    def features(self, examples: Examples, chosen: NDArray[np.intp]) -> NDArray[np.float32]:
+        """(varying, chosen, k)."""
+        features = np.empty((len(self.varying), len(chosen), examples.items.shape[1]), np.float32)
+        for column, at in enumerate(chosen.tolist()):
+            features[:, column] = examples.features[at][self.varying]
+        features -= self.means[:, None, None]
+        features /= self.deviations[:, None, None]
+        return features
+
+    def undone(self, ranker: Ranker) -> Ranker:
+        """The ranker that gives from plain features what this one gives from standardised ones."""
+        weights = np.zeros((len(ranker.weights), self.feature_count), np.float32)
+        weights[:, self.varying] = ranker.weights / self.deviations
+        biases = ranker.biases - (weights[:, self.varying] @ self.means)[:, None]
+        return Ranker(weights, biases, ranker.outputs)
+
+
+def _train(examples: Examples, credits: NDArray[np.float32], chosen: NDArray[np.intp], seed: int) -> Ranker:
+    """Minimise the softmax loss over the `chosen` examples, by Adam."""
+    random = np.random.default_rng(seed)
+    standard = _Standard.of(examples, chosen)
+    features = standard.features(examples, chosen)
+    priors = examples.priors[chosen]
+    credits = credits[chosen]
+
+    ranker = _untrained(len(features), random)
+    parameters = ranker.weights, ranker.biases, ranker.outputs[1:]
+    means = [np.zeros_like(parameter) for parameter in parameters]
+    squares = [np.zeros_like(parameter) for parameter in parameters]
+    steps = int(np.clip(EPOCHS * len(chosen) / BATCH, MIN_STEPS, MAX_STEPS))
     for step in range(1, steps + 1):
-        batch = random.integers(len(examples), size=BATCH)
-        inputs = features.take(batch, axis=1).reshape(len(used), -1)
+        batch = random.integers(len(chosen), size=BATCH)
+        inputs = features.take(batch, axis=1).reshape(len(features), -1)
         gradients = _gradients(ranker, inputs, priors[batch], credits[batch])
         rate = LEARNING_RATE * (1 - (step - 1) / steps) * np.sqrt(1 - 0.99**step) / (1 - 0.9**step)
-        for parameter, gradient, (mean, square) in zip(parameters, gradients, moments, strict=True):
-            gradient += parameter * (PRIOR_PRECISION / len(examples))
+        for parameter, gradient, mean, square in zip(parameters, gradients, means, squares, strict=True):
+            gradient += parameter * (PRIOR_PRECISION / len(chosen))
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient**2 - square)
             parameter -= np.float32(rate) * mean / (np.sqrt(square) + 1e-8)
+    return standard.undone(ranker)
 
-    unscaled = np.zeros((1 + UNITS, len(seen)), np.float32)
-    unscaled[:, used] = weights / spreads
-    return Ranker(unscaled, ranker.biases - (unscaled[:, used] @ centres)[:, None], outputs)
+
+def _untrained(feature_count: int, random: np.random.Generator) -> Ranker:
+    weights = random.normal(0, feature_count**-0.5, (1 + UNITS, feature_count)).astype(np.float32)
+    weights[0] = 0
+    outputs = np.append(1, random.normal(0, 0.05, UNITS)).astype(np.float32)
+    return Ranker(weights, np.zeros((1 + UNITS, 1), np.float32), outputs)
 
 
 def _gradients(
@@ -122,9 +159,11 @@ def _gradients(
     odds = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -50))
     picks = odds / odds.sum(axis=1, keepdims=True)
     errors = (picks * credits.sum(axis=1, keepdims=True) - credits).ravel() * (SHARPNESS / credits.sum())
+
     active = activations > 0
     active[0] = True
-    passed, outputs = active * errors, ranker.outputs[:, None]
+    passed = active * errors
+    outputs = ranker.outputs[:, None]
     return (
         outputs * (passed @ features.T),
         outputs * passed.sum(axis=1, keepdims=True),

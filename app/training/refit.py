@@ -67,7 +67,7 @@ def tuning_of(previous: Model, data: TrainingData[Log], options: FitOptions) -> 
     Above all it does not if a user has gone, whose ratings must then shape nothing.
     """
     gone = np.any(data.users.rows(previous.data.users.keys) == ABSENT)
-    table, space = options.feedback(data.interactions), previous.space
+    table, space = options.feedback(options.usable(data.interactions)), previous.space
     kept = len(space.values)
     if gone or kept != min(options.max_rank or max(kept, options.first_rank), table.height, table.width):
         return None

@@ -8,14 +8,16 @@ from collections.abc import Callable
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from app.data.interactions import History
+from app.data.interactions import Histories, History
 from app.linalg.jit import read_only
 from app.linalg.quantized import quantize_rows
 from app.linalg.shards import core_count
-from app.models.affinity import Affinity, strongest
+from app.models.affinity import Affinity
 from app.models.item_weights import WEIGHTS_PER_ITEM, ItemWeights, no_weights
+from app.models.list_model import ListModel
 from app.models.neighbors import CosineSearch
-from app.models.sources import Normalizer, weigh
+from app.models.normalizer import Normalizer
+from app.models.scorer import Asks, ListScorer
 from app.models.transitions import no_transitions
 from app.models.trend import NO_TREND
 from app.training.lists import HITS
@@ -50,11 +52,12 @@ def among_a_million() -> None:
         History(items, ones, np.zeros(RATED, np.int64), np.zeros(RATED, np.uint8)) for items in rated
     ]
     affinity = _plain_affinity(quantized, scales, np.linalg.norm(peer.item_factors, axis=1), random)
+    traits = np.zeros((SIZE, 4), np.float32)
+    model = ListModel(Normalizer(0.0, 1.0, 0.0), affinity, NO_TREND, traits, np.ones(SIZE, np.int64), None)
+    scorer = ListScorer(model, None)
     _compare(
         "Top-10 among 1M items",
-        lambda n: strongest(affinity, weigh(histories[n], Normalizer(0.0, 1.0, 0.0), NO_TREND), eligible, 10)[
-            0
-        ],
+        lambda n: scorer.top(Asks(Histories.of([histories[n]]), eligible[None]), 10).leading(10)[0],
         lambda n: peer.recommend(n, None, filter_already_liked_items=False)[0],
     )
 

@@ -223,11 +223,8 @@ def test_a_tagged_newcomer_takes_its_place_in_a_short_list(service):
     assert whole[-1] == "bare"
 
 
-def test_long_lists_and_lists_that_nobody_could_like_agree_with_short_ones(service, monkeypatch):
+def test_long_lists_and_lists_that_nobody_could_like_agree_with_short_ones(service):
     for threshold in (None, 1000):
         service.load(two_camps(items=120), like_threshold=threshold)
         whole = service.recommended("u0", limit=1000)
         assert service.recommended("u0", limit=5) == whole[:5]
-        with monkeypatch.context() as patch:
-            patch.setattr("app.serving.scorers.relevance.SHORT_LIST", 2)
-            assert service.recommended("u0", limit=5) == whole[:5]

@@ -4,9 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
+import numpy as np
 import pytest
 
 from app.linalg import jit
+from app.linalg.topk import top_k
 
 KERNEL = """
 from app.anywhere.jit import kernel
@@ -60,14 +63,32 @@ def test_a_read_only_cache_is_used_while_it_is_current_and_named_once_it_is_not(
     assert "NUMBA_CACHE_DIR" in warning
 
 
+@pytest.mark.parametrize(("damaged", "kept_bytes"), [("*.nbc", 0), ("*.nbi", 40)])
+def test_a_damaged_cache_is_compiled_again_and_mended(package, tmp_path, damaged, kept_bytes):
+    def start():
+        script = "from app.anywhere.inner import inner; print(inner(1), inner.stats.cache_misses.total())"
+        return subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+
+    (package / "inner.py").write_text(KERNEL.format(imports="", name="inner", body="number + 1"))
+    start()
+    (file,) = package.rglob(damaged)
+    file.write_bytes(file.read_bytes()[:kept_bytes])
+    assert [start(), start()] == ["2 1\n", "2 0\n"]
+
+
+def test_a_kernel_refuses_a_strided_array_and_numba_is_left_as_it_was():
+    with pytest.raises(TypeError):
+        top_k(np.arange(10, dtype=np.float32)[::2], 1)
+    assert not numba.config.CACHE_LOCATOR_CLASSES
+
+
 ON_DEMAND = """
 from pathlib import Path
-from app.anywhere.jit import loading_on_demand, unchecked
+from app.anywhere.jit import loading_on_demand
 
 with loading_on_demand():
     from app.anywhere import outer, unused
-    direct = unchecked(outer.outer)
-print(len(list(Path("cache").rglob("*.nbi"))), direct(1), outer.outer(number=2), outer.inner(3))
+print(len(list(Path("cache").rglob("*.nbi"))), outer.outer(1), outer.outer(number=2), outer.inner(3))
 """
 
 

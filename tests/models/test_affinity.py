@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
-from app.data.interactions import NO_HISTORY, Interactions
-from app.models.affinity import BACKWARD, source_weights
+from app.data.interactions import NO_HISTORY, Histories, Interactions
+from app.models.affinity import BACKWARD, history_weights
+from app.models.dislikes import LIKE_HATED, PENALTY, penalties_at
 from app.models.interaction_svd import fit_interaction_svd
-from app.models.relevance import LIKE_HATED, PENALTY
-from app.models.sources import LIMIT, centred_rating
+from app.models.normalizer import LIMIT, centred_rating
+from app.models.scorer import Asks, ListScorer
 from app.models.worth import Worth
 from app.training.lists import fit_lists
 from tests.planted import log_of, sparse_rows, walks
@@ -13,7 +14,10 @@ from tests.planted import log_of, sparse_rows, walks
 ITEMS = 203
 LOG = log_of(walks(300, ITEMS, 40, stray=0.5))
 MODEL = fit_lists(LOG, fit_interaction_svd(LOG.matrix()), None, Worth(), ordered=True)
-AFFINITY, SOURCES = MODEL.affinity, MODEL.sources(LOG.history(3))
+AFFINITY = MODEL.affinity
+SCORER = ListScorer(MODEL, None)
+PROFILE, HISTORY = SCORER.read(LOG.history(3))
+EVERY_ITEM = np.arange(ITEMS, dtype=np.int32)
 ROUNDING = 1e-3  # of a query to 16 bits
 
 
@@ -28,49 +32,53 @@ def test_affinity_follows_its_formula():
     ties = vectors * AFFINITY.gains @ vectors.T + AFFINITY.item_weight_gain * dense(AFFINITY.item_weights)
     steps = dense(moves.forward) + BACKWARD * dense(moves.backward)
     steps += AFFINITY.weights[:, None] * vectors @ moves.low_rank @ vectors.T
-    static, recent = source_weights(AFFINITY, SOURCES)
-    expected = static @ ties[SOURCES.items] + recent @ steps[SOURCES.items] + AFFINITY.baseline
+    static, recent = history_weights(AFFINITY, HISTORY)
+    expected = static @ ties[HISTORY.rows] + recent @ steps[HISTORY.rows] + AFFINITY.baseline
     expected *= AFFINITY.target_scales
-    expected[SOURCES.items] += AFFINITY.repeat_gain * SOURCES.habits
+    expected[HISTORY.rows] += AFFINITY.repeat_gain * PROFILE.habits
     assert AFFINITY.repeat_gain > 0
-    assert AFFINITY.at(SOURCES) == pytest.approx(expected, abs=ROUNDING)
+    assert AFFINITY.at(HISTORY, EVERY_ITEM) == pytest.approx(expected, abs=ROUNDING)
 
 
 def test_shares_and_the_trend_sum_to_the_affinity():
     targets = np.int32([*range(ITEMS - 1, -1, -1), 0])
     trend = (AFFINITY.baseline * AFFINITY.target_scales)[targets]
-    shares = AFFINITY.shares(SOURCES, targets)
-    assert shares.sum(axis=1) + trend == pytest.approx(AFFINITY.at(SOURCES, targets), abs=ROUNDING)
+    shares = AFFINITY.shares(HISTORY, targets)
+    assert shares.sum(axis=1) + trend == pytest.approx(AFFINITY.at(HISTORY, targets), abs=ROUNDING)
 
 
 def test_a_user_with_no_history_has_only_the_trend():
-    nobody = MODEL.sources(NO_HISTORY)
-    assert AFFINITY.at(nobody) == pytest.approx(AFFINITY.baseline * AFFINITY.target_scales)
+    _, nobody = SCORER.read(NO_HISTORY)
+    assert AFFINITY.at(nobody, EVERY_ITEM) == pytest.approx(AFFINITY.baseline * AFFINITY.target_scales)
     assert AFFINITY.shares(nobody, np.int32([1, 2])).shape == (2, 0)
 
 
 def test_an_items_features_do_not_depend_on_the_rest_of_the_shortlist():
-    def features(rows):
-        return MODEL.inputs(SOURCES, rows, AFFINITY.at(SOURCES, rows), np.ones(len(rows)))[0]
+    def features(eligible):
+        shortlists, _ = SCORER.shortlists(Asks(Histories.of([LOG.history(3)]), eligible[None]))
+        return dict(zip(shortlists.items[0].tolist(), shortlists.features[0].T, strict=True))
 
-    some = np.int32([7, SOURCES.items[0], 200])
-    np.testing.assert_allclose(features(some), features(np.arange(ITEMS, dtype=np.int32))[:, some], atol=1e-5)
+    among_all = features(np.ones(ITEMS, bool))
+    some = [*list(among_all)[::40], next(item for item in PROFILE.items.tolist() if item in among_all)]
+    among_few = features(np.isin(EVERY_ITEM, some))
+    for item in some:
+        np.testing.assert_allclose(among_few[item], among_all[item], atol=1e-5)
 
 
 def test_penalties_follow_their_formula():
     rows, hated = np.arange(ITEMS, dtype=np.int32), np.int32([5, 90, 150])
-    directions = (MODEL.directions(rows) * np.sqrt(AFFINITY.gains))[:, 1:]
+    directions = (MODEL.audiences.directions(rows) * np.sqrt(AFFINITY.gains))[:, 1:]
     cosines = directions @ directions.T
-    allowed = cosines[SOURCES.items].max(axis=0, initial=LIKE_HATED)
+    allowed = cosines[HISTORY.rows].max(axis=0, initial=LIKE_HATED)
     expected = PENALTY * np.maximum(cosines[hated].max(axis=0) - allowed, 0)
     assert 0 < np.count_nonzero(expected) < ITEMS
-    assert MODEL.penalties(SOURCES._replace(hated=hated), rows) == pytest.approx(expected, abs=ROUNDING)
+    assert penalties_at(MODEL.audiences, hated, HISTORY.rows, rows) == pytest.approx(expected, abs=ROUNDING)
 
 
 @pytest.mark.parametrize("item", [ITEMS, -1])
 def test_bad_items_are_refused(item):
     with pytest.raises(IndexError):
-        AFFINITY.at(SOURCES._replace(items=np.full_like(SOURCES.items, item)))
+        SCORER.read(LOG.history(3)._replace(items=np.full_like(LOG.history(3).items, item)))
 
 
 def test_events_count_by_their_logarithm_and_outliers_are_capped():
@@ -84,5 +92,6 @@ def test_events_count_by_their_logarithm_and_outliers_are_capped():
 def test_a_tiny_table_recommends_within_the_users_own_crowd():
     table = Interactions.of_matrix(sparse_rows(np.kron(np.eye(2), 1 - np.eye(4))))
     model = fit_lists(table, fit_interaction_svd(table.matrix()), 1.0, Worth(), ordered=False)
-    affinity = model.affinity.at(model.sources(table.history(0)))
+    _, history = ListScorer(model, None).read(table.history(0))
+    affinity = model.affinity.at(history, EVERY_ITEM[:8])
     assert affinity[0] > 2 * affinity[4:].max() > 0

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
-from app.models.affinity import strongest
+from app.data.interactions import Histories
+from app.models.affinity import query_of, strongest
+from app.models.scorer import Asks, ListScorer
 from app.training.fit import fit
 from app.training.options import FitOptions
 from benchmarks.files import data_of
@@ -17,27 +19,36 @@ def model(request):
     return fit(data_of(log_of(walks(USERS, ITEMS, 30))), FitOptions(events=True))[0]
 
 
-def sources(model, user):
-    return model.lists.sources(model.data.interactions.history(user))
-
-
-def search(model, user, eligible, limit):
-    return strongest(model.lists.affinity, sources(model, user), eligible, limit)
+def asks(model, users):
+    histories = [model.data.interactions.history(user) for user in users]
+    return Asks(Histories.of(histories), np.ones((len(histories), ITEMS), bool))
 
 
 @pytest.mark.parametrize("allowed", [1, 0.3, 0.01])
 @pytest.mark.parametrize("limit", [1, 10, 100])
 def test_a_search_finds_what_scoring_every_item_would(model, allowed, limit):
     eligible = np.random.default_rng(0).random(ITEMS) < allowed
+    affinity = model.lists.affinity
+    scorer = ListScorer(model.lists, None)
     for user in range(20):
-        scores = model.lists.affinity.at(sources(model, user))
-        rows, found = search(model, user, eligible, limit)
+        _, history = scorer.read(model.data.interactions.history(user))
+        scores = affinity.at(history, np.arange(ITEMS, dtype=np.int32))
+        rows, found = strongest(affinity, query_of(affinity, history), eligible, limit)
         assert eligible[rows].all()
         np.testing.assert_allclose(found, np.sort(scores[eligible])[::-1][:limit], atol=1e-6)
 
 
 def test_a_search_split_over_cores_finds_the_same(model, monkeypatch):
-    whole = search(model, 0, np.ones(ITEMS, bool), 10)[0]
-    monkeypatch.setattr("app.models.affinity.MIN_SHARD_WORK", 0)
-    monkeypatch.setattr("app.models.affinity.scan_shards", lambda rows: [0, 300, rows])
-    assert search(model, 0, np.ones(ITEMS, bool), 10)[0].tolist() == whole.tolist()
+    scorer = ListScorer(model.lists, None)
+    whole = scorer.top(asks(model, [0]), 10)
+    monkeypatch.setattr("app.models.scorer.scan_shards", lambda rows: [0, 300, rows])
+    np.testing.assert_array_equal(scorer.top(asks(model, [0]), 10).items, whole.items)
+
+
+def test_a_batch_gives_each_user_what_they_would_get_alone(model):
+    scorer = ListScorer(model.lists, None)
+    together = scorer.top(asks(model, range(90)), 150)
+    for user in range(0, 90, 7):
+        alone = scorer.top(asks(model, [user]), 150)
+        np.testing.assert_array_equal(together.items[user], alone.items[0])
+        np.testing.assert_allclose(together.scores[user], alone.scores[0], rtol=1e-5)

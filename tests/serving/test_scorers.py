@@ -76,7 +76,7 @@ def scorer(request, context):
 
 
 def liked_items(context):
-    own = context.rated(0)
+    own = context.history(0)
     return own.items[own.values >= 4]
 
 
@@ -113,7 +113,7 @@ def test_a_linear_scorer_offers_all_that_tie_with_the_best(count, levels):
 def test_shares_are_of_the_users_own_items_and_leave_only_popularity_unexplained(context, scorer):
     positions = best(context, scorer, np.ones(len(context.items.rows), bool), 1000).positions
     affinities, sources, shares = scorer.attribute(positions)
-    own = {item for user in range(len(context.user_keys)) for item in context.rated(user).items.tolist()}
+    own = {item for user in range(len(context.user_keys)) for item in context.history(user).items.tolist()}
     assert set(sources.tolist()) <= own
     assert shares.shape == (len(positions), len(sources))
     assert scorer.basis in ("model", "fold_in", "mean", "popular")

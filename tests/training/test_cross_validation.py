@@ -4,7 +4,7 @@ import pytest
 from app.linalg.sparse import SparseRows
 from app.training.cross_validation import cross_validate, mean_quality
 from app.training.options import FitOptions
-from app.training.validate import Quality, RatingErrors
+from app.training.quality import Quality, RatingErrors
 from benchmarks.files import data_of
 from tests.planted import log_of, walks
 

@@ -46,7 +46,7 @@ def test_cold_users_and_items_give_finite_figures_and_their_share():
     grown = replace(train, starts=np.append(train.starts, train.starts[-1]), width=61)
     unrated = int(np.setdiff1d(np.arange(60), train.take([1]).columns)[0])
     held = SparseRows.from_entries([0, 1, 100, 100], [60, unrated, 0, 60], [5, 4, 3, 2], (101, 61))
-    quality = validate_on(split_of(grown, held), FitOptions(), lambda _: None).quality
+    quality = validate_on(*[split_of(grown, held)] * 2, FitOptions(), lambda _: None).quality
     assert quality.cold_share == 0.75
     assert np.isfinite([quality.ratings.rmse, quality.bias_baseline.rmse]).all()
 

@@ -4,16 +4,17 @@ from dataclasses import asdict, replace
 import numpy as np
 import pytest
 
-from app.data.interactions import Interactions
+from app.data.interactions import Histories, Interactions
 from app.data.splits import hold_out
 from app.models.interaction_svd import fit_interaction_svd
+from app.models.scorer import Asks, ListScorer
 from app.models.worth import Worth
 from app.training.cross_validation import grade_model
+from app.training.examples import draw_examples
 from app.training.fit import fit
 from app.training.list_quality import grade
 from app.training.lists import fit_lists
 from app.training.options import FitOptions
-from app.training.shortlists import draw_shortlists
 from app.training.validate import validate_on
 from benchmarks.files import data_of
 from tests.planted import DEGENERATE_TABLES, log_of, planted_ratings, sparse_rows, split_of, walks
@@ -112,7 +113,7 @@ def test_nothing_that_happens_from_a_period_on_reaches_the_features_of_its_first
         latest = [split.known.history(case).times.max(initial=0) for case in range(len(split.users))]
         first = (split.periods == cut * 1e6) & (np.array(latest) < cut * 1e6)
         asked = replace(split, held=split.held.where(first[split.held.entry_users()]))
-        shortlists = draw_shortlists(asked, model, None, None, to_learn=False)
+        shortlists = draw_examples(asked, model, None, None, to_learn=False)
         return dict(zip(shortlists.users.tolist(), shortlists.features, strict=True))
 
     plain, other = features_by_user(split), features_by_user(changed)
@@ -136,7 +137,7 @@ def test_with_nothing_liked_there_is_no_ranker_and_no_grade():
 def test_only_liked_items_of_known_users_and_items_are_graded():
     train = sparse_rows([[5, 0, 0, 0, 0], [0, 3, 3, 3, 0], [0, 0, 0, 0, 0]])
     held = sparse_rows([[0, 1, 4, 0, 5], [2, 0, 0, 0, 0], [5, 0, 0, 0, 0]])
-    quality = validate_on(split_of(train, held), RATINGS, lambda _: None).quality.popularity_baseline
+    quality = validate_on(*[split_of(train, held)] * 2, RATINGS, lambda _: None).quality.popularity_baseline
     assert (quality.users, quality.recall, quality.coverage) == (1, 1, 0.75)
     assert quality.ndcg == pytest.approx(1 / np.log2(3))
 
@@ -147,5 +148,7 @@ def test_only_liked_items_of_known_users_and_items_are_graded():
 def test_degenerate_tables_give_finite_results(name, options):
     model, validation = fit(data_of(DEGENERATE_TABLES[name]), replace(options, max_rank=2))
     json.dumps(validation and asdict(validation.quality), allow_nan=False)
-    sources, rows = model.lists.sources(model.data.interactions.history(0)), np.int32([0])
-    assert 0 < model.lists.scores(sources, rows, model.lists.affinity.at(sources, rows), np.ones(1)) < np.inf
+    asks = Asks(
+        Histories.of([model.data.interactions.history(0)]), np.ones((1, len(model.lists.support)), bool)
+    )
+    assert 0 < ListScorer(model.lists, None).top(asks, 1).scores[0, 0] < np.inf

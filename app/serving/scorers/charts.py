@@ -27,10 +27,13 @@ def top_rated(context: Context) -> Linear:
     context.require_ratings()
     usual = context.items.popularity
     assured = usual.assured_means()
-    return Linear(np.append(assured, assured.min(initial=usual.mean))[context.items.rows].astype(np.float32))
+    return Linear(
+        np.append(assured, assured.min(initial=usual.mean))[context.items.rated_rows].astype(np.float32)
+    )
 
 
 def well_liked(items: ItemIndex) -> Linear:
     """For a user of whom nothing is known: how many like the item, discounted by how many do not."""
     likes = items.popularity.likes**2 / np.maximum(items.popularity.support, 1)
-    return Linear(items.blended((likes / max(likes.max(initial=0), 1)).astype(np.float32)))
+    relative = likes / max(likes.max(initial=0), 1)
+    return Linear(items.blended(relative.astype(np.float32), rated=True))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from app.data.interactions import ABSENT
 from app.linalg.svd import reciprocals
 from app.models.neighbors import CosineSearch, design_values
-from app.models.popularity import default_min_support, liked
+from app.models.popularity import default_min_support, liked, trust
 from app.serving.catalogue import NO_KEYS
 from app.serving.context import Basis, Context
 from app.serving.items import Positions
@@ -34,7 +34,7 @@ class Nearest:
     @classmethod
     def to_user(cls, context: Context, user: int, rank: int | None) -> "Nearest":
         """The search for the users like one of the context's, whose positions are the model's rows."""
-        served, (items, values) = context.require_model(), context.history(user).totals()
+        served, (items, values) = context.require_model(), context.feedback(user).totals()
         design = design_values(values, events=context.dataset.events)
         search = served.search("users", neighbor_rank(served.model, context.dataset.settings, "users", rank))
         return cls(search, served.model.space.project_user(items, design))
@@ -59,15 +59,17 @@ def other_users(context: Context, user: int, min_support: int) -> NDArray[np.boo
 
 def similar_items(context: Context, user: int) -> Linear:
     """The mean cosine to the items that the user liked, discounted where few have rated the item."""
-    items, values = context.history(user, with_cold=True).totals()
-    sources = items[liked(values, context.items.popularity.like_threshold) & context.items.are_placed(items)]
+    items, values = context.feedback(user, with_cold=True).totals()
+    sources = items[
+        liked(values, context.items.popularity.like_threshold) & context.items.are_placed(items, rated=True)
+    ]
     if not len(sources):
         return well_liked(context.items)
     model = context.require_model().model
     vectors = model.space.item_vectors[:, : neighbor_rank(model, context.dataset.settings, "items", None)]
     units = reciprocals(np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64)))
-    weights = units * context.items.trust
-    directions = context.items.vectors(sources, lambda rows: vectors[rows] * units[rows, None])
+    weights = units * trust(context.items.popularity.support)
+    directions = context.items.vectors(sources, lambda rows: vectors[rows] * units[rows, None], rated=True)
     queries = (directions / len(sources)).astype(np.float32)
     scores = (weights * (vectors @ queries.sum(axis=0))).astype(np.float32)
     return _personal(
@@ -77,7 +79,7 @@ def similar_items(context: Context, user: int) -> Linear:
 
 def similar_users(context: Context, user: int) -> Linear:
     """The share of the nearest users who liked the item, each weighted by their cosine."""
-    items, values = context.history(user).totals()
+    items, values = context.feedback(user).totals()
     if not len(items):
         return well_liked(context.items)
     served = context.require_model()
@@ -111,6 +113,7 @@ def _personal(
 ) -> Linear:
     """Scores and shares of the model's items, extended to the cold ones."""
     items = context.items
+    scores = items.blended(by_row, rated=True)
     return Linear(
-        items.blended(by_row), context.basis(user, "fold_in"), sources, partial(items.vectors, of_rows=shares)
+        scores, context.basis(user, "fold_in"), sources, partial(items.vectors, of_rows=shares, rated=True)
     )

@@ -26,13 +26,13 @@ FILLER = 1e-3
 
 def related(context: Context, position: int, kind: Kind) -> Linear:
     """The scorer of one kind of list beside the item at `position`."""
-    items = context.listed
+    items = context.items
     by_content = items.content_cosines(position)
     if not context.served:
         return Linear(CONTENT * by_content + FILLER * well_liked(context.items).scores)
     lists, at = context.served.model.lists, np.array([position], np.int32)
-    vector = items.vectors(at, lists.directions)[0]
-    by_audience = items.blended(lists.cosines(vector) * items.trust)
+    vector = items.vectors(at, lists.audiences.directions)[0]
+    by_audience = items.blended(lists.audiences.cosines(vector) * items.trust)
     scores = _log_similarities(by_audience, _taste_cosines(context, at), by_content, items.relative_support)
     np.exp(scores, out=scores)
     if kind != "similar" and (row := items.rows.item(position)) != ABSENT:
@@ -53,9 +53,9 @@ def _taste_cosines(context: Context, at: Positions) -> NDArray[np.float32]:
     ratings, items = context.require_model().model.ratings, context.items
     if not (ratings and isinstance(model := ratings.imputer.model, Bayesian)):
         return np.zeros(len(items.rows), np.float32)
-    taste = items.vectors(at, model.tastes.__getitem__)[0].astype(np.float32)
+    taste = items.vectors(at, model.tastes.__getitem__, rated=True)[0].astype(np.float32)
     taste /= math.sqrt(taste @ taste) or 1.0
-    return items.blended(model.tastes @ taste * items.trust)
+    return items.blended(model.tastes @ taste * items.rated_trust, rated=True)
 
 
 @kernel
