@@ -13,11 +13,11 @@ RUN python -m venv /opt/rankwise \
 USER rankwise
 WORKDIR /home/rankwise
 # Importing the kernels compiles them, so that containers start with a warm cache.
-RUN python -c "import app.api.application, app.worker.loop"
+RUN python -c "import rankwise.api.application, rankwise.worker.loop"
 
 ENV RANKWISE_HOST=0.0.0.0
 EXPOSE 8000
 # Unlike urllib, http.client does not send the request to the container's `http_proxy`.
 HEALTHCHECK --interval=10s --start-period=90s \
-    CMD ["python", "-c", "import http.client as h, app.settings as s; c = h.HTTPConnection('127.0.0.1', s.Settings().port, timeout=5); c.request('GET', '/readyz'); raise SystemExit(c.getresponse().status != 200)"]
+    CMD ["python", "-c", "import http.client as h, rankwise.settings as s; c = h.HTTPConnection('127.0.0.1', s.Settings().port, timeout=5); c.request('GET', '/readyz'); raise SystemExit(c.getresponse().status != 200)"]
 CMD ["rankwise", "serve"]

@@ -6,8 +6,8 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from app.linalg.sparse import SparseRows
-from app.models.suspects.report import Direction
+from rankwise.linalg.sparse import SparseRows
+from rankwise.models.suspects.report import Direction
 
 Model = Literal["random", "average", "bandwagon"]
 

@@ -16,11 +16,11 @@ from typing import Any
 
 from distributed import Client
 
-from app.store import datasets, fits, models
-from app.store.database import Database
-from app.store.migrate import migrate
-from app.timestamps import SECOND
 from benchmarks.scale import generate_csv, gigabytes
+from rankwise.store import datasets, fits, models
+from rankwise.store.database import Database
+from rankwise.store.migrate import migrate
+from rankwise.timestamps import SECOND
 from tests.processes import RANKWISE, Processes, eventually, free_port
 
 
@@ -60,7 +60,7 @@ def cold_fit(
             started |= {f"worker {n}": processes.dask_worker(port) for n in range(workers)}
             client = stack.enter_context(Client(address))
             client.wait_for_workers(workers)
-            client.run(exec, "import app.worker.fitting")  # as the workers of a standing cluster have
+            client.run(exec, "import rankwise.worker.fitting")  # as the workers of a standing cluster have
         started["coordinator"] = processes.start("worker", **environment)
         eventually(is_over, seconds=7200, pause=0.5)
         peaks = {role: gigabytes(process.pid) for role, process in started.items()}

@@ -15,9 +15,9 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from app.timestamps import SECOND
 from benchmarks.generated import generate_ratings, with_dates
 from benchmarks.speed.measure import timed
+from rankwise.timestamps import SECOND
 
 GOAL = 3
 PEER = "import numpy, sqlalchemy"
@@ -42,9 +42,9 @@ def seconds_of(arguments: list[str], *, cpu: bool) -> float:
 
 def fitted_queries(file: Path) -> list[list[str]]:
     """Import and fit the file, and return a query of each kind about its first user and item."""
-    python("-m", "app", "import", "films", str(file))
-    python("-m", "app", "fit", "films")
-    first = next(csv.DictReader(python("-m", "app", "export", "films", "-").splitlines()))
+    python("-m", "rankwise", "import", "films", str(file))
+    python("-m", "rankwise", "fit", "films")
+    first = next(csv.DictReader(python("-m", "rankwise", "export", "films", "-").splitlines()))
     user, item = first["user"], first["item"]
     return [
         ["recommend", "films", user],
@@ -70,7 +70,10 @@ def main() -> int:
             os.environ["OMP_NUM_THREADS"] = "1"  # Idle BLAS threads spin, which would slow the peer.
         for query in fitted_queries(arguments.file or write_generated(Path(folder) / "ratings.csv")):
             rounds = [
-                [seconds_of(command, cpu=arguments.cpu) for command in (["-m", "app", *query], ["-c", PEER])]
+                [
+                    seconds_of(command, cpu=arguments.cpu)
+                    for command in (["-m", "rankwise", *query], ["-c", PEER])
+                ]
                 for _ in range(arguments.rounds)
             ]
             ours, theirs = map(median, zip(*rounds, strict=True))

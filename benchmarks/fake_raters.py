@@ -10,14 +10,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from app.linalg.sparse import SparseRows
-from app.models.interaction_svd import fit_interaction_svd
-from app.models.popularity import measure_popularity
-from app.models.suspects.ranking import rank_suspects
-from app.models.suspects.report import Suspects
-from app.training.imputation import ImputerOptions, fit_imputer
 from benchmarks.attacks import DIRECTIONS, MODELS, Attack, inject
 from benchmarks.files import read_ratings
+from rankwise.linalg.sparse import SparseRows
+from rankwise.models.interaction_svd import fit_interaction_svd
+from rankwise.models.popularity import measure_popularity
+from rankwise.models.suspects.ranking import rank_suspects
+from rankwise.models.suspects.report import Suspects
+from rankwise.training.imputation import ImputerOptions, fit_imputer
 
 REQUIRED_CAUGHT = 0.9
 ATTACKS = [Attack(model, direction) for model, direction in product(MODELS, DIRECTIONS)]

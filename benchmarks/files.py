@@ -5,15 +5,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from app.cli.workspace import throwaway_workspace
-from app.data.interactions import Index, Interactions, TrainingData, Type
-from app.dataset_settings import DatasetSettings
-from app.linalg.sparse import SparseRows
-from app.store import datasets
-from app.transfer.files.options import ReadOptions
-from app.transfer.files.ratings import open_ratings
-from app.transfer.importing import ImportRules, import_file
-from app.worker.load import load_data
+from rankwise.cli.workspace import throwaway_workspace
+from rankwise.data.interactions import Index, Interactions, TrainingData, Type
+from rankwise.dataset_settings import DatasetSettings
+from rankwise.linalg.sparse import SparseRows
+from rankwise.store import datasets
+from rankwise.transfer.files.options import ReadOptions
+from rankwise.transfer.files.ratings import open_ratings
+from rankwise.transfer.importing import ImportRules, import_file
+from rankwise.worker.load import load_data
 
 
 def read_log(path: Path, *, events: bool = False) -> Interactions:

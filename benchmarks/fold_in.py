@@ -12,13 +12,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from app.data.interactions import Interactions
-from app.data.splits import Split, random_folds
-from app.models.model import Model
-from app.training.cross_validation import grade_model
-from app.training.fit import fit
-from app.training.options import FitOptions
 from benchmarks.files import data_of, read_log
+from rankwise.data.interactions import Interactions
+from rankwise.data.splits import Split, random_folds
+from rankwise.models.model import Model
+from rankwise.training.cross_validation import grade_model
+from rankwise.training.fit import fit
+from rankwise.training.options import FitOptions
 
 ALLOWED_RMSE, ALLOWED_NDCG = 0.01, 0.03
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from app.data.interactions import Interactions
-from app.linalg.sparse import SparseRows
-from app.timestamps import SECOND
+from rankwise.data.interactions import Interactions
+from rankwise.linalg.sparse import SparseRows
+from rankwise.timestamps import SECOND
 
 TASTES = 48
 USERS_PER_BATCH = 2_000

@@ -21,13 +21,13 @@ import polars as pl
 import psycopg
 from sqlalchemy import make_url
 
-from app.store import datasets, sqlite
-from app.store.database import Database
-from app.store.migrate import migrate
-from app.store.writes import WriteBatch, group_commit
-from app.timestamps import SECOND, UNDATED
-from app.transfer.files.options import ReadOptions
-from app.transfer.importing import ImportRules, import_file
+from rankwise.store import datasets, sqlite
+from rankwise.store.database import Database
+from rankwise.store.migrate import migrate
+from rankwise.store.writes import WriteBatch, group_commit
+from rankwise.timestamps import SECOND, UNDATED
+from rankwise.transfer.files.options import ReadOptions
+from rankwise.transfer.importing import ImportRules, import_file
 
 DATASET = "benchmark"
 RATINGS_PER_USER = 143

@@ -25,23 +25,23 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from app.cli.workspace import throwaway_workspace
-from app.dataset_settings import DatasetSettings
-from app.linalg.sparse import SparseRows
-from app.linalg.svd import unit_rows
-from app.models.popularity import default_like_threshold
-from app.services.runtime import Call
-from app.serving.catalogue import ItemFilter
-from app.serving.context import Context
-from app.serving.recommend import ListQuery, recommend
-from app.serving.scorers.relevance import relevance
-from app.store import datasets, fits, items
-from app.training.list_quality import LENGTH, grade
-from app.transfer.files.catalogue import Change, open_catalogue
-from app.transfer.files.options import CatalogueOptions, ReadOptions
-from app.transfer.files.ratings import open_ratings
-from app.transfer.importing import ImportRules, import_file
-from app.worker.loop import fit_next
+from rankwise.cli.workspace import throwaway_workspace
+from rankwise.dataset_settings import DatasetSettings
+from rankwise.linalg.sparse import SparseRows
+from rankwise.linalg.svd import unit_rows
+from rankwise.models.popularity import default_like_threshold
+from rankwise.services.runtime import Call
+from rankwise.serving.catalogue import ItemFilter
+from rankwise.serving.context import Context
+from rankwise.serving.recommend import ListQuery, recommend
+from rankwise.serving.scorers.relevance import relevance
+from rankwise.store import datasets, fits, items
+from rankwise.training.list_quality import LENGTH, grade
+from rankwise.transfer.files.catalogue import Change, open_catalogue
+from rankwise.transfer.files.options import CatalogueOptions, ReadOptions
+from rankwise.transfer.files.ratings import open_ratings
+from rankwise.transfer.importing import ImportRules, import_file
+from rankwise.worker.loop import fit_next
 
 NAME, ENCODER = "new", "Xenova/all-MiniLM-L6-v2"
 POWERS, GRAM_LENGTHS = (0.5, 1, 1.5, 2, 3), ((), (3,), (4,), (3, 4, 5))

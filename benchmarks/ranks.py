@@ -14,15 +14,15 @@ from numpy.typing import NDArray
 from scipy.linalg import eigh
 from scipy.sparse import csr_array
 
-from app.data.interactions import Interactions
-from app.limits import MAX_RANK
-from app.linalg.shards import single_threaded_blas
-from app.models.neighbors import AXES, design_values
-from app.models.precision.triplets import TIE
-from app.training.fit import fit
-from app.training.options import USUAL_RANK, FitOptions
-from app.training.space import fit_measured_space
 from benchmarks.files import data_of, imported
+from rankwise.data.interactions import Interactions
+from rankwise.limits import MAX_RANK
+from rankwise.linalg.shards import single_threaded_blas
+from rankwise.models.neighbors.precision.triplets import TIE
+from rankwise.models.neighbors.svd import AXES, design_values
+from rankwise.training.fit import fit
+from rankwise.training.options import USUAL_RANK, FitOptions
+from rankwise.training.space import fit_measured_space
 
 KEPT, TRIPLETS, MAX_DRAWN, BATCH = 64, 300_000, 20_000_000, 10_000
 MEDIAN_GOAL, WORST_GOAL, COVERAGE_GOAL, TIME_GOAL = 0.005, 0.02, 0.9, 3

@@ -24,17 +24,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from app.data.interactions import Histories, Interactions
-from app.data.splits import Split, time_folds
-from app.linalg.sparse import SparseRows
-from app.models.model import Model
-from app.models.scorer import Asks, Liking, ListScorer, batches
-from app.training.fit import fit
-from app.training.list_quality import LENGTH, grade
-from app.training.lists import is_liked
-from app.training.options import FitOptions
 from benchmarks.files import data_of, imported
 from benchmarks.speed.measure import report, timed
+from rankwise.data.interactions import Histories, Interactions
+from rankwise.data.splits import Split, time_folds
+from rankwise.linalg.sparse import SparseRows
+from rankwise.models.lists.scorer import Asks, Liking, ListScorer, batches
+from rankwise.models.model import Model
+from rankwise.training.fit import fit
+from rankwise.training.list_quality import LENGTH, grade
+from rankwise.training.lists import is_liked
+from rankwise.training.options import FitOptions
 
 GOAL, OUR_FITS = 50, 3
 # Those of SASRec+ (Klenitskiy and Vasilev 2023), which learns from a softmax over all items.

@@ -18,17 +18,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from app.data.events import positive
-from app.data.interactions import NO_HISTORY, Histories, History, Interactions
-from app.data.timeline import before
-from app.linalg.sparse import SparseRows
-from app.models.list_model import ListModel
-from app.models.scorer import Asks, ListScorer
-from app.timestamps import SENT_AT
-from app.training.fit import fit
-from app.training.list_quality import LENGTH, grade
-from app.training.options import FitOptions
 from benchmarks.files import data_of, imported
+from rankwise.data.events import positive
+from rankwise.data.interactions import NO_HISTORY, Histories, History, Interactions
+from rankwise.data.timeline import before
+from rankwise.linalg.sparse import SparseRows
+from rankwise.models.lists.model import ListModel
+from rankwise.models.lists.scorer import Asks, ListScorer
+from rankwise.timestamps import SENT_AT
+from rankwise.training.fit import fit
+from rankwise.training.list_quality import LENGTH, grade
+from rankwise.training.options import FitOptions
 
 GOAL = 1.1
 EASE_PENALTIES = (30, 100, 300, 1000, 3000)

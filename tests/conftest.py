@@ -2,8 +2,8 @@ from contextlib import closing
 
 import pytest
 
-from app.store.database import Database
-from app.store.migrate import migrate
+from rankwise.store.database import Database
+from rankwise.store.migrate import migrate
 from tests.databases import empty_database
 from tests.processes import Processes
 from tests.service import running_service

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from app.data.interactions import Interactions
-from app.data.splits import Split
-from app.linalg.sparse import SparseRows
-from app.timestamps import SECOND, UNDATED
+from rankwise.data.interactions import Interactions
+from rankwise.data.splits import Split
+from rankwise.linalg.sparse import SparseRows
+from rankwise.timestamps import SECOND, UNDATED
 
 
 def sparse_rows(dense, observed=None):

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 import numpy as np
 from fastapi.testclient import TestClient
 
-from app.api.application import create_app
-from app.services.runtime import Runtime
-from app.settings import Settings
-from app.worker.loop import fit_next
+from rankwise.api.application import create_app
+from rankwise.services.runtime import Runtime
+from rankwise.settings import Settings
+from rankwise.worker.loop import fit_next
 
 FOODS = ["Korean", "Pizza", "Hamburger", "Chinese"]
 LUNCH_TABLE = {

@@ -10,8 +10,8 @@ from random import Random
 
 import pytest
 
-from app.dataset_settings import DatasetSettings
-from app.settings import Settings
+from rankwise.dataset_settings import DatasetSettings
+from rankwise.settings import Settings
 from tests.processes import Processes
 
 ROOT = Path(__file__).parents[1]

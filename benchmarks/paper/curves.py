@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from app.linalg.sparse import SparseRows
-from app.models.neighbors import Axis, fit_space
-from app.models.precision.report import AxisPrecision, Precision, measure_precision
-from app.training.options import USUAL_RANK
+from rankwise.linalg.sparse import SparseRows
+from rankwise.models.neighbors.precision.report import AxisPrecision, Precision, measure_precision
+from rankwise.models.neighbors.svd import Axis, fit_space
+from rankwise.training.options import USUAL_RANK
 
 CAPPED_RANK = USUAL_RANK
 # Rank 1 scores 0 on positive ratings, which leaves no percentage to take.

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from app.linalg.products import times
-from app.linalg.sparse import SparseRows
-from app.models.precision.triplets import tally_triplets
 from benchmarks.paper.curves import Curves, or_nan
+from rankwise.linalg.products import times
+from rankwise.linalg.sparse import SparseRows
+from rankwise.models.neighbors.precision.triplets import tally_triplets
 
 SEED = 0
 PAPER_MAPE = (0.02, 0.04)

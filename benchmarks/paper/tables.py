@@ -7,11 +7,11 @@ from typing import get_args
 import numpy as np
 from scipy.stats import skew
 
-from app.cli.output import Figure, print_table
-from app.dataset_settings import DatasetSettings
-from app.models.neighbors import Axis
 from benchmarks.paper.curves import CAPPED_RANK, LOW_RANKS, MAPES
 from benchmarks.paper.study import MAX_RANDOM_RATINGS, PAPER_MAPE, SPARSITIES, Study
+from rankwise.cli.output import Figure, print_table
+from rankwise.dataset_settings import DatasetSettings
+from rankwise.models.neighbors.svd import Axis
 
 TARGET = DatasetSettings().target_precision
 

@@ -9,10 +9,10 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from app.linalg.sparse import SparseRows
-from app.timestamps import SECOND
 from benchmarks.generated import generate_ratings, with_dates
 from benchmarks.speed.measure import timed
+from rankwise.linalg.sparse import SparseRows
+from rankwise.timestamps import SECOND
 from tests.processes import Processes
 from tests.service import Client
 

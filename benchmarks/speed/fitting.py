@@ -6,19 +6,19 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from app.data.interactions import Interactions
-from app.data.splits import random_folds
-from app.linalg.sparse import SparseRows
-from app.models.bayesian.training import fit_bayesian
-from app.models.imputer import Imputer
-from app.models.interaction_svd import fit_interaction_svd
-from app.training.fit import fit
-from app.training.options import FitOptions
 from benchmarks.files import data_of
 from benchmarks.generated import with_dates
 from benchmarks.speed import peers
 from benchmarks.speed.measure import report, timed
 from benchmarks.speed.svd import peer_values
+from rankwise.data.interactions import Interactions
+from rankwise.data.splits import random_folds
+from rankwise.linalg.sparse import SparseRows
+from rankwise.models.interaction_svd import fit_interaction_svd
+from rankwise.models.ratings.bayesian.training import fit_bayesian
+from rankwise.models.ratings.imputer import Imputer
+from rankwise.training.fit import fit
+from rankwise.training.options import FitOptions
 
 # The tuned cmfrec was both the fastest and the most accurate of seven settings tried on MovieLens 1M.
 RMSE_PEERS = {

@@ -26,9 +26,9 @@ from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 from typing_extensions import TypedDict
 
-from app.linalg.sparse import SparseRows
 from benchmarks.speed import peers
 from benchmarks.speed.wrk import Target
+from rankwise.linalg.sparse import SparseRows
 from tests.processes import eventually, free_port, listens
 
 SURPRISE_STRIDE = 20

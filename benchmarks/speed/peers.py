@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix, hstack
 from threadpoolctl import threadpool_limits
 
-from app.linalg.sparse import SparseRows
+from rankwise.linalg.sparse import SparseRows
 
 Predict = Callable[[NDArray[np.int32], NDArray[np.int32]], NDArray[np.floating]]
 

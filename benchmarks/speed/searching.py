@@ -8,20 +8,20 @@ from collections.abc import Callable
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from app.data.interactions import Histories, History
-from app.linalg.jit import read_only
-from app.linalg.quantized import quantize_rows
-from app.linalg.shards import core_count
-from app.models.affinity import Affinity
-from app.models.item_weights import WEIGHTS_PER_ITEM, ItemWeights, no_weights
-from app.models.list_model import ListModel
-from app.models.neighbors import CosineSearch
-from app.models.normalizer import Normalizer
-from app.models.scorer import Asks, ListScorer
-from app.models.transitions import no_transitions
-from app.models.trend import NO_TREND
-from app.training.lists import HITS
 from benchmarks.speed.measure import report, timed
+from rankwise.data.interactions import Histories, History
+from rankwise.linalg.jit import read_only
+from rankwise.linalg.quantized import quantize_rows
+from rankwise.linalg.shards import core_count
+from rankwise.models.lists.affinity import Affinity
+from rankwise.models.lists.item_weights import WEIGHTS_PER_ITEM, ItemWeights, no_weights
+from rankwise.models.lists.model import ListModel
+from rankwise.models.lists.normalizer import Normalizer
+from rankwise.models.lists.scorer import Asks, ListScorer
+from rankwise.models.lists.transitions import no_transitions
+from rankwise.models.lists.trend import NO_TREND
+from rankwise.models.neighbors.svd import CosineSearch
+from rankwise.training.lists import HITS
 
 SIZE, RANK, QUERIES, RATED = 1_000_000, 128, 50, 150
 

@@ -15,12 +15,12 @@ import numpy as np
 import orjson
 import polars as pl
 
-from app.linalg.sparse import SparseRows
-from app.timestamps import SECOND
 from benchmarks.generated import with_dates
 from benchmarks.speed import peer_service
 from benchmarks.speed.measure import report, timed
 from benchmarks.speed.wrk import Rate, Request, Target
+from rankwise.linalg.sparse import SparseRows
+from rankwise.timestamps import SECOND
 from tests.processes import Processes
 from tests.service import Client
 

@@ -9,11 +9,11 @@ from scipy.sparse import csr_matrix
 from scipy.sparse.linalg import svds
 from threadpoolctl import threadpool_limits
 
-from app.linalg.shards import core_count
-from app.linalg.sparse import SparseRows
-from app.linalg.svd import truncated_svd
 from benchmarks.speed.measure import report, timed
 from benchmarks.speed.peers import as_scipy
+from rankwise.linalg.shards import core_count
+from rankwise.linalg.sparse import SparseRows
+from rankwise.linalg.svd import truncated_svd
 
 RANK = 128
 ALLOWED_DIFFERENCE = 1e-4

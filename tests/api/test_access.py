@@ -7,8 +7,8 @@ import jwt
 import pytest
 from sqlalchemy import select
 
-from app.services import lists
-from app.store import schema
+from rankwise.services import lists
+from rankwise.store import schema
 from tests.service import LUNCH, listed, running_service, two_camps
 
 PAGE = "https://shop.example"

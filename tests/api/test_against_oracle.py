@@ -19,7 +19,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from app.store.sweep import sweep
+from rankwise.store.sweep import sweep
 from tests.service import listed
 
 USERS, ITEMS = st.sampled_from("1234"), st.sampled_from("123456")

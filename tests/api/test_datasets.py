@@ -1,11 +1,11 @@
 import pytest
 from sqlalchemy import func, select
 
-from app.errors import NotFound
-from app.store import fits, schema
-from app.store.sweep import sweep
-from app.transfer.exporting import export_interactions
-from app.worker.fitting import run_fit
+from rankwise.errors import NotFound
+from rankwise.store import fits, schema
+from rankwise.store.sweep import sweep
+from rankwise.transfer.exporting import export_interactions
+from rankwise.worker.fitting import run_fit
 from tests.service import LUNCH
 
 
@@ -77,7 +77,7 @@ def test_the_sweep_leaves_no_row_of_a_deleted_dataset_and_every_row_of_another(
                 connection.scalar(select(func.count()).select_from(t)) for t in schema.metadata.sorted_tables
             ]
 
-    monkeypatch.setattr("app.store.sweep.ROWS_PER_STEP", 2)
+    monkeypatch.setattr("rankwise.store.sweep.ROWS_PER_STEP", 2)
     service.other("kept").load(LUNCH)
     before = row_counts()
     service.load(LUNCH)
@@ -88,7 +88,7 @@ def test_the_sweep_leaves_no_row_of_a_deleted_dataset_and_every_row_of_another(
 
 
 def test_the_number_of_datasets_is_limited(service, monkeypatch):
-    monkeypatch.setattr("app.store.datasets.MAX_DATASETS", 1)
+    monkeypatch.setattr("rankwise.store.datasets.MAX_DATASETS", 1)
     service.configure()
     assert service.other("second").configure(status=409)["code"] == "too_many_datasets"
     service.delete()

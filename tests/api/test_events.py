@@ -3,11 +3,11 @@ import time
 import numpy as np
 import pytest
 
-from app import timestamps
-from app.data.interactions import Type
-from app.store import datasets, interactions, users
-from app.store.sweep import sweep
-from app.store.writes import EventBatch, group_commit
+from rankwise import timestamps
+from rankwise.data.interactions import Type
+from rankwise.store import datasets, interactions, users
+from rankwise.store.sweep import sweep
+from rankwise.store.writes import EventBatch, group_commit
 from tests.service import LUNCH, listed, two_camps
 
 DAY = 86_400
@@ -32,8 +32,8 @@ def guests(service):
 
 def thinned_since(service, revision):
     with service.database.read() as connection:
-        keys, thinned = users.changes(connection, current(service), revision)
-    return keys[thinned].tolist()
+        keys, had_deletions = users.changes(connection, current(service), revision)
+    return keys[had_deletions].tolist()
 
 
 def test_the_first_event_creates_a_dataset_of_events(service):
@@ -171,7 +171,7 @@ def test_a_dataset_of_ratings_keeps_events_apart(service):
 
 
 def test_merging_loses_no_event(service, monkeypatch):
-    monkeypatch.setattr("app.store.events.ROWS_PER_MOVE", 2)
+    monkeypatch.setattr("rankwise.store.events.ROWS_PER_MOVE", 2)
     own = ("account", "song", "play", 30, DAY), ("account", "tea", "view", 2, 5, None, "a")
     service.send(*own, ("guest", "song", "play", 1, DAY), ("guest", "jam", "view", 3, 6, None, "a"))
     service.send(("guest", "oil", "return", 4, 7, "order", "b"))
@@ -225,7 +225,7 @@ def test_a_wrong_clock_spoils_no_later_write(service, monkeypatch, error, databa
     with monkeypatch.context() as patch:
         patch.setattr(timestamps, "now", wrong_time)
         if database_is_wrong:
-            patch.setattr("app.store.writes.database_time", wrong_time)
+            patch.setattr("rankwise.store.writes.database_time", wrong_time)
         service.send(("cat", "second"))
         service.delete("/users/bob")
     service.send(("ann", "third"))
@@ -263,8 +263,8 @@ def test_erasing_an_item_takes_its_events(service):
 
 
 def test_old_events_and_their_guests_are_swept(service, database, monkeypatch):
-    monkeypatch.setattr("app.store.retention.ROWS_PER_STEP", 2)
-    monkeypatch.setattr("app.store.retention.USERS_PER_STEP", 2)
+    monkeypatch.setattr("rankwise.store.retention.ROWS_PER_STEP", 2)
+    monkeypatch.setattr("rankwise.store.retention.USERS_PER_STEP", 2)
     old, new = time.time() - 40 * DAY, time.time() - DAY
     service.rate(("ann", "jam", 4, old))
     service.upload("user,item,type\nann,total,play\n", feedback="events")

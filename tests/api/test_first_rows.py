@@ -2,8 +2,8 @@
 
 import pytest
 
-from app import timestamps
-from app.store.retention import sweep_expired
+from rankwise import timestamps
+from rankwise.store.retention import sweep_expired
 from tests.service import camp, two_camps
 
 PURCHASES = [(user, item, "purchase") for user, item, rating in two_camps(20, 20) if rating > 3]

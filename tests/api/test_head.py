@@ -1,7 +1,7 @@
 """HEAD gives the head of GET's answer, without the work behind its body."""
 
-from app.services import lists
-from app.transfer import exporting
+from rankwise.services import lists
+from rankwise.transfer import exporting
 from tests.service import two_camps
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from app.store import datasets, scenarios
+from rankwise.store import datasets, scenarios
 from tests.service import listed
 
 CATALOGUE = """item,adult,stock,cost,code,size

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from sqlalchemy import update
 
-from app.store import schema
-from app.training.artifact import unpack
-from app.worker.loop import fit_next
+from rankwise.store import schema
+from rankwise.training.artifact import unpack
+from rankwise.worker.loop import fit_next
 from tests.service import LUNCH, running_service, two_camps
 
 
@@ -96,8 +96,8 @@ def test_loaded_models_keep_to_the_memory_budget(database, tmp_path):
 
 
 def test_a_large_model_serves_until_its_successor_is_loaded(database, tmp_path, monkeypatch):
-    monkeypatch.setattr("app.serving.registry.LARGE_BYTES", 0)
-    monkeypatch.setattr("app.api.application.TIDY_SECONDS", 3600)
+    monkeypatch.setattr("rankwise.serving.registry.LARGE_BYTES", 0)
+    monkeypatch.setattr("rankwise.api.application.TIDY_SECONDS", 3600)
     with running_service(database, tmp_path) as service:
         service.load(LUNCH)
         assert version(service) == 1
@@ -119,8 +119,8 @@ def test_a_replaced_model_is_let_go_without_waiting_for_the_garbage_collector(se
         return unpack(layout, data)
 
     unpacked = []
-    monkeypatch.setattr("app.training.refit.MIN_RATINGS", 0)
-    monkeypatch.setattr("app.serving.served.unpack", noted)
+    monkeypatch.setattr("rankwise.training.refit.MIN_RATINGS", 0)
+    monkeypatch.setattr("rankwise.serving.served.unpack", noted)
     gc.disable()
     try:
         for rating in (1, 2, 3):

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from app import timestamps
-from app.models.content.similarity import Similarity
-from app.models.content.terms import Vocabulary
+from rankwise import timestamps
+from rankwise.models.lists.content.similarity import Similarity
+from rankwise.models.lists.content.terms import Vocabulary
 from tests.service import camp, listed, two_camps
 
 TITLES = ("Garden spade", "Crème brûlée")
@@ -127,7 +127,7 @@ def test_a_running_and_a_fresh_replica_agree_after_a_change_of_metadata(shop, re
 
 
 def test_only_what_changed_is_worked_out_again(shop, monkeypatch):
-    monkeypatch.setattr("app.models.content.blends.CHEAP_COMPARISONS", 0)
+    monkeypatch.setattr("rankwise.models.lists.content.blends.CHEAP_COMPARISONS", 0)
     describe(shop, "title", TITLES.__getitem__)
     shop.post("/items", {"item": "first", "title": TITLES[0], "embedding": embedding(0)})
     shop.recommended("u0")
@@ -169,7 +169,7 @@ def test_a_bad_embedding_is_refused_and_the_old_one_kept(service, bad):
 
 
 def test_long_embeddings_shorten_the_pages_of_the_catalogue(service, monkeypatch):
-    monkeypatch.setattr("app.services.items.NUMBERS_PER_PAGE", 2 * LENGTH)
+    monkeypatch.setattr("rankwise.services.items.NUMBERS_PER_PAGE", 2 * LENGTH)
     service.post("/items", [{"item": item, "embedding": embedding(0)} for item in "abc"])
     assert list(map(len, service.pages("/items", "items", limit=10))) == [2, 1]
 

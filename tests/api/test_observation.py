@@ -3,7 +3,7 @@ import logging
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from app.logs import JsonFormatter
+from rankwise.logs import JsonFormatter
 from tests.service import LUNCH
 
 
@@ -38,13 +38,13 @@ def test_request_counts_are_right_with_several_processes(processes):
 
 def test_the_log_has_request_ids_and_no_secrets_or_user_ids(service, caplog, monkeypatch):
     caplog.handler.setFormatter(JsonFormatter())
-    caplog.set_level(logging.DEBUG, "app")
+    caplog.set_level(logging.DEBUG, "rankwise")
     headers = {"x-request-id": "trace-1", "authorization": "Bearer hunter2"}
     assert (
         service.http.get(f"{service.prefix}/users/alice/ratings", headers=headers).headers["x-request-id"]
         == "trace-1"
     )
-    monkeypatch.setattr("app.store.datasets.get", lambda *_: 1 / 0)
+    monkeypatch.setattr("rankwise.store.datasets.get", lambda *_: 1 / 0)
     crashed = service.http.get(service.prefix, headers={"x-request-id": "not usable"})
     refused, failure, _ = map(json.loads, caplog.text.splitlines())
     assert (refused["request_id"], refused["status"]) == ("trace-1", 401)

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from app.api.application import openapi_document
+from rankwise.api.application import openapi_document
 
 
 @pytest.fixture(scope="module")

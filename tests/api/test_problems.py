@@ -1,6 +1,6 @@
 import pytest
 
-from app.limits import MAX_JSON_BYTES
+from rankwise.limits import MAX_JSON_BYTES
 from tests.service import LUNCH
 
 JSON = {"content-type": "application/json"}

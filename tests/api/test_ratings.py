@@ -4,8 +4,8 @@ from urllib.parse import quote
 
 import pytest
 
-from app.store.writes import WriteBatch, group_commit
-from app.timestamps import UNDATED
+from rankwise.store.writes import WriteBatch, group_commit
+from rankwise.timestamps import UNDATED
 
 
 def test_the_first_write_creates_the_dataset_and_says_so(service):

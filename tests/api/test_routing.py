@@ -4,12 +4,12 @@ import threading
 import pytest
 from fastapi import APIRouter
 
-from app.api import application
-from app.api.access import ReadKey
-from app.api.fast_route import FastRoute
-from app.api.routing import AdmittedRoute
-from app.models.neighbors import CosineSearch
-from app.store.datasets import read_states
+from rankwise.api import application
+from rankwise.api.access import ReadKey
+from rankwise.api.fast_route import FastRoute
+from rankwise.api.routing import AdmittedRoute
+from rankwise.models.neighbors.svd import CosineSearch
+from rankwise.store.datasets import read_states
 from tests.service import running_service, two_camps
 
 

@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 import pytest
 from sqlalchemy import func, select, update
 
-from app.errors import Unavailable
-from app.store import schema
-from app.store.sweep import sweep
-from app.timestamps import DAY
+from rankwise.errors import Unavailable
+from rankwise.store import schema
+from rankwise.store.sweep import sweep
+from rankwise.timestamps import DAY
 from tests.processes import eventually
 from tests.service import running_service
 
@@ -18,7 +18,7 @@ LOG = (schema.logged_lists, schema.credits, schema.removed_viewers, schema.scena
 @pytest.fixture(autouse=True)
 def flushed_only_when_asked(request, monkeypatch):
     if "background" not in request.node.name:
-        monkeypatch.setattr("app.services.list_buffer.FLUSH_SECONDS", 3600)
+        monkeypatch.setattr("rankwise.services.list_buffer.FLUSH_SECONDS", 3600)
 
 
 @pytest.fixture
@@ -150,7 +150,7 @@ def test_a_deleted_scenario_or_dataset_leaves_no_log(shop, replica, path):
 
 
 def test_old_lists_leave_the_window_and_then_the_log(shop, monkeypatch):
-    monkeypatch.setattr("app.store.list_log.ROWS_PER_STEP", 1)
+    monkeypatch.setattr("rankwise.store.list_log.ROWS_PER_STEP", 1)
     shop.delete("/users/cy")
     for days in (60, 30, 7, 3):  # so that they are 100, 40, 10 and 3 days old
         click(shop, "ann", show(shop, "ann"))
@@ -170,9 +170,9 @@ def test_a_failing_log_fails_no_list_and_catches_up_within_its_bound(shop, monke
     def down(*_):
         raise Unavailable("database_unavailable", "Down.")
 
-    monkeypatch.setattr("app.services.list_buffer.MAX_WAITING", 3)
+    monkeypatch.setattr("rankwise.services.list_buffer.MAX_WAITING", 3)
     with monkeypatch.context() as outage:
-        outage.setattr("app.store.list_log.append", down)
+        outage.setattr("rankwise.store.list_log.append", down)
         for _ in range(5):
             show(shop, "ann")
             assert counts(shop)[0] == 0

@@ -57,7 +57,7 @@ def test_a_bad_scenario_is_refused_and_the_saved_one_stays(service, monkeypatch)
     service.save_scenario("home", status=413, exclude=[f"{n:0100}" for n in range(5000)])
     service.configure(feedback="events")
     service.save_scenario("home", status=409, rank_by="rating")
-    monkeypatch.setattr("app.store.scenarios.MAX_SCENARIOS", 1)
+    monkeypatch.setattr("rankwise.store.scenarios.MAX_SCENARIOS", 1)
     service.save_scenario("other", status=409)
     assert service.get("/scenarios")["scenarios"] == [saved]
 

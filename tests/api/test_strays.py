@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from app.data.scale import find_strays
+from rankwise.data.scale import find_strays
 from tests.service import LUNCH, camp, two_camps
 
 

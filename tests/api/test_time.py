@@ -36,7 +36,7 @@ def test_a_list_follows_the_latest_item_at_once(service):
 
 
 def test_a_newcomer_gets_what_is_rising_and_a_refit_keeps_up(service, monkeypatch):
-    monkeypatch.setattr("app.training.refit.MIN_RATINGS", 0)
+    monkeypatch.setattr("rankwise.training.refit.MIN_RATINGS", 0)
     random = np.random.default_rng(0)
 
     def season(first, stop, hit):

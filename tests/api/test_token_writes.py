@@ -4,11 +4,11 @@ from datetime import datetime
 
 import pytest
 
-from app.api.routes import ROUTERS
-from app.data.interactions import Type
-from app.store.token_rules import TokenRules
-from app.store.writes import EventBatch, group_commit
-from app.timestamps import UNDATED
+from rankwise.api.routes import ROUTERS
+from rankwise.data.interactions import Type
+from rankwise.store.token_rules import TokenRules
+from rankwise.store.writes import EventBatch, group_commit
+from rankwise.timestamps import UNDATED
 from tests.api.test_events import entries
 
 VIEW = {"item": "tea", "type": "view"}

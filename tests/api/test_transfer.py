@@ -2,8 +2,8 @@ import gzip
 
 import pytest
 
-from app.store import imports
-from app.transfer import importing, rating_chunks
+from rankwise.store import imports
+from rankwise.transfer import importing, rating_chunks
 from tests.service import two_camps
 
 
@@ -13,8 +13,8 @@ def as_csv(rows):
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr("app.transfer.rating_chunks.ROWS_PER_CHUNK", 100)
-    monkeypatch.setattr("app.transfer.rating_chunks.FILE_BYTES_PER_BUCKET", 3000)
+    monkeypatch.setattr("rankwise.transfer.rating_chunks.ROWS_PER_CHUNK", 100)
+    monkeypatch.setattr("rankwise.transfer.rating_chunks.FILE_BYTES_PER_BUCKET", 3000)
 
 
 def test_an_import_counts_every_row(service):
@@ -101,7 +101,7 @@ def test_export_then_import_gives_back_what_was_stored(service, file_format, fee
 
 
 def test_export_can_be_limited_to_one_user(service, monkeypatch):
-    monkeypatch.setattr("app.store.interactions.ROWS_PER_BLOCK", 50)
+    monkeypatch.setattr("rankwise.store.interactions.ROWS_PER_BLOCK", 50)
     service.upload(as_csv(two_camps()))
     assert len(service.get("/export").text.splitlines()) == 1 + len(two_camps())
     assert len(service.get("/export", user="u3").text.splitlines()) == 1 + len(service.stored("u3"))

@@ -15,8 +15,8 @@ def exported(service, path, file_format="csv", **params):
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr("app.services.exports.VECTORS_PER_BLOCK", 1)
-    monkeypatch.setattr("app.services.exports.LISTED_PER_BLOCK", 7)
+    monkeypatch.setattr("rankwise.services.exports.VECTORS_PER_BLOCK", 1)
+    monkeypatch.setattr("rankwise.services.exports.LISTED_PER_BLOCK", 7)
 
 
 def test_exported_vectors_give_the_similarities_of_neighbours(service):

@@ -13,7 +13,7 @@ C3,tea,Tea,-3,2011-01-03 08:00,2.5,ann
 @pytest.fixture
 def shop(service, monkeypatch):
     """Every event is in a chunk of its own."""
-    monkeypatch.setattr("app.transfer.rating_chunks.ROWS_PER_CHUNK", 1)
+    monkeypatch.setattr("rankwise.transfer.rating_chunks.ROWS_PER_CHUNK", 1)
     service.configure(feedback="events")
     return service
 

@@ -1,7 +1,7 @@
 import pytest
 
-from app.store import items
-from app.transfer import importing
+from rankwise.store import items
+from rankwise.transfer import importing
 
 ROUTE = "/import/items"
 
@@ -18,8 +18,8 @@ def shown(service):
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
-    monkeypatch.setattr("app.transfer.item_chunks.ITEMS_PER_CHUNK", 2)
-    monkeypatch.setattr("app.store.items.ITEMS_PER_BLOCK", 2)
+    monkeypatch.setattr("rankwise.transfer.item_chunks.ITEMS_PER_CHUNK", 2)
+    monkeypatch.setattr("rankwise.store.items.ITEMS_PER_BLOCK", 2)
 
 
 def test_a_feed_changes_only_what_it_has_columns_for(service):

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from sqlalchemy import select
 
-from app.store import fits, schema
-from app.store.sweep import sweep
-from app.worker.fitting import run_fit
-from app.worker.loop import fit_next
 from benchmarks.attacks import Attack, inject
 from benchmarks.generated import generate_ratings
+from rankwise.store import fits, schema
+from rankwise.store.sweep import sweep
+from rankwise.worker.fitting import run_fit
+from rankwise.worker.loop import fit_next
 from tests.processes import eventually
 from tests.service import LUNCH, listed, two_camps
 
@@ -43,7 +43,7 @@ def test_a_name_used_again_inherits_nothing(service):
 
 
 def test_a_rated_item_needs_purge_and_then_leaves_every_answer(service, replica, monkeypatch):
-    monkeypatch.setattr("app.store.erasure.USERS_PER_STEP", 7)
+    monkeypatch.setattr("rankwise.store.erasure.USERS_PER_STEP", 7)
     rows = two_camps()
     service.load(rows)
     assert "hidden" in service.delete("/items/i0", status=409)["detail"]
@@ -160,7 +160,7 @@ def test_a_purge_is_pending_from_the_first_fit_on_and_is_tried_again_after_a_fai
     assert service.get()["purge_pending"]
     run_fit(database, first, 60)
     with monkeypatch.context() as patch:
-        patch.setattr("app.worker.fitting.pack", lambda _: 1 / 0)
+        patch.setattr("rankwise.worker.fitting.pack", lambda _: 1 / 0)
         service.fit(expect="failed")
     eventually(lambda: fit_next(database, 60), seconds=30)
     assert not service.get()["purge_pending"]

@@ -3,7 +3,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from app.cli import cli
+from rankwise.cli import cli
 from tests.service import LUNCH, two_camps
 
 

@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from app.cli.demo_films import generate_films
-from app.cli.demo_shop import NEW_ITEM, RISING_ITEM, generate_shop
-from app.timestamps import DAY
+from rankwise.cli.demo_films import generate_films
+from rankwise.cli.demo_shop import NEW_ITEM, RISING_ITEM, generate_shop
+from rankwise.timestamps import DAY
 
 on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
@@ -79,7 +79,7 @@ def test_the_generated_shop_is_labelled_and_its_history_is_possible():
 
 
 def test_help_loads_no_heavy_library():
-    command = [sys.executable, "-X", "importtime", "-m", "app", "--help"]
+    command = [sys.executable, "-X", "importtime", "-m", "rankwise", "--help"]
     shown = subprocess.run(command, capture_output=True, text=True, check=True)
     loaded = {line.split()[-1] for line in shown.stderr.splitlines()}
     assert "demo" in shown.stdout

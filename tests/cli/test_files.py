@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from app.transfer import exporting
+from rankwise.transfer import exporting
 from tests.processes import RANKWISE
 from tests.service import LUNCH
 

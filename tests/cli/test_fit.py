@@ -2,8 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from app.store import fits
-from app.worker.fitting import run_fit
+from rankwise.store import fits
+from rankwise.worker.fitting import run_fit
 from tests.processes import eventually
 from tests.service import LUNCH
 

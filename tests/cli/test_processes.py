@@ -8,8 +8,8 @@ from tests.service import LUNCH, two_camps
 
 
 def test_serve_refits_by_itself_swaps_models_under_load_and_replaces_a_dead_worker(processes):
-    (processes.folder / "app").mkdir()
-    (processes.folder / "app" / "__init__.py").write_text("raise SystemExit('the wrong app')")
+    (processes.folder / "rankwise").mkdir()
+    (processes.folder / "rankwise" / "__init__.py").write_text("raise SystemExit('the wrong package')")
     server, client = processes.serve()
     client.rate(*two_camps())
     eventually(lambda: client.get()["up_to_date"])

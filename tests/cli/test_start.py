@@ -8,8 +8,8 @@ from contextlib import closing
 
 import pytest
 
-from app.settings import Settings
-from app.store.database import Database
+from rankwise.settings import Settings
+from rankwise.store.database import Database
 from tests.processes import Processes
 
 on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
@@ -17,13 +17,13 @@ on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 COUNT_THREADS = """
 import json, os, sys
 os.cpu_count, os.sched_getaffinity = lambda: 32, lambda _: set(range(32))
-from app.cli import main
+from rankwise.cli import main
 
 try:
     main()
 finally:
     import polars, threadpoolctl
-    from app.linalg.shards import core_count
+    from rankwise.linalg.shards import core_count
     blas = max(pool["num_threads"] for pool in threadpoolctl.threadpool_info())
     print(json.dumps([core_count(), polars.thread_pool_size(), blas]), file=sys.stderr)
 """
@@ -79,7 +79,7 @@ def test_every_thread_pool_keeps_to_one_cpu_of_a_large_host(limit, tmp_path):
 def test_a_query_imports_no_library_that_it_can_do_without(processes, camps):
     heavy = {"alembic", "fastapi", "lark", "matplotlib", "polars", "psycopg"}
     heavy |= {"scipy.linalg", "scipy.sparse", "scipy.special"}
-    heavy |= {"app.training.fit", "numba.np.polynomial"}  # The last comes only with numba's compiler.
+    heavy |= {"rankwise.training.fit", "numba.np.polynomial"}  # The last comes only with numba's compiler.
     queries = ["recommend u0", "predict u0", "neighbors --item i1", "precision", "trending", "related i1"]
     for command, *arguments in map(str.split, [*queries, "again u0"]):
         done = processes.run(command, "shop", *arguments, PYTHONPROFILEIMPORTTIME="1")

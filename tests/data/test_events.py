@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from app.data.events import positive, standing
-from app.data.interactions import Interactions, Type
-from app.timestamps import DAY, UNDATED
+from rankwise.data.events import net_of_returns, positive
+from rankwise.data.interactions import Interactions, Type
+from rankwise.timestamps import DAY, UNDATED
 
 HOUR = DAY // 24
 MAY_3 = 20_576 * DAY
@@ -35,7 +35,7 @@ def test_a_return_cancels_the_purchases_that_may_have_come_before_it(bought, ret
     purchases = [(0, 0, weight, time, Type.PURCHASE) for time, weight in bought.items()]
     returns = [(0, 0, weight, time, Type.RETURN) for time, weight in returned.items()]
     log = log_of(purchases + returns)
-    for history in (standing(log.history(0)), positive(log).history(0)):
+    for history in (net_of_returns(log.history(0)), positive(log).history(0)):
         assert dict(zip(history.times, history.values, strict=True)) == left
 
 
@@ -46,6 +46,6 @@ def test_a_return_leaves_other_users_and_items_alone():
 
 def test_a_purchase_that_was_returned_does_not_undo_a_dislike():
     rows = [(0, 0, 1, MORNING, Type.DISLIKE), (0, 0, 1, AFTERNOON, Type.PURCHASE)]
-    assert standing(log_of(rows).history(0)).types.tolist() == [Type.PURCHASE]
+    assert net_of_returns(log_of(rows).history(0)).types.tolist() == [Type.PURCHASE]
     rows.append((0, 0, 1, MAY_3, Type.RETURN))
-    assert standing(log_of(rows).history(0)).types.tolist() == [Type.DISLIKE]
+    assert net_of_returns(log_of(rows).history(0)).types.tolist() == [Type.DISLIKE]

@@ -1,8 +1,8 @@
 import numpy as np
 from numpy.testing import assert_array_equal
 
-from app.data.interactions import Interactions, Type
-from app.timestamps import UNDATED
+from rankwise.data.interactions import Interactions, Type
+from rankwise.timestamps import UNDATED
 from tests.planted import planted_ratings
 
 

@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from app.data.interactions import Interactions
-from app.data.splits import hold_out, random_folds
-from app.data.timeline import steps_back
-from app.timestamps import SECOND, UNDATED
+from rankwise.data.interactions import Interactions
+from rankwise.data.splits import hold_out, random_folds
+from rankwise.data.timeline import steps_back
+from rankwise.timestamps import SECOND, UNDATED
 from tests.planted import log_of, planted_ratings, walks
 
 RATINGS = Interactions.of_matrix(planted_ratings(80, 60))

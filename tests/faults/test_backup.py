@@ -1,7 +1,7 @@
 from contextlib import closing
 
-from app.store.database import Database
-from app.store.migrate import migrate
+from rankwise.store.database import Database
+from rankwise.store.migrate import migrate
 from tests.load import Load
 from tests.service import running_service, two_camps
 

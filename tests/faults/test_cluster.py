@@ -7,11 +7,11 @@ import pytest
 from distributed import Client, Event, fire_and_forget
 from pydantic import ValidationError
 
-from app import timestamps
-from app.settings import ClusterPolicy, Settings
-from app.store import fits
-from app.worker import cluster, fitting
-from app.worker.loop import fit_next
+from rankwise import timestamps
+from rankwise.settings import ClusterPolicy, Settings
+from rankwise.store import fits
+from rankwise.worker import cluster, fitting
+from rankwise.worker.loop import fit_next
 from tests.processes import eventually, free_port
 from tests.service import two_camps
 

@@ -7,13 +7,13 @@ from contextlib import closing, contextmanager
 import psycopg
 import pytest
 
-from app.errors import Unavailable
-from app.services import exports
-from app.services.runtime import Call
-from app.store.database import Database
-from app.store.migrate import migrate
-from app.worker import fitting
-from app.worker.loop import fit_next
+from rankwise.errors import Unavailable
+from rankwise.services import exports
+from rankwise.services.runtime import Call
+from rankwise.store.database import Database
+from rankwise.store.migrate import migrate
+from rankwise.worker import fitting
+from rankwise.worker.loop import fit_next
 from tests.processes import eventually
 from tests.service import listed, running_service, two_camps
 

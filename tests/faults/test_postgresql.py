@@ -13,11 +13,11 @@ import psycopg
 import pytest
 from sqlalchemy import make_url
 
-from app.errors import RankwiseError, Unavailable
-from app.settings import DEFAULT_POOL_SIZE, Settings
-from app.store import database as connections
-from app.store.database import Database
-from app.store.migrate import migrate
+from rankwise.errors import RankwiseError, Unavailable
+from rankwise.settings import DEFAULT_POOL_SIZE, Settings
+from rankwise.store import database as connections
+from rankwise.store.database import Database
+from rankwise.store.migrate import migrate
 from tests.processes import eventually, free_port, listens
 from tests.service import LUNCH, running_service, two_camps
 

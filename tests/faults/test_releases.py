@@ -6,10 +6,10 @@ from contextlib import closing
 import psycopg
 import pytest
 
-from app.errors import Unavailable
-from app.store import schema_version
-from app.store.database import Database
-from app.worker.loop import fit_next
+from rankwise.errors import Unavailable
+from rankwise.store import schema_version
+from rankwise.store.database import Database
+from rankwise.worker.loop import fit_next
 from tests.processes import eventually
 from tests.service import LUNCH
 from tests.upgrade.releases import restore

@@ -7,10 +7,10 @@ from contextlib import closing
 import psycopg
 import pytest
 
-from app.errors import Unavailable
-from app.store import deadlines
-from app.store.database import Database
-from app.store.migrate import migrate
+from rankwise.errors import Unavailable
+from rankwise.store import deadlines
+from rankwise.store.database import Database
+from rankwise.store.migrate import migrate
 from tests.processes import eventually
 from tests.service import LUNCH, running_service
 
@@ -26,7 +26,7 @@ REQUESTS = {
 def short_deadlines(monkeypatch):
     monkeypatch.setattr(deadlines, "READ_SECONDS", 0.3)
     monkeypatch.setattr(deadlines, "CHECK_SECONDS", 0.05)
-    monkeypatch.setattr("app.api.application.TIDY_SECONDS", 3600)  # It would meet the fault first.
+    monkeypatch.setattr("rankwise.api.application.TIDY_SECONDS", 3600)  # It would meet the fault first.
 
 
 def sessions(admin):

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.errors import Invalid
-from app.filters.conditions import parse
-from app.serving.attributes import Attributes
+from rankwise.errors import Invalid
+from rankwise.filters.conditions import parse
+from rankwise.serving.attributes import Attributes
 from tests.databases import empty_database
 
 NUMBERS = st.sampled_from([None, 0, 1, 2.5, -3, 7, "7", " 2.5", True])

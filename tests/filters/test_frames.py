@@ -1,8 +1,8 @@
 import polars as pl
 import pytest
 
-from app.filters.conditions import parse
-from app.filters.frames import FrameRows
+from rankwise.filters.conditions import parse
+from rankwise.filters.frames import FrameRows
 
 ORDERS = pl.DataFrame(
     {"Order Status": ["paid", "cancelled", None, "paid"], "total": ["5", "20", "7.5", "12"]}

@@ -1,6 +1,6 @@
 import pytest
 
-from app.filters.values import spelled_number
+from rankwise.filters.values import spelled_number
 
 SPELLINGS = {
     16: ["16.00 EUR", "EUR 16", "16€", "$16", "US$ 16.00", "16,00\u00a0€", " 16 ", "16 zł"],

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from app.linalg.svd import solve_homogeneous
+from rankwise.linalg.svd import solve_homogeneous
 
 
 def test_the_residual_is_the_smallest_singular_value():

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from app.linalg import shards
-from app.linalg.products import gram_times, times, transposed_times
+from rankwise.linalg import shards
+from rankwise.linalg.products import gram_times, times, transposed_times
 from tests.planted import planted_ratings
 
 

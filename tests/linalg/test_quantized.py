@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from app.linalg.quantized import dots, quantize_query, quantize_rows
+from rankwise.linalg.quantized import dots, quantize_query, quantize_rows
 
 
 @pytest.mark.parametrize(("width", "rank"), [(1, 1), (64, 64), (128, 128), (128, 65), (130, 7), (1024, 1024)])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
-from app.linalg import shards
+from rankwise.linalg import shards
 
 
 def test_small_work_stays_on_the_calling_thread():

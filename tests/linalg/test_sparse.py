@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 
-from app.linalg.sparse import SparseRows
+from rankwise.linalg.sparse import SparseRows
 from tests.planted import planted_ratings, sparse_rows
 
 

@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from app.linalg import svd as svd_module
-from app.linalg.products import LinearMap
-from app.linalg.svd import truncated_svd
+from rankwise.linalg import svd as svd_module
+from rankwise.linalg.products import LinearMap
+from rankwise.linalg.svd import truncated_svd
 from tests.planted import planted_ratings, sparse_rows, with_singular_values
 
 seeded = settings(derandomize=True, deadline=None, max_examples=50, database=None)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from app.linalg.topk import top_k, top_k_by_row
+from rankwise.linalg.topk import top_k, top_k_by_row
 
 
 def test_leaders_are_the_head_of_a_stable_sort():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from app.models.click_rates import ALPHA, click_rate, p_value
+from rankwise.models.click_rates import ALPHA, click_rate, p_value
 
 RUNS = 1000
 

@@ -6,17 +6,17 @@ from functools import partial
 import numpy as np
 import pytest
 
-from app.services.runtime import Call
-from app.serving.context import SentRating
-from app.serving.recommend import top_page
-from app.serving.scorers import Linear, charts
-from app.serving.scorers.groups import for_group
-from app.serving.scorers.nearest import Nearest
-from app.serving.scorers.personal import PERSONAL
-from app.serving.scorers.related import related
-from app.serving.scorers.relevance import Again
-from app.store.database import Database
-from app.store.migrate import migrate
+from rankwise.services.runtime import Call
+from rankwise.serving.context import SentRating
+from rankwise.serving.recommend import top_page
+from rankwise.serving.scorers import Linear, charts
+from rankwise.serving.scorers.groups import for_group
+from rankwise.serving.scorers.nearest import Nearest
+from rankwise.serving.scorers.personal import PERSONAL
+from rankwise.serving.scorers.related import related
+from rankwise.serving.scorers.relevance import Again
+from rankwise.store.database import Database
+from rankwise.store.migrate import migrate
 from tests.service import running_service, two_camps
 
 

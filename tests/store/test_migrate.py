@@ -5,10 +5,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
-from app.errors import Conflict, Invalid
-from app.store.database import Database
-from app.store.migrate import migrate
-from app.store.schema import metadata
+from rankwise.errors import Conflict, Invalid
+from rankwise.store.database import Database
+from rankwise.store.migrate import migrate
+from rankwise.store.schema import metadata
 from tests.processes import eventually
 
 

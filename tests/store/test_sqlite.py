@@ -6,10 +6,10 @@ from contextlib import closing
 
 import pytest
 
-from app.errors import Unavailable
-from app.store import sqlite
-from app.store.database import Database
-from app.store.migrate import migrate
+from rankwise.errors import Unavailable
+from rankwise.store import sqlite
+from rankwise.store.database import Database
+from rankwise.store.migrate import migrate
 
 
 @pytest.fixture(params=["one process", "two processes"])

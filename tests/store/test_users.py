@@ -1,6 +1,6 @@
 import asyncio
 
-from app.store import datasets, interactions
+from rankwise.store import datasets, interactions
 
 
 def test_users_who_share_a_read_each_get_their_own_rows_unless_they_have_many(service):

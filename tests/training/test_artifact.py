@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from app.training.artifact import Unreadable, pack, unpack
-from app.training.fit import fit
-from app.training.imputation import ImputerOptions
-from app.training.options import FitOptions
 from benchmarks.files import data_of
+from rankwise.training.artifact import Unreadable, pack, unpack
+from rankwise.training.fit import fit
+from rankwise.training.imputation import ImputerOptions
+from rankwise.training.options import FitOptions
 from tests.planted import DEGENERATE_TABLES, planted_ratings
 
 OPTIONS = {

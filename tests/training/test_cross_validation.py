@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from app.linalg.sparse import SparseRows
-from app.training.cross_validation import cross_validate, mean_quality
-from app.training.options import FitOptions
-from app.training.quality import Quality, RatingErrors
 from benchmarks.files import data_of
+from rankwise.linalg.sparse import SparseRows
+from rankwise.training.cross_validation import cross_validate, mean_quality
+from rankwise.training.options import FitOptions
+from rankwise.training.quality import Quality, RatingErrors
 from tests.planted import log_of, walks
 
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from app.data.interactions import Histories
-from app.data.splits import hold_out
-from app.models.features import LOG_CHANCE
-from app.models.scorer import Asks, Liking
-from app.services.runtime import Call
-from app.training.examples import draw_examples
+from rankwise.data.interactions import Histories
+from rankwise.data.splits import hold_out
+from rankwise.models.lists.features import LOG_CHANCE
+from rankwise.models.lists.scorer import Asks, Liking
+from rankwise.services.runtime import Call
+from rankwise.training.examples import draw_examples
 from tests.service import two_camps
 
 

@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from app.data.interactions import Interactions
-from app.data.splits import hold_out
-from app.linalg.sparse import SparseRows
-from app.training.fit import fit
-from app.training.options import FitOptions
-from app.training.validate import validate_on
 from benchmarks.files import data_of
+from rankwise.data.interactions import Interactions
+from rankwise.data.splits import hold_out
+from rankwise.linalg.sparse import SparseRows
+from rankwise.training.fit import fit
+from rankwise.training.options import FitOptions
+from rankwise.training.validate import validate_on
 from tests.planted import split_of
 
 

@@ -3,14 +3,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from app.data.interactions import Interactions
-from app.data.splits import hold_out
-from app.linalg.sparse import SparseRows
-from app.models.bayesian.training import MAX_RANK
-from app.models.biases import predict_by_biases
-from app.models.classic import fit_classic
-from app.models.interaction_svd import fit_interaction_svd
-from app.training.imputation import ImputerOptions, fit_imputer, tune_imputer
+from rankwise.data.interactions import Interactions
+from rankwise.data.splits import hold_out
+from rankwise.linalg.sparse import SparseRows
+from rankwise.models.interaction_svd import fit_interaction_svd
+from rankwise.models.ratings.bayesian.training import MAX_RANK
+from rankwise.models.ratings.biases import predict_by_biases
+from rankwise.models.ratings.classic import fit_classic
+from rankwise.training.imputation import ImputerOptions, fit_imputer, tune_imputer
 from tests.planted import DEGENERATE_TABLES, planted_ratings, sparse_rows
 
 METHODS = ["auto", "bayesian", "classic"]

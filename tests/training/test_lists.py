@@ -4,19 +4,19 @@ from dataclasses import asdict, replace
 import numpy as np
 import pytest
 
-from app.data.interactions import Histories, Interactions
-from app.data.splits import hold_out
-from app.models.interaction_svd import fit_interaction_svd
-from app.models.scorer import Asks, ListScorer
-from app.models.worth import Worth
-from app.training.cross_validation import grade_model
-from app.training.examples import draw_examples
-from app.training.fit import fit
-from app.training.list_quality import grade
-from app.training.lists import fit_lists
-from app.training.options import FitOptions
-from app.training.validate import validate_on
 from benchmarks.files import data_of
+from rankwise.data.interactions import Histories, Interactions
+from rankwise.data.splits import hold_out
+from rankwise.models.interaction_svd import fit_interaction_svd
+from rankwise.models.lists.scorer import Asks, ListScorer
+from rankwise.models.lists.type_weights import TypeWeights
+from rankwise.training.cross_validation import grade_model
+from rankwise.training.examples import draw_examples
+from rankwise.training.fit import fit
+from rankwise.training.list_quality import grade
+from rankwise.training.lists import fit_lists
+from rankwise.training.options import FitOptions
+from rankwise.training.validate import validate_on
 from tests.planted import DEGENERATE_TABLES, log_of, planted_ratings, sparse_rows, split_of, walks
 
 RATINGS, EVENTS = FitOptions(like_threshold=4.0), FitOptions(events=True)
@@ -109,7 +109,9 @@ def test_nothing_that_happens_from_a_period_on_reaches_the_features_of_its_first
     changed = hold_out(log_of([(u, (i + 7 * (t >= cut)) % 60, v, t) for u, i, v, t in rows]))
 
     def features_by_user(split):
-        model = fit_lists(split.train, fit_interaction_svd(split.train.matrix()), None, Worth(), ordered=True)
+        model = fit_lists(
+            split.train, fit_interaction_svd(split.train.matrix()), None, TypeWeights(), ordered=True
+        )
         latest = [split.known.history(case).times.max(initial=0) for case in range(len(split.users))]
         first = (split.periods == cut * 1e6) & (np.array(latest) < cut * 1e6)
         asked = replace(split, held=split.held.where(first[split.held.entry_users()]))

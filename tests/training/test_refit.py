@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from app.data.interactions import Index, Interactions, TrainingData
-from app.data.splits import hold_out
-from app.linalg.sparse import SparseRows
-from app.training.fit import fit, fit_tuned
-from app.training.options import FitOptions
-from app.training.refit import tuning_of
 from benchmarks.files import data_of
+from rankwise.data.interactions import Index, Interactions, TrainingData
+from rankwise.data.splits import hold_out
+from rankwise.linalg.sparse import SparseRows
+from rankwise.training.fit import fit, fit_tuned
+from rankwise.training.options import FitOptions
+from rankwise.training.refit import tuning_of
 from tests.training.test_fit import planted
 
 

@@ -3,11 +3,11 @@ from functools import cache
 import numpy as np
 import pytest
 
-from app.models.neighbors import AXES, fit_space
-from app.models.precision.report import measure_precision
-from app.training import space as budget
-from app.training.options import FitOptions
-from app.training.space import affordable_rank, fit_measured_space
+from rankwise.models.neighbors.precision.report import measure_precision
+from rankwise.models.neighbors.svd import AXES, fit_space
+from rankwise.training import space as budget
+from rankwise.training.options import FitOptions
+from rankwise.training.space import affordable_rank, fit_measured_space
 from tests.planted import DEGENERATE_TABLES, planted_ratings, sparse_rows
 
 # With so little structure, the target needs far more than 128 ranks.

@@ -1,14 +1,14 @@
 import pytest
 
-from app.errors import Conflict
-from app.store import erasure
-from app.transfer.files.options import ReadOptions
-from app.transfer.importing import ImportRules, import_file
+from rankwise.errors import Conflict
+from rankwise.store import erasure
+from rankwise.transfer.files.options import ReadOptions
+from rankwise.transfer.importing import ImportRules, import_file
 
 
 @pytest.fixture
 def run(database, tmp_path, monkeypatch):
-    monkeypatch.setattr("app.transfer.rating_chunks.ROWS_PER_CHUNK", 2)
+    monkeypatch.setattr("rankwise.transfer.rating_chunks.ROWS_PER_CHUNK", 2)
     path = tmp_path / "ratings.csv"
     path.write_text("user,item,rating\na,x,1\nb,x,2\nc,x,3\n")
     return lambda progress: import_file(database, "shop", path, ReadOptions(), ImportRules(), progress)

@@ -1,6 +1,6 @@
 import pytest
 
-from app.store import datasets, items
+from rankwise.store import datasets, items
 
 ENTRIES_READ = """SELECT sum(pg_stat_get_xact_tuples_returned(indexrelid)) FROM pg_index
 WHERE indrelid = 'items'::regclass"""

@@ -18,6 +18,7 @@ from unittest.mock import patch
 from app.store.database import Database
 from app.store.migrate import migrate
 from app.transfer import merging
+
 from tests.service import LUNCH, running_service, two_camps
 
 HERE = Path(__file__).parent

@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 
 from app.store.database import Database
 from app.store.migrate import migrate
+
 from tests.service import listed, running_service, two_camps
 
 HERE = Path(__file__).parent

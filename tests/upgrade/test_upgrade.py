@@ -4,10 +4,10 @@ from contextlib import closing
 
 import pytest
 
-from app.store.database import Database
-from app.store.migrate import migrate
-from app.transfer.importing import resume_abandoned
-from app.worker.loop import fit_next
+from rankwise.store.database import Database
+from rankwise.store.migrate import migrate
+from rankwise.transfer.importing import resume_abandoned
+from rankwise.worker.loop import fit_next
 from tests.service import camp, running_service
 from tests.upgrade.releases import check_exports, restore
 

@@ -1,6 +1,6 @@
 import pytest
 
-from app.training import refit
+from rankwise.training import refit
 
 
 @pytest.fixture

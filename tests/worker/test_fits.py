@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from sqlalchemy import func, select, update
 
-from app.store import fits, schema
-from app.store.sweep import sweep
-from app.training.fit import fit
-from app.worker.fitting import run_fit
-from app.worker.loop import fit_next
+from rankwise.store import fits, schema
+from rankwise.store.sweep import sweep
+from rankwise.training.fit import fit
+from rankwise.worker.fitting import run_fit
+from rankwise.worker.loop import fit_next
 from tests.service import LUNCH
 
 
@@ -59,7 +59,7 @@ def test_a_failed_fit_keeps_the_last_model_and_says_why(service, database, monke
 
     service.load(LUNCH)
     service.rate(("E", "Korean", 3))
-    monkeypatch.setattr("app.worker.fitting.fit", faulty_fit)
+    monkeypatch.setattr("rankwise.worker.fitting.fit", faulty_fit)
     assert fault in service.fit(expect="failed")["error"]
     assert fault in service.get()["last_fit"]["error"]
     assert service.get("/users/E/predictions")["model_version"] == 1

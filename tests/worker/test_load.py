@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from app.store import datasets, interactions
-from app.worker.fitting import find_previous
-from app.worker.load import load_data
+from rankwise.store import datasets, interactions
+from rankwise.worker.fitting import find_previous
+from rankwise.worker.load import load_data
 from tests.service import LUNCH, two_camps
 
 pytestmark = pytest.mark.usefixtures("small_tables_refit")

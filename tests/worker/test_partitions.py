@@ -5,10 +5,10 @@ from contextlib import nullcontext
 import numpy as np
 import pytest
 
-from app.linalg import partitions
-from app.linalg.partitions import PerPartition
-from app.worker import fitting, tasks
-from app.worker.tasks import Parcel
+from rankwise.linalg import partitions
+from rankwise.linalg.partitions import PerPartition
+from rankwise.worker import fitting, tasks
+from rankwise.worker.tasks import Parcel
 from tests.planted import planted_ratings
 from tests.service import LUNCH, listed
 

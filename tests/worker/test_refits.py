@@ -1,8 +1,8 @@
 import pytest
 from sqlalchemy import func, update
 
-from app.store import schema
-from app.training import refit
+from rankwise.store import schema
+from rankwise.training import refit
 from tests.service import camp, two_camps
 
 pytestmark = pytest.mark.usefixtures("small_tables_refit")

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from app.models.suspects.coherence import measure_coherence, sample_users
 from benchmarks.attacks import Attack, inject
 from benchmarks.fake_raters import detect, suspects_of
+from rankwise.models.suspects.coherence import measure_coherence, sample_users
 from tests.planted import sparse_rows
 
 

@@ -1,14 +1,14 @@
 import numpy as np
 
-from app.models.popularity import PRIOR_RATINGS, measure_popularity
-from app.models.suspects.campaigns import (
+from rankwise.models.popularity import PRIOR_RATINGS, measure_popularity
+from rankwise.models.suspects.campaigns import (
     NO_CAMPAIGN,
     Campaigns,
     Extremes,
     measure_campaigns,
     strongest_joined,
 )
-from app.models.suspects.signs import measure_habits
+from rankwise.models.suspects.signs import measure_habits
 from tests.planted import planted_ratings
 
 RATINGS = planted_ratings(60, 40)

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from app.linalg.sparse import SparseRows
-from app.models.suspects import coherence, ranking
 from benchmarks.attacks import DIRECTIONS, MODELS, Attack, inject
 from benchmarks.fake_raters import detect, suspects_of
 from benchmarks.generated import generate_ratings
+from rankwise.linalg.sparse import SparseRows
+from rankwise.models.suspects import coherence, ranking
 from tests.planted import DEGENERATE_TABLES, sparse_rows
 
 

@@ -3,10 +3,10 @@ from dataclasses import dataclass
 import polars as pl
 import pytest
 
-from app.errors import RankwiseError
-from app.transfer.files.options import ReadOptions
-from app.transfer.files.ratings import open_ratings
-from app.transfer.files.report import ReadReport
+from rankwise.errors import RankwiseError
+from rankwise.transfer.files.options import ReadOptions
+from rankwise.transfer.files.ratings import open_ratings
+from rankwise.transfer.files.report import ReadReport
 
 
 @dataclass(frozen=True)

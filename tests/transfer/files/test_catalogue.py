@@ -3,9 +3,9 @@ import io
 import polars as pl
 import pytest
 
-from app.errors import Invalid
-from app.transfer.files.catalogue import open_catalogue
-from app.transfer.files.options import CatalogueOptions
+from rankwise.errors import Invalid
+from rankwise.transfer.files.catalogue import open_catalogue
+from rankwise.transfer.files.options import CatalogueOptions
 
 FLAGS = "|0|1|0|0|0|1" + "|0" * 13
 MOVIELENS = f"1|Café (1995)|01-Jan-1995||http://films.test/1{FLAGS}\n2|B, The (1990)|||{FLAGS}\n"

@@ -20,7 +20,7 @@ def test_a_marker_among_numeric_ids_is_in_doubt(read, refusal, marker):
 
 
 def test_a_marker_is_found_far_down_the_file(refusal, monkeypatch):
-    monkeypatch.setattr("app.transfer.files.text.BLOCK_CHARACTERS", 500)
+    monkeypatch.setattr("rankwise.transfer.files.text.BLOCK_CHARACTERS", 500)
     content = "user,item,rating\n" + "".join(f"{number},7,3\n" for number in range(300)) + "8,NA,3\n"
     assert "may mean that a row has no item" in refusal(content)
 
@@ -94,7 +94,7 @@ def test_what_did_not_happen_is_no_purchase(read, refusal, content):
 
 @pytest.mark.parametrize("block", [60, 2**21])
 def test_the_status_on_an_orders_first_line_holds_for_all_its_lines(read, refusal, monkeypatch, block):
-    monkeypatch.setattr("app.transfer.files.text.BLOCK_CHARACTERS", block)
+    monkeypatch.setattr("rankwise.transfer.files.text.BLOCK_CHARACTERS", block)
     content = "order_id,user,item,status\n1,a,x,paid\n1,a,y,\n2,b,x,failed\n" + "2,b,z,\n" * 20 + "3,c,x,\n"
     outcome = read(content, events=True, where=advised_where(refusal(content, events=True)))
     assert outcome.frame["session"].to_list() == ["1", "1", "3"]

@@ -7,8 +7,8 @@ import pytest
 import xlsxwriter
 from pydantic import ValidationError
 
-from app.transfer.files import formats, text
-from app.transfer.files.options import ReadOptions
+from rankwise.transfer.files import formats, text
+from rankwise.transfer.files.options import ReadOptions
 
 RATINGS = [("042", "2e5", 4.5), ("Noël", "NA", 0.0), ("null", "Salt, pepper", 3.0)]
 CSV = 'user,item,rating\n042,2e5,4.5\nNoël,NA,0\nnull,"Salt, pepper",3\n'
@@ -137,7 +137,7 @@ def test_several_sheets_need_a_choice(read, refusal):
 
 
 def test_a_gzip_bomb_is_refused_long_before_the_size_limit(refusal, monkeypatch):
-    monkeypatch.setattr("app.transfer.files.formats._ANY_GZIP_MAY_HOLD", 1000)
+    monkeypatch.setattr("rankwise.transfer.files.formats._ANY_GZIP_MAY_HOLD", 1000)
     assert "100 times its size" in refusal(gzip.compress(b"a,x,1\n" * 100_000))
 
 

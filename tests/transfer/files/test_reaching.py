@@ -62,7 +62,7 @@ def test_a_dotted_path_reaches_into_json(read, write):
 @pytest.mark.parametrize("indent", [None, 2])
 @pytest.mark.parametrize("block", [7, 2**21])
 def test_a_json_array_is_read_wherever_blocks_end(read, monkeypatch, indent, block):
-    monkeypatch.setattr("app.transfer.files.json_text.BLOCK_CHARACTERS", block)
+    monkeypatch.setattr("rankwise.transfer.files.json_text.BLOCK_CHARACTERS", block)
     rows = [{"user": "a", "item": "x], {", "rating": 1}, 12345, {"user": "b", "item": "y", "rating": 2.5}]
     outcome = read(json.dumps(rows, indent=indent))
     assert outcome.ratings == [("a", "x], {", 1), ("b", "y", 2.5)]

@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from app.transfer.files.report import Spread, ValueCount
+from rankwise.transfer.files.report import Spread, ValueCount
 
 
 def column(name, *cells):

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from app.limits import MAX_MAGNITUDE, RESERVED_IDS
-from app.transfer.files.writer import write_table
+from rankwise.limits import MAX_MAGNITUDE, RESERVED_IDS
+from rankwise.transfer.files.writer import write_table
 
 SCHEMA = pl.Schema(
     {"user": pl.String, "item": pl.String, "rating": pl.Float64, "timestamp": pl.Datetime("us", "UTC")}

@@ -1,5 +1,0 @@
-"""Runs the command line as `python -m app`."""
-
-from app.cli import main
-
-main()

@@ -1,0 +1,48 @@
+"""Routes that save scenarios and report on them."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from rankwise.api.access import AdminKey, ReadKey
+from rankwise.api.routing import DATASET, AdmittedRoute, in_thread
+from rankwise.schemas import Id
+from rankwise.services import scenario_stats, scenarios
+from rankwise.services.paging import Paged
+from rankwise.services.scenario_options import ScenarioOptions
+from rankwise.services.scenario_stats import ScenarioStats, StatsOptions
+from rankwise.services.scenarios import SavedScenario, Scenarios
+
+router = APIRouter(prefix=DATASET, tags=["Scenarios"], route_class=AdmittedRoute)
+
+
+@router.get("/scenarios")
+async def list_scenarios(call: ReadKey, dataset: Id, query: Annotated[Paged, Query()]) -> Scenarios:
+    """The scenarios, oldest first."""
+    return await in_thread(scenarios.list_scenarios, call, dataset, query)
+
+
+@router.put("/scenarios/{name}")
+async def save_scenario(call: AdminKey, dataset: Id, name: Id, body: ScenarioOptions) -> SavedScenario:
+    """Create a scenario, or replace all its options. Its statistics carry on."""
+    return await scenarios.save_scenario(call, dataset, name, body)
+
+
+@router.get("/scenarios/{name}")
+async def get_scenario(call: ReadKey, dataset: Id, name: Id) -> SavedScenario:
+    """One scenario."""
+    return await in_thread(scenarios.get_scenario, call, dataset, name)
+
+
+@router.delete("/scenarios/{name}", status_code=204)
+async def delete_scenario(call: AdminKey, dataset: Id, name: Id) -> None:
+    """Delete a scenario with its log and statistics."""
+    await in_thread(scenarios.delete_scenario, call, dataset, name)
+
+
+@router.get("/scenarios/{name}/stats")
+async def report_scenario_stats(
+    call: ReadKey, dataset: Id, name: Id, query: Annotated[StatsOptions, Query()]
+) -> ScenarioStats:
+    """Each variant's click rate, and whether the difference could be chance."""
+    return await in_thread(scenario_stats.report_scenario_stats, call, dataset, name, query)

@@ -1,0 +1,141 @@
+"""Splits interactions into those to train on and those held out, to tune on or to grade by."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rankwise.data.events import foresees_views
+from rankwise.data.interactions import InteractionLog, Interactions, Type
+from rankwise.data.timeline import before, between, dated_count, is_ordered, time_of_newest
+from rankwise.linalg.partitions import PerPartition
+from rankwise.timestamps import SENT_AT, UNDATED
+
+SplitKind = Literal["random", "time"]
+
+SHARE = 0.1
+MAX_HELD = 200_000
+# With fewer held-out ratings than this, a choice made on them is a coin toss.
+MIN_HELD = 30
+# A service refits as time goes on, so the held-out time is played in this many periods.
+PERIODS = 5
+# Each visit brings a copy of its user's history, so those are bounded too.
+MAX_VISITS, MAX_VISITS_PER_USER, MAX_KNOWN = 12_000, 100, 2_200_000
+
+
+@dataclass(frozen=True)
+class Split:
+    """Interactions to train on, and *cases* to be foreseen: what was known of a user, and what they did.
+
+    Row c of `known` and of `held` is one case, of the user `users[c]`. A random split has a case for each
+    user, and `known` is `train`. A split by time has one for each of a sample of visits.
+    """
+
+    kind: SplitKind
+    train: InteractionLog
+    known: InteractionLog
+    held: Interactions
+    users: NDArray[np.int32]
+    periods: NDArray[np.int64]
+    """For each case, when its period began. All that `log` has from before then may be used."""
+    log: InteractionLog
+
+    def wanted(self) -> Interactions:
+        """The held-out entries that a list should foresee."""
+        return _goals(self.held, self.log)
+
+
+def hold_out(log: InteractionLog, *, seed: int = 0) -> Split | None:
+    """Hold out the newest entries, or a uniform sample if they have no order. None if there are too few."""
+    if is_ordered(log):
+        split = split_by_time(log, period_starts(log, PERIODS), SENT_AT, seed)
+        if split.held.size >= MIN_HELD and split.train.size >= log.size / 3:
+            return split
+    pairs = log.sum(_pair_count)
+    if (count := min(round(SHARE * pairs), MAX_HELD)) < MIN_HELD:
+        return None
+    return _split_pairs(log, np.random.default_rng(seed).choice(pairs, count, replace=False, shuffle=False))
+
+
+def random_folds(log: InteractionLog, folds: int, seed: int) -> Iterator[Split]:
+    """The splits of a cross-validation. Every pair of user and item is held out exactly once, and folds
+    differ in size by one at most."""
+    fold_of = np.random.default_rng(seed).permutation(log.sum(_pair_count)) % folds
+    return (_split_pairs(log, np.flatnonzero(fold_of == fold)) for fold in range(folds))
+
+
+def time_folds(log: InteractionLog, folds: int, seed: int) -> Iterator[Split]:
+    """A split for each of up to `folds` periods of the newest entries, which trains on all before it."""
+    bounds = [*period_starts(log, folds), SENT_AT]
+    return (split_by_time(log, [start], stop, seed) for start, stop in pairwise(bounds))
+
+
+def period_starts(log: InteractionLog, count: int) -> list[int]:
+    """When each of up to `count` periods begins, which share the newest entries about equally."""
+    held = min(SHARE * log.size, MAX_HELD, dated_count(log) / 2)
+    return sorted({time_of_newest(log, held * (count - period) / count) for period in range(count)})
+
+
+def split_by_time(log: InteractionLog, starts: list[int], stop: int, seed: int) -> Split:
+    """Train on all before the first of the `starts`, and hold out visits from then until `stop`.
+
+    As in service, a case knows all that its user did before, but only on items that the model has.
+    """
+    train, later = before(log, starts[0]), _goals(between(log, starts[0], stop).whole(), log)
+    users, moments = _sample_visits(later, log.counts, seed)
+    theirs = log.take(users)
+    now = np.repeat(moments, np.diff(theirs.starts))
+    fitted = train.matrix().column_counts() > 0
+    known = theirs.where((theirs.all_times() < now) & fitted[theirs.items])
+    periods = np.array(starts)[np.searchsorted(starts, moments, side="right") - 1]
+    return Split("time", train, known, theirs.where(theirs.all_times() == now), users, periods, log)
+
+
+def _sample_visits(
+    later: Interactions, lengths: NDArray[np.int64], seed: int
+) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+    """The users and times of some visits, in random order. `lengths` are those of the users' histories."""
+    users, times = later.entry_users(), later.all_times()
+    order = np.lexsort((times, users))
+    first = (np.diff(users, prepend=-1) != 0) | (np.diff(times[order], prepend=UNDATED) != 0)
+    users, times = users[first], times[order[first]]
+    random = np.random.default_rng(seed)
+    drawn = random.permutation(len(users))
+    drawn = drawn[random.random(len(users)) * np.bincount(users)[users[drawn]] < MAX_VISITS_PER_USER]
+    drawn = drawn[lengths[users[drawn]] <= MAX_KNOWN // MAX_VISITS_PER_USER]
+    drawn = drawn[np.cumsum(lengths[users[drawn]]) <= MAX_KNOWN][:MAX_VISITS]
+    return users[drawn], times[drawn]
+
+
+def _goals(part: Interactions, log: InteractionLog) -> Interactions:
+    """What of a part of a log a list should foresee."""
+    if part.types is None or foresees_views(log):
+        return part
+    return part.where(part.types != Type.VIEW)
+
+
+def _split_pairs(log: InteractionLog, held: NDArray[np.int64]) -> Split:
+    """`held` numbers pairs of user and item."""
+    bounds = np.cumsum([0, *log.gather(_pair_count)])
+    own = PerPartition([held[(held >= first) & (held < stop)] - first for first, stop in pairwise(bounds)])
+    train, users = log.map(_side, own, False), np.arange(log.height, dtype=np.int32)
+    return Split(
+        "random", train, train, log.map(_side, own, True).whole(), users, np.full(log.height, UNDATED), train
+    )
+
+
+def _pair_count(log: Interactions) -> int:
+    return int(np.count_nonzero(log.last_of_pairs()))
+
+
+def _side(log: Interactions, pairs: NDArray[np.int64], listed: bool) -> Interactions:
+    """The entries of the `pairs`, or the others. Times go, since a model could not use them fairly."""
+    kept = np.full(log.size, not listed)
+    kept[pairs[pairs < log.size]] = listed  # A partition that was read again may have shrunk.
+    if log.types is not None:
+        last = log.last_of_pairs()
+        kept = kept[np.cumsum(last) - last]
+    return replace(log, times=None, sessions=None).where(kept)

@@ -1,0 +1,1 @@
+"""The list model, which ranks items for a user. docs/lists.md gives the method."""

@@ -1,0 +1,74 @@
+"""Compares items by who takes them, whatever the number of those people."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rankwise.linalg.jit import Matrix, Vector, kernel, read_only
+from rankwise.linalg.quantized import dots, quantize_query
+from rankwise.models.lists.affinity import Affinity
+
+
+class Audiences(NamedTuple):
+    """The affinity's item vectors, as directions. Each dimension counts by its gain, but for the first, which
+    is only popularity."""
+
+    vectors: Matrix[np.int8]
+    gains: Vector[np.float32]
+    units: Vector[np.float32]
+    """1 over each vector's length, or 0."""
+
+    @staticmethod
+    def of(affinity: Affinity) -> "Audiences":
+        """Those of an affinity's items. This reads every vector."""
+        gains = affinity.gains.copy()
+        gains[:1] = 0
+        return Audiences(affinity.vectors, read_only(gains), read_only(_units(affinity.vectors, gains)))
+
+    def directions(self, rows: NDArray[np.int32]) -> NDArray[np.float32]:
+        """Some rows at length 1."""
+        return directions_of(self, rows)
+
+    def cosines(self, direction: NDArray[np.floating]) -> NDArray[np.float32]:
+        """Every row's cosine to one of the `directions`, or to a blend of them."""
+        unit = direction.astype(np.float32)
+        unit /= np.sqrt(unit * self.gains @ unit) or 1.0
+        return cosines_at(self, unit, np.arange(len(self.units), dtype=np.int32))
+
+
+@kernel
+def _units(vectors: Matrix[np.int8], gains: Vector[np.float32]) -> NDArray[np.float32]:
+    units = np.empty(len(vectors), np.float32)
+    for row in range(len(vectors)):
+        square = np.float32(0)
+        for k in range(len(gains)):
+            square += gains[k] * np.float32(vectors[row, k]) ** 2
+        units[row] = 1 / np.sqrt(square) if square > 0 else 0
+    return units
+
+
+@kernel
+def directions_of(audiences: Audiences, rows: Vector[np.int32]) -> NDArray[np.float32]:
+    """Some rows at length 1."""
+    vectors, gains, units = audiences
+    directions = np.empty((len(rows), len(gains)), np.float32)
+    for at, row in enumerate(rows):
+        if not 0 <= row < len(units):
+            raise IndexError("no such item")
+        for k in range(len(gains)):
+            directions[at, k] = np.float32(vectors[row, k]) * units[row]
+    return directions
+
+
+@kernel
+def cosines_at(
+    audiences: Audiences, direction: Vector[np.float32], rows: Vector[np.int32]
+) -> NDArray[np.float32]:
+    """Some rows' cosines to a `direction` of length 1."""
+    vectors, gains, units = audiences
+    codes, scale = quantize_query(gains * direction)
+    cosines = dots(vectors, rows, codes)
+    for at in range(len(cosines)):
+        cosines[at] *= units[np.uint32(rows[at])] * np.float32(scale)
+    return cosines

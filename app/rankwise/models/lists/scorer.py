@@ -1,0 +1,325 @@
+"""The one scorer behind every personal list: for requests and exports, and to train and grade the ranker.
+
+It takes a batch of users, and works in three steps:
+
+1. `shortlists.py` finds each user's items of highest affinity, and their features.
+2. The rating model, if there is one, gives the chance that the user likes each.
+3. The ranker corrects the log scores that those two give.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rankwise.data.interactions import ABSENT, Histories, History
+from rankwise.linalg.jit import Matrix, OutCube, OutMatrix, OutVector, Vector, kernel, read_only
+from rankwise.linalg.shards import even_shards, map_shards, scan_shards
+from rankwise.models.lists.affinity import HistoryItems
+from rankwise.models.lists.cold_items import cold_items
+from rankwise.models.lists.content.blends import Blends
+from rankwise.models.lists.features import FIRST_TRAIT, LOG_CHANCE
+from rankwise.models.lists.model import ListModel
+from rankwise.models.lists.profile import Profile
+from rankwise.models.lists.shortlists import (
+    SHORTLIST,
+    ListArrays,
+    Shortlists,
+    boxed,
+    fill_shortlists,
+    read_history,
+)
+from rankwise.models.popularity import rows_with_users
+from rankwise.models.ratings.imputer import Imputer
+
+# asinh(affinity / SOFTNESS) is the logarithm of a good affinity, and stays finite through 0.
+SOFTNESS = 0.1
+CHANCE_POWER = 0.7
+MIN_CHANCE = 1e-4
+MAX_LOG_SCORE = 60
+# The fitted items that a shortlist needs for its cold ones to be placed among them.
+MIN_PEERS = 10
+# What comes after a shortlist, or has nothing to go by, scores at most this share of the lowest before it.
+JUST_BELOW = 0.999
+# In the units of `even_shards`. A request's few users are not worth a second thread.
+WORK_PER_USER = 10_000
+# A batch holds a mask of the catalogue for each user, and 30 kB of features.
+MAX_BATCH_USERS = 256
+MAX_BATCH_CELLS = 2**24
+
+_Request = TypeVar("_Request")
+_NO_POSITIONS = np.empty(0, np.int32)
+
+
+@dataclass(frozen=True)
+class Liking:
+    """What tells how likely a user is to rate an item at least `threshold`."""
+
+    imputer: Imputer
+    threshold: float
+    rows: NDArray[np.int32]
+    """By position: the imputer's row of the item, or ABSENT."""
+
+    @staticmethod
+    def of(imputer: Imputer, threshold: float, support: NDArray[np.int64], width: int) -> "Liking":
+        """For `width` positions, of which the imputer knows those with any ratings in `support`."""
+        return Liking(imputer, threshold, rows_with_users(support, width))
+
+
+class Asks(NamedTuple):
+    """n users, and the items that each one's list may hold."""
+
+    histories: Histories
+    """By position, with their returns applied and no strays."""
+    eligible: NDArray[np.bool_]
+    """(n, positions)."""
+    factors: NDArray[np.float32] | None = None
+    """(n, f): the rating model's, if they are at hand. By default, the users are folded in."""
+
+
+class Ranked(NamedTuple):
+    """n users' best items, in no order."""
+
+    items: NDArray[np.int32]
+    """(n, depth): positions, and ABSENT where they run out."""
+    scores: NDArray[np.float64]
+    """(n, depth): positive, and 0 for no item."""
+    lengths: NDArray[np.int64]
+    """(n,): the number of each user's items."""
+
+    def leading(self, count: int) -> NDArray[np.int32]:
+        """(n, count): each user's best items, best first."""
+        order = np.argsort(-self.scores, kind="stable")[:, :count]
+        return np.take_along_axis(self.items, order, axis=1)
+
+
+def batches(requests: Sequence[_Request], width: int) -> Iterator[Sequence[_Request]]:
+    """Some requests, in runs that are short enough to be scored together in a catalogue of `width` items."""
+    size = max(min(MAX_BATCH_USERS, MAX_BATCH_CELLS // max(width, 1)), 1)
+    for first in range(0, len(requests), size):
+        yield requests[first : first + size]
+
+
+class ListScorer:
+    """Scores the items of a catalogue for a batch of users. The model's rows are the first positions."""
+
+    def __init__(
+        self,
+        model: ListModel,
+        liking: Liking | None,
+        fitted: NDArray[np.bool_] | None = None,
+        blends: Blends | None = None,
+        blended: NDArray[np.int32] = _NO_POSITIONS,
+    ) -> None:
+        """`fitted` marks the positions whose rows may be used; by default, those with any user. The others
+        are cold, and those at `blended` stand for the `blends`."""
+        self.model = model
+        self.fitted = model.support > 0 if fitted is None else fitted
+        self.liking = liking
+        self._feature_count = FIRST_TRAIT + model.all_traits.shape[1]
+        cold = cold_items(model.affinity, self.fitted, blends, blended)
+        self._has_cold = not self.fitted.all()
+        self._arrays = boxed(
+            ListArrays(
+                model.affinity, model.audiences, cold, model.normalizer, model.trend.times, model.all_traits
+            )
+        )
+
+    def top(self, asks: Asks, count: int) -> Ranked:
+        """Items that include each user's best `count`. An item's score does not depend on `count`."""
+        shortlists, logs = self._ranked_shortlists(asks, count)
+        if self._has_cold:
+            self._place_cold_items(asks, shortlists, logs)
+        scores, lengths = _scores(shortlists.items, shortlists.affinities, logs, self.fitted)
+        return Ranked(shortlists.items, scores, lengths)
+
+    def shortlists(self, asks: Asks, count: int = SHORTLIST) -> tuple[Shortlists, NDArray[np.float32]]:
+        """All that the ranker reads, and the log scores (n, SHORTLIST) that it corrects: −∞ for no item."""
+        depth = max(min(count, len(self.fitted)), SHORTLIST)
+        eligible = asks.eligible
+        if len(eligible) == 1:
+            eligible = self._contenders(asks.histories, eligible, depth)
+        shortlists = self._search(asks.histories, eligible, depth)
+        chances = self._chances(asks, shortlists.items[:, :SHORTLIST])
+        priors = _priors(
+            shortlists.items, shortlists.affinities, shortlists.penalties, chances, shortlists.features
+        )
+        return shortlists, priors
+
+    def read(self, history: History) -> tuple[Profile, HistoryItems]:
+        """What one user's list starts from, to explain it by."""
+        return read_history(self._arrays, *history)
+
+    def _ranked_shortlists(self, asks: Asks, count: int) -> tuple[Shortlists, NDArray[np.float32]]:
+        shortlists, logs = self.shortlists(asks, count)
+        if self.model.ranker:
+            logs += self.model.ranker.corrections(shortlists.features)
+        return shortlists, logs
+
+    def _search(self, histories: Histories, eligible: NDArray[np.bool_], depth: int) -> Shortlists:
+        if len(eligible) != len(histories.starts) - 1:
+            raise ValueError("expected a row of eligible for each user")
+        shortlists = Shortlists.empty(len(eligible), depth, self._feature_count)
+        fill = partial(
+            fill_shortlists, self._arrays, histories.starts, *histories.entries, eligible, shortlists
+        )
+        map_shards(fill, even_shards(len(eligible), WORK_PER_USER))
+        return shortlists
+
+    def _contenders(self, histories: Histories, eligible: NDArray[np.bool_], depth: int) -> NDArray[np.bool_]:
+        """One user's eligible items, narrowed to the best of each core's part if the catalogue is very
+        large."""
+        bounds = scan_shards(len(self.fitted))
+        if len(bounds) == 2:
+            return eligible
+
+        def best_of_part(first: int, stop: int) -> NDArray[np.int32]:
+            part = np.zeros_like(eligible)
+            part[:, first:stop] = eligible[:, first:stop]
+            return self._search(histories, part, depth).items
+
+        best = np.concatenate(map_shards(best_of_part, bounds))
+        contenders = np.zeros_like(eligible)
+        contenders[:, best[best != ABSENT]] = True
+        return contenders
+
+    def _chances(self, asks: Asks, items: NDArray[np.int32]) -> NDArray[np.float64]:
+        """The chance that each user likes each of their `items` (n, k). Every event counts as a like."""
+        liking = self.liking
+        if not liking:
+            return np.ones(items.shape)
+        factors = asks.factors
+        if factors is None:
+            factors = liking.imputer.fold_in_histories(asks.histories, liking.rows)
+        users = np.arange(len(items), dtype=np.int32).repeat(items.shape[1])
+        rows = liking.rows.take(items.ravel())
+        return liking.imputer.chance(factors, users, rows, liking.threshold).reshape(items.shape)
+
+    def _place_cold_items(self, asks: Asks, shortlists: Shortlists, logs: NDArray[np.float32]) -> None:
+        """The ranker knows nothing of content. So give each cold item the log score that is as high among the
+        fitted items as its affinity is."""
+        items = shortlists.items
+        unplaced = _place_among_peers(items, shortlists.affinities, shortlists.penalties, logs, self.fitted)
+        if not unplaced:
+            return
+        peer_asks = self._for_all_fitted(asks, unplaced)
+        peers, peer_logs = self._ranked_shortlists(peer_asks, SHORTLIST)
+        for at, user in enumerate(unplaced):
+            found = peers.items[at] != ABSENT
+            own = items[user], shortlists.affinities[user], shortlists.penalties[user], logs[user]
+            _place(*own, self.fitted, peers.affinities[at, found], peer_logs[at, found])
+
+    def _for_all_fitted(self, asks: Asks, users: Sequence[int]) -> Asks:
+        """Some of the users, with every fitted item that is new to them as eligible."""
+        histories = [asks.histories.history(user) for user in users]
+        eligible = np.tile(self.fitted, (len(users), 1))
+        for own, history in zip(eligible, histories, strict=True):
+            own[history.items] = False
+        factors = None if asks.factors is None else asks.factors[list(users)]
+        return Asks(Histories.of(histories), read_only(eligible), factors)
+
+
+@kernel
+def _priors(
+    items: Matrix[np.int32],
+    affinities: Matrix[np.float32],
+    penalties: Matrix[np.float32],
+    chances: Matrix[np.float64],
+    features: OutCube[np.float32],
+) -> NDArray[np.float32]:
+    """The log scores without a ranker. Also writes the log chances among the `features`."""
+    priors = np.full(penalties.shape, -np.inf, np.float32)
+    for user in range(len(items)):
+        for column in range(SHORTLIST):
+            if items[user, column] != ABSENT:
+                log_chance = np.log(np.float32(max(chances[user, column], MIN_CHANCE)))
+                log_affinity = np.arcsinh(affinities[user, column] / np.float32(SOFTNESS))
+                features[user, LOG_CHANCE, column] = log_chance
+                priors[user, column] = log_affinity + CHANCE_POWER * log_chance - penalties[user, column]
+    return priors
+
+
+@kernel
+def _place(
+    items: Vector[np.int32],
+    affinities: Vector[np.float32],
+    penalties: Vector[np.float32],
+    logs: OutVector[np.float32],
+    fitted: Vector[np.bool_],
+    peer_affinities: Vector[np.float32],
+    peer_logs: Vector[np.float32],
+) -> None:
+    """Write the log scores of one shortlist's cold items. The peers' affinities descend."""
+    steps = np.arcsinh(peer_affinities[::-1] / np.float32(SOFTNESS))
+    offsets = np.sort(peer_logs) - steps
+    for column in range(SHORTLIST):
+        if items[column] == ABSENT or fitted[items[column]]:
+            continue
+        step = np.arcsinh(affinities[column] / np.float32(SOFTNESS))
+        logs[column] = step - penalties[column]
+        if len(steps):
+            above = min(np.searchsorted(steps, step), len(steps) - 1)
+            below = max(above - 1, 0)
+            span = steps[above] - steps[below]
+            way = min((step - steps[below]) / span, 1) if span > 0 else 0
+            logs[column] += offsets[below] + way * (offsets[above] - offsets[below])
+
+
+@kernel
+def _place_among_peers(
+    items: Matrix[np.int32],
+    affinities: Matrix[np.float32],
+    penalties: Matrix[np.float32],
+    logs: OutMatrix[np.float32],
+    fitted: Vector[np.bool_],
+) -> list[int]:
+    """Place each shortlist's cold items among its fitted ones. Returns the users who have too few of
+    those."""
+    unplaced = []
+    for user in range(len(items)):
+        shortlist = items[user, :SHORTLIST]
+        shortlist = shortlist[shortlist != ABSENT]
+        peers = np.flatnonzero(fitted[shortlist])
+        if len(peers) == len(shortlist):
+            continue
+        if len(peers) < MIN_PEERS:
+            unplaced.append(user)
+            continue
+        own = items[user], affinities[user], penalties[user], logs[user]
+        _place(*own, fitted, affinities[user][peers], logs[user][peers])
+    return unplaced
+
+
+@kernel
+def _scores(
+    items: Matrix[np.int32],
+    affinities: Matrix[np.float32],
+    logs: Matrix[np.float32],
+    fitted: Vector[np.bool_],
+) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """The score of each item, and each user's number of items. A cold one with nothing to go by ends its
+    shortlist, and the rest follow that in order of affinity."""
+    scores = np.zeros(items.shape)
+    lengths = np.zeros(len(items), np.int64)
+    for user in range(len(items)):
+        length = int(np.count_nonzero(items[user] != ABSENT))
+        lengths[user] = length
+        lowest = 1.0
+        for column in range(min(length, SHORTLIST)):
+            if fitted[items[user, column]] or affinities[user, column]:
+                scores[user, column] = np.exp(np.float64(min(logs[user, column], MAX_LOG_SCORE)))
+                lowest = min(lowest, scores[user, column])
+        for column in range(min(length, SHORTLIST)):
+            if not (fitted[items[user, column]] or affinities[user, column]):
+                scores[user, column] = JUST_BELOW * lowest
+
+        if length > SHORTLIST:
+            ceiling = JUST_BELOW * scores[user, :SHORTLIST].min()
+            last = np.arcsinh(np.float64(affinities[user, SHORTLIST - 1]) / SOFTNESS)
+            for column in range(SHORTLIST, length):
+                step = np.arcsinh(np.float64(affinities[user, column]) / SOFTNESS)
+                scores[user, column] = ceiling * np.exp(step - last)
+    return scores, lengths

@@ -1,0 +1,1 @@
+"""The rating model, which predicts ratings. docs/ratings.md gives the method."""

@@ -1,0 +1,133 @@
+"""Files in: ratings, events and catalogues, and the record of past imports."""
+
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, Field
+
+from rankwise.dataset_settings import DatasetSettings
+from rankwise.schemas import Answer, Schema
+from rankwise.services.paging import Paged
+from rankwise.services.runtime import Call
+from rankwise.store import imports
+from rankwise.store.events import Undated
+from rankwise.store.imports import Import, Kind, Status
+from rankwise.timestamps import to_datetime
+from rankwise.transfer import importing
+from rankwise.transfer.files.options import CatalogueOptions, ReadOptions
+from rankwise.transfer.files.report import CatalogueReadAs, ReadAs, RowError, Spread, TypeCount
+from rankwise.transfer.files.table import Source
+from rankwise.transfer.importing import ImportRules
+from rankwise.transfer.prepared import Progress, no_progress
+
+_NO_CHANGES = DatasetSettings()
+
+
+class Precautions(BaseModel):
+    strict: bool = Field(default=False, description="Store nothing if any row is bad.")
+    dry_run: bool = Field(default=False, description="Report how the file would be read, and store nothing.")
+
+
+class ImportOptions(Precautions, ReadOptions):
+    overwrite: bool = Field(default=False, description="Let undated rows replace dated ratings.")
+    feedback: Literal["ratings", "events"] | None = Field(
+        default=None,
+        description="What the file holds. It becomes the `feedback` of a dataset with no ratings.",
+    )
+    undated: Undated | None = Field(
+        default=None, description="Whether undated events replace the stored totals, or add to them."
+    )
+    purge: bool = Field(
+        default=False, description="Import even if `retain_days` will then delete over half of the events."
+    )
+
+
+class ItemImportOptions(Precautions, CatalogueOptions):
+    hide_missing: bool = Field(
+        default=False, description="Hide the items that the file lacks, and show those that it lists."
+    )
+
+
+class ImportOutcome(Schema):
+    id: str | None = None
+    kind: Kind
+    status: Status | Literal["dry_run"]
+    error: str | None = None
+    created_at: datetime | None = None
+    dataset_created: bool = False
+    accepted: int
+    superseded: int = 0
+    """Rows that lost to a later rating of the same user and item, or a later row of the same item or id."""
+    replaced: int = 0
+    """Stored ratings that the file gave another value."""
+    matched: int = 0
+    """Items of a catalogue that the dataset had already."""
+    rejected: int = 0
+    skipped: int = 0
+    """Rows that stand for "not rated", or that do not meet `where`."""
+    hidden: int = 0
+    """Items that `hide_missing` hid."""
+    expired: int = 0
+    """Usable events that are older than `retain_days`, and so will be deleted."""
+    errors: list[RowError] = Field(default=[], description="The first 100 rejected rows.")
+    read_as: ReadAs | CatalogueReadAs | None = None
+    unread: list[str] = Field(default=[], description="The columns that nothing was taken from.")
+    values: Spread | None = None
+    types: list[TypeCount] = Field(default=[], description="The usable rows of a file of events, by type.")
+    guests: int = 0
+    """Usable rows with a session and no user."""
+
+    @classmethod
+    def of(cls, job: Import | dict[str, Any]) -> Self:
+        """From an import, or from the report of a dry run."""
+        if isinstance(job, dict):
+            return cls(status="dry_run", **job)
+        state = {
+            name: getattr(job, name) for name in ("id", "kind", "status", "error", "accepted", "superseded")
+        }
+        return cls.model_validate({**state, **job.report, "created_at": to_datetime(job.created_at)})
+
+
+class ImportOutcomes(Answer):
+    """A page of imports."""
+
+    imports: list[ImportOutcome]
+    next_cursor: str | None
+
+
+def import_file(
+    call: Call,
+    dataset: str,
+    query: ImportOptions,
+    file: Source,
+    changes: DatasetSettings = _NO_CHANGES,
+    progress: Progress = no_progress,
+) -> ImportOutcome:
+    """Store the ratings or events of a file, sent as the raw body: `curl --data-binary @ratings.csv`."""
+    if query.feedback:
+        changes = changes.model_copy(update={"feedback": query.feedback})
+    run = importing.check_file if query.dry_run else importing.import_file
+    rules = ImportRules(query.strict, query.overwrite, query.undated, purge=query.purge, settings=changes)
+    return ImportOutcome.of(run(call.database, dataset, file, query, rules, progress))
+
+
+def import_items(
+    call: Call,
+    dataset: str,
+    query: ItemImportOptions,
+    file: Source,
+    changes: DatasetSettings = _NO_CHANGES,
+    progress: Progress = no_progress,
+) -> ImportOutcome:
+    """Store a catalogue, sent as the raw body. Fields that the file has no column for keep their values."""
+    run = importing.check_file if query.dry_run else importing.import_file
+    rules = ImportRules(query.strict, hide_missing=query.hide_missing, settings=changes)
+    return ImportOutcome.of(run(call.database, dataset, file, query, rules, progress))
+
+
+def list_imports(call: Call, dataset: str, query: Paged) -> ImportOutcomes:
+    """The last 30 days' imports, newest first. An import carries on even if its client stops waiting."""
+    with call.database.read() as connection:
+        jobs = imports.recent(connection, dataset, query.page_size + 1, query.after(2**63 - 1)[0])
+    page, next_cursor = query.page(jobs, lambda job: [job.created_at])
+    return ImportOutcomes(list(map(ImportOutcome.of, page)), next_cursor)

@@ -1,0 +1,85 @@
+"""Saving, listing and deleting scenarios."""
+
+from pydantic import ConfigDict
+
+from rankwise.errors import NotFound, TooLarge
+from rankwise.limits import MAX_SCENARIO_BYTES
+from rankwise.schemas import Answer
+from rankwise.services.list_options import Listed, list_query
+from rankwise.services.paging import Paged
+from rankwise.services.runtime import Call
+from rankwise.services.scenario_options import ScenarioOptions, variants_of
+from rankwise.serving.attributes import Attributes
+from rankwise.serving.context import Context
+from rankwise.store import datasets, scenarios
+from rankwise.store.scenarios import StoredScenario
+
+
+class SavedScenario(ScenarioOptions):
+    """A scenario's name and options."""
+
+    model_config = ConfigDict(json_schema_extra=None)
+
+    name: str
+
+
+class Scenarios(Answer):
+    """A page of scenarios."""
+
+    scenarios: list[SavedScenario]
+    next_cursor: str | None
+
+
+async def save_scenario(call: Call, dataset: str, name: str, body: ScenarioOptions) -> SavedScenario:
+    """Create a scenario, or replace all its options. Its statistics carry on."""
+    try:
+        context = await call.context(dataset)
+    except NotFound:
+        context = None
+
+    def save() -> None:
+        options = body.model_dump_json(exclude_defaults=True)
+        if len(options.encode()) > MAX_SCENARIO_BYTES:
+            raise TooLarge("scenario_too_large", f"A scenario may be up to {MAX_SCENARIO_BYTES:,} bytes.")
+        _check(body, context)
+        with call.database.write() as connection:
+            scenarios.save(connection, datasets.lock_or_create(connection, dataset)[0], name, options)
+
+    await call.run(save)
+    return SavedScenario(name=name, **dict(body))
+
+
+def get_scenario(call: Call, dataset: str, name: str) -> SavedScenario:
+    """One scenario."""
+    with call.database.read() as connection:
+        return _saved(scenarios.get(connection, datasets.get(connection, dataset), name))
+
+
+def list_scenarios(call: Call, dataset: str, query: Paged) -> Scenarios:
+    """The scenarios, oldest first."""
+    with call.database.read() as connection:
+        found = datasets.get(connection, dataset)
+        rows = scenarios.page(connection, found, query.after(0)[0], query.page_size + 1)
+    page, next_cursor = query.page(rows, lambda row: [row.id])
+    return Scenarios(list(map(_saved, page)), next_cursor)
+
+
+def delete_scenario(call: Call, dataset: str, name: str) -> None:
+    """Delete a scenario with its log and statistics."""
+    with call.database.write() as connection:
+        scenarios.delete(connection, datasets.get(connection, dataset, lock=True), name)
+
+
+def _check(options: ScenarioOptions, context: Context | None) -> None:
+    """Refuse now what would fail a list, since saved options are not checked again."""
+    attributes = context.items.catalogue.attributes if context else Attributes()
+    for layer in (options, *options.variants.values()):
+        layer.check(attributes, has_source=True)
+        if context and layer.rank_by == "rating":
+            context.require_ratings()
+    for variant in variants_of(options):
+        list_query(variant.fill(Listed()), variant.layers)
+
+
+def _saved(stored: StoredScenario) -> SavedScenario:
+    return SavedScenario(name=stored.name, **dict(ScenarioOptions.model_validate_json(stored.options)))

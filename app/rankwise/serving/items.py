@@ -1,0 +1,252 @@
+"""The item index: the catalogue laid over a model's items, so that lists can treat all items alike."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rankwise import timestamps
+from rankwise.caches import drop_oldest
+from rankwise.data.interactions import ABSENT, Index
+from rankwise.filters.conditions import Condition
+from rankwise.linalg.jit import read_only
+from rankwise.linalg.topk import gathered
+from rankwise.models.lists.content.blends import Blends, fit_blends
+from rankwise.models.lists.content.similarity import Similarity
+from rankwise.models.lists.scorer import Liking, ListScorer
+from rankwise.models.model import Model
+from rankwise.models.popularity import Popularity, rows_with_users, trust
+from rankwise.serving.catalogue import Catalogue, ItemFilter
+from rankwise.serving.token_counts import in_steps, popularity_in_steps
+
+Positions = NDArray[np.int32]
+
+MASKS_KEPT = 16
+
+
+class ItemIndex:
+    """Gives every item a position: first the model's items, in the order of its rows, then the newer ones.
+
+    An item that a model lacks is *cold* to it. It stands for a blend of the fitted items nearest to it in
+    content, or else for zero. In a dataset of ratings, an item that has only events is known to the list
+    model and cold to the others, whose tables the methods below call `rated`.
+    """
+
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        fitted: Index,
+        popularity: Popularity,
+        model: Model | None = None,
+        *,
+        for_tokens: bool = False,
+        earlier: dict[bool, Blends] | None = None,
+    ) -> None:
+        """With no `model`, only `popularity` is known of the `fitted` items. The indexes of one model share
+        their latest blends in `earlier`."""
+        self.catalogue = catalogue
+        self.fitted = fitted
+        self.for_tokens = for_tokens
+        self.popularity = popularity_in_steps(popularity) if for_tokens else popularity
+        support = model.lists.support if model else popularity.support
+        self.support = in_steps(support) if for_tokens else support
+        """By row: each item's users, of any rating or event."""
+        self._model = model
+        self._earlier = {} if earlier is None else earlier
+        self._available: tuple[NDArray[np.bool_], float] = (np.empty(0, bool), -np.inf)
+        self._masks: dict[str, tuple[list[int], NDArray[np.bool_]]] = {}
+        self._public: tuple[ItemIndex, int] | None = None
+
+        newer = np.flatnonzero(fitted.rows(np.arange(len(catalogue), dtype=np.int32)) == ABSENT)
+        self.positions = Index.of(np.append(fitted.keys, newer.astype(np.int32)))
+        self.rows = rows_with_users(self.support, len(self.positions))
+        """The list model's row at each position, or ABSENT."""
+        self.rated_rows = rows_with_users(self.popularity.support, len(self.positions))
+        """The same for the other models."""
+        self.cold = np.flatnonzero(self.rated_rows == ABSENT).astype(np.int32)
+        """The positions that are cold to any model."""
+        self.blends = self._fit_blends() if len(self.cold) else None
+        """What each of `cold` stands for. None if none stands for anything."""
+        self.scorer = self._list_scorer(model) if model else None
+
+    @property
+    def has_public(self) -> bool:
+        """Whether `public` is at hand. It is made at its first use, and again after an item's launch."""
+        return self._public is not None and timestamps.now() < self._public[1]
+
+    @property
+    def public(self) -> "ItemIndex":
+        """The index for browser tokens. To it, an item with few users is cold, since that would point
+        straight at their other items. Its content leaves out metadata, and the items that may not be
+        shown."""
+        if not (self._public and self.has_public):
+            until = self.catalogue.next_launch()
+            self._public = self._rebuilt(self.catalogue, for_tokens=True), until
+        return self._public[0]
+
+    def with_catalogue(self, catalogue: Catalogue) -> "ItemIndex":
+        """The same model's index over a later catalogue."""
+        return self._rebuilt(catalogue, for_tokens=False)
+
+    def eligible(self, filters: Sequence[ItemFilter] = (), source: int | None = None) -> NDArray[np.bool_]:
+        """A new mask of the positions that a list may hold, beside the item with the key `source`."""
+        available, until = self._available
+        if time.time_ns() // 1000 >= until:
+            until = self.catalogue.next_expiry()
+            available = self.by_position(self.catalogue.available())
+            self._available = available, until
+        return self.passing(available, filters, source)
+
+    def passing(
+        self, offered: NDArray[np.bool_], filters: Sequence[ItemFilter], source: int | None = None
+    ) -> NDArray[np.bool_]:
+        """A new mask of the `offered` positions that every filter lets pass."""
+        passing = offered.copy()
+        for only in filters:
+            if only.names_items:
+                passing &= self.by_position(only.passing(self.catalogue))
+            for condition in only.conditions:
+                passing &= self.holding(condition, source)
+        return passing
+
+    def holding(self, condition: Condition, source: int | None) -> NDArray[np.bool_]:
+        """The positions for which a condition is true. A few masks are kept until their columns change."""
+        attributes = self.catalogue.attributes
+        if condition.reads_source:
+            return self.by_position(
+                condition.holds(attributes, None if source is None else attributes.of(source))
+            )
+        versions = [attributes.column(name).version for name, _, _ in condition.names]
+        if not (kept := self._masks.get(condition.text)) or kept[0] != versions:
+            kept = self._masks[condition.text] = (
+                versions,
+                read_only(self.by_position(condition.holds(attributes))),
+            )
+            drop_oldest(self._masks, MASKS_KEPT)
+        return kept[1]
+
+    def by_position(self, by_key: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """A mask of item keys as one of positions."""
+        if len(by_key) != len(self.rows):
+            raise ValueError("expected an entry for each item")
+        return gathered(by_key, self.positions.keys)
+
+    def rated_rows_of(self, keys: NDArray[np.int32]) -> NDArray[np.int32]:
+        """The rating model's row of each key, or ABSENT for a cold or unknown item."""
+        return self._rated_by_key.rows(keys)
+
+    def are_placed(self, positions: Positions, *, rated: bool = False) -> NDArray[np.bool_]:
+        """Which items have a vector: the fitted ones, and the cold ones that stand for a blend."""
+        placed: NDArray[np.bool_] = self._rows(rated).take(positions) != ABSENT
+        if self.blends:
+            placed[~placed] = self.blends.weights[self.cold.searchsorted(positions[~placed])].any(axis=1)
+        return placed
+
+    def padded(self, by_row: NDArray[Any]) -> NDArray[Any]:
+        """Per-item values, extended with zeros to the items added since the fit."""
+        missing = len(self.rows) - len(by_row)
+        return np.append(by_row, np.zeros(missing, by_row.dtype)) if missing else by_row
+
+    def shown_counts(self, by_row: NDArray[Any]) -> NDArray[np.float32]:
+        """Counts of each item's users, by position, as far as the caller may see them."""
+        counts = self.padded(by_row).astype(np.float32)
+        if self.for_tokens:
+            counts = in_steps(counts)
+            counts[self.rows == ABSENT] = 0
+        return counts
+
+    def blended(self, by_row: NDArray[np.float32], *, rated: bool = False) -> NDArray[np.float32]:
+        """A model's scores by position, in which each cold item has that of its blend."""
+        if not len(self.cold):
+            return by_row
+        known = self._rows(rated) != ABSENT
+        scores: NDArray[np.float32] = self.padded(by_row) * known
+        if self.blends:
+            of_blends = self.blends.matrix @ scores[: self.blends.width]
+            scores[self.cold] += of_blends * ~known[self.cold]
+        return scores
+
+    def vectors(
+        self,
+        positions: Positions,
+        of_rows: Callable[[NDArray[np.int32]], NDArray[Any]],
+        *,
+        rated: bool = False,
+    ) -> NDArray[np.float64]:
+        """A vector for each of a few positions, given those of a model's rows. Cold items get a blend."""
+        rows = self._rows(rated)
+        cold = rows.take(positions) == ABSENT
+        if not cold.any():
+            return of_rows(positions).astype(np.float64)
+        known = of_rows(positions[~cold])
+        vectors = np.zeros((len(positions), known.shape[1]))
+        vectors[~cold] = known
+        if self.blends:
+            weights = self.blends.matrix[self.cold.searchsorted(positions[cold])]
+            needed = np.unique(weights.indices).astype(np.int32)
+            needed = needed[rows[needed] != ABSENT]
+            vectors[cold] = weights[:, needed] @ of_rows(needed)
+        return vectors
+
+    def content_cosines(self, position: int) -> NDArray[np.float32]:
+        """Each item's cosine to one item by their content."""
+        keys, similarity = self.positions.keys, self._similarity
+        if not similarity.described[key := keys.item(position)]:
+            return np.zeros(len(keys), np.float32)
+        return similarity.cosines(key).take(keys)
+
+    @property
+    def has_similarity(self) -> bool:
+        """Whether `content_cosines` is ready. Its first call reads every item's terms."""
+        return "_similarity" in vars(self) and self._similarity.is_ready
+
+    @cached_property
+    def trust(self) -> NDArray[np.float32]:
+        """By row of the list model: how far the item's direction can be trusted."""
+        return trust(self.support)
+
+    @cached_property
+    def rated_trust(self) -> NDArray[np.float32]:
+        """The same for the other models."""
+        return trust(self.popularity.support)
+
+    @cached_property
+    def relative_support(self) -> NDArray[np.float32]:
+        """By position: each item's users, as a share of the most that any has."""
+        return np.asarray(self.padded(self.support) / self.support.max(initial=1), np.float32)
+
+    @cached_property
+    def _similarity(self) -> Similarity:
+        return Similarity(self.catalogue.content, self.catalogue.available() if self.for_tokens else None)
+
+    @cached_property
+    def _rated_by_key(self) -> Index:
+        rows_by_position = np.append(self.rated_rows, np.int32(ABSENT))
+        return Index(self.fitted.keys, rows_by_position[self.fitted.rows_by_key])
+
+    def _rows(self, rated: bool) -> NDArray[np.int32]:
+        return self.rated_rows if rated else self.rows
+
+    def _rebuilt(self, catalogue: Catalogue, *, for_tokens: bool) -> "ItemIndex":
+        return ItemIndex(
+            catalogue, self.fitted, self.popularity, self._model, for_tokens=for_tokens, earlier=self._earlier
+        )
+
+    def _fit_blends(self) -> Blends | None:
+        keys = self.fitted.keys[: len(self.support)]
+        support = self.support * self.catalogue.available()[keys] if self.for_tokens else self.support
+        earlier = self._earlier.get(self.for_tokens)
+        blends = fit_blends(self._similarity, self.positions.keys[self.cold], keys, support, earlier)
+        self._earlier[self.for_tokens] = blends
+        # The matrix is made here, so that no request on the event loop has to.
+        return blends if blends.weights.any() and blends.matrix.nnz else None
+
+    def _list_scorer(self, model: Model) -> ListScorer:
+        liking = None
+        threshold = self.popularity.like_threshold
+        if model.ratings and threshold is not None:
+            liking = Liking(model.ratings.imputer, threshold, self.rated_rows)
+        return ListScorer(model.lists, liking, self.rows != ABSENT, self.blends, self.cold)

@@ -1,0 +1,359 @@
+"""The one pipeline behind every list: eligible items, candidates and their scores, the order, the page."""
+
+import base64
+import operator
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, NotRequired
+
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import TypedDict
+
+from rankwise.data.events import strike_taken
+from rankwise.data.interactions import ABSENT, Index
+from rankwise.errors import Invalid
+from rankwise.limits import MAX_BATCH
+from rankwise.models.lists.scorer import batches
+from rankwise.schemas import Answer
+from rankwise.serving.catalogue import ItemFilter
+from rankwise.serving.context import Basis, Context
+from rankwise.serving.items import Positions
+from rankwise.serving.rules import Boosted, Rules, select
+from rankwise.serving.scorers import Candidates, Scorer, Scores
+from rankwise.serving.scorers.groups import Strategy, combined
+from rankwise.serving.scorers.personal import shown_ratings
+from rankwise.serving.scorers.relevance import Relevance, Wanted, candidates_together
+
+REASONS_NAMED = 5
+_EXPLAINED_PER_PASS = 100
+# Sorting this many more scores costs less than cutting them off first.
+_SORTED_WHOLE = 200
+_SHORT_CURSOR, _LONGEST_CURSOR, _DEFLATED = 200, 11 * MAX_BATCH, "z"
+
+
+@dataclass(slots=True)
+class ListQuery:
+    """What a list should hold, whatever scores it."""
+
+    limit: int = 10
+    cursor: str | None = None
+    only: Sequence[ItemFilter] = ()
+    include_rated: bool = False
+    explain: bool = False
+    strategy: Strategy | None = None
+    """Set for a group."""
+    members: Sequence[str | None] = ()
+    """The names of a group's users. None is a guest."""
+    beside: int | None = None
+    """The position of the item that the list is about."""
+    rules: Rules | None = None
+    fields: Sequence[str] = ()
+
+    @property
+    def columns(self) -> set[str]:
+        """The attributes that are read of every item."""
+        filtered = {name for only in self.only for condition in only.conditions for name in condition.columns}
+        return filtered | self.rules.columns if self.rules else filtered
+
+
+class Reason(Answer):
+    """One of the user's own items, and its part in a listed item's affinity."""
+
+    item: str
+    title: str | None
+    share: float
+    rating: float | None
+    """The user's rating of it, if any, or their events' summed weight. For a group, the members' mean."""
+
+
+class MemberRating(Answer):
+    """What one member of a group thinks of a listed item."""
+
+    user: str | None
+    rating: float | None
+    """The member's own rating where they gave one, else the predicted one."""
+    observed: float | None
+    basis: Basis
+
+
+class ListedItem(TypedDict):
+    """One entry of a list."""
+
+    item: str
+    title: str | None
+    score: float
+    predicted_rating: float | None
+    """Null for events. For a group, the members' ratings combined by the strategy."""
+    affinity: NotRequired[float]
+    """With `explain`: what the shares in `because` and the `remainder` sum to."""
+    because: NotRequired[list[Reason]]
+    remainder: NotRequired[float]
+    members: NotRequired[list[MemberRating]]
+    """For a group."""
+    metadata: NotRequired[dict[str, Any]]
+    """With `fields`: those of them that the item has."""
+
+
+class ItemList(Answer):
+    """A page of items, best first."""
+
+    items: list[ListedItem]
+    basis: Basis
+    model_version: int | None
+    next_cursor: str | None
+
+
+class Page(NamedTuple):
+    """The entries of one page, best first."""
+
+    positions: Positions
+    keys: list[int]
+    scores: Scores
+    next_cursor: str | None
+
+
+class ListJob(NamedTuple):
+    """One list to make, for one of a context's users or for a group of them."""
+
+    context: Context
+    users: Sequence[int]
+    scorer: Scorer
+    query: ListQuery
+
+
+def recommend(context: Context, users: Sequence[int], scorer: Scorer, query: ListQuery) -> ItemList:
+    """A page of one list."""
+    return _recommend_batch([ListJob(context, users, scorer, query)])[0]
+
+
+def recommend_each(jobs: Sequence[ListJob]) -> list[ItemList]:
+    """A page of each of several lists."""
+    width = max((len(job.context.items.positions) for job in jobs), default=0)
+    return [answer for batch in batches(jobs, width) for answer in _recommend_batch(batch)]
+
+
+def _recommend_batch(jobs: Sequence[ListJob]) -> list[ItemList]:
+    """The personal lists are scored together, but for those with rules, which ask for their candidates a few
+    at a time."""
+    eligible = [_eligible(job) for job in jobs]
+    shown = [shown_keys(job.query.cursor) for job in jobs]
+
+    batch = {
+        at: Wanted(job.scorer, eligible[at], len(shown[at]) + job.query.limit + 1)
+        for at, job in enumerate(jobs)
+        if isinstance(job.scorer, Relevance) and not job.query.rules
+    }
+    scored = dict(zip(batch, candidates_together(list(batch.values())), strict=True))
+
+    pages = (_page(job, eligible[at], shown[at], scored.get(at)) for at, job in enumerate(jobs))
+    return [_answer(job, page) for job, page in zip(jobs, pages, strict=True)]
+
+
+def _eligible(job: ListJob) -> NDArray[np.bool_]:
+    """The positions that the list may hold."""
+    context, users, _, query = job
+    eligible = context.items.eligible(query.only, _source_key(job))
+    if not query.include_rated:
+        for user in users:
+            history = context.history(user)
+            strike_taken(eligible, history.items, history.types)
+    if query.beside is not None:
+        eligible[query.beside] = False
+    return eligible
+
+
+def _source_key(job: ListJob) -> int | None:
+    """The key of the item that the list is about, which conditions call `source`."""
+    beside = job.query.beside
+    return None if beside is None else job.context.items.positions.keys.item(beside)
+
+
+def _page(job: ListJob, eligible: NDArray[np.bool_], shown: list[int], scored: Candidates | None) -> Page:
+    """The best entries that were not `shown` on earlier pages, under the rules. `scored` are the scorer's
+    candidates, if it has been asked already."""
+    context, users, scorer, query = job
+    index = context.items.positions
+    rules = query.rules
+    if rules and (rules.boosts or rules.demoted):
+        scorer = Boosted(context, scorer, rules, _source_key(job))
+    tie_breaks = partial(_tie_breaks, context, users)
+
+    def best(among: NDArray[np.bool_], wanted: int) -> Candidates:
+        candidates = scored or scorer.candidates(among, len(shown) + wanted)
+        return _in_order(candidates, index, shown, wanted, tie_breaks)
+
+    if rules:
+        found = select(context, best, scorer, eligible, shown, query.limit, rules)
+    else:
+        found = best(eligible, query.limit + 1)
+    return _cut(found, index, shown, query.limit)
+
+
+def _answer(job: ListJob, page: Page) -> ItemList:
+    """A page with its items' names, and whatever else the query asks to see."""
+    context, users, scorer, query = job
+    catalogue = context.items.catalogue
+
+    ratings = None
+    predicted: Sequence[float | None] = [None] * len(page.keys)
+    if not context.dataset.events:
+        own_first = query.strategy is not None
+        ratings = [shown_ratings(context, user, page.positions, own_first=own_first) for user in users]
+        predicted = (combined(ratings, query.strategy) if query.strategy else ratings[0]).tolist()
+
+    names = catalogue.names
+    titles = catalogue.titles
+    entries: list[ListedItem] = [
+        {"item": names[key], "title": titles[key], "score": score, "predicted_rating": rating}
+        for key, score, rating in zip(page.keys, page.scores.tolist(), predicted, strict=True)
+    ]
+    if query.fields:
+        for key, entry in zip(page.keys, entries, strict=True):
+            metadata = catalogue.attributes.metadata(key)
+            entry["metadata"] = {name: metadata[name] for name in query.fields if name in metadata}
+    if query.explain:
+        _add_reasons(context, users, scorer, page.positions, entries)
+    if query.strategy:
+        _add_members(context, query.members, page, ratings, entries)
+    return ItemList(entries, scorer.basis, context.model_version, page.next_cursor)
+
+
+def top_page(scorer: Scorer, index: Index, eligible: NDArray[np.bool_], shown: list[int], limit: int) -> Page:
+    """The best `limit` eligible entries of `index` whose keys were not `shown` on earlier pages."""
+    candidates = scorer.candidates(eligible, len(shown) + limit + 1)
+    return _cut(_in_order(candidates, index, shown, limit + 1), index, shown, limit)
+
+
+def _in_order(
+    candidates: Candidates,
+    index: Index,
+    shown: list[int],
+    wanted: int,
+    tie_breaks: Callable[[Positions], Scores] | None = None,
+) -> Candidates:
+    """The best `wanted` candidates not yet shown, in order. Ties go to the higher tie-break, and then to the
+    lower position, which for fitted items is name order."""
+    positions, scores = candidates
+    count = len(shown) + wanted
+    if len(scores) > 2 * count + _SORTED_WHOLE:
+        contending = scores >= np.partition(scores, -count)[-count]
+        positions = positions[contending]
+        scores = scores[contending]
+
+    order = (-scores).argsort()
+    leading = scores.take(order[: count + 1]).tolist()
+    if len(set(leading)) < len(leading):
+        keys = (positions, -tie_breaks(positions), -scores) if tie_breaks else (positions, -scores)
+        order = np.lexsort(keys)
+    if shown:
+        order = order[~np.isin(index.keys[positions[order]], shown)]
+    order = order[:wanted]
+    return Candidates(positions.take(order), scores.take(order))
+
+
+def _cut(found: Candidates, index: Index, shown: list[int], limit: int) -> Page:
+    """The page, from entries in order. One beyond the `limit` tells that there is another page."""
+    positions = found.positions[:limit]
+    keys = index.keys.take(positions).tolist()
+    cursor = cursor_after(shown + keys) if len(found.positions) > limit else None
+    return Page(positions, keys, found.scores[:limit], cursor)
+
+
+def cursor_after(shown: list[int]) -> str | None:
+    """The cursor of a ranked list: all the keys shown so far, since a refit may change their order."""
+    if len(shown) >= MAX_BATCH:
+        return None
+    keys = sorted(shown)
+    text = ".".join(map(str, map(operator.sub, keys, [0, *keys])))
+    if len(text) <= _SHORT_CURSOR:
+        return text
+    return _DEFLATED + base64.urlsafe_b64encode(zlib.compress(text.encode())).decode().rstrip("=")
+
+
+def shown_keys(cursor: str | None) -> list[int]:
+    """The keys that a ranked list's cursor holds."""
+    if cursor is None:
+        return []
+    try:
+        if cursor.startswith(_DEFLATED):
+            inflater = zlib.decompressobj()
+            text = inflater.decompress(base64.urlsafe_b64decode(cursor[1:] + "=="), _LONGEST_CURSOR)
+            cursor = text.decode() if inflater.eof else ""
+        keys = np.cumsum(np.array([int(number) for number in cursor.split(".", MAX_BATCH)], np.int64))
+        if ((keys >= 0) & (keys < 2**31)).all():
+            return list(keys.tolist())
+    except (ValueError, OverflowError, zlib.error):
+        pass
+    raise invalid_cursor()
+
+
+def invalid_cursor() -> Invalid:
+    """The refusal of a cursor that Rankwise did not give out."""
+    return Invalid("invalid_cursor", "Pass a `next_cursor` from this same route, unchanged.")
+
+
+def _tie_breaks(context: Context, users: Sequence[int], positions: Positions) -> Scores:
+    """The predicted rating, unclipped so that it has an order above the scale's top; for events,
+    popularity."""
+    if context.dataset.events:
+        return context.items.padded(context.items.popularity.support)[positions].astype(np.float64)
+    return combined([context.moments(user, positions)[0] for user in users], "average")
+
+
+def _add_reasons(
+    context: Context, users: Sequence[int], scorer: Scorer, positions: Positions, listed: list[ListedItem]
+) -> None:
+    """Hidden items are never named, and count toward the remainder."""
+    catalogue, available = context.items.catalogue, context.items.catalogue.available()
+    own = _own_ratings(context, users)
+    for start in range(0, len(positions), _EXPLAINED_PER_PASS):
+        affinities, sources, shares = scorer.attribute(positions[start : start + _EXPLAINED_PER_PASS])
+        keys = context.items.positions.keys[sources]
+        for entry, affinity, parts in zip(
+            listed[start:], affinities.tolist(), shares * available[keys], strict=False
+        ):
+            largest = np.argsort(-parts, kind="stable")[:REASONS_NAMED]
+            named = zip(keys[largest].tolist(), parts[largest].tolist(), strict=True)
+            because = [
+                Reason(catalogue.names[key], catalogue.titles[key], part, own.get(key))
+                for key, part in named
+                if part > 0
+            ]
+            entry["affinity"], entry["because"] = affinity, because
+            entry["remainder"] = affinity - sum(reason.share for reason in because)
+
+
+def _own_ratings(context: Context, users: Sequence[int]) -> dict[int, float]:
+    """The mean of the users' ratings, by item key, in the few digits that the model keeps."""
+    totals = (context.feedback(user, with_cold=True).totals() for user in users)
+    items, values = map(np.concatenate, zip(*totals, strict=True))
+    positions, of_entry = np.unique(items, return_inverse=True)
+    means = (np.bincount(of_entry, values) / np.bincount(of_entry)).astype(np.float32)
+    return dict(
+        zip(context.items.positions.keys[positions].tolist(), map(float, map(str, means)), strict=True)
+    )
+
+
+def _add_members(
+    context: Context,
+    names: Sequence[str | None],
+    page: Page,
+    ratings: list[NDArray[np.float64]] | None,
+    listed: list[ListedItem],
+) -> None:
+    observed = context.observed()
+    bases = [context.basis(user, "popular" if ratings is None else "mean") for user in range(len(names))]
+    for at, (position, key, entry) in enumerate(zip(page.positions.tolist(), page.keys, listed, strict=True)):
+        cold = ratings is not None and context.items.rated_rows[position] == ABSENT
+        entry["members"] = [
+            MemberRating(
+                user=name,
+                rating=None if ratings is None else float(ratings[user][at]),
+                observed=observed.get((user, key)),
+                basis="mean" if cold else bases[user],
+            )
+            for user, name in enumerate(names)
+        ]

@@ -1,0 +1,186 @@
+"""Business rules: the stage of a list between its scores and its page."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rankwise.filters.columns import Mask
+from rankwise.filters.conditions import Condition
+from rankwise.filters.values import Number, members
+from rankwise.linalg.svd import unit_rows
+from rankwise.models.popularity import TRUSTED_SUPPORT
+from rankwise.serving.context import Basis, Context
+from rankwise.serving.items import Positions
+from rankwise.serving.scorers import Attribution, Candidates, Scorer, Scores
+
+# Rules choose among this many of the best items at a time.
+POOL = 100
+# An item with the lowest score still has this share of the best, so that a boost can lift it.
+LEAST_SHARE = 1e-4
+# A place for a new item goes to the best of this many, drawn at random.
+DRAWN_PER_PLACE = 3
+
+Best = Callable[[Mask, int], Candidates]
+"""Gives up to so many eligible items that have not been shown, best first."""
+
+
+@dataclass(frozen=True)
+class Rules:
+    """How a list departs from the order of its scores."""
+
+    boosts: Sequence[tuple[Condition, float]] = ()
+    max_per: Mapping[str, int] = field(default_factory=dict)
+    diversity: float = 0.0
+    explore: float = 0.0
+    """The share of places that go to new items."""
+    demoted: Mapping[int, float] = field(default_factory=dict)
+    """Multipliers below 1, by item key."""
+    seed: int | None = None
+    """Of the exploration."""
+
+    @property
+    def columns(self) -> set[str]:
+        """The names that are read of every item."""
+        return {*self.max_per, *(name for when, _ in self.boosts for name in when.columns)}
+
+
+class Boosted:
+    """A scorer whose scores, measured from the lowest possible, are multiplied.
+
+    Items with the same boosts are asked for together, so a boost lifts an item from any depth.
+    """
+
+    def __init__(self, context: Context, scorer: Scorer, rules: Rules, source: int | None) -> None:
+        items, self._scorer = context.items, scorer
+        self.basis: Basis = scorer.basis
+        self.floor, self._keys, self._demoted = scorer.floor, items.positions.keys, rules.demoted
+        self._boosts = [(items.holding(when, source), by) for when, by in rules.boosts]
+
+    def candidates(self, eligible: Mask, count: int) -> Candidates:
+        """The best of each combination of boosts."""
+        groups = [(eligible, 1.0)]
+        for boosted, by in self._boosts:
+            halves = (
+                half for mask, own in groups for half in ((mask & boosted, own * by), (mask > boosted, own))
+            )
+            groups = [(mask, own) for mask, own in halves if mask.any()] or groups[:1]
+        found = [self._scorer.candidates(mask, count + len(self._demoted)) for mask, _ in groups]
+        positions, scores = map(np.concatenate, zip(*found, strict=True))
+        factors = np.repeat([by for _, by in groups], [len(part.positions) for part in found])
+        if self._demoted:
+            at = np.flatnonzero(np.isin(self._keys[positions], list(self._demoted)))
+            factors[at] *= [self._demoted[key] for key in self._keys[positions[at]].tolist()]
+        heights = scores - np.float64(self.floor)
+        least = LEAST_SHARE * (heights.max(initial=0) or 1)
+        heights = np.where((heights > 0) | (factors < 1), heights, least)
+        return Candidates(positions, np.where(factors == 1, scores, self.floor + heights * factors))
+
+    def attribute(self, positions: Positions) -> Attribution:
+        """The reasons before any boost."""
+        return self._scorer.attribute(positions)
+
+
+def select(
+    context: Context, best: Best, scorer: Scorer, eligible: Mask, shown: list[int], limit: int, rules: Rules
+) -> Candidates:
+    """A page of `limit` items in order, and one more if there is one. `shown` are earlier pages' keys."""
+    if not (rules.max_per or rules.diversity or rules.explore):
+        return best(eligible, limit + 1)
+    shown = [key for key in shown if key < len(context.items.catalogue)]
+    picker, random = (
+        _Picker(context, best, scorer.floor, shown, rules),
+        np.random.default_rng(rules.seed) if rules.explore else None,
+    )
+    explored: list[tuple[int, float]] = []
+    if random and (places := int(rules.explore * limit + random.random())):
+        new = np.flatnonzero(eligible & (context.items.padded(context.items.support) < TRUSTED_SUPPORT))
+        drawn = np.zeros(len(eligible), bool)
+        drawn[
+            random.permutation(np.setdiff1d(new, context.items.positions.rows_by_key[shown]))[
+                : DRAWN_PER_PLACE * places
+            ]
+        ] = True
+        explored = picker.pick(drawn, places)
+        eligible[[position for position, _ in explored]] = False
+    page = picker.pick(eligible, limit + 1 - len(explored))
+    if random:
+        chosen = np.sort(random.permutation(min(limit, len(page) + len(explored)))[: len(explored)])
+        for place, entry in zip(chosen.tolist(), explored, strict=True):
+            page.insert(place, entry)
+    return Candidates(np.array([p for p, _ in page], np.int32), np.array([score for _, score in page]))
+
+
+class _Picker:
+    """Takes items within the quotas of `max_per`: in order, or by maximal marginal relevance."""
+
+    def __init__(self, context: Context, best: Best, floor: float, shown: list[int], rules: Rules) -> None:
+        self._context, self._best, self._floor, self._rules = context, best, floor, rules
+        self._attributes, self._keys = context.items.catalogue.attributes, context.items.positions.keys
+        self._counts = Counter(group for key in shown if rules.max_per for group in self._groups(key))
+        self._taken: list[int] = context.items.positions.rows_by_key[shown].tolist()
+
+    def pick(self, eligible: Mask, count: int) -> list[tuple[int, float]]:
+        """Up to `count` positions with their scores. It uses `eligible` up."""
+        picked: list[tuple[int, float]] = []
+        while True:
+            positions, scores = self._best(eligible, size := max(count - len(picked), POOL))
+            for at in (
+                self._diversified(positions, scores) if self._rules.diversity else range(len(positions))
+            ):
+                if self._admit(position := positions.item(at)):
+                    picked.append((position, scores.item(at)))
+                    if len(picked) == count:
+                        break
+            if len(picked) == count or len(positions) < size:
+                return picked if self._rules.diversity else sorted(picked, key=lambda entry: -entry[1])
+            eligible[positions] = False
+            eligible &= ~self._context.items.by_position(self._in_full_groups())
+
+    def _groups(self, key: int) -> set[tuple[str, Number | str | None]]:
+        own = self._attributes.of(key)
+        return {(name, value.group) for name in self._rules.max_per for value in members(own.get(name))}
+
+    def _admit(self, position: int) -> bool:
+        groups, quotas = (
+            self._groups(self._keys.item(position)) if self._rules.max_per else set(),
+            self._rules.max_per,
+        )
+        if any(self._counts[group] >= quotas[group[0]] for group in groups):
+            return False
+        self._counts.update(groups)
+        self._taken.append(position)
+        return True
+
+    def _in_full_groups(self) -> Mask:
+        found = np.zeros(len(self._attributes), bool)
+        for name, quota in self._rules.max_per.items():
+            full = [value for (own, value), count in self._counts.items() if own == name and count >= quota]
+            found |= self._attributes.column(name).in_groups(full)
+        return found
+
+    def _diversified(self, positions: Positions, scores: Scores) -> Iterator[int]:
+        """The indices of a pool, each chosen given the items taken so far."""
+        share, heights = self._rules.diversity, scores - self._floor
+        # Relevance breaks ties even at a diversity of 1.
+        merits = max(1 - share, 1e-3) * heights / (heights.max(initial=0) or 1)
+        vectors, seen = _directions(self._context, positions), len(self._taken)
+        earlier = _directions(self._context, np.array(self._taken[-POOL:], np.int32))
+        likeness = (vectors @ earlier.T).max(axis=1, initial=0)
+        for _ in positions:
+            at = int(np.argmax(merits - share * likeness))
+            merits[at] = -np.inf
+            yield at
+            if len(self._taken) > seen:
+                likeness, seen = np.maximum(likeness, vectors @ vectors[at]), len(self._taken)
+
+
+def _directions(context: Context, positions: Positions) -> NDArray[np.float32]:
+    """Vectors whose products say how alike some items are. Before the first model, none are."""
+    if not context.served:
+        return np.zeros((len(positions), 1), np.float32)
+    lists = context.served.model.lists
+    vectors = context.items.vectors(positions, lists.audiences.directions)
+    return unit_rows((vectors * np.sqrt(lists.affinity.gains))[:, 1:])

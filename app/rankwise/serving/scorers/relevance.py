@@ -1,0 +1,131 @@
+"""The default scorer of a user's list, and the same among the user's own items."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rankwise.data.events import is_bought_or_rated, is_hated
+from rankwise.data.interactions import ABSENT, Histories
+from rankwise.models.lists.affinity import Affinity, HistoryItems
+from rankwise.models.lists.cold_items import boosts_in_blends
+from rankwise.models.lists.scorer import Asks, ListScorer
+from rankwise.serving.context import Basis, Context
+from rankwise.serving.items import Positions
+from rankwise.serving.scorers import Attribution, Candidates, Linear, Scorer, Scores
+from rankwise.serving.scorers.charts import well_liked
+
+
+def relevance(context: Context, user: int) -> Scorer:
+    """The default scorer, or before the first model what everyone likes."""
+    return Relevance(context, user) if context.served else well_liked(context.items)
+
+
+class Relevance:
+    """One user's part in a batch of the ListScorer."""
+
+    floor = 0.0
+
+    def __init__(self, context: Context, user: int) -> None:
+        assert context.items.scorer
+        self.scorer = context.items.scorer
+        self.history = context.net_history(user)
+        self._context = context
+        self._user = user
+
+    @property
+    def basis(self) -> Basis:
+        """Whether the model has the user as they are now, and if not, whether it knows any of their items."""
+        if self._context.user_rows.item(self._user) != ABSENT:
+            return "model"
+        return "fold_in" if self._context.items.are_placed(self.history.items).any() else "popular"
+
+    def factors(self) -> NDArray[np.float32]:
+        """The user's factors in the rating model."""
+        factors, rows = self._context.user_factors()
+        own: NDArray[np.float32] = factors[rows.item(self._user)]
+        return own
+
+    def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
+        """The shortlist by relevance, and below it the rest by affinity."""
+        return candidates_together([Wanted(self, eligible, count)])[0]
+
+    def attribute(self, positions: Positions) -> Attribution:
+        """The shares of the affinity."""
+        items = self._context.items
+        affinity = self.scorer.model.affinity
+        profile, history = self.scorer.read(self.history)
+        in_blends = history._replace(boosts=boosts_in_blends(history, len(affinity.scales)))
+
+        fitted = self.scorer.fitted.take(positions)
+        table = np.empty((len(positions), 1 + len(history.rows)))
+        table[fitted] = items.vectors(positions[fitted], partial(_with_shares, affinity, history))
+        table[~fitted] = items.vectors(positions[~fitted], partial(_with_shares, affinity, in_blends))
+        shares = np.zeros((len(positions), len(profile.items)))
+        np.add.at(shares.T, history.origins, table[:, 1:].T)
+        return Attribution(table[:, 0], profile.items, shares)
+
+
+def _with_shares(affinity: Affinity, history: HistoryItems, rows: NDArray[np.int32]) -> Scores:
+    """For each row: its affinity, and then the share in that of each of the user's rows."""
+    return np.column_stack([affinity.at(history, rows), affinity.shares(history, rows)])
+
+
+class Wanted(NamedTuple):
+    """A call of `Relevance.candidates` that is yet to be made."""
+
+    user: Relevance
+    eligible: NDArray[np.bool_]
+    at_least: int
+
+
+def candidates_together(wanted: Sequence[Wanted]) -> list[Candidates]:
+    """The candidates of several users, with one batch for all who share a model and a catalogue."""
+    by_scorer: dict[ListScorer, list[int]] = defaultdict(list)
+    for at, each in enumerate(wanted):
+        by_scorer[each.user.scorer].append(at)
+
+    found: dict[int, Candidates] = {}
+    for scorer, indices in by_scorer.items():
+        found.update(zip(indices, _score(scorer, [wanted[at] for at in indices]), strict=True))
+    return [found[at] for at in range(len(wanted))]
+
+
+def _score(scorer: ListScorer, batch: Sequence[Wanted]) -> list[Candidates]:
+    histories = Histories.of([each.user.history for each in batch])
+    eligible = np.array([each.eligible for each in batch])
+    factors = np.array([each.user.factors() for each in batch]) if scorer.liking else None
+    ranked = scorer.top(Asks(histories, eligible, factors), max(each.at_least for each in batch))
+    return [
+        Candidates(ranked.items[user, :length], ranked.scores[user, :length])
+        for user, length in enumerate(ranked.lengths.tolist())
+    ]
+
+
+class Again:
+    """The items that a user has taken up and kept, by relevance. Before the first model, by how often."""
+
+    floor = 0.0
+
+    def __init__(self, context: Context, user: int) -> None:
+        history = context.net_history(user)
+        taken = history.items[is_bought_or_rated(history.types)]
+        hated_below = context.served.model.lists.normalizer.hated_below if context.served else -np.inf
+        self._own = np.zeros(len(context.items.rows), bool)
+        self._own[taken] = True
+        self._own[history.items[is_hated(history.values, history.types, hated_below)]] = False
+
+        counts = np.bincount(taken, minlength=len(self._own)).astype(np.float32)
+        self._scorer: Scorer = Relevance(context, user) if context.served else Linear(counts)
+        self.basis = self._scorer.basis
+
+    def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
+        """Those of the eligible items that are the user's own."""
+        return self._scorer.candidates(eligible & self._own, count)
+
+    def attribute(self, positions: Positions) -> Attribution:
+        """The shares of the affinity."""
+        return self._scorer.attribute(positions)

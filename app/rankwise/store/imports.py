@@ -1,0 +1,111 @@
+"""The record of an import: `staging` while its file is checked, then `merging` until no chunk is left."""
+
+import uuid
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import orjson
+from sqlalchemy import ColumnElement, Connection, insert, select, update
+
+from rankwise.errors import Conflict, NotFound
+from rankwise.store.database import database_time
+from rankwise.store.datasets import Dataset
+from rankwise.store.events import Undated
+from rankwise.store.schema import imports
+
+Status = Literal["staging", "merging", "succeeded", "failed"]
+Kind = Literal["ratings", "items"]
+
+
+@dataclass(frozen=True)
+class Import:
+    """The record of one import."""
+
+    id: str
+    dataset_name: str
+    dataset_id: int | None
+    status: Status
+    overwrite: bool
+    undated: Undated | None
+    accepted: int
+    superseded: int
+    report: dict[str, Any]
+    error: str | None
+    created_at: int
+    touched_at: int
+
+    @property
+    def kind(self) -> Kind:
+        """Whether the file holds ratings or a catalogue."""
+        return "items" if self.report.get("kind") == "items" else "ratings"
+
+
+def create(
+    connection: Connection, dataset_name: str, kind: Kind, *, overwrite: bool, undated: Undated | None
+) -> Import:
+    """Record an import that starts staging now."""
+    import_id, now = uuid.uuid4().hex, database_time(connection)
+    row = {"id": import_id, "dataset_name": dataset_name, "created_at": now, "touched_at": now}
+    report = orjson.dumps({"kind": kind}).decode()
+    connection.execute(
+        insert(imports).values(status="staging", overwrite=overwrite, undated=undated, report=report, **row)
+    )
+    return get(connection, dataset_name, import_id)
+
+
+def get(connection: Connection, dataset_name: str, import_id: str) -> Import:
+    """One import. Raises NotFound."""
+    if found := _select(connection, imports.c.dataset_name == dataset_name, imports.c.id == import_id):
+        return found[0]
+    raise NotFound("import_not_found", f"Dataset {dataset_name!r} has no import {import_id!r}.")
+
+
+def recent(connection: Connection, dataset_name: str, limit: int, before: int | None = None) -> list[Import]:
+    """A dataset's imports from `before` a time, newest first."""
+    earlier = [] if before is None else [imports.c.created_at < before]
+    return _select(connection, imports.c.dataset_name == dataset_name, *earlier, limit=limit)
+
+
+def merging(connection: Connection, dataset: Dataset) -> list[Import]:
+    """The files that are being merged into a dataset."""
+    return _select(connection, imports.c.status == "merging", imports.c.dataset_id == dataset.id)
+
+
+def refuse_while_merging(connection: Connection, dataset: Dataset) -> None:
+    """Raise Conflict if a file is being merged. The rest of a file was checked against the present
+    settings, and would bring back what is erased."""
+    if merging(connection, dataset):
+        raise Conflict(
+            "import_running", "A file is being merged into the dataset. Try again when it is done."
+        )
+
+
+def disown(connection: Connection, dataset_name: str) -> None:
+    """Leave a deleted dataset's imports to the sweep, so that none passes to the name's next owner."""
+    own = update(imports).where(imports.c.dataset_name == dataset_name)
+    connection.execute(own.values(dataset_name="", status="failed", touched_at=0))
+
+
+def untouched(connection: Connection, status: Status, microseconds: int) -> list[Import]:
+    """The imports in one status that have made no progress for this long."""
+    cutoff = database_time(connection) - microseconds
+    return _select(connection, imports.c.status == status, imports.c.touched_at < cutoff)
+
+
+def touch(connection: Connection, job: Import, **columns: object) -> None:
+    """Record progress, provided that the import has not been given up meanwhile."""
+    unchanged = update(imports).where(imports.c.id == job.id, imports.c.status == job.status)
+    if not connection.execute(unchanged.values(touched_at=database_time(connection), **columns)).rowcount:
+        raise NotFound(
+            "import_not_found", "The import stalled, or its dataset was deleted. Send the file again."
+        )
+
+
+def _select(
+    connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None
+) -> list[Import]:
+    query = select(imports).where(*conditions).order_by(imports.c.created_at.desc()).limit(limit)
+    return [
+        Import(**{**row._asdict(), "report": orjson.loads(row.report or "{}")})
+        for row in connection.execute(query)
+    ]

@@ -1,0 +1,176 @@
+"""Writes and deletes ratings.
+
+Requests and files follow one rule: the later timestamp wins, then the later arrival.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import Connection
+
+from rankwise.errors import Invalid, NotFound
+from rankwise.store import changes, events, keys, schema
+from rankwise.store.database import lookup, upsert
+from rankwise.store.datasets import Dataset
+from rankwise.store.token_rules import TokenRules
+from rankwise.timestamps import UNDATED
+
+_ROW = np.dtype([("user_key", "i4"), ("item_key", "i4"), ("timestamp", "i8"), ("rating", "f8")])
+_STORED = np.dtype([("position", "i8"), ("timestamp", "i8"), ("rating", "f8")])
+
+
+@dataclass(frozen=True)
+class RatingBatch:
+    """Ratings in order of arrival, column by column."""
+
+    users: Sequence[str]
+    items: Sequence[str]
+    ratings: NDArray[np.float64]
+    timestamps: NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class KeyedBatch:
+    """A RatingBatch whose names have been given keys."""
+
+    users: keys.Assigned
+    items: keys.Assigned
+    ratings: NDArray[np.float64]
+    timestamps: NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Merged:
+    """What became of some ratings or events."""
+
+    accepted: int
+    superseded: int
+
+    @classmethod
+    def of(cls, won: NDArray[np.bool_]) -> Self:
+        """The counts, from whether each rating won."""
+        return cls(int(won.sum()), int((~won).sum()))
+
+
+def merge(
+    connection: Connection, dataset: Dataset, batch: RatingBatch, stamped: NDArray[np.bool_] | None = None
+) -> NDArray[np.bool_]:
+    """Merge into a locked dataset, and tell which ratings won.
+
+    A rating `stamped` with the server's time replaces all before it, even one dated by a fast clock.
+    """
+    raters = keys.assign(connection, schema.users, dataset, batch.users)
+    rated = keys.assign(connection, schema.items, dataset, batch.items)
+    keyed = KeyedBatch(raters, rated, batch.ratings, batch.timestamps)
+    return merge_keyed(connection, dataset, keyed, overwrite=False, stamped=stamped)[0]
+
+
+def merge_keyed(
+    connection: Connection,
+    dataset: Dataset,
+    batch: KeyedBatch,
+    *,
+    overwrite: bool,
+    stamped: NDArray[np.bool_] | None = None,
+    dry_run: bool = False,
+) -> tuple[NDArray[np.bool_], int]:
+    """`merge`, for keys that were assigned in this transaction. `overwrite` lets undated ratings win.
+
+    Also returns how many stored ratings got another value. A `dry_run` writes nothing.
+    """
+    table, raters, rated = schema.ratings, batch.users, batch.items
+    rows = np.empty(len(batch.ratings), _ROW)
+    rows["user_key"], rows["item_key"] = raters.keys, rated.keys
+    rows["timestamp"], rows["rating"] = batch.timestamps, batch.ratings
+    if stamped is None:
+        stamped = np.zeros(len(rows), bool)
+    winners, replacing = _last_of_each(rows, stamped)
+    rows = rows.take(winners)
+
+    known = (rows["user_key"] < dataset.next_user_key) & (rows["item_key"] < dataset.next_item_key)
+    by = {name: rows[name][known] for name in ("user_key", "item_key")}
+    stored = np.array(lookup(connection, table, dataset.id, by, ["timestamp", "rating"]), _STORED)
+    positions = np.flatnonzero(known)[stored["position"]]
+    rivals = rows[positions]
+    forced = replacing[positions] | (overwrite & (rivals["timestamp"] == UNDATED))
+    lost = (rivals["timestamp"] < stored["timestamp"]) & ~forced
+    same = (rivals["timestamp"] == stored["timestamp"]) & (rivals["rating"] == stored["rating"])
+    written = np.delete(rows, positions[lost | same])
+
+    if len(written) and not dry_run:
+        values = {name: written[name] for name in _ROW.names or ()}
+        upsert(connection, table, dataset.id, values, ["timestamp", "rating"], revision=dataset.next_revision)
+        growth = len(rows) - len(stored)
+        changes.record_write(
+            connection, dataset, table, written["user_key"], growth=growth, users=raters, items=rated
+        )
+    won = np.zeros(len(batch.ratings), bool)
+    won[np.delete(winners, positions[lost])] = True
+    return won, int(np.count_nonzero(~lost & (rivals["rating"] != stored["rating"])))
+
+
+def _last_of_each(
+    rows: NDArray[np.void], stamped: NDArray[np.bool_]
+) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+    """The winner among each pair's rows, in key order, and whether it had a stamped row among them.
+    The sort is stable, so arrival breaks ties."""
+    pairs = rows["user_key"].astype(np.int64) << 32 | rows["item_key"]
+    order = np.argsort(pairs)
+    if np.diff(pairs[order]).all():  # No pair repeats, as is usual, so the slower sort is not needed.
+        return order, stamped[order]
+    arrival = np.argsort(pairs, kind="stable")
+    order = arrival[np.lexsort((rows["timestamp"][arrival], np.cumsum(stamped[arrival]), pairs[arrival]))]
+    winners = order.compress(np.append(np.diff(pairs[order]) != 0, True))
+    return winners, np.isin(pairs[winners], pairs[stamped])
+
+
+def checked_ratings(dataset: Dataset, given: Sequence[float | None]) -> list[float]:
+    """The values to store, if they suit the dataset's feedback and scale. Raises Invalid."""
+    if dataset.events:
+        return checked_weights(dataset, given)
+    ratings = [rating for rating in given if rating is not None]
+    if len(ratings) < len(given):
+        problem = "has no `rating`, which only events may leave out"
+        raise _refusal("Rating", given, None, "rating_missing", problem)
+    return _within_scale("Rating", dataset, ratings)
+
+
+def checked_weights(dataset: Dataset, given: Sequence[float | None]) -> list[float]:
+    """The weights to store. Only a dataset of events holds them to its scale. Raises Invalid."""
+    weights = [1.0 if weight is None else weight for weight in given]
+    for weight in weights:
+        if weight <= 0:
+            raise _refusal("Event", weights, weight, "weight_not_positive", "must have a positive weight")
+    return _within_scale("Event", dataset, weights) if dataset.events else weights
+
+
+def _within_scale(noun: str, dataset: Dataset, values: list[float]) -> list[float]:
+    if scale := dataset.settings.scale:
+        for value in values:
+            if not scale[0] <= value <= scale[1]:
+                problem = f"is outside the dataset's scale of {scale[0]:g} to {scale[1]:g}"
+                raise _refusal(noun, values, value, "rating_out_of_scale", problem)
+    return values
+
+
+def _refusal(noun: str, given: Sequence[float | None], bad: float | None, code: str, problem: str) -> Invalid:
+    return Invalid(code, f"{noun} {given.index(bad) + 1} of {len(given)} {problem}. Nothing was stored.")
+
+
+def delete_rating(
+    connection: Connection, dataset: Dataset, user: str, item: str, token: TokenRules | None
+) -> None:
+    """Delete a rating from a locked dataset or, if it is one of events, a user's events on an item."""
+    user_key = keys.find(connection, schema.users, dataset, user)
+    item_key = keys.find(connection, schema.items, dataset, item)
+    if dataset.events:
+        deleted = events.delete(connection, dataset, user_key, schema.events.c.item_key == item_key, token)
+    else:
+        table = schema.ratings
+        pair = (table.c.user_key == user_key) & (table.c.item_key == item_key)
+        deleted = changes.delete_where(connection, dataset, table, pair)
+    if not deleted:
+        raise NotFound("rating_not_found", f"User {user!r} has no rating of item {item!r}.")

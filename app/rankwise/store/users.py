@@ -1,0 +1,100 @@
+"""Users, and the revision at which each one's ratings last changed."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+from sqlalchemy import BigInteger, Connection, Select, literal, select, update
+
+from rankwise.store import datasets
+from rankwise.store.database import Dialect, lookup, tuples_of, upsert
+from rankwise.store.datasets import Dataset
+from rankwise.store.keys import UNKNOWN, assign, find_all, is_guest, never_seen
+from rankwise.store.reads import Read
+from rankwise.store.schema import IS_GUEST, REMOVED, events, ratings, users
+
+NEVER_RATED = 0  # the revision of a user who has only been given a token
+
+
+def names_of(connection: Connection, dataset: Dataset, keys: NDArray[np.int32]) -> list[str | None]:
+    """The name of each key, or None for a user who may not be shown: a guest, or one erased or excluded."""
+    found = lookup(connection, users, dataset.id, {"key": keys}, ["name", "excluded"])
+    names = {
+        position: name for position, name, excluded in found if name and not (excluded or is_guest(name))
+    }
+    return [names.get(position) for position in range(len(keys))]
+
+
+def with_at_most(sql: Dialect, dataset: Dataset, keys: list[int], most: int) -> Read[NDArray[np.int32]]:
+    """Those of some users who have up to `most` ratings, and up to as many events. It reads no more than
+    those."""
+    within = " AND ".join(
+        f"(SELECT 1 FROM {table.name} WHERE dataset_id = (SELECT {sql.placeholder}) AND user_key = asked.key"
+        f" LIMIT 1 OFFSET {most}) IS NULL"
+        for table in (ratings, events)
+    )
+    statement = f"SELECT key FROM ({sql.keys_sql}) AS asked WHERE {within}"
+    rows = yield statement, (orjson.dumps(keys).decode(), dataset.id, dataset.id)
+    return np.array([key for (key,) in rows], np.int32)
+
+
+def guest_keys(connection: Connection, dataset: Dataset) -> NDArray[np.int32]:
+    """The keys of the hidden users that each stand for a session with no user, in ascending order."""
+    query = select(users.c.key).where(users.c.dataset_id == dataset.id, IS_GUEST)
+    return np.sort(np.fromiter(connection.scalars(query), np.int32))
+
+
+def set_excluded(connection: Connection, dataset: Dataset, names: Sequence[str], excluded: bool) -> None:
+    """Keep some users of a locked dataset out of fits, or let them back in. Raises NotFound."""
+    keys = find_all(connection, users, dataset, names).tolist()
+    if UNKNOWN in keys:
+        raise never_seen(users, names[keys.index(UNKNOWN)])
+    row = (users.c.dataset_id == dataset.id) & users.c.key.in_(keys)
+    if connection.execute(
+        update(users)
+        .where(row, users.c.excluded != excluded)
+        .values(excluded=excluded, revision=dataset.next_revision)
+    ).rowcount:
+        datasets.advance(connection, dataset)
+
+
+def removed_since(connection: Connection, dataset: Dataset, revision: int) -> NDArray[np.int32]:
+    """The keys of the users who were erased, merged away or excluded after `revision`."""
+    query = changed_since(dataset, revision).where(REMOVED)
+    return np.array(connection.scalars(query).all(), np.int32)
+
+
+def page(
+    connection: Connection, dataset: Dataset, after: int, limit: int, *, only_excluded: bool
+) -> Sequence[tuple[int, str, int]]:
+    """The users after a key, oldest first, as rows of (key, name, revision)."""
+    wanted = users.c.excluded if only_excluded else ~IS_GUEST  # which a null name fails too
+    later = users.c.key > literal(after, BigInteger)
+    query = select(users.c.key, users.c.name, users.c.revision)
+    query = query.where(users.c.dataset_id == dataset.id, wanted, later)
+    return connection.execute(query.order_by(users.c.key).limit(limit)).all()
+
+
+def changes(
+    connection: Connection, dataset: Dataset, revision: int
+) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
+    """The keys of the users whose ratings changed after `revision`, and whether any of theirs was deleted."""
+    query = changed_since(dataset, revision).add_columns(users.c.deletion_revision > revision)
+    rows = np.fromiter(tuples_of(connection, query), np.dtype("i4, ?"))
+    return rows["f0"], rows["f1"]
+
+
+def changed_since(dataset: Dataset, revision: int) -> Select[int]:
+    """A subquery for the keys of the users whose ratings changed after `revision`."""
+    return select(users.c.key).where(users.c.dataset_id == dataset.id, users.c.revision > revision)
+
+
+def ensure(connection: Connection, dataset: Dataset, name: str) -> int:
+    """The key of a user of a locked dataset, who is created if new."""
+    assigned = assign(connection, users, dataset, [name])
+    if assigned.added:
+        upsert(connection, users, dataset.id, {"key": assigned.keys}, revision=NEVER_RATED)
+    counters = {"next_user_key": dataset.next_user_key, "user_count": dataset.user_count}
+    datasets.set_columns(connection, dataset, **{name: n + assigned.added for name, n in counters.items()})
+    return int(assigned.keys[0])

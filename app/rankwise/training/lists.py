@@ -1,0 +1,188 @@
+"""Fits all of the list model but its ranker: the affinity, the trend and the items' traits."""
+
+from dataclasses import replace
+from functools import partial
+from operator import attrgetter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rankwise.data.events import is_bought_or_rated, ratings_of
+from rankwise.data.interactions import InteractionLog, Interactions, Type
+from rankwise.data.timeline import visit_gaps
+from rankwise.linalg.jit import read_only
+from rankwise.linalg.quantized import quantize_rows
+from rankwise.linalg.sparse import Table
+from rankwise.models.interaction_svd import InteractionSvd, fit_interaction_svd
+from rankwise.models.lists.affinity import Affinity
+from rankwise.models.lists.baskets import fit_together
+from rankwise.models.lists.item_weights import ItemWeights, fit_item_weights, no_weights
+from rankwise.models.lists.model import ListModel
+from rankwise.models.lists.normalizer import fit_normalizer
+from rankwise.models.lists.transitions import Transitions, fit_transitions, no_transitions
+from rankwise.models.lists.trend import NO_TREND, fit_trend
+from rankwise.models.lists.type_weights import TypeWeights, strengths, types_in
+from rankwise.models.popularity import liked
+from rankwise.timestamps import SENT_AT
+
+# The direction whose gain is halved. Earlier in small tables, which would otherwise only echo the user.
+KNEE = 11
+# Later directions are damped further: the gain at each of these ranks is multiplied by its value.
+DAMPING = {0: 1.1, 1: 1.0, 8: 1.0, 16: 0.9, 32: 0.6, 64: 0.4, 128: 0.25}
+ITEM_WEIGHTS, BASELINE, REPEATS = 0.4, 0.1, 3.0
+CENTRED_RATING, SOURCE_POPULARITY, TARGET_POPULARITY = 0.15, -0.05, -0.15
+LOW_RANK_TRANSITIONS, TOGETHER = 0.5, 3.0
+TRAIT_LIMIT = 4.0
+HITS = 512
+# Each term of the affinity is scaled so that a typical source's best UNIT_TARGETS items average 1.
+UNIT_SOURCES, UNIT_TARGETS = 64, 10
+MIN_REPEAT_SHARE = 0.01
+PRIOR_USERS = 5
+
+
+def fit_list_svd(log: InteractionLog, type_weights: TypeWeights) -> InteractionSvd:
+    """The interaction SVD in which each type of event counts by its worth."""
+    return fit_interaction_svd(log.table(strengths, type_weights), weighted=len(types_in(log)) > 1)
+
+
+def fit_lists(
+    log: InteractionLog,
+    svd: InteractionSvd,
+    like_threshold: float | None,
+    type_weights: TypeWeights,
+    *,
+    ordered: bool,
+) -> ListModel:
+    """The list model of a log, whose `svd` this is. Times are used only if it is `ordered`."""
+    table, events = log.table(strengths, type_weights), like_threshold is None
+    typical = table.every(table.size // UNIT_SOURCES + 1, attrgetter("columns"))
+    affinity, leverage = _fit_affinity(table, svd, typical)
+    affinity = affinity._replace(
+        together=_table_in_units(fit_together(log, type_weights), affinity, typical, TOGETHER)
+    )
+    if ordered:
+        transitions = _in_units(fit_transitions(log, type_weights, svd.item_vectors), affinity, typical)
+        affinity = affinity._replace(transitions=transitions)
+    repeats = log.size - table.size
+    if repeats >= MIN_REPEAT_SHARE * log.size if ordered else events:
+        affinity = affinity._replace(repeat_gain=REPEATS)
+
+    feedback = log if events else ratings_of(log)
+    gaps = visit_gaps(log)[0] if ordered else ()
+    normalizer = fit_normalizer(feedback.matrix(), events=events)._replace(
+        usual_gap=float(np.median(gaps)) if len(gaps) else 1.0, type_weights=type_weights
+    )
+    support = table.column_counts()
+    traits = np.column_stack([np.log1p(support), leverage, *_rates(log, support, like_threshold)])
+    model = ListModel(normalizer, affinity, NO_TREND, traits.astype(np.float32), support, None)
+    return with_trend(model, log) if ordered else model
+
+
+def _rates(
+    log: InteractionLog, support: NDArray[np.int64], like_threshold: float | None
+) -> list[NDArray[np.floating]]:
+    """For each item: the share of its users who liked it or took it up, and how often they came again."""
+    likes, repeats = log.sum(_likes_and_repeats, like_threshold)
+    return [
+        (likes + PRIOR_USERS * likes.sum() / max(support.sum(), 1)) / (support + PRIOR_USERS),
+        np.log((repeats + 0.5) / (support + PRIOR_USERS)) * repeats.any(),
+    ]
+
+
+def _likes_and_repeats(log: Interactions, like_threshold: float | None) -> NDArray[np.int64]:
+    taken = log if log.types is None else log.where(is_bought_or_rated(log.types))
+    firsts = taken.last_of_pairs()
+    marks = firsts & is_liked(taken, like_threshold), ~firsts
+    return np.array([np.bincount(taken.items[marked], minlength=log.width) for marked in marks])
+
+
+def is_liked(log: Interactions, like_threshold: float | None) -> NDArray[np.bool_]:
+    """Which entries are events, or ratings that reach the threshold."""
+    return np.asarray(liked(log.values, like_threshold) | (log.all_types() != Type.RATING))
+
+
+def with_trend(model: ListModel, log: InteractionLog, until: int = SENT_AT) -> ListModel:
+    """The model with the trend of `log` just before `until`, which is then the baseline of its affinity."""
+    trend = fit_trend(log, model.normalizer.type_weights, until)
+    rising = trend.current()
+    baseline = rising / _unit(rising[None]) / model.affinity.target_scales
+    affinity = model.affinity._replace(baseline=_stored(baseline))
+    return replace(model, trend=trend, affinity=affinity._replace(hits=_hits(affinity)))
+
+
+def _fit_affinity(
+    ratings: Table, svd: InteractionSvd, typical: NDArray[np.int32]
+) -> tuple[Affinity, NDArray[np.float32]]:
+    """The terms that need no time, and each item's leverage."""
+    right, squares = svd.item_vectors, svd.values**2
+    counts = ratings.column_sums() if svd.weighted else ratings.column_counts()
+    rank = int(np.count_nonzero(squares))
+    knee = float(squares[min(KNEE, rank // 3)]) if rank else 1.0
+    gains = (squares / (squares + knee)).astype(np.float32)
+    leverage = _centred_log(np.einsum("ik,ik,k->i", right, right, gains), counts)
+    gains *= np.interp(np.arange(len(gains)), list(DAMPING), list(DAMPING.values()))
+    popularity = _centred_log(counts, counts)
+    target_scales = np.exp(TARGET_POPULARITY * popularity) / svd.item_scales
+    weights = svd.item_scales * (1 + SOURCE_POPULARITY * popularity)
+    reached = right[typical] * gains * weights[typical, None] @ right.T * target_scales
+    unit = _unit(np.abs(reached))
+    vectors, scales = quantize_rows(right)
+    affinity = Affinity(
+        vectors=read_only(vectors),
+        scales=_stored(scales),
+        lengths=_stored(np.sqrt(np.einsum("ik,ik->i", vectors, vectors, dtype=np.int32)) * scales),
+        hits=read_only(np.empty(0, np.int32)),
+        gains=_stored(gains / unit),
+        item_weights=fit_item_weights(ratings, svd),
+        item_weight_gain=ITEM_WEIGHTS / (knee + float(squares[-1:].sum()) / 2) / unit,
+        baseline=_stored(BASELINE * counts / max(ratings.height, 1) * svd.item_scales / unit),
+        target_scales=_stored(target_scales),
+        weights=_stored(weights),
+        slopes=_stored(svd.item_scales * CENTRED_RATING),
+        transitions=no_transitions(ratings.width),
+        together=no_weights(ratings.width),
+        repeat_gain=0.0,
+    )
+    return affinity._replace(hits=_hits(affinity)), leverage
+
+
+def _table_in_units(
+    table: ItemWeights, affinity: Affinity, typical: NDArray[np.int32], gain: float = 1
+) -> ItemWeights:
+    reached = table.strengths[typical] * affinity.target_scales[table.targets[typical]]
+    return ItemWeights(table.targets, _stored(table.strengths * gain / _unit(reached)))
+
+
+def _in_units(transitions: Transitions, affinity: Affinity, typical: NDArray[np.int32]) -> Transitions:
+    scaled = partial(_table_in_units, affinity=affinity, typical=typical)
+    forward, backward, adjacent, low_rank = transitions
+    vectors = affinity.vectors_of(np.arange(len(affinity.scales), dtype=np.int32))
+    reached = (
+        vectors[typical] * affinity.weights[typical, None] @ low_rank @ vectors.T * affinity.target_scales
+    )
+    low_rank = _stored(low_rank * LOW_RANK_TRANSITIONS / _unit(reached))
+    return Transitions(scaled(forward), scaled(backward), scaled(adjacent), low_rank)
+
+
+def _unit(scores: NDArray[np.floating]) -> float:
+    """The mean of the best few of each row."""
+    best = np.sort(scores, axis=1)[:, -UNIT_TARGETS:]
+    return float(best.mean()) if best.size and best.mean() > 1e-12 else 1.0
+
+
+def _hits(affinity: Affinity) -> NDArray[np.int32]:
+    """The items that are high for many users: those with a long vector, or with a high baseline."""
+    parts = affinity.lengths, affinity.baseline
+    best = [np.argsort(-affinity.target_scales * part)[: HITS // 2] for part in parts]
+    return read_only(np.union1d(*best).astype(np.int32))
+
+
+def _centred_log(values: NDArray[np.number], counts: NDArray[np.number]) -> NDArray[np.float32]:
+    """0 for the item of the average rating."""
+    logs = np.log(np.maximum(values, 1e-12))
+    centred: NDArray[np.float64] = logs - logs @ counts / max(counts.sum(), 1)
+    return np.clip(centred, -TRAIT_LIMIT, TRAIT_LIMIT).astype(np.float32)
+
+
+def _stored(array: NDArray[np.floating]) -> NDArray[np.float32]:
+    return read_only(array.astype(np.float32))
