@@ -29,10 +29,10 @@ from rankwise.cli.workspace import throwaway_workspace
 from rankwise.dataset_settings import DatasetSettings
 from rankwise.linalg.sparse import SparseRows
 from rankwise.linalg.svd import unit_rows
+from rankwise.loading.context import StoredContext
 from rankwise.models.popularity import default_like_threshold
-from rankwise.services.runtime import Call
+from rankwise.services.call import Call
 from rankwise.serving.catalogue import ItemFilter
-from rankwise.serving.context import Context
 from rankwise.serving.recommend import ListQuery, recommend
 from rankwise.serving.scorers.relevance import relevance
 from rankwise.store import datasets, fits, items
@@ -122,7 +122,7 @@ def served_ndcg(call: Call, task: Task) -> float:
     with call.database.read() as connection:
         dataset_id = datasets.get(connection, NAME).id
     dataset, loaded = call.runtime.caches.registry.load(dataset_id)
-    context = Context(dataset, loaded, *datasets.find_users(call.database, dataset, task.users))
+    context = StoredContext(dataset, loaded, *datasets.find_users(call.database, dataset, task.users))
     context.require_model()
     numbers = {task.catalogue[at]["item"]: n for n, at in enumerate(np.flatnonzero(task.new))}
     query = ListQuery(LENGTH, only=[ItemFilter(candidates=list(numbers))])

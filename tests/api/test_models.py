@@ -96,7 +96,7 @@ def test_loaded_models_keep_to_the_memory_budget(database, tmp_path):
 
 
 def test_a_large_model_serves_until_its_successor_is_loaded(database, tmp_path, monkeypatch):
-    monkeypatch.setattr("rankwise.serving.registry.LARGE_BYTES", 0)
+    monkeypatch.setattr("rankwise.loading.registry.LARGE_BYTES", 0)
     monkeypatch.setattr("rankwise.api.application.TIDY_SECONDS", 3600)
     with running_service(database, tmp_path) as service:
         service.load(LUNCH)
@@ -120,7 +120,7 @@ def test_a_replaced_model_is_let_go_without_waiting_for_the_garbage_collector(se
 
     unpacked = []
     monkeypatch.setattr("rankwise.training.refit.MIN_RATINGS", 0)
-    monkeypatch.setattr("rankwise.serving.served.unpack", noted)
+    monkeypatch.setattr("rankwise.loading.model_files.unpack", noted)
     gc.disable()
     try:
         for rating in (1, 2, 3):

@@ -9,7 +9,7 @@ import pytest
 
 from rankwise.errors import Unavailable
 from rankwise.services import exports
-from rankwise.services.runtime import Call
+from rankwise.services.call import Call
 from rankwise.store.database import Database
 from rankwise.store.migrate import migrate
 from rankwise.worker import fitting

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from rankwise.services.runtime import Call
+from rankwise.services.call import Call
 from rankwise.serving.context import SentRating
 from rankwise.serving.recommend import top_page
 from rankwise.serving.scorers import Linear, charts

@@ -10,7 +10,7 @@ from rankwise.data.interactions import Histories
 from rankwise.data.splits import hold_out
 from rankwise.models.lists.features import LOG_CHANCE
 from rankwise.models.lists.scorer import Asks, Liking
-from rankwise.services.runtime import Call
+from rankwise.services.call import Call
 from rankwise.training.examples import draw_examples
 from tests.service import two_camps
 

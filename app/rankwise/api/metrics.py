@@ -15,8 +15,8 @@ from prometheus_client.registry import Collector
 from rankwise import timestamps
 from rankwise.errors import Unavailable
 from rankwise.limits import MAX_DATASETS
+from rankwise.services.call import Call
 from rankwise.services.predictions import Predictions
-from rankwise.services.runtime import Call
 from rankwise.serving.recommend import ItemList
 from rankwise.store import datasets, fits, models
 from rankwise.store.database import Database

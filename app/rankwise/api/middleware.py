@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from rankwise import logs
 from rankwise.api import metrics, problems
 from rankwise.api.routing import AdmittedRoute
-from rankwise.services.runtime import Checked
+from rankwise.services.call import Checked
 
 log = logging.getLogger(__name__)
 

@@ -20,7 +20,7 @@ from rankwise.store.database import Database
 from rankwise.store.migrate import migrate
 
 if TYPE_CHECKING:
-    from rankwise.services.runtime import Call
+    from rankwise.services.call import Call
 
 
 def read_settings(**options: object) -> Settings:
@@ -53,7 +53,8 @@ class Workspace:
     def call(self) -> "Call":
         """The operator's call on the services. Whoever runs a command holds the database, so no key is
         needed."""
-        from rankwise.services.runtime import Call, Runtime
+        from rankwise.services.call import Call
+        from rankwise.services.runtime import Runtime
 
         return Call(Runtime(self.settings, self.database))
 

@@ -12,8 +12,8 @@ from rankwise.errors import NotFound, Unauthorized
 from rankwise.event_types import EventRole
 from rankwise.limits import MAX_TOKEN_SECONDS
 from rankwise.schemas import Answer, Id, Schema
+from rankwise.services.call import Call, Visitor
 from rankwise.services.paging import Paged
-from rankwise.services.runtime import Call, Visitor
 from rankwise.store import api_keys, datasets, keys, schema, users
 from rankwise.store.api_keys import ApiKey, Scope
 from rankwise.store.database import Connection

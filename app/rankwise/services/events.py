@@ -10,9 +10,9 @@ from rankwise.event_types import EventType
 from rankwise.limits import MAX_BATCH
 from rankwise.schemas import Answer, Id, Number, PastMoment, Schema, one_or_many
 from rankwise.services import writes
+from rankwise.services.call import Call
 from rankwise.services.paging import Paged
 from rankwise.services.ratings import newest_first
-from rankwise.services.runtime import Call
 from rankwise.store import events, interactions, keys
 from rankwise.store.writes import EventBatch, Written
 from rankwise.timestamps import UNDATED, to_datetime

@@ -14,18 +14,18 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from rankwise.limits import MAX_BATCH, MAX_RANK
+from rankwise.loading.context import StoredContext
 from rankwise.models.neighbors.svd import Axis
 from rankwise.schemas import Id, Schema
 from rankwise.services import rotation
+from rankwise.services.call import Call
 from rankwise.services.list_options import Listed, RuleOptions, list_query
 from rankwise.services.list_requests import find_scenario, with_variety
-from rankwise.services.runtime import Call
 from rankwise.services.scenario_options import SOLE_VARIANT, Variant
-from rankwise.serving.context import Context
 from rankwise.serving.ranks import neighbor_rank
 from rankwise.serving.recommend import ItemList, recommend
 from rankwise.serving.scorers.personal import PERSONAL, RankBy
-from rankwise.store import datasets, interactions, users
+from rankwise.store import datasets, users
 from rankwise.transfer import exporting
 from rankwise.transfer.files.writer import Format
 
@@ -117,7 +117,7 @@ async def export_vectors(call: Call, dataset: str, query: VectorsExport) -> Down
     """The vectors whose cosines are the similarities of neighbours, as of the last fit."""
     context, axis = await call.context(dataset), query.axis
     served, label = context.require_model(), axis.removesuffix("s")
-    model, version = served.model, served.record.version
+    model, version = served.model, served.version
     keys = (model.data.users if axis == "users" else model.data.items).keys
     matrix = model.space.user_vectors if axis == "users" else model.space.item_vectors
     keys = keys[: len(matrix)]  # The rest have only events.
@@ -155,7 +155,7 @@ async def export_recommendations(call: Call, dataset: str, query: ListsExport) -
     if any(asked.fields for asked in queries.values()):
         columns["metadata"] = str
 
-    def list_for(context: Context, user: int, variant: Variant, demoted: dict[int, float]) -> ItemList:
+    def list_for(context: StoredContext, user: int, variant: Variant, demoted: dict[int, float]) -> ItemList:
         scorer = PERSONAL[options[variant.name].rank_by](context, user)
         return recommend(context, [user], scorer, with_variety(queries[variant.name], variant, demoted))
 
@@ -167,7 +167,7 @@ async def export_recommendations(call: Call, dataset: str, query: ListsExport) -
 
     await call.run(try_on_guest)
 
-    def rows_for(context: Context, user: int, name: str) -> Iterator[dict[str, Any]]:
+    def rows_for(context: StoredContext, user: int, name: str) -> Iterator[dict[str, Any]]:
         variant, demoted = scenario.variant_for(name) if scenario else variants[0], {}
         if scenario and variant.rotate:
             with call.database.read() as connection:
@@ -194,15 +194,12 @@ async def export_recommendations(call: Call, dataset: str, query: ListsExport) -
     return _download(call, "recommendations", query.format, content)
 
 
-def _context_of(call: Call, dataset_id: int, user_keys: NDArray[np.int32]) -> tuple[list[str], Context]:
+def _context_of(call: Call, dataset_id: int, user_keys: NDArray[np.int32]) -> tuple[list[str], StoredContext]:
     """The names of those of the users who may be shown, and their context as it is now."""
     dataset, loaded = call.caches.registry.load(dataset_id)
     with call.database.read() as connection:
         names = [name for name in users.names_of(connection, dataset, user_keys) if name]
-        removed = users.removed_since(
-            connection, dataset, loaded.served.record.revision if loaded.served else 0
-        )
-    context = Context(dataset, loaded, *datasets.find_users(call.database, dataset, names))
-    context.add_interactions(interactions.read(call.database, dataset, context.keys_to_read()))
-    context.removed_users = removed
+    context = StoredContext(dataset, loaded, *datasets.find_users(call.database, dataset, names))
+    context.read_interactions(call.database, context.keys_to_read())
+    context.read_removed_users(call.database)
     return names, context

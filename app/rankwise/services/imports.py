@@ -7,8 +7,8 @@ from pydantic import BaseModel, Field
 
 from rankwise.dataset_settings import DatasetSettings
 from rankwise.schemas import Answer, Schema
+from rankwise.services.call import Call
 from rankwise.services.paging import Paged
-from rankwise.services.runtime import Call
 from rankwise.store import imports
 from rankwise.store.events import Undated
 from rankwise.store.imports import Import, Kind, Status

@@ -9,8 +9,8 @@ from pydantic import ConfigDict, Field, field_validator
 from rankwise.errors import Invalid
 from rankwise.limits import MAX_BATCH, MAX_EMBEDDING_LENGTH, MAX_TITLE_LENGTH, METADATA_RULE, metadata_fits
 from rankwise.schemas import Answer, Id, Moment, Number, Schema, Tags, one_or_many
+from rankwise.services.call import Call
 from rankwise.services.list_options import Filtered
-from rankwise.services.runtime import Call
 from rankwise.serving.catalogue import ItemFilter
 from rankwise.store import datasets, erasure, items, keys, schema
 from rankwise.store.items import StoredItem

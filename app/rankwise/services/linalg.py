@@ -9,7 +9,7 @@ from rankwise.errors import Invalid
 from rankwise.limits import MAX_MATRIX_SIDE
 from rankwise.linalg.svd import solve_homogeneous
 from rankwise.schemas import Answer, Number, Schema
-from rankwise.services.runtime import Call
+from rankwise.services.call import Call
 
 _SIDE = Field(min_length=1, max_length=MAX_MATRIX_SIDE, fail_fast=True)
 

@@ -7,8 +7,8 @@ from typing import Generic, TypeVar
 from rankwise import timestamps
 from rankwise.errors import Forbidden
 from rankwise.services import rotation
+from rankwise.services.call import Call
 from rankwise.services.list_options import Listed, list_query
-from rankwise.services.runtime import Call
 from rankwise.services.scenario_options import Scenario, Variant
 from rankwise.serving.context import Context
 from rankwise.serving.recommend import ItemList, ListQuery

@@ -10,9 +10,10 @@ from rankwise.errors import Forbidden
 from rankwise.limits import MAX_BATCH, MAX_GROUP, MAX_GROUP_CELLS
 from rankwise.schemas import Id, Number, Schema
 from rankwise.services import visitors
+from rankwise.services.call import Call, Checked
 from rankwise.services.list_options import Listed
 from rankwise.services.list_requests import Asked, Options, ScenarioList, resolve
-from rankwise.services.runtime import Call, Checked, is_small
+from rankwise.services.quick import is_small
 from rankwise.serving.context import Context, SentRating
 from rankwise.serving.recommend import ItemList, recommend
 from rankwise.serving.scorers import Scorer, charts
@@ -136,7 +137,7 @@ async def recommend_to_anyone(call: Call, dataset: str, body: ListRequest) -> Ra
     context = await call.context(
         dataset, members, sent, exact=True, with_removed=options.rank_by == "similar_users"
     )
-    rank_by = options.rank_by or ("relevance" if context.dataset.events else "rating")
+    rank_by = options.rank_by or ("relevance" if context.events else "rating")
     query.include_rated, query.explain = options.include_rated is not False, options.explain
     query.strategy, query.members = body.strategy, members
     return await _answer(call, context, lambda: for_group(context, rank_by, body.strategy), asked)

@@ -11,9 +11,10 @@ from rankwise.limits import MAX_BATCH
 from rankwise.models.neighbors.svd import Axis
 from rankwise.schemas import Schema
 from rankwise.services import visitors
+from rankwise.services.call import Call
 from rankwise.services.list_options import Filtered
 from rankwise.services.paging import Paged
-from rankwise.services.runtime import Call, is_small
+from rankwise.services.quick import is_small
 from rankwise.serving.context import Context
 from rankwise.serving.neighbors import NeighborList, NeighborQuery, item_neighbors, user_neighbors
 from rankwise.serving.ranks import PrecisionReport, neighbor_rank, precision_report
@@ -85,7 +86,7 @@ async def list_item_neighbors(
     position, raters = context.items.positions.rows_by_key.item(key), None
     if context.items.rated_rows.item(position) == ABSENT:
         raters = await call.read(
-            lambda c: interactions.of_item_since(c, context.dataset, key, served.record.revision)
+            lambda c: interactions.of_item_since(c, context.dataset, key, served.revision)
         )
     if query.filter:
         await call.run(partial(query.check, context.items.catalogue.attributes, has_source=True))
@@ -98,10 +99,10 @@ async def list_item_neighbors(
 async def report_precision(call: Call, dataset: str, query: PrecisionQuery) -> PrecisionReport:
     """What each rank costs: how much of the cosine ranking survives the reduction."""
     context = await call.context(dataset)
-    served, target = context.require_model(), query.target or context.dataset.settings.target_precision
+    served, target = context.require_model(), query.target or context.settings.target_precision
     return await call.run(partial(precision_report, served, query.axis, query.ranks, target, query.epsilon))
 
 
 def _query(context: Context, axis: Axis, options: NeighborOptions) -> NeighborQuery:
-    rank = neighbor_rank(context.require_model().model, context.dataset.settings, axis, options.rank)
+    rank = neighbor_rank(context.require_model().model, context.settings, axis, options.rank)
     return NeighborQuery(options.page_size, options.cursor, rank, options.min_support)

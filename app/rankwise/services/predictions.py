@@ -9,12 +9,13 @@ from pydantic import ConfigDict, Field, field_validator, model_validator, with_c
 from typing_extensions import TypedDict
 
 from rankwise.limits import MAX_BATCH
+from rankwise.loading.context import StoredContext
 from rankwise.schemas import Answer, Id, Ids, Schema, few_fields
 from rankwise.services import visitors
+from rankwise.services.call import Call
 from rankwise.services.lists import GuestRatings, as_sent
 from rankwise.services.paging import Paged
-from rankwise.services.runtime import Call, is_small
-from rankwise.serving.context import Context
+from rankwise.services.quick import is_small
 from rankwise.serving.predict import Prediction, predict, unrated_keys
 from rankwise.store import interactions
 
@@ -96,7 +97,7 @@ async def predict_pairs(call: Call, dataset: str, body: PredictionRequest) -> Pr
 
 
 async def _predict(
-    call: Call, context: Context, names: Sequence[str | None], numbers: list[int], items: Sequence[str]
+    call: Call, context: StoredContext, names: Sequence[str | None], numbers: list[int], items: Sequence[str]
 ) -> list[Prediction]:
     users = np.array(numbers, np.int32)
     found, rounded = await call.run(

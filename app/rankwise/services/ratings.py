@@ -9,8 +9,8 @@ from pydantic import Field
 from rankwise.limits import MAX_BATCH
 from rankwise.schemas import Answer, Id, Number, PastMoment, Schema, one_or_many
 from rankwise.services import visitors, writes
+from rankwise.services.call import Call
 from rankwise.services.paging import Paged
-from rankwise.services.runtime import Call
 from rankwise.store import datasets, interactions, keys, ratings, schema
 from rankwise.store.writes import WriteBatch, Written
 from rankwise.timestamps import UNDATED, to_datetime

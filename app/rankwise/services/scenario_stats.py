@@ -9,7 +9,7 @@ from rankwise.limits import MAX_RETAIN_DAYS
 from rankwise.models import click_rates
 from rankwise.models.click_rates import ClickRate
 from rankwise.schemas import Answer, Schema
-from rankwise.services.runtime import Call
+from rankwise.services.call import Call
 from rankwise.services.scenario_options import Scenario
 from rankwise.store import datasets, list_history, list_log, scenarios
 from rankwise.store.list_history import DayCount, UserCount

@@ -5,9 +5,9 @@ from pydantic import ConfigDict
 from rankwise.errors import NotFound, TooLarge
 from rankwise.limits import MAX_SCENARIO_BYTES
 from rankwise.schemas import Answer
+from rankwise.services.call import Call
 from rankwise.services.list_options import Listed, list_query
 from rankwise.services.paging import Paged
-from rankwise.services.runtime import Call
 from rankwise.services.scenario_options import ScenarioOptions, variants_of
 from rankwise.serving.attributes import Attributes
 from rankwise.serving.context import Context

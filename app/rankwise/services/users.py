@@ -8,8 +8,8 @@ from pydantic import Field
 from rankwise.errors import Conflict
 from rankwise.models.suspects.report import Direction, Suspicion
 from rankwise.schemas import Answer, Id, Ids, Schema
+from rankwise.services.call import Call
 from rankwise.services.paging import Paged
-from rankwise.services.runtime import Call
 from rankwise.serving.context import Context
 from rankwise.serving.recommend import cursor_after, shown_keys
 from rankwise.store import datasets, erasure, keys, schema, users

@@ -6,7 +6,7 @@ import numpy as np
 
 from rankwise.errors import Forbidden
 from rankwise.limits import MAX_TOKEN_PAGE, MAX_TOKEN_RATINGS
-from rankwise.services.runtime import Visitor
+from rankwise.services.call import Visitor
 from rankwise.serving.context import Context
 from rankwise.store.keys import UNKNOWN
 from rankwise.store.writes import EventBatch, WriteBatch
@@ -41,10 +41,10 @@ def check_write(visitor: Visitor, context: Context, batch: WriteBatch) -> None:
         raise Forbidden("timestamp_not_allowed", "A token rates at the server's time. Leave `timestamp` out.")
     if UNKNOWN in context.item_keys(batch.items):
         raise Forbidden("item_not_allowed", "A token may rate only items that exist and are not hidden.")
-    if isinstance(batch, EventBatch) and not context.dataset.events:
+    if isinstance(batch, EventBatch) and not context.events:
         # Neither the scale nor the ratings say what weight is usual.
         _check_range(batch, 1, WEIGHT_FACTOR, "Send others with a key")
-    elif not context.dataset.settings.scale:
+    elif not context.settings.scale:
         _check_range(batch, *_allowed_range(context), "Give the dataset a `scale` for others")
 
 
@@ -62,7 +62,7 @@ def other_user() -> Forbidden:
 def _allowed_range(context: Context) -> tuple[float, float]:
     """One that the token's own writes cannot widen. Events add up, so their largest total would grow."""
     usual = context.items.popularity
-    if context.dataset.events:
+    if context.events:
         peak = context.served.typical_peak if context.served else WITHOUT_DATA
         return min(1, usual.lowest), max(1, WEIGHT_FACTOR * peak)
     return (usual.lowest, usual.highest) if len(usual.support) else (-WITHOUT_DATA, WITHOUT_DATA)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from rankwise.services import credentials, visitors
-from rankwise.services.runtime import Call, Visitor
+from rankwise.services.call import Call, Visitor
 from rankwise.store import datasets
 from rankwise.store.database import Connection
 from rankwise.store.datasets import Dataset

@@ -1,1 +1,1 @@
-"""Answers, computed from a request's context. Only the registry and the model cache do I/O."""
+"""Answers, computed in memory from a request's context. Nothing here does I/O."""

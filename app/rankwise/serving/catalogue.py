@@ -11,22 +11,21 @@ import orjson
 from numpy.typing import NDArray
 
 from rankwise import timestamps
+from rankwise.data.availability import EARLIEST, LATEST, may_be_shown
+from rankwise.data.entries import UNKNOWN
 from rankwise.filters.conditions import Condition
 from rankwise.models.lists.content.similarity import Content, term_rows
-from rankwise.models.lists.content.sketches import NO_SKETCH, sketch
+from rankwise.models.lists.content.sketches import NO_SKETCH
 from rankwise.models.lists.content.terms import Vocabulary, metadata_terms
 from rankwise.serving.attributes import Attributes
 from rankwise.serving.title_search import Match, label, matches
-from rankwise.store import items
-from rankwise.store.database import Connection
-from rankwise.store.datasets import Dataset
-from rankwise.store.keys import UNKNOWN
 
 NO_KEYS = np.empty(0, np.int32)
-_NEVER, _ALWAYS = -(2**63), 2**63 - 1
 
 
-class _Row(NamedTuple):
+class ItemRow(NamedTuple):
+    """One item, as a catalogue takes it in."""
+
     key: int
     name: str
     title: str | None
@@ -35,23 +34,11 @@ class _Row(NamedTuple):
     shown_until: int
     sketch: bytes
     metadata: str | None
-
-
-def _rows_since(connection: Connection, dataset: Dataset, revision: int) -> list[_Row]:
-    """The items changed after a revision. Embeddings are read a block at a time, and only sketches kept."""
-    stored, rows = items.changed_since(connection, dataset, revision), []
-    sketches: dict[int, bytes] = {}
-    for block in items.embeddings(connection, dataset, [row[0] for row in stored if row[-1]]):
-        sketches.update(zip(block, sketch(list(block.values())), strict=True))
-    for key, name, title, tags, metadata, hidden, until, since, _ in stored:
-        until = _NEVER if hidden else _ALWAYS if until is None else until
-        tags, since = tuple(orjson.loads(tags)) if tags else (), _NEVER if since is None else since
-        rows.append(_Row(key, name or "", title, tags, since, until, sketches.get(key, NO_SKETCH), metadata))
-    return rows
+    """As JSON."""
 
 
 def _first_ahead(times: NDArray[np.int64]) -> int:
-    return int(times.min(where=times > timestamps.now(), initial=_ALWAYS))
+    return int(times.min(where=times > timestamps.now(), initial=LATEST))
 
 
 @dataclass
@@ -83,8 +70,7 @@ class Catalogue:
 
     def available(self) -> NDArray[np.bool_]:
         """Which items may be shown now: launched, and not hidden, expired or erased."""
-        now = timestamps.now()
-        return (self.shown_from <= now) & (now < self.shown_until)
+        return may_be_shown(self.shown_from, self.shown_until, timestamps.now())
 
     def next_expiry(self) -> int:
         """Until when `available` stays as it is now."""
@@ -96,9 +82,11 @@ class Catalogue:
 
     def titles_shown(self, keys: NDArray[np.int32]) -> list[str | None]:
         """The title of each key, or None for an item that is unknown or may not be shown."""
-        titles, since, until, now = self.titles, self.shown_from.data, self.shown_until.data, timestamps.now()
+        starts = self.shown_from.data
+        ends = self.shown_until.data
+        now = timestamps.now()
         return [
-            titles[key] if key != UNKNOWN and since[key] <= now < until[key] else None
+            self.titles[key] if key != UNKNOWN and may_be_shown(starts[key], ends[key], now) else None
             for key in keys.tolist()
         ]
 
@@ -125,26 +113,25 @@ class Catalogue:
             found[named] = Match.ID
         return found
 
-    def brought_up_to(self, connection: Connection, dataset: Dataset) -> Self:
-        """The catalogue with the rows changed since this one was read.
+    def with_rows(self, rows: Sequence[ItemRow], revision: int) -> Self:
+        """The catalogue at a later revision, given the items that have changed.
 
         A change of metadata that leaves `content` as it is, such as of a number in stock, is made in place.
         Any other makes a copy, and requests under way keep the old one.
         """
-        rows = _rows_since(connection, dataset, self.revision)
         if all(map(self._can_change_in_place, rows)):
             for row in rows:
                 self.attributes.put(row.key, row.title, row.tags, row.metadata)
-            self.revision = dataset.catalogue_revision
+            self.revision = revision
             return self
         added = max(0, max((row.key + 1 for row in rows), default=0) - len(self))
         copy = type(self)(
-            dataset.catalogue_revision,
+            revision,
             self.names + [""] * added,
             self.titles + [None] * added,
             self.tags + [()] * added,
-            np.append(self.shown_until, np.full(added, _NEVER)),
-            np.append(self.shown_from, np.full(added, _NEVER)),
+            np.append(self.shown_until, np.full(added, EARLIEST)),
+            np.append(self.shown_from, np.full(added, EARLIEST)),
             self.attributes.grown(added),
             dict(self.key_of),
             dict(self.tagged),
@@ -167,7 +154,7 @@ class Catalogue:
             len(self), np.array(keys, np.int32), terms, vocabulary.kinds(), sketches
         )
 
-    def _can_change_in_place(self, row: _Row) -> bool:
+    def _can_change_in_place(self, row: ItemRow) -> bool:
         """Whether a row differs only in metadata that is no part of the item's content."""
         key = row.key
         if key >= len(self):
@@ -183,7 +170,7 @@ class Catalogue:
         metadata = orjson.loads(row.metadata or "{}")
         return same_fields and metadata_terms(metadata) == metadata_terms(self.attributes.metadata(key))
 
-    def _apply(self, rows: Sequence[_Row]) -> None:
+    def _apply(self, rows: Sequence[ItemRow]) -> None:
         gained: dict[str, list[int]] = defaultdict(list)
         lost: dict[str, list[int]] = defaultdict(list)
         for key, name, title, tags, since, until, own_sketch, metadata in rows:

@@ -7,18 +7,16 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from rankwise.data.entries import ENTRY, UNKNOWN, Entries, summed
 from rankwise.data.events import is_feedback, net_of_returns
 from rankwise.data.interactions import ABSENT, NO_HISTORY, Histories, History, Interactions, Type
-from rankwise.errors import Conflict, Unavailable
+from rankwise.dataset_settings import DatasetSettings
+from rankwise.errors import Conflict
 from rankwise.serving.catalogue import NO_KEYS
 from rankwise.serving.items import ItemIndex, Positions
-from rankwise.serving.registry import Loaded
 from rankwise.serving.served import ServedModel
-from rankwise.store.datasets import Dataset
-from rankwise.store.interactions import ENTRY, Entries, summed
-from rankwise.store.keys import UNKNOWN
-from rankwise.store.ratings import checked_ratings
 from rankwise.timestamps import SENT_AT
+from rankwise.value_checks import checked_ratings
 
 Basis = Literal["model", "fold_in", "mean", "popular"]
 
@@ -34,7 +32,7 @@ class SentRating:
 
 
 class Context:
-    """A dataset's row, its model and items, and the interactions of the request's users.
+    """A dataset's settings, its model and items, and the interactions of the request's users.
 
     Users are numbered from 0 in the order asked. One whom the model has as they are now is read from the
     model. The others are *changed*: their interactions come from SQL, and they are folded in.
@@ -42,8 +40,9 @@ class Context:
 
     def __init__(
         self,
-        dataset: Dataset,
-        loaded: Loaded,
+        settings: DatasetSettings,
+        items: ItemIndex,
+        served: ServedModel | None,
         user_keys: NDArray[np.int32],
         user_revisions: NDArray[np.int64],
         sent: Sequence[SentRating] = (),
@@ -52,17 +51,21 @@ class Context:
     ) -> None:
         """The ratings `sent` are the last user's, and replace stored ratings. `public` is for a browser
         token, to which rare items are cold and hidden ones unknown."""
-        self.dataset, self.served, self.public = dataset, loaded.served, public
-        self.items: ItemIndex = loaded.items.public if public else loaded.items
+        self.settings = settings
+        self.events = settings.feedback == "events"
+        """Whether the dataset holds only events. A dataset of ratings may hold some too."""
+        self.served = served
+        self.public = public
+        self.items = items.public if public else items
         self.user_keys = user_keys
         if self.served:
             self.user_rows = self.served.model.data.users.rows(user_keys)
-            self.user_rows[user_revisions > self.served.record.revision] = ABSENT
+            self.user_rows[user_revisions > self.served.revision] = ABSENT
         else:
             self.user_rows = np.full(len(user_keys), ABSENT, np.int32)
         if sent:
             self.user_rows[-1] = ABSENT
-        self._loaded, self._sent = loaded, sent
+        self._sent = sent
         self.entries: Entries = _NO_ENTRIES
         """The interactions that were read from SQL or sent, by user number and item key."""
         self.removed_users = NO_KEYS
@@ -93,14 +96,12 @@ class Context:
 
     def require_model(self) -> ServedModel:
         """The served model, for answers that have no fallback."""
-        if self.served:
-            return self.served
-        wait = "It is being fitted" if self.dataset.interaction_count else "Write some ratings first"
-        raise Unavailable("no_model_yet", f"The dataset has no model yet. {wait}, then try again.")
+        assert self.served, "only a stored dataset can be without a model"
+        return self.served
 
     def require_ratings(self) -> None:
         """Refuse an events dataset, for answers that are about ratings."""
-        if self.dataset.events:
+        if self.events:
             detail = (
                 "An events dataset has no ratings. Ask for recommendations by relevance, or for neighbors."
             )
@@ -109,15 +110,13 @@ class Context:
     @property
     def model_version(self) -> int | None:
         """The version that answers, or None before the first."""
-        return self.served.record.version if self.served else None
+        return self.served.version if self.served else None
 
     @property
     def bounds(self) -> tuple[float, float]:
         """What predicted ratings are clipped to."""
         usual = self.items.popularity
-        return self.dataset.settings.scale or (
-            (usual.lowest, usual.highest) if self.served else (-np.inf, np.inf)
-        )
+        return self.settings.scale or ((usual.lowest, usual.highest) if self.served else (-np.inf, np.inf))
 
     def item_keys(self, names: Iterable[str]) -> NDArray[np.int32]:
         """The key of each name: UNKNOWN for one never seen and, to a token, for one that may not be shown."""
@@ -141,7 +140,7 @@ class Context:
 
     def observed(self) -> dict[tuple[int, int], float]:
         """The exact value of each of `entries`, by user number and item key. Events are summed."""
-        totals = summed(self.entries[is_feedback(self.entries["type"], events=self.dataset.events)])[
+        totals = summed(self.entries[is_feedback(self.entries["type"], events=self.events)])[
             ["user", "item", "value"]
         ].tolist()
         return {(user, item): value for user, item, value in totals}
@@ -158,9 +157,9 @@ class Context:
         return self._net_histories[user]
 
     def _may_have_strays(self, user: int) -> bool:
-        if not self.served or self.dataset.events or self.dataset.settings.scale:
+        if not self.served or self.events or self.settings.scale:
             return False
-        return self.user_rows.item(user) == ABSENT or bool(self.served.record.summary.get("strays"))
+        return self.user_rows.item(user) == ABSENT or bool(self.served.summary.get("strays"))
 
     def feedback(self, user: int, *, with_cold: bool = False) -> History:
         """The user's ratings, or their positive events, for the rating and neighbour models. Unless cold
@@ -168,14 +167,14 @@ class Context:
         if not self.served:
             return NO_HISTORY
         history = self.net_history(user)
-        usable = is_feedback(history.types, events=self.dataset.events)
+        usable = is_feedback(history.types, events=self.events)
         if not with_cold:
             usable &= self.items.rated_rows.take(history.items) != ABSENT
         return history if usable.all() else history.where(usable)
 
     def plausible(self, ratings: NDArray[np.floating]) -> NDArray[np.bool_]:
         """Which ratings are no strays."""
-        unchecked = self.dataset.events or self.dataset.settings.scale
+        unchecked = self.events or self.settings.scale
         low, high = (-np.inf, np.inf) if unchecked else self.items.popularity.fences
         return (low <= ratings) & (ratings <= high)
 
@@ -203,7 +202,7 @@ class Context:
         assert ratings
         rows = self.user_rows.tolist()
         if rows == [ABSENT] and not len(self.entries):
-            return self._loaded.unknown_factors, np.zeros(1, np.int32)
+            return self.require_model().unknown_factors, np.zeros(1, np.int32)
         # The model's own factors of a user also rest on the items that are cold to a token.
         stored_count = 0 if self.public else len(ratings.user_factors)
         changed = [user for user, row in enumerate(rows) if not 0 <= row < stored_count]
@@ -227,10 +226,10 @@ class Context:
         return ratings.imputer.moments(factors, users[user : user + 1].repeat(len(rows)), rows)
 
     def _with_sent(self, stored: Entries, sent: Sequence[SentRating]) -> Entries:
-        usual, user, events = self.items.popularity, len(self.user_keys) - 1, self.dataset.events
+        usual, user, events = self.items.popularity, len(self.user_keys) - 1, self.events
         liked = usual.mean if usual.like_threshold is None else usual.like_threshold
-        default = None if events else float(np.clip(liked, *self.dataset.settings.scale or (None, np.inf)))
-        values = checked_ratings(self.dataset, [default if s.rating is None else s.rating for s in sent])
+        default = None if events else float(np.clip(liked, *self.settings.scale or (None, np.inf)))
+        values = checked_ratings(self.settings, [default if s.rating is None else s.rating for s in sent])
         keys, kind = self.item_keys(s.item for s in sent).tolist(), Type.PURCHASE if events else Type.RATING
         last = {
             key: (user, key, value, SENT_AT + n, kind, 0)

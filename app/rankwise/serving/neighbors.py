@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from rankwise.data.entries import Entries
 from rankwise.data.interactions import ABSENT
 from rankwise.models.neighbors.svd import design_values
 from rankwise.models.popularity import FULL_LIST, TRUSTED_SUPPORT, affordable_support, default_min_support
@@ -16,7 +17,6 @@ from rankwise.serving.ranks import precision_loss
 from rankwise.serving.recommend import shown_keys, top_page
 from rankwise.serving.scorers.nearest import Nearest, other_users
 from rankwise.serving.token_counts import STEP
-from rankwise.store.interactions import Entries
 
 
 @dataclass(slots=True)
@@ -122,5 +122,5 @@ def _cold_vector(context: Context, position: int, raters: Entries) -> NDArray[np
     usable = (rows != ABSENT) & (rows < len(model.space.user_vectors)) & context.plausible(raters["value"])
     if np.count_nonzero(usable) < (TRUSTED_SUPPORT if vector.any() else _least_support(context)):
         return vector
-    values = design_values(raters["value"][usable].astype(np.float32), events=context.dataset.events)
+    values = design_values(raters["value"][usable].astype(np.float32), events=context.events)
     return model.space.project_item(rows[usable], values)

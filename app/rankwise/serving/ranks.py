@@ -74,8 +74,8 @@ def precision_report(
     asked = sorted({min(rank, _full_rank(model)) for rank in ranks}) or range(1, kept + 1)
     return PrecisionReport(
         advice=advice(served, axis, target),
-        model_version=served.record.version,
-        carried_from=served.record.summary["carried_from"],
+        model_version=served.version,
+        carried_from=served.summary["carried_from"],
         axis=axis,
         target=target,
         recommended_rank=smallest or kept,
@@ -92,7 +92,7 @@ def precision_report(
 def rank_row(served: ServedModel, axis: Axis, rank: int) -> RankRow:
     """One row of the report."""
     model, sampled = served.model, served.model.precision.among(axis)
-    estimate, timings = model.precision.estimates.get(axis), served.record.summary.get("search_ms")
+    estimate, timings = model.precision.estimates.get(axis), served.summary.get("search_ms")
     row = RankRow(
         rank=rank,
         estimated_precision=estimate.precision.item(rank - 1) if estimate else None,

@@ -199,7 +199,7 @@ def _answer(job: ListJob, page: Page) -> ItemList:
 
     ratings = None
     predicted: Sequence[float | None] = [None] * len(page.keys)
-    if not context.dataset.events:
+    if not context.events:
         own_first = query.strategy is not None
         ratings = [shown_ratings(context, user, page.positions, own_first=own_first) for user in users]
         predicted = (combined(ratings, query.strategy) if query.strategy else ratings[0]).tolist()
@@ -298,7 +298,7 @@ def invalid_cursor() -> Invalid:
 def _tie_breaks(context: Context, users: Sequence[int], positions: Positions) -> Scores:
     """The predicted rating, unclipped so that it has an order above the scale's top; for events,
     popularity."""
-    if context.dataset.events:
+    if context.events:
         return context.items.padded(context.items.popularity.support)[positions].astype(np.float64)
     return combined([context.moments(user, positions)[0] for user in users], "average")
 

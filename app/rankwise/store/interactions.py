@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from sqlalchemy import BigInteger, ColumnElement, Connection, and_, literal, or_, select, tuple_
 
 from rankwise import timestamps
+from rankwise.data.availability import may_be_shown, shown_period
+from rankwise.data.entries import ENTRY, Entries, summed
 from rankwise.data.interactions import Type
 from rankwise.event_types import EventRole
 from rankwise.store import event_ids, schema, users
@@ -18,14 +20,6 @@ from rankwise.store.datasets import Dataset
 from rankwise.store.reads import Read
 from rankwise.store.schema import events, ratings
 from rankwise.store.token_rules import session_as_sent
-
-Entries = NDArray[np.void]
-"""Interactions as they are stored, with keys for the user and the item. An event's `type` is its role, and
-its `session` a hash, or 0 for none."""
-ENTRY = np.dtype(
-    [("user", "i4"), ("item", "i4"), ("value", "f8"), ("time", "i8"), ("type", "u1"), ("session", "i4")],
-    align=True,
-)
 
 ROWS_PER_BLOCK = 100_000
 _IGNORED = 255
@@ -147,17 +141,6 @@ def _shows_interest(dataset: Dataset) -> ColumnElement[bool]:
     return events.c.type_hash.in_(known[np.isin(roles, _INTEREST)].tolist())
 
 
-def summed(entries: Entries) -> Entries:
-    """One entry for each user and item: the rating, or the sum of the events."""
-    if not entries["type"].any():
-        return entries
-    pairs = entries["user"].astype(np.int64) << 32 | entries["item"]
-    _, first, pair = np.unique(pairs, return_index=True, return_inverse=True)
-    totals = entries[first]
-    totals["value"] = np.bincount(pair, entries["value"])
-    return totals
-
-
 def newest_ratings(
     connection: Connection, dataset: Dataset, user_key: int, after: Sequence[int] | None, limit: int | None
 ) -> Sequence[StoredRating]:
@@ -215,22 +198,21 @@ def _names_and_titles(
     connection: Connection, dataset: Dataset, rows: list[Any]
 ) -> dict[int, tuple[str, str | None]]:
     """By key, for the items whose keys start `rows`, unless they were erased meanwhile."""
-    keys, now = list({row[0] for row in rows}), timestamps.now()
+    keys = list({row[0] for row in rows})
+    now = timestamps.now()
     found = lookup(
         connection,
         schema.items,
         dataset.id,
         {"key": keys},
-        ["name", "title", "hidden", "available_until", "available_from"],
+        ["name", "title", "hidden", "available_from", "available_until"],
     )
-    return {
-        keys[position]: (
-            name,
-            title if not hidden and (since or now) <= now and (until is None or until > now) else None,
-        )
-        for position, name, title, hidden, until, since in found
-        if name
-    }
+    named = {}
+    for position, name, title, hidden, available_from, available_until in found:
+        shown = may_be_shown(*shown_period(hidden, available_from, available_until), now)
+        if name:
+            named[keys[position]] = (name, title if shown else None)
+    return named
 
 
 def events_in_full(connection: Connection, dataset: Dataset, first_user: int, last_user: int) -> list[Any]:

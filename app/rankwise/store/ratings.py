@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
-from rankwise.errors import Invalid, NotFound
+from rankwise.errors import NotFound
 from rankwise.store import changes, events, keys, schema
 from rankwise.store.database import lookup, upsert
 from rankwise.store.datasets import Dataset
@@ -125,39 +125,6 @@ def _last_of_each(
     order = arrival[np.lexsort((rows["timestamp"][arrival], np.cumsum(stamped[arrival]), pairs[arrival]))]
     winners = order.compress(np.append(np.diff(pairs[order]) != 0, True))
     return winners, np.isin(pairs[winners], pairs[stamped])
-
-
-def checked_ratings(dataset: Dataset, given: Sequence[float | None]) -> list[float]:
-    """The values to store, if they suit the dataset's feedback and scale. Raises Invalid."""
-    if dataset.events:
-        return checked_weights(dataset, given)
-    ratings = [rating for rating in given if rating is not None]
-    if len(ratings) < len(given):
-        problem = "has no `rating`, which only events may leave out"
-        raise _refusal("Rating", given, None, "rating_missing", problem)
-    return _within_scale("Rating", dataset, ratings)
-
-
-def checked_weights(dataset: Dataset, given: Sequence[float | None]) -> list[float]:
-    """The weights to store. Only a dataset of events holds them to its scale. Raises Invalid."""
-    weights = [1.0 if weight is None else weight for weight in given]
-    for weight in weights:
-        if weight <= 0:
-            raise _refusal("Event", weights, weight, "weight_not_positive", "must have a positive weight")
-    return _within_scale("Event", dataset, weights) if dataset.events else weights
-
-
-def _within_scale(noun: str, dataset: Dataset, values: list[float]) -> list[float]:
-    if scale := dataset.settings.scale:
-        for value in values:
-            if not scale[0] <= value <= scale[1]:
-                problem = f"is outside the dataset's scale of {scale[0]:g} to {scale[1]:g}"
-                raise _refusal(noun, values, value, "rating_out_of_scale", problem)
-    return values
-
-
-def _refusal(noun: str, given: Sequence[float | None], bad: float | None, code: str, problem: str) -> Invalid:
-    return Invalid(code, f"{noun} {given.index(bad) + 1} of {len(given)} {problem}. Nothing was stored.")
 
 
 def delete_rating(

@@ -17,6 +17,7 @@ from rankwise.store.datasets import Dataset
 from rankwise.store.list_log import ListId
 from rankwise.store.token_rules import TokenRules, marked_session, protected_event
 from rankwise.timestamps import SECOND, UNDATED
+from rankwise.value_checks import checked_ratings, checked_weights
 
 # Two clocks that are closer than this are taken to agree.
 CLOCK_TOLERANCE = SECOND
@@ -115,10 +116,10 @@ def group_commit(
 
 def _checked_values(dataset: Dataset, batch: WriteBatch) -> list[float]:
     if not isinstance(batch, EventBatch):
-        return ratings.checked_ratings(dataset, batch.ratings)
+        return checked_ratings(dataset.settings, batch.ratings)
     if unknown := set(batch.types) - dataset.settings.roles.keys():
         raise unknown_types(sorted(map(str, unknown)))
-    return ratings.checked_weights(dataset, batch.ratings)
+    return checked_weights(dataset.settings, batch.ratings)
 
 
 def _check_token(

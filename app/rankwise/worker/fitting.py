@@ -12,10 +12,10 @@ from rankwise.data.interactions import InteractionLog, TrainingData
 from rankwise.dataset_settings import DatasetSettings
 from rankwise.errors import NotFound, Unavailable
 from rankwise.linalg.partitions import Cluster, ClusterLost
+from rankwise.loading.model_files import open_once
 from rankwise.models.model import Model
 from rankwise.models.neighbors.precision.cost import time_search
 from rankwise.models.neighbors.svd import AXES
-from rankwise.serving.served import open_once
 from rankwise.settings import ClusterPolicy
 from rankwise.store import datasets, fits, models
 from rankwise.store.database import Database

@@ -35,8 +35,8 @@ class Nearest:
     def to_user(cls, context: Context, user: int, rank: int | None) -> "Nearest":
         """The search for the users like one of the context's, whose positions are the model's rows."""
         served, (items, values) = context.require_model(), context.feedback(user).totals()
-        design = design_values(values, events=context.dataset.events)
-        search = served.search("users", neighbor_rank(served.model, context.dataset.settings, "users", rank))
+        design = design_values(values, events=context.events)
+        search = served.search("users", neighbor_rank(served.model, context.settings, "users", rank))
         return cls(search, served.model.space.project_user(items, design))
 
     def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
@@ -66,7 +66,7 @@ def similar_items(context: Context, user: int) -> Linear:
     if not len(sources):
         return well_liked(context.items)
     model = context.require_model().model
-    vectors = model.space.item_vectors[:, : neighbor_rank(model, context.dataset.settings, "items", None)]
+    vectors = model.space.item_vectors[:, : neighbor_rank(model, context.settings, "items", None)]
     units = reciprocals(np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64)))
     weights = units * trust(context.items.popularity.support)
     directions = context.items.vectors(sources, lambda rows: vectors[rows] * units[rows, None], rated=True)
@@ -89,7 +89,7 @@ def similar_users(context: Context, user: int) -> Linear:
     if not len(rows := rows[cosines > 0]):
         return well_liked(context.items)
     # A cosine is linear in the user's own row, which gives each of their items its exact part in it.
-    rank, design = nearest.search.rank, design_values(values, events=context.dataset.events)
+    rank, design = nearest.search.rank, design_values(values, events=context.events)
     others = model.space.user_vectors[rows, :rank].astype(np.float64)
     own = model.space.item_vectors[items, :rank] * reciprocals(model.space.values[:rank])
     parts = (others / np.linalg.norm(others, axis=1, keepdims=True)) @ (own.T * design)

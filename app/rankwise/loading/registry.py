@@ -5,21 +5,22 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from rankwise.data.entries import summed
 from rankwise.data.events import is_feedback
-from rankwise.data.interactions import NO_HISTORY, Index
+from rankwise.data.interactions import Index
 from rankwise.data.scale import find_strays
 from rankwise.errors import NotFound
 from rankwise.linalg.sparse import SparseRows
+from rankwise.loading.catalogue import brought_up_to
+from rankwise.loading.model_files import open_model, prune_cache
 from rankwise.models.popularity import Popularity, default_like_threshold, measure_popularity
 from rankwise.serving.catalogue import Catalogue
 from rankwise.serving.items import ItemIndex
-from rankwise.serving.served import ServedModel, open_model, prune_cache
+from rankwise.serving.served import ServedModel
 from rankwise.store import datasets, interactions, models
 from rankwise.store.database import Connection, Database
 from rankwise.store.datasets import Dataset
@@ -41,22 +42,15 @@ class Loaded:
 
     items: ItemIndex
     served: ServedModel | None
+    model_id: str | None = None
     sampled_revision: int = 0
     """For the fallback: the dataset's revision when it was sampled."""
     good_until: float = 0
 
-    @cached_property
-    def unknown_factors(self) -> NDArray[np.float32]:
-        """The rating model's factors (1, f) of a user who has no ratings."""
-        assert self.served
-        assert self.served.model.ratings
-        nothing = SparseRows(np.zeros(2, np.int64), NO_HISTORY.items, NO_HISTORY.values, len(self.items.rows))
-        return self.served.model.ratings.imputer.fold_in(nothing)
-
     def has_model_of(self, dataset: Dataset) -> bool:
         """Whether this is the model, or a recent enough fallback, that the dataset's row asks for."""
         if self.served:
-            return self.served.record.id == dataset.model_id
+            return self.model_id == dataset.model_id
         recent = self.sampled_revision == dataset.revision or time.monotonic() < self.good_until
         return dataset.model_id is None and recent
 
@@ -65,8 +59,8 @@ class Loaded:
         old = self.served
         return (
             old is not None
-            and old.record.summary["bytes"] >= LARGE_BYTES
-            and old.record.version < dataset.last_model_version
+            and old.summary["bytes"] >= LARGE_BYTES
+            and old.version < dataset.last_model_version
             and dataset.model_id is not None
             and not dataset.pinned
             and (old.model.ratings is None) == dataset.events
@@ -87,7 +81,7 @@ class _Slot:
             BYTES_PER_ITEM * len(self.catalogue)
             + self.catalogue.attributes.metadata_bytes
             + self.catalogue.content.nbytes
-            + int(served.record.summary["bytes"] if served else 0)
+            + int(served.summary["bytes"] if served else 0)
         )
 
 
@@ -135,12 +129,12 @@ class Registry:
         with self._database.read() as connection:
             served = models.served_ids(connection)
         for dataset_id, slot in list(self._slots.items()):
-            model = loaded.served if (loaded := slot.loaded) else None
+            loaded = slot.loaded
             if dataset_id not in served:
                 self._slots.pop(dataset_id, None)
-            elif model and model.record.id != served[dataset_id]:
+            elif loaded and loaded.served and loaded.model_id != served[dataset_id]:
                 in_use = time.monotonic() - slot.used_at < IDLE_SECONDS
-                if in_use and model.record.summary["bytes"] >= LARGE_BYTES:
+                if in_use and loaded.served.summary["bytes"] >= LARGE_BYTES:
                     self.swap_model(dataset_id)
                 else:
                     slot.loaded = None
@@ -163,7 +157,7 @@ class Registry:
         """None if the model that the row names has just been dropped, or cannot be read."""
         if slot.catalogue.revision < dataset.catalogue_revision:
             with self._database.read() as connection:
-                slot.catalogue = slot.catalogue.brought_up_to(connection, dataset)
+                slot.catalogue = brought_up_to(connection, dataset, slot.catalogue)
         if (old := slot.loaded) and old.has_model_of(dataset):
             if old.items.catalogue is slot.catalogue:
                 return old
@@ -172,12 +166,13 @@ class Registry:
             fitted, popularity = _sample_popularity(self._database, dataset)
             kept = FALLBACK_SECONDS * (popularity.support.sum() > LARGE_SAMPLE)
             items = ItemIndex(slot.catalogue, fitted, popularity)
-            return Loaded(items, None, dataset.revision, time.monotonic() + kept)
+            return Loaded(items, None, sampled_revision=dataset.revision, good_until=time.monotonic() + kept)
         with self._database.read() as connection:
             served = self._open(connection, dataset)
         if served:
             model = served.model
-            return Loaded(ItemIndex(slot.catalogue, model.data.items, model.popularity, model), served)
+            items = ItemIndex(slot.catalogue, model.data.items, model.popularity, model)
+            return Loaded(items, served, dataset.model_id)
         with self._database.write() as connection:
             models.mark_corrupt(
                 connection, datasets.get_by_id(connection, dataset.id, lock=True), dataset.model_id
@@ -187,7 +182,10 @@ class Registry:
     def _open(self, connection: Connection, dataset: Dataset) -> ServedModel | None:
         try:
             record = models.served(connection, dataset)
-            return open_model(connection, record, self._cache_dir) if record else None
+            if record is None:
+                return None
+            model = open_model(connection, record, self._cache_dir)
+            return ServedModel(model, record.version, record.revision, record.summary)
         except Unreadable as error:
             log.warning("The model of %r cannot be read, or was dropped meanwhile: %s", dataset.name, error)
             return None
@@ -197,7 +195,7 @@ def _sample_popularity(database: Database, dataset: Dataset) -> tuple[Index, Pop
     """What answers before the first model: item averages over a bounded sample of the users."""
     settings = dataset.settings
     entries = interactions.read(database, dataset, interactions.user_blocks(dataset)[0])
-    entries = interactions.summed(entries[is_feedback(entries["type"], events=dataset.events)])
+    entries = summed(entries[is_feedback(entries["type"], events=dataset.events)])
     entries = entries[entries["item"] < dataset.next_item_key]  # the catalogue may not have later ones
     if not (dataset.events or settings.scale):
         entries = np.delete(entries, find_strays(entries["value"].astype(np.float32)))

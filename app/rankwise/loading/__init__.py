@@ -1,0 +1,1 @@
+"""Brings what is in SQL into memory for `serving`: models, catalogues and the users of a request."""
