@@ -152,6 +152,22 @@ def test_without_a_key_other_hosts_and_origins_are_refused(service):
     service.call("GET", "/popular", headers=token_for(service) | {"origin": PAGE})
 
 
+def test_without_a_key_a_proxy_is_trusted_only_for_a_client_on_this_machine(service):
+    for headers in (
+        {"x-forwarded-for": "203.0.113.9"},
+        {"x-forwarded-for": "127.0.0.1, 203.0.113.9"},
+        {"x-forwarded-for": "127.0.0.1", "x-real-ip": "203.0.113.9"},
+        {"x-forwarded-proto": "https"},
+        {"forwarded": "for=203.0.113.9"},
+        {"via": "1.1 Caddy"},
+    ):
+        assert service.call("PUT", status=403, headers=headers)["code"] == "proxy_not_allowed"
+    service.get(status=404)
+    for client in ("127.0.0.1", "::1", "::ffff:127.0.0.1"):
+        service.call("PUT", headers={"x-forwarded-for": client, "x-forwarded-host": "localhost:3000"})
+    service.call("GET", "/popular", headers=token_for(service) | {"via": "1.1 Caddy"})
+
+
 def test_keys_are_stored_hashed_and_revoked_with_their_tokens(shop, database):
     shop.configure()
     shop.other("elsewhere").configure()

@@ -5,7 +5,6 @@ A console error, or a request outside the prefix, fails the test.
 """
 
 import shutil
-import subprocess
 from contextlib import closing, contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -16,8 +15,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.databases import empty_database
-from tests.processes import Processes, eventually, free_port, listens
+from tests.processes import Processes
 from tests.service import LUNCH, Client, two_camps
+from tests.web.nginx import running_nginx
 from tests.web.visit import ADMIN_KEY, Visit, admin_client, fitted
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -63,29 +63,10 @@ def direct(docs_origin, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def nginx(docs_origin, tmp_path_factory):
-    """The origin of an nginx in front of a service on PostgreSQL. Only the two addresses of the shipped
-    file are changed."""
-    if not shutil.which("nginx"):
-        pytest.skip("nginx is not on PATH")
+    """The origin of an nginx with the shipped file, in front of a service on PostgreSQL."""
     folder = tmp_path_factory.mktemp("nginx")
-    with served("postgresql", folder, docs_origin) as upstream:
-        port = free_port()
-        site = (DOCS / "nginx.conf").read_text().replace("127.0.0.1:8000", f"127.0.0.1:{upstream}")
-        (folder / "site.conf").write_text(site.replace("listen 80;", f"listen 127.0.0.1:{port};"))
-        spools = "".join(
-            f"{use}_temp_path {use};" for use in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-        )
-        # A default timeout this short fails a slow request unless the shipped file sets its own.
-        (folder / "nginx.conf").write_text(
-            "daemon off; pid nginx.pid; error_log stderr; events {}"
-            f"http {{ access_log off; proxy_read_timeout 10ms; {spools} include site.conf; }}"
-        )
-        with subprocess.Popen(["nginx", "-p", folder, "-c", folder / "nginx.conf", "-e", "stderr"]) as server:
-            try:
-                eventually(lambda: listens(port), seconds=10)
-                yield f"http://127.0.0.1:{port}"
-            finally:
-                server.terminate()
+    with served("postgresql", folder, docs_origin) as upstream, running_nginx(folder, upstream) as origin:
+        yield origin
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgresql-behind-nginx"])

@@ -1,9 +1,16 @@
 """docs/nginx.conf in a real nginx, at the root and under a prefix."""
 
+from contextlib import closing
+
+import httpx2
 import pytest
 
+from tests.processes import Processes
 from tests.service import LUNCH, Client
+from tests.web.nginx import SHIPPED, running_nginx
 from tests.web.visit import admin_client
+
+BARE = "server { listen 80; proxy_read_timeout 1m; location / { proxy_pass http://127.0.0.1:8000; } }"
 
 
 @pytest.fixture(params=["", "/rankwise"], ids=["root", "prefix"])
@@ -54,3 +61,15 @@ def test_the_api_reference_keeps_the_prefix(client, prefix):
 @pytest.mark.parametrize("prefix", ["/rankwise"])
 def test_the_prefix_alone_leads_to_the_dashboard(client, nginx, prefix):
     assert client.http.get(nginx + prefix).headers["location"] == f"{prefix}/"
+
+
+def test_a_service_with_no_key_trusts_nobody_through_nginx(tmp_path):
+    with closing(Processes(f"sqlite:///{tmp_path}/rankwise.db", tmp_path)) as processes:
+        _, direct = processes.serve("api")
+        direct.configure()
+        claims = {"host": "localhost", "x-forwarded-for": "127.0.0.1", "via": ""}
+        for site, prefix in ((SHIPPED, ""), (SHIPPED, "/rankwise"), (BARE, "")):
+            with running_nginx(tmp_path, direct.http.base_url.port, site) as origin:
+                reply = httpx2.delete(origin + prefix + direct.prefix, headers=claims, trust_env=False)
+            assert (reply.status_code, reply.json()["code"]) == (403, "proxy_not_allowed")
+        assert direct.get()["name"] == "shop"

@@ -10,6 +10,7 @@ from typing import Annotated, Literal, get_args
 from urllib.parse import urlsplit
 
 from fastapi import Depends, Request
+from starlette.types import Scope as HttpScope
 
 from rankwise.errors import Forbidden, TooFrequent
 from rankwise.services.credentials import unknown_credential, verify_token
@@ -22,6 +23,13 @@ from rankwise.store.api_keys import Scope
 BURST_SECONDS = 10
 TOKENS_REMEMBERED = 100_000
 _SCOPES = get_args(Scope)
+# A frontend's development server may add these, and a proxy that adds no others says whom it serves.
+_CLIENT_HEADERS = frozenset(
+    {b"x-forwarded-for", b"x-forwarded-host", b"x-forwarded-port", b"x-forwarded-proto"}
+)
+_PROXY_HEADERS = frozenset(
+    {b"forwarded", b"via", b"x-real-ip", b"x-forwarded-prefix", b"x-forwarded-server", b"cf-connecting-ip"}
+)
 
 
 @dataclass(frozen=True)
@@ -62,15 +70,16 @@ class Gate:
         self._throttle = _Throttle(settings.token_requests_per_second)
 
     async def admit(
-        self, headers: dict[bytes, bytes], dataset: str | None, user: str | None, permission: Permission
+        self, request: HttpScope, dataset: str | None, user: str | None, permission: Permission
     ) -> Call:
         """`dataset` and `user` are those of the path. What the body names is for the service to check."""
         call = Call(self._runtime, share=(dataset, permission.scope == "read"))
         if permission.scope is None:
             return call
 
+        headers = dict(request["headers"])
         credential = _bearer_credential(headers)
-        if self._is_admin(headers, credential):
+        if self._is_admin(headers, credential, request["http_version"]):
             return call
 
         secret = credential.decode("latin-1")
@@ -101,15 +110,34 @@ class Gate:
         self._throttle.book(token)
         return visitor
 
-    def _is_admin(self, headers: dict[bytes, bytes], credential: bytes) -> bool:
+    def _is_admin(self, headers: dict[bytes, bytes], credential: bytes, http_version: str) -> bool:
         """With no admin key set, that is any program on this machine that sends no credential."""
         if self._admin_key is not None:
             return hmac.compare_digest(credential, self._admin_key)
         host = headers.get(b"host", b"")
         _check_host(host)
-        if not credential and headers.get(b"origin") not in (None, b"http://" + host):
+        if credential:
+            return False
+        if _is_relayed(headers, http_version):
+            raise Forbidden(
+                "proxy_not_allowed",
+                "Set RANKWISE_API_KEY to serve through a proxy. This request has a proxy's headers, or uses "
+                "HTTP/1.0 as nginx does.",
+            )
+        if headers.get(b"origin") not in (None, b"http://" + host):
             raise Forbidden("origin_not_allowed", "A page from another origin must send a token.")
-        return not credential
+        return True
+
+
+def _is_relayed(headers: dict[bytes, bytes], http_version: str) -> bool:
+    """Whether a proxy may have brought the request from another machine."""
+    # With no settings, nginx adds no header. It shows only by its version of HTTP.
+    if http_version == "1.0" or not _PROXY_HEADERS.isdisjoint(headers):
+        return True
+    if _CLIENT_HEADERS.isdisjoint(headers):
+        return False
+    clients = headers.get(b"x-forwarded-for", b"").decode("latin-1").split(",")
+    return not all(is_loopback(client.strip().removeprefix("::ffff:")) for client in clients)
 
 
 def _bearer_credential(headers: dict[bytes, bytes]) -> bytes:

@@ -76,7 +76,7 @@ class AdmittedRoute(APIRoute):
                 ids[name] = _decoded(segment)
 
         gate: Gate = scope["app"].state.gate
-        call = await gate.admit(dict(scope["headers"]), ids.get("dataset"), ids.get("user"), self.permission)
+        call = await gate.admit(scope, ids.get("dataset"), ids.get("user"), self.permission)
         call.checks_only = scope["method"] == "HEAD"
         return call
 
