@@ -39,7 +39,7 @@ def test_a_feed_changes_only_what_it_has_columns_for(service):
         "title": "Tea",
         "tags": ["hot", "new"],
         "hidden": False,
-        "available_until": "2999-01-01T00:00:00Z",
+        "available_until": "2999-01-02T00:00:00Z",
         "available_from": None,
         "embedding": None,
         "metadata": {"brand": "Acme", "price": "3.50"},

@@ -1,9 +1,11 @@
 import io
+from datetime import UTC, date, datetime
 
 import polars as pl
 import pytest
 
 from rankwise.errors import Invalid
+from rankwise.timestamps import to_datetime
 from rankwise.transfer.files.catalogue import open_catalogue
 from rankwise.transfer.files.options import CatalogueOptions
 
@@ -198,3 +200,25 @@ def test_a_marker_among_a_catalogues_numeric_ids_is_in_doubt(catalogue):
     with pytest.raises(Invalid, match="NOT IN"):
         catalogue(content)
     assert len(catalogue(content, where="\"id\" NOT IN ('NULL')")[0]) == 1
+
+
+@pytest.mark.parametrize(
+    ("cell", "until"),
+    [
+        *((day, "2026-04-01") for day in ("2026-03-31", "31/03/2026", "31 March 2026", "20260331", "46112")),
+        *((time, "2026-03-31") for time in ("2026-03-31T00:00:00Z", "2026-03-31 00", "1774915200")),
+        ("46112.5", "2026-03-31T12:00"),
+        ("9999-12-31", "9999-12-31"),
+    ],
+)
+def test_an_item_is_available_on_both_its_first_and_its_last_day(catalogue, cell, until):
+    (change,), _ = catalogue(f"id,available_from,available_until\na,2026-03-01,{cell}")
+    assert to_datetime(change["available_from"]) == datetime(2026, 3, 1, tzinfo=UTC)
+    assert to_datetime(change["available_until"]) == datetime.fromisoformat(until).replace(tzinfo=UTC)
+
+
+def test_a_workbooks_date_is_a_whole_day_too(catalogue):
+    book = io.BytesIO()
+    pl.DataFrame({"id": ["a"], "expires": [date(2026, 3, 31)]}).write_excel(book)
+    (change,), _ = catalogue(book.getvalue())
+    assert to_datetime(change["available_until"]) == datetime(2026, 4, 1, tzinfo=UTC)

@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from rankwise.timestamps import to_datetime
+
 GUESTS = "visit_id,user_id,item_id\n1,{0},70\n2,5,71\n3,{0},72\n"
 
 
@@ -35,6 +37,7 @@ def test_a_marker_among_text_is_an_id_and_a_code_for_not_rated_blanks_none(read)
     [
         ('{"visit": 1, "log": [{"sku": 4}]}', "'log' holds lists of objects"),
         ('user,item\na,"[1, 2]"', "'item' holds lists"),
+        ('user,item\na,"{1,2}"', "'item' holds lists"),
         ("user,seen\na,\"['x', 'y']\"", "'seen' holds lists"),
         ('{"user": {"id": 1}, "item": "x"}', "['user.id']"),
         ('{"user": 1, "props": {"sku": "x"}}', "['props.sku']"),
@@ -158,3 +161,52 @@ def test_a_code_page_that_looks_like_another_must_be_named(read, refusal, encodi
 
 def test_dates_with_dots_are_not_read_day_first_against_the_evidence(refusal):
     assert "`date_order`" in refusal("user,item,rating,date\na,x,1,03.04.2024\na,y,1,03.14.2024")
+
+
+def times(outcome):
+    return [f"{to_datetime(moment):%Y-%m-%d %H:%M}" for moment in outcome.frame["timestamp"]]
+
+
+@pytest.mark.parametrize("marker", ["NULL", "\\N", "undefined"])
+def test_a_programs_marker_is_in_doubt_among_text_too(read, refusal, marker):
+    content = GUESTS.format(marker).replace(",5,", ",ann@example.com,")
+    assert f"`missing_values={marker}`" in refusal(content, events=True)
+    assert read(content, events=True, missing_values=[marker]).report.guests == 2
+
+
+@pytest.mark.parametrize(("name", "yes", "no"), [("is_paid", "1", "0"), ("Success", "true", "FALSE")])
+def test_an_order_that_was_not_paid_is_no_purchase(read, refusal, name, yes, no):
+    content = f"user,item,{name}\nann,tea,{yes}\nbob,jam,{no}"
+    where = advised_where(refusal(content, events=True))
+    assert read(content, events=True, where=where).ratings == [("ann", "tea", 1)]
+    assert len(read(content.replace(no, yes), events=True).ratings) == 2
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "user,item,rating,year,month,day\nann,tea,4,2024,3,5",
+        "Day,Month,Year,user,item,rating\n05,March,2024,ann,tea,4",
+        "user,item,rating,order_year,order_month,order_date\nann,tea,4,2024,3,5",
+        "user,year,month,day,tea,jam,oil\nann,2024,3,5,4,,",
+    ],
+)
+def test_a_date_in_three_columns_is_not_left_unread(read, refusal, content):
+    joined = re.search(r"set `timestamp_column` to `(.*?)`", refusal(content))[1]
+    outcome = read(content, timestamp_column=joined)
+    assert outcome.ratings == [("ann", "tea", 4)]
+    assert times(outcome) == ["2024-03-05 00:00"]
+    assert read(content, timestamp_column="0").frame["timestamp"].to_list() == [None]
+
+
+def test_parts_of_another_date_or_beside_a_timestamp_raise_no_doubt(read):
+    assert read("user,item,rating,birth_year,birth_month,birth_day\nann,tea,4,1990,3,5").ratings
+    dated = read("user,item,rating,year,month,day,timestamp\nann,tea,4,2024,3,5,2024-03-05 09:30")
+    assert times(dated) == ["2024-03-05 09:30"]
+
+
+@pytest.mark.parametrize(("names", "cells"), [("hour,minute", "9,5"), ("time", "0905"), ("time", "9.05")])
+def test_a_time_in_bare_numbers_is_not_left_unread(read, refusal, names, cells):
+    content = f"user,item,rating,date,{names}\nann,tea,4,2024-03-05,{cells}"
+    assert "`time_column`" in refusal(content, timestamp_column="date")
+    assert times(read(content, timestamp_column="date", time_column=names)) == ["2024-03-05 09:05"]

@@ -23,7 +23,7 @@ from rankwise.limits import (
     RESERVED_IDS,
     metadata_fits,
 )
-from rankwise.timestamps import YEARS_1_TO_9999
+from rankwise.timestamps import DAY, YEARS_1_TO_9999
 from rankwise.transfer.files.body import find_body
 from rankwise.transfer.files.catalogue_layout import Field, find_catalogue_head, find_catalogue_layout
 from rankwise.transfer.files.formats import open_table
@@ -106,7 +106,7 @@ class CatalogueFile:
             condition = f"{quoted_name(label)} NOT IN ({quoted_values(markers)})"
             raise Invalid(
                 "ambiguous_ids",
-                f"{markers[0]!r} among the numeric ids of column {label!r} may mean that a row has no item. "
+                f"{markers[0]!r} among the ids of column {label!r} may mean that a row has no item. "
                 f"If so, add `{condition}` to `where`. If it is an id, set `literal_ids` to true.",
             )
 
@@ -170,6 +170,8 @@ class CatalogueFile:
         for name in _MOMENTS:
             if name in text:
                 change[name] = _checked_moment(name, row[name], text[name])
+        if change.get("available_until") and self._is_date_alone(text["available_until"]):
+            change["available_until"] = _end_of_day(change["available_until"])
         if "embedding" in text:
             change["embedding"] = _read_embedding(text["embedding"])
         if "metadata" in text:
@@ -184,6 +186,12 @@ class CatalogueFile:
             change["metadata_patch"] = patch
         _check_metadata((change.get("metadata") or {}) | change.get("metadata_patch", {}))
         return change
+
+    def _is_date_alone(self, cell: str) -> bool:
+        """Whether a timestamp names only a day. A time, or an epoch time, would have more digits."""
+        if self._table.format == "xlsx":  # where a date is stored as its midnight
+            cell = cell.removesuffix(" 00:00:00")
+        return ":" not in cell and sum(map(str.isdigit, cell)) <= len("20260331")
 
     def _reject(self, row: dict[str, Any], reason: str) -> None:
         error = RowError(row["line"], reason)
@@ -233,6 +241,12 @@ def _checked_moment(name: str, moment: int | None, cell: str) -> int | None:
     if not is_gap(cell) and (moment is None or moment not in YEARS_1_TO_9999):
         raise ValueError(f"{name} {cell!r:.60} is not a date or an epoch time")
     return moment
+
+
+def _end_of_day(moment: int) -> int:
+    """An offer "until 31 March" holds on that day. 9999-12-31, which stands for never, has no next day."""
+    end = moment + DAY
+    return end if moment % DAY == 0 and end in YEARS_1_TO_9999 else moment
 
 
 def _read_embedding(cell: str) -> list[float] | None:

@@ -80,7 +80,7 @@ class FileChecks:
                 codes = "&".join(f"missing_values={marker}" for marker in markers)
                 raise Invalid(
                     "ambiguous_ids",
-                    f"{markers[0]!r} among the numeric ids of column {label!r} may mean that a row has no "
+                    f"{markers[0]!r} among the ids of column {label!r} may mean that a row has no "
                     f"{role}. If so, add `{codes}`. If it is an id, set `literal_ids` to true.",
                 )
         self._outcomes.refuse_doubt(self._where)

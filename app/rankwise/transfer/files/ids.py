@@ -14,13 +14,15 @@ from rankwise.transfer.files.json_text import parse_cell
 from rankwise.transfer.files.table import cell_text
 from rankwise.transfer.files.values import GAPS, is_gap, is_number, is_value, looks_dated, mostly
 
-NESTED = r"""^(\[\s*([\[{"'][\s\S]*|-?\d[-\d.,\s]*)?\]|\{\s*(["'][\s\S]*)?\})$"""
-"""A list or an object, as JSON or Python writes one. `[REC]` and `{4F2A-…}` are not."""
+NESTED = r"""^(\[\s*([\[{"'][\s\S]*|-?\d[-\d.,\s]*)?\]|\{\s*(["'][\s\S]*|[\w-]+(,[\w-]+)+)?\})$"""
+"""A list or an object, as JSON, Python or PostgreSQL writes one. `[REC]` and `{4F2A-…}` are not."""
 
 _MARKERS = (
     *filter(None, GAPS),
     *("nan", "<na>", "nil", "(null)", "undefined", "unknown", "(not set)", "anonymous", "guest"),
 )
+# Only a program writes these, so unlike `NA` or `Unknown` they are no name even among text.
+_PROGRAMS_MARKERS = ("null", "\\n", "#n/a", "<na>", "(null)", "undefined", "(not set)")
 _IDS_JUDGED_PER_BLOCK = 200
 _ONE_ROW_EACH = "Write one row for each item, with its user or its order beside it"
 
@@ -32,7 +34,7 @@ def refuse_nested(head: Head, at: int, purpose: str) -> None:
     if not holds_nested(head, at):
         return
     example = next(cell for cell in cells if re.match(NESTED, cell))
-    if example.startswith("["):
+    if example.startswith("[") or (":" not in example and "," in example):
         advice = "Write one row for each member of the lists, so that each event or item has its own line"
         held = "lists of objects" if re.match(r"\[\s*\{", example) else "lists"
     else:
@@ -132,10 +134,12 @@ class MissingIdCheck:
         self._texts += len(set(judged)) - numbers
 
     def doubtful(self) -> list[str]:
-        """The markers seen, unless enough other ids are text for them to be ids too."""
-        among_text = 20 * self._texts > self._numbers
+        """The markers seen. Where other ids are text, only a program's, and only if they join rows."""
+        if 20 * self._texts > self._numbers:
+            repeated = [marker for marker, count in self._markers.items() if count > 1]
+            return sorted(marker for marker in repeated if marker.lower() in _PROGRAMS_MARKERS)
         by_itself = not self._numbers and self._markers.total() == 1
-        return [] if among_text or by_itself else sorted(self._markers)
+        return [] if by_itself else sorted(self._markers)
 
 
 class NamesakeCheck:

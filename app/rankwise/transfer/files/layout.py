@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from rankwise.errors import Invalid
 from rankwise.transfer.files.columns import best_matches, suits
+from rankwise.transfer.files.date_parts import date_part_columns
 from rankwise.transfer.files.header import Head
 from rankwise.transfer.files.ids import holds_nested, refuse_baskets, refuse_joined_items, refuse_nested
 from rankwise.transfer.files.options import ReadOptions
@@ -61,6 +62,7 @@ def find_layout(head: Head, options: ReadOptions, *, events: bool) -> Layout:
         refuse_baskets(head)
     roles = find_roles(head, options)
     time = roles.pop("time", None)
+    _refuse_split_date(head, roles)
     if options.user:
         roles = _for_one_person(head, roles)
     items: list[int] = []
@@ -84,6 +86,19 @@ def find_layout(head: Head, options: ReadOptions, *, events: bool) -> Layout:
         time = find_time_column(head, dates, [at for at in roles.values() if at is not None])
     roles["time"] = time
     return Layout({role: at for role, at in roles.items() if at is not None}, tuple(items))
+
+
+def _refuse_split_date(head: Head, roles: Roles) -> None:
+    """Unless something else dates the rows. One of the parts alone would be read as seconds since 1970."""
+    parts = date_part_columns(head)
+    if parts and ("timestamp" not in roles or roles["timestamp"] in parts):
+        joined = ",".join(head.names[at] for at in parts)
+        raise Invalid(
+            "ambiguous_columns",
+            "The year, month and day stand in three columns, and would be left unread. If they say when each "
+            f"row happened, set `timestamp_column` to `{joined}`. Otherwise set it to the column that does, "
+            "or to 0.",
+        )
 
 
 def _for_one_person(head: Head, roles: Roles) -> Roles:
@@ -340,9 +355,9 @@ def _wide_roles(head: Head, roles: Roles, options: ReadOptions) -> tuple[Roles, 
 
 
 def _free(head: Head, roles: Roles) -> list[int]:
-    """Columns with no role, bar empty margins, times of day, and unnamed ones among familiar names."""
-    clocks = clock_columns(head)
-    free = [at for at in head.filled_columns() if at not in clocks]
+    """Columns with no role, bar empty margins, parts of a time, and unnamed ones among familiar names."""
+    parts = {*clock_columns(head), *date_part_columns(head)}
+    free = [at for at in head.filled_columns() if at not in parts]
     if any(head.names) and roles.keys() - {"timestamp"}:
         free = [at for at in free if head.names[at]]
     return [at for at in free if at not in roles.values()]

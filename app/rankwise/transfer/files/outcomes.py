@@ -1,6 +1,7 @@
 """Watches the unread columns that say what became of an event, so that a cancelled order is no purchase.
 
-There are three kinds: an order's status, a mark such as `cancelled_at`, and flags such as `is_view`.
+There are four kinds: an order's status, a mark such as `cancelled_at`, a confirmation such as `is_paid`, and
+flags such as `is_view`.
 """
 
 import re
@@ -15,7 +16,7 @@ from rankwise.transfer.files.table import cell_text
 from rankwise.transfer.files.values import TRUTHS, is_gap, mostly
 from rankwise.transfer.files.where import quoted_name, quoted_values
 
-_Kind = Literal["status", "mark", "flag"]
+_Kind = Literal["status", "mark", "confirmation", "flag"]
 
 _UNDONE = (
     "cancel+(ed|ation|ad[oa])?|fail(ed|ure)?|refund(ed)?|void(ed)?|declined|rejected|denied|returned|expired"
@@ -26,6 +27,7 @@ _DONE_STATUS = r"(?i)(wc-)?(completed?|paid|shipped|delivered|fulfilled|success(
 _STATUS_NAME = ".*(status|statut|stato|estado)|(order|payment|transaction)?(state|stage|outcome|result)"
 _OTHERS_STATUS_NAME = "(user|customer|member(ship)?|account|subscription|marital|product|stock|show|series).*"
 _MARK_NAME = "(is|was)?(order)?((cancel+(ed|ation)?|refund(ed)?|void(ed)?|failed)(at|on|date)?|return(ed)?)"
+_CONFIRMATION_NAME = "(is|was)?(order|payment)?(paid|success(ful)?|succeeded)"
 _PURCHASE = "purchased?|bought|buy|order(ed)?|transaction|conver(ted|sion)|book(ed|ing)"
 _LESSER = "view(ed)?|click(ed)?|(add(ed)?to|in)?(cart|basket|wishlist)|liked?|impression"
 _FLAG_NAME = "(is|has|was|did)?(product|item|page)?({})(flag|event)?"
@@ -81,6 +83,8 @@ class OutcomeCheck:
             raise self._flags_refusal(flags, (purchases or flags)[0], where)
 
     def _undone(self, at: int) -> list[str]:
+        if self._kinds[at] == "confirmation":
+            return sorted(cell for cell in self._values[at] if not (_is_set(cell) or is_gap(cell)))
         return sorted(filter(_is_set, self._values[at]))
 
     def _keeping_done(self, at: int) -> str | None:
@@ -89,7 +93,7 @@ class OutcomeCheck:
         if not undone:
             return None
         name = quoted_name(self._head.label(at))
-        if self._kinds[at] == "status":
+        if self._kinds[at] != "mark":
             return f"{name} IS NULL OR {name} NOT IN ({quoted_values(undone[:_MAX_VALUES])})"
         unset = sorted(self._values[at] - {"", *undone})
         return f"{name} IS NULL" + (f" OR {name} IN ({quoted_values(unset)})" if unset else "")
@@ -112,6 +116,8 @@ def _kind(head: Head, at: int) -> _Kind | None:
     cells = head.column(at)
     if suits(_MARK_NAME, name):
         return "mark"
+    if suits(_CONFIRMATION_NAME, name) and all(map(_is_flag, cells)):
+        return "confirmation"
     if suits(_FLAG_NAME.format(f"{_PURCHASE}|{_LESSER}"), name):
         return "flag" if all(map(_is_flag, cells)) and any(cells) else None
     if suits(_OTHERS_STATUS_NAME, name):

@@ -1,0 +1,36 @@
+"""Finds a date that is spread over three columns: the year, the month and the day."""
+
+import re
+
+from rankwise.transfer.files.columns import suits
+from rankwise.transfer.files.header import Head
+from rankwise.transfer.files.values import mostly
+
+# The name and the cells of each part.
+_PARTS = (
+    ("year|yr|yyyy", r"(19|20)?\d\d"),
+    ("month(name|num|number)?|mon?|mm", r"0?[1-9]|1[0-2]|[^\W\d]{3,}"),
+    ("day(ofmonth)?|dd|date", r"0?[1-9]|[12]\d|3[01]"),
+)
+_YEAR_IN_NAME = re.compile("(?i)year|yr|yyyy")
+_OTHERS_DATE = ".*(birth|dob|release|publi|signup|join|regist|expir).*"
+
+
+def date_part_columns(head: Head) -> list[int]:
+    """The columns of the year, the month and the day, or none unless the table has all three."""
+    # A wide table may have thousands of columns, and few of them need a closer look.
+    if not _YEAR_IN_NAME.search("\n".join(head.names)):
+        return []
+    found = []
+    for name, cells in _PARTS:
+        columns = [at for at in range(len(head.names)) if _holds_part(head, at, name, cells)]
+        if not columns:
+            return []
+        found.append(columns[0])
+    return found
+
+
+def _holds_part(head: Head, at: int, name: str, cells: str) -> bool:
+    if not suits(f".*({name})", head.names[at]) or suits(_OTHERS_DATE, head.names[at]):
+        return False
+    return mostly(lambda cell: bool(re.fullmatch(cells, cell)), head.column(at))
