@@ -71,9 +71,23 @@ def test_fits_read_each_events_role_under_the_present_settings(service):
     assert sorted(row["rating"] for row in service.get("/users/ann/ratings")["ratings"]) == [1, 2, 3]
     with service.database.read() as connection:
         assert interactions.of_item_since(connection, current(service), 0, 0)["value"].tolist() == [6]
-    service.configure(event_types={"like": "ignore", "impression": "view"})
+    service.configure(event_types={"like": "ignore", "impression": "view", "scroll": "ignore"})
     assert roles() == {1: Type.PURCHASE, 4: Type.DISLIKE, 5: Type.RETURN, 6: Type.VIEW}
     assert len(service.events("ann", "id")) == 6
+
+
+def test_a_type_in_use_loses_its_role_only_on_purpose(service):
+    service.configure(event_types={"scroll": "view", "hover": "view", "like": "purchase"})
+    service.send(("ann", "tea", "Scroll"), ("ann", "jam", "like"))
+    refusal = service.configure(event_types={"share": "cart"}, status=409)
+    assert refusal["code"] == "event_types_conflict"
+    assert "'scroll'" in refusal["detail"]
+    assert service.get()["event_types"].keys() == {"scroll", "hover", "like"}
+
+    service.configure(event_types={"scroll": "view"})  # no event is a hover, and a like has a default role
+    assert service.call("PUT", json={"event_types": {}}, params={"purge": True})["event_types"] == {}
+    assert entries(service)["type"].tolist() == [Type.CART]
+    assert len(service.events("ann", "id")) == 2
 
 
 def test_repeats_add_up_in_a_list_and_a_later_request_replaces_them(service):

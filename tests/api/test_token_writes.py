@@ -65,7 +65,7 @@ def test_a_token_changes_only_what_its_roles_could_have_written(service, kind, o
 def test_a_token_retries_and_deletes_its_own_events_and_leaves_the_rest(service):
     service.configure(feedback="events", event_types={"scroll": "view"})
     service.send(("ann", "tea", "buy"), ("ann", "tea", "refund"), ("ann", "tea", "scroll"))
-    service.configure(event_types={})
+    service.call("PUT", json={"event_types": {}}, params={"purge": True})
     headers = token(service)
     for _ in range(2):
         service.call("POST", "/events", json=[VIEW | {"id": "a"}, VIEW | {"type": "cart"}], headers=headers)

@@ -17,7 +17,8 @@ def fit(
     context: Context,
     dataset: Dataset,
     purge: Annotated[
-        bool, Option("--purge", help="Let --retain-days delete over half of the events.")
+        bool,
+        Option("--purge", help="Let --retain-days delete most events, or --event-types drop a type in use."),
     ] = False,
     as_json: AsJson = False,
 ) -> None:

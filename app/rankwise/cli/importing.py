@@ -36,7 +36,11 @@ def import_file(
     ] = None,
     hide_missing: Annotated[bool, Option("--hide-missing", help="Hide items that the file lacks.")] = False,
     purge: Annotated[
-        bool, Option("--purge", help="Import even if retain_days will then delete most events.")
+        bool,
+        Option(
+            "--purge",
+            help="Import even if retain_days will delete most events, or a type in use loses its role.",
+        ),
     ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Report the reading, and store nothing.")] = False,
     as_json: AsJson = False,

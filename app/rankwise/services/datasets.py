@@ -55,7 +55,8 @@ class ConfigureOptions(Schema):
     """What a change of settings may destroy."""
 
     purge: bool = False
-    """Allow a `retain_days` that deletes over half of the events."""
+    """Allow a `retain_days` that deletes over half of the events, or `event_types` that leave stored
+    events with no role."""
 
 
 class Datasets(Answer):

@@ -14,21 +14,24 @@ from rankwise.store.datasets import Dataset
 def configure(database: Database, name: str, changes: DatasetSettings, *, purge: bool = False) -> bool:
     """Create the dataset or change the settings named. Returns whether it was created.
 
-    `purge` allows a `retain_days` that sweeps most of the events away.
+    `purge` allows a `retain_days` that sweeps most of the events away, and `event_types` that leave stored
+    events with no role.
     """
     with database.read() as connection:
         if scanned := datasets.find(connection, name):
             _check_scale(connection, scanned, changes.scale, since=0)
+            if not purge:
+                _check_roles(connection, scanned, changes, since=0)
             if changes.retain_days and changes.retain_days != scanned.settings.retain_days and not purge:
                 retention.refuse_mass_expiry(connection, scanned, changes.retain_days)
     with database.write() as connection:
         dataset, created = datasets.lock_or_create(connection, name)
-        change_settings(connection, dataset, changes, scanned)
+        change_settings(connection, dataset, changes, scanned, purge=purge)
     return created
 
 
 def check_settings(
-    connection: Connection, dataset: Dataset | None, changes: DatasetSettings
+    connection: Connection, dataset: Dataset | None, changes: DatasetSettings, *, purge: bool
 ) -> DatasetSettings:
     """The settings that the changes would give, without making them. Raises if they would be refused."""
     new = (dataset.settings if dataset else DatasetSettings()).changed_by(changes)
@@ -37,16 +40,23 @@ def check_settings(
     if dataset:
         _check_scale(connection, dataset, changes.scale, since=0)
         _check_feedback(dataset, new)
+        if not purge:
+            _check_roles(connection, dataset, changes, since=0)
     return new
 
 
 def change_settings(
-    connection: Connection, dataset: Dataset, changes: DatasetSettings, scanned: Dataset | None
+    connection: Connection,
+    dataset: Dataset,
+    changes: DatasetSettings,
+    scanned: Dataset | None,
+    *,
+    purge: bool,
 ) -> None:
     """Change the settings of a locked dataset.
 
-    `scanned` is the dataset as it was when its ratings were checked against the new scale. That long scan
-    runs before the lock, so that only the users who wrote since are left to check.
+    `scanned` is the dataset as it was when its rows were checked against the new scale and roles. That long
+    scan runs before the lock, so that only the users who wrote since are left to check.
     """
     old, new = dataset.settings, dataset.settings.changed_by(changes)
     if dict(new) == dict(old):
@@ -54,10 +64,12 @@ def change_settings(
             datasets.set_columns(connection, dataset, settings=new.to_json())
         return
     _check_together(new)
-    if (new.feedback, new.scale) != (old.feedback, old.scale):
+    if (new.feedback, new.scale) != (old.feedback, old.scale) or _dropped_types(dataset, changes):
         imports.refuse_while_merging(connection, dataset)
     since = scanned.revision if scanned and scanned.id == dataset.id else 0
     _check_scale(connection, dataset, changes.scale, since)
+    if not purge:
+        _check_roles(connection, dataset, changes, since)
     _check_feedback(dataset, new)
     if new.feedback != old.feedback:
         models.withdraw(connection, dataset)
@@ -109,3 +121,26 @@ def _check_scale(
     if (outside := connection.scalar(query.limit(1))) is not None:
         detail = f"The stored rating {outside:g} is outside that scale. Widen it, or delete such ratings."
         raise Conflict("scale_conflict", detail)
+
+
+def _dropped_types(dataset: Dataset, changes: DatasetSettings) -> list[str]:
+    """The types of event that have a role now, and would have none after the changes."""
+    roles = dataset.settings.changed_by(changes).roles
+    return [name for name in dataset.settings.event_types if name not in roles]
+
+
+def _check_roles(connection: Connection, dataset: Dataset, changes: DatasetSettings, since: int) -> None:
+    dropped = _dropped_types(dataset, changes)
+    if not dropped:
+        return
+    events = schema.events
+    query = select(events.c.type).where(events.c.dataset_id == dataset.id, events.c.type.in_(dropped))
+    if since:
+        query = query.where(events.c.user_key.in_(users.changed_since(dataset, since)))
+    if stored := connection.scalar(query.limit(1)):
+        raise Conflict(
+            "event_types_conflict",
+            f"`event_types` replaces the whole setting, so the stored events of type {stored!r:.60} would "
+            "have no role. List that type too, with the role ignore if nothing should be learnt from it. "
+            "To drop it all the same, add purge=true.",
+        )

@@ -78,7 +78,7 @@ def import_file(
     try:
         with _checked(database, name, source, options, rules, progress) as checked:
             _stage(same_history, job, checked.prepared, progress)
-        job = _begin_merge(same_history, job, checked)
+        job = _begin_merge(same_history, job, checked, purge=rules.purge)
     except BaseException as error:
         give_up(
             database, job, error.detail if isinstance(error, RankwiseError) else "The import was cut short."
@@ -129,7 +129,7 @@ def _checked(
         changes, events = rules.settings, rules.settings.feedback == "events"
         if among_ratings := bool(events and dataset and dataset.rating_count):
             changes = DatasetSettings(**changes.model_dump(exclude_unset=True, exclude={"feedback"}))
-        settings = check_settings(connection, dataset, changes)
+        settings = check_settings(connection, dataset, changes, purge=rules.purge)
         days = settings.retain_days
         kept_since = retention.kept_since(connection, days) if days else None
     with TemporaryFile() as scratch:
@@ -186,7 +186,7 @@ def _stage(database: Database, job: Import, prepared: Prepared, progress: Progre
         progress("staging", done, prepared.rows)
 
 
-def _begin_merge(database: Database, job: Import, checked: _Checked) -> Import:
+def _begin_merge(database: Database, job: Import, checked: _Checked, *, purge: bool) -> Import:
     """The commit after which the whole file will be stored, whatever becomes of this process."""
     with database.write() as connection:
         report, changes, then = _report(job.kind, checked.prepared), checked.changes, checked.settings
@@ -198,7 +198,7 @@ def _begin_merge(database: Database, job: Import, checked: _Checked) -> Import:
             )
         if report.get("types") and not changes.model_fields_set & {"feedback", "scale"}:
             dataset = settle_on_events(connection, dataset)
-        change_settings(connection, dataset, changes, checked.dataset)
+        change_settings(connection, dataset, changes, checked.dataset, purge=purge)
         outcome = orjson.dumps({"dataset_created": created, **report}).decode()
         imports.touch(connection, job, status="merging", dataset_id=dataset.id, report=outcome)
         return imports.get(connection, job.dataset_name, job.id)
