@@ -186,6 +186,7 @@ def test_an_order_that_was_not_paid_is_no_purchase(read, refusal, name, yes, no)
     "content",
     [
         "user,item,rating,year,month,day\nann,tea,4,2024,3,5",
+        "user,item,rating,year,month,day\nann,tea,4,2024.0,3.0,5.0",
         "Day,Month,Year,user,item,rating\n05,March,2024,ann,tea,4",
         "user,item,rating,order_year,order_month,order_date\nann,tea,4,2024,3,5",
         "user,year,month,day,tea,jam,oil\nann,2024,3,5,4,,",
@@ -199,13 +200,23 @@ def test_a_date_in_three_columns_is_not_left_unread(read, refusal, content):
     assert read(content, timestamp_column="0").frame["timestamp"].to_list() == [None]
 
 
+def test_joined_parts_of_a_date_are_not_read_in_the_wrong_order(read, refusal):
+    content = "user,item,rating,year,month,day\nann,tea,4,24,3,15"
+    assert "`day,month,year`" in refusal(content)
+    for joined in ("day,month,year", "month,day,year"):
+        assert times(read(content, timestamp_column=joined)) == ["2024-03-15 00:00"]
+    assert "`date_order`" in refusal(content.replace("15", "5"), timestamp_column="month,day,year")
+
+
 def test_parts_of_another_date_or_beside_a_timestamp_raise_no_doubt(read):
     assert read("user,item,rating,birth_year,birth_month,birth_day\nann,tea,4,1990,3,5").ratings
     dated = read("user,item,rating,year,month,day,timestamp\nann,tea,4,2024,3,5,2024-03-05 09:30")
     assert times(dated) == ["2024-03-05 09:30"]
 
 
-@pytest.mark.parametrize(("names", "cells"), [("hour,minute", "9,5"), ("time", "0905"), ("time", "9.05")])
+@pytest.mark.parametrize(
+    ("names", "cells"), [("hour,minute", "9,5"), ("hour,minute", "9,5.0"), ("time", "0905"), ("time", "9.05")]
+)
 def test_a_time_in_bare_numbers_is_not_left_unread(read, refusal, names, cells):
     content = f"user,item,rating,date,{names}\nann,tea,4,2024-03-05,{cells}"
     assert "`time_column`" in refusal(content, timestamp_column="date")

@@ -17,7 +17,7 @@ _OTHERS_DATE = ".*(birth|dob|release|publi|signup|join|regist|expir).*"
 
 
 def date_part_columns(head: Head) -> list[int]:
-    """The columns of the year, the month and the day, or none unless the table has all three."""
+    """The three columns, in an order that spells a date. Empty unless the table has them all."""
     # A wide table may have thousands of columns, and few of them need a closer look.
     if not _YEAR_IN_NAME.search("\n".join(head.names)):
         return []
@@ -27,10 +27,12 @@ def date_part_columns(head: Head) -> list[int]:
         if not columns:
             return []
         found.append(columns[0])
-    return found
+    # A date is read with its year first only if that has four digits.
+    has_short_year = mostly(lambda cell: len(cell.removesuffix(".0")) == 2, head.column(found[0]))
+    return found[::-1] if has_short_year else found
 
 
 def _holds_part(head: Head, at: int, name: str, cells: str) -> bool:
     if not suits(f".*({name})", head.names[at]) or suits(_OTHERS_DATE, head.names[at]):
         return False
-    return mostly(lambda cell: bool(re.fullmatch(cells, cell)), head.column(at))
+    return mostly(lambda cell: bool(re.fullmatch(cells, cell.removesuffix(".0"))), head.column(at))

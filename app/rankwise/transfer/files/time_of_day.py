@@ -24,6 +24,7 @@ _HOUR = r"[01]?\d|2[0-3]"
 _COMPACT_CLOCK = r"^([01]\d|2[0-3])([0-5]\d)([0-5]\d)$"
 # As 930, 0930 or 09.30. These could be other numbers, so they are read only where the caller says so.
 _SHORT_CLOCK = r"^([01]?\d|2[0-3])\.?([0-5]\d)$"
+_JOINED_CLOCK = rf"^(\d+)(?:\.0)?{JOINER}(\d+)(?:\.0)?$"
 _TIME_NAME = "(local|event|order)?(time|hour)(ofday)?"
 _DURATION = ".*(duration|length|elapsed|runtime|spent|played|watched|watchtime|playtime|zone|offset).*"
 
@@ -78,7 +79,8 @@ def _unread_times(head: Head, clocks: list[int], dates: int) -> Invalid:
 def add_times(micros: pl.Series, cells: pl.Series, lines: pl.Series) -> pl.Series:
     """Move each date on by its time of day. Null where the time is unreadable."""
     clock = cells.str.replace(_NO_DATE, "").str.replace(_COMPACT_CLOCK, "${1}:${2}:${3}")
-    clock = clock.str.replace(_SHORT_CLOCK, "${1}:${2}").str.replace_all(JOINER, ":", literal=True)
+    clock = clock.str.replace(_SHORT_CLOCK, "${1}:${2}")
+    clock = clock.str.replace(_JOINED_CLOCK, "${1}:${2}").str.replace_all(JOINER, ":", literal=True)
     clock = clock.set(clock.str.to_lowercase().is_in(GAPS), "00:00")
     since_midnight = TimestampReader(None).read("1970-01-01 " + clock, lines)
     return (micros + since_midnight).zip_with(micros % _DAY == 0, micros)

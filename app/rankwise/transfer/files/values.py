@@ -24,8 +24,10 @@ _COMPACT_MINUTE = r"^((?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d[T ]?[0-2]\d[0-5]\d)Z
 _COMPACT_HOUR = r"^(20\d\d(?:0[1-9]|1[0-2])[0-3]\d[T ]?[0-2]\d)Z?$"
 # Epoch seconds or milliseconds, as a spreadsheet shows a large number.
 _GROUPED_EPOCH = r"^1([\s,.'’]\d{3}){3,4}$"
+# Three joined columns, whose whole numbers pandas writes as 2024.0 if one is missing.
+_JOINED_FLOATS = r"^(\w+)(?:\.0)? - (\w+)(?:\.0)? - (\d+)(?:\.0)?$"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY_AND_MONTH = r"^(\d\d?)[-/](\d\d?)[-/]\d{2,4}\b"
+_DAY_AND_MONTH = r"^(\d\d?) ?[-/] ?(\d\d?) ?[-/] ?\d{2,4}\b"
 _DOTTED_DAY_AND_MONTH = r"^(\d\d?)\. ?(\d\d?)\. ?\d{2,4}\b"
 # As Google Forms writes them. Elsewhere it writes an offset, such as GMT+9.
 _ZONES = {
@@ -172,6 +174,7 @@ class TimestampReader:
             return found
         if (grouped := text.str.contains(_GROUPED_EPOCH)).any():
             found = found.fill_null(self._read_numbers(text.str.replace_all(r"\D", "").set(~grouped, None)))
+        text = text.str.replace(_JOINED_FLOATS, "${1} - ${2} - ${3}")
         dotted, year_first = text.str.contains(r"^\d\d?\."), text.str.contains(r"^\d{4}\D")
         order = self._settle_order(text, lines)
         dotted_order = self._settle_dotted_order(text)
