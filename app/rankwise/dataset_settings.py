@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from rankwise.event_types import DEFAULT_ROLES, EventRole, EventType
-from rankwise.limits import MAX_EVENT_TYPES, MAX_RANK, MAX_RETAIN_DAYS
+from rankwise.limits import MAX_EVENT_TYPES, MAX_FIT_EVERY_HOURS, MAX_RANK, MAX_RETAIN_DAYS
 from rankwise.schemas import Number, Schema
 
 Rank = Annotated[int, Field(strict=True, ge=1, le=MAX_RANK)]
@@ -45,6 +45,9 @@ class DatasetSettings(Schema):
     """The role of each type of event, beside or in place of the default ones."""
     retain_days: int | None = Field(default=None, strict=True, ge=1, le=MAX_RETAIN_DAYS)
     """Dated events older than this are deleted. By default, all are kept."""
+    fit_every_hours: float | None = Field(default=None, strict=True, gt=0, le=MAX_FIT_EVERY_HOURS)
+    """New rows and imports wait this long after the last fit. By default, a fit is due when enough has
+    changed to be worth its cost."""
 
     @property
     def roles(self) -> dict[str | None, EventRole]:
@@ -59,6 +62,11 @@ class DatasetSettings(Schema):
     def to_json(self) -> str:
         """The settings as they are stored, which keeps `names_feedback`."""
         return self.model_dump_json(exclude=None if self.names_feedback else {"feedback"})
+
+    def fits_like(self, other: Self) -> bool:
+        """Whether a fit learns the same under both settings."""
+        unfollowed = {"retain_days", "fit_every_hours"}
+        return self.model_dump(exclude=unfollowed) == other.model_dump(exclude=unfollowed)
 
     def fixed_rank(self, axis: Literal["users", "items"]) -> int | None:
         """The rank that is set for one axis's neighbours, if any is."""

@@ -4,7 +4,9 @@ import time
 from datetime import UTC, datetime, timedelta
 
 SECOND = 1_000_000
-DAY = 86_400 * SECOND
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
 # Earlier than any date, so that an undated rating loses to a dated one by plain comparison.
 UNDATED = -(2**62)
 # Later than any date. Ratings that come with a request count up from here.

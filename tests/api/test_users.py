@@ -4,7 +4,7 @@ from sqlalchemy import select
 
 from benchmarks.attacks import Attack, inject
 from benchmarks.generated import generate_ratings
-from rankwise.store import fits, schema
+from rankwise.store import fits, schedule, schema
 from rankwise.store.sweep import sweep
 from rankwise.worker.fitting import run_fit
 from rankwise.worker.loop import fit_next
@@ -152,7 +152,7 @@ def test_erasing_a_user_who_never_rated_leaves_the_models_alone(service):
 def test_a_purge_is_pending_from_the_first_fit_on_and_is_tried_again_after_a_failure(
     service, database, monkeypatch
 ):
-    monkeypatch.setattr(fits, "RETRY_REST", 0)
+    monkeypatch.setattr(schedule, "RETRY_REST", 0)
     service.rate(*LUNCH)
     with database.write() as connection:
         first = fits.claim(connection, fits.due(connection)[0], 60)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sqlalchemy import func, select, update
 
-from rankwise.store import fits, schema
+from rankwise.store import datasets, fits, schedule, schema
 from rankwise.store.sweep import sweep
 from rankwise.training.fit import fit
 from rankwise.worker.fitting import run_fit
@@ -15,6 +15,8 @@ from tests.service import LUNCH
 def end_rest(database):
     with database.write() as connection:
         connection.execute(update(schema.datasets).values(rest_until=0))
+        for dataset in datasets.page(connection, 0, 100):
+            datasets.reschedule(connection, dataset)
 
 
 def claim(database, seconds):
@@ -23,7 +25,7 @@ def claim(database, seconds):
 
 
 def test_a_fit_is_due_after_a_change_and_a_rest_but_never_otherwise(service, database, monkeypatch):
-    monkeypatch.setattr(fits, "MIN_REST", 10**9)
+    monkeypatch.setattr(schedule, "MIN_REST", 10**9)
     service.configure()
     assert not fit_next(database, 60)
     service.rate(*LUNCH)
@@ -125,8 +127,8 @@ def test_a_tenant_that_keeps_asking_or_failing_starves_no_other(service, databas
     assert quiet.get()["model_version"] == 1
 
 
-def test_events_that_came_after_a_catalogue_are_fitted_by_following_the_advice(service):
-    service.post("/items", [{"item": "a"}])
+def test_events_in_a_dataset_for_ratings_are_fitted_by_following_the_advice(service):
+    service.configure(feedback="ratings")
     service.post("/events", [{"user": "u", "item": "a"}])
     assert "set its feedback to events" in service.fit("failed")["error"]
     service.configure(feedback="events")

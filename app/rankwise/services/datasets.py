@@ -41,8 +41,10 @@ class DatasetState(DatasetSettings):
     up_to_date: bool
     """Whether the served model holds every write and setting."""
     purge_pending: bool
-    """Whether a stored model still holds an erased user or item. The next fit drops it."""
+    """Whether a stored model still holds an erased user or item. A fit within the hour removes them."""
     last_fit: FitState | None
+    next_fit_at: datetime | None
+    """When the next fit is due. More writes may bring it forward. Null if there is nothing new to fit."""
 
 
 class ConfiguredDataset(DatasetState):
@@ -84,7 +86,7 @@ def get_dataset(call: Call, dataset: str) -> DatasetState:
 def configure_dataset(
     call: Call, dataset: str, query: ConfigureOptions, body: DatasetSettings
 ) -> ConfiguredDataset:
-    """Create the dataset, or change the settings named. A change starts a refit."""
+    """Create the dataset, or change the settings named. One that a fit follows starts a fit."""
     created = configure(call.database, dataset, body, purge=query.purge)
     return ConfiguredDataset(dataset_created=created, **dict(get_dataset(call, dataset)))
 
@@ -115,4 +117,5 @@ def _state(connection: Connection, dataset: Dataset) -> DatasetState:
         up_to_date=record is not None and record.revision == dataset.revision,
         purge_pending=fits.purge_pending(connection, dataset),
         last_fit=FitState.of(fit) if fit else None,
+        next_fit_at=to_datetime(fits.next_fit_at(connection, dataset)),
     )

@@ -102,7 +102,7 @@ class ModelVersions(Answer):
 
 
 async def request_fit(call: Call, dataset: str, query: FitQuery) -> FitState:
-    """Refit with every write so far. The worker also does this by itself, soon after ratings change."""
+    """Refit with every write so far. A worker also does this by itself, at the dataset's `next_fit_at`."""
 
     def enqueue() -> Fit:
         with call.database.write() as connection:

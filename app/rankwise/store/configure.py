@@ -74,7 +74,12 @@ def change_settings(
     if new.feedback != old.feedback:
         models.withdraw(connection, dataset)
         fits.cancel(connection, dataset, "The dataset's feedback was changed during the fit.")
-    datasets.advance(connection, dataset, settings=new.to_json(), sweep_at=0 if new.retain_days else None)
+    datasets.set_columns(connection, dataset, settings=new.to_json(), sweep_at=0 if new.retain_days else None)
+    if new.fits_like(old):
+        datasets.reschedule(connection, dataset, scenario_revision=dataset.scenario_revision + 1)
+    else:
+        datasets.advance(connection, dataset)
+        datasets.want_fit(connection, dataset)
 
 
 def settle_on_events(connection: Connection, dataset: Dataset) -> Dataset:

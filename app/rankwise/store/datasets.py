@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import lru_cache
 from typing import Any, NoReturn
 
@@ -15,8 +15,9 @@ from rankwise import timestamps
 from rankwise.dataset_settings import DatasetSettings
 from rankwise.errors import Conflict, NotFound
 from rankwise.limits import MAX_DATASETS
+from rankwise.store import schedule
 from rankwise.store.api_keys import ApiKey, digest
-from rankwise.store.database import Database, dialect_of
+from rankwise.store.database import Database, database_time, dialect_of
 from rankwise.store.schema import datasets
 
 _KEY_COLUMNS = [f"k.{field.name}" for field in fields(ApiKey)]
@@ -56,6 +57,12 @@ class Dataset:
     sweep_at: int | None
     scenario_revision: int
     viewer_revision: int
+    unfitted_since: int
+    fitted_at: int
+    fitted_change_count: int
+    fit_cost: int
+    fit_wanted_at: int | None
+    next_fit_at: int | None
 
     @property
     def events(self) -> bool:
@@ -194,9 +201,31 @@ def set_columns(connection: Connection, dataset: Dataset, **columns: object) -> 
     connection.execute(_UPDATE, {"dataset_id": dataset.id, **columns})
 
 
-def advance(connection: Connection, dataset: Dataset, **columns: object) -> None:
-    """Move a locked dataset to its next revision, which is what makes a refit due."""
-    set_columns(connection, dataset, revision=dataset.next_revision, **columns)
+def advance(connection: Connection, dataset: Dataset, **columns: Any) -> None:
+    """Move a locked dataset to its next revision, which a fit will then take in when the schedule says."""
+    columns["revision"] = dataset.next_revision
+    if dataset.revision == dataset.attempted_revision:
+        columns["unfitted_since"] = database_time(connection)
+    _set_and_schedule(connection, dataset, columns)
+
+
+def want_fit(connection: Connection, dataset: Dataset, within: int = 0) -> None:
+    """Have a fit of a locked dataset start at once, or `within` some microseconds, whatever the schedule
+    would say. Call it after the transaction's other changes to the dataset."""
+    dataset = get_by_id(connection, dataset.id)
+    wanted_at = database_time(connection) + within
+    if dataset.fit_wanted_at is None or wanted_at < dataset.fit_wanted_at:
+        _set_and_schedule(connection, dataset, {"fit_wanted_at": wanted_at})
+
+
+def reschedule(connection: Connection, dataset: Dataset, **columns: Any) -> None:
+    """Work out a locked dataset's next fit again, from its row as it now stands and these changes to it."""
+    _set_and_schedule(connection, get_by_id(connection, dataset.id), columns)
+
+
+def _set_and_schedule(connection: Connection, dataset: Dataset, columns: dict[str, Any]) -> None:
+    next_fit_at = schedule.next_fit_at(replace(dataset, **columns))
+    set_columns(connection, dataset, next_fit_at=next_fit_at, **columns)
 
 
 def delete(connection: Connection, dataset: Dataset) -> None:

@@ -19,6 +19,7 @@ from rankwise.store import (
     list_log,
     models,
     ratings,
+    schedule,
     schema,
     token_rules,
     users,
@@ -168,3 +169,4 @@ def _purge(
     dataset = datasets.get_by_id(connection, dataset_id)
     if models.mark_holders(connection, dataset, axis, erased, before) or fits.running(connection, dataset):
         datasets.advance(connection, dataset, erasure_revision=dataset.next_revision)
+        datasets.want_fit(connection, dataset, within=schedule.ERASURE_WAIT)

@@ -2,12 +2,26 @@
 
 import uuid
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, insert, or_, select, text, true, update
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Select,
+    bindparam,
+    delete,
+    insert,
+    or_,
+    select,
+    text,
+    true,
+    update,
+)
 
 from rankwise.errors import NotFound
-from rankwise.store import datasets, models, schema
+from rankwise.store import datasets, models, schedule, schema
 from rankwise.store.database import database_time
 from rankwise.store.datasets import Dataset
 from rankwise.store.schema import fits, imports
@@ -17,10 +31,6 @@ Status = Literal["queued", "running", "succeeded", "failed"]
 
 MAX_DEATHS = 3
 FITS_KEPT = 100
-# After a fit, a dataset rests this many times as long, so constant writes keep a worker a fifth busy.
-REST_FACTOR = 4
-MIN_REST = SECOND
-RETRY_REST = 60 * SECOND
 _RELEASED = 0
 
 # Spelled as the partial index is, with no parameters, so that both planners use it.
@@ -86,19 +96,31 @@ def request(connection: Connection, dataset: Dataset) -> Fit:
     return get(connection, dataset, fit_id)
 
 
+def next_fit_at(connection: Connection, dataset: Dataset) -> int | None:
+    """When the next fit is due, whether it was requested or scheduled. None if none is."""
+    queued = _find(connection, dataset, fits.c.status == "queued")
+    return queued.created_at if queued else dataset.next_fit_at
+
+
 def due(connection: Connection) -> list[int]:
     """The ids of datasets with a fit to run, the one that has gone longest without one first."""
-    now, dataset = database_time(connection), schema.datasets.c
-    unfinished = exists().where(fits.c.dataset_id == dataset.id, _UNFINISHED)
-    stale = (
-        (dataset.revision > dataset.attempted_revision)
-        & (dataset.rest_until <= now)
-        & ((dataset.rating_count + dataset.event_count > 0) | dataset.model_id.is_not(None))
-        & ~exists().where(imports.c.status == "merging", imports.c.dataset_id == dataset.id)
-    )
+    return list(connection.scalars(_due_query(), {"now": database_time(connection)}))
+
+
+@cache
+def _due_query() -> Select[int]:
+    """Built once, since an idle worker does little else than run it."""
+    now = bindparam("now", type_=BigInteger)
+    dataset = schema.datasets.c
+    importing = select(imports.c.dataset_id).where(imports.c.status == "merging")
+    unfinished = select(fits.c.dataset_id).where(_UNFINISHED)
     leased = unfinished.where(fits.c.lease_expires_at > now)
-    query = select(dataset.id).where(dataset.name.is_not(None), stale | unfinished, ~leased)
-    return list(connection.scalars(query.order_by(dataset.rest_until)))
+    scheduled = (dataset.next_fit_at <= now) & dataset.id.not_in(importing)
+    return (
+        select(dataset.id)
+        .where(scheduled | dataset.id.in_(unfinished), dataset.id.not_in(leased), dataset.name.is_not(None))
+        .order_by(dataset.fitted_at)
+    )
 
 
 def claim(connection: Connection, dataset_id: int, seconds: float) -> Lease | None:
@@ -122,6 +144,9 @@ def claim(connection: Connection, dataset_id: int, seconds: float) -> Lease | No
         "revision": dataset.revision,
     }
     _set(connection, fit, attempt=fit.attempt + 1, lease_expires_at=now + int(seconds * SECOND), **started)
+    datasets.reschedule(
+        connection, dataset, attempted_revision=dataset.revision, fitted_at=now, fit_wanted_at=None
+    )
     return Lease(get(connection, dataset, fit.id), dataset)
 
 
@@ -147,12 +172,16 @@ def finish(
     status = "succeeded" if model_id else "failed"
     _set(connection, fit, status=status, stage=None, finished_at=now, model_version=version, error=error)
     models.drop_drafts(connection, dataset)
-    rest = max(MIN_REST, REST_FACTOR * (now - (fit.started_at or now)))
-    datasets.set_columns(connection, dataset, attempted_revision=fit.revision, rest_until=now + rest)
-    if error and (retry or purge_pending(connection, dataset)):
-        datasets.set_columns(
-            connection, dataset, attempted_revision=0, rest_until=now + max(rest, RETRY_REST)
+    rest = schedule.rest_after(now - (fit.started_at or now))
+    datasets.reschedule(connection, dataset, fitted_at=now, rest_until=now + rest)
+    if model_id:
+        summary = models.summary_of(connection, model_id)
+        cost = schedule.cost_of(sum(summary["seconds"].values()), summary["bytes"])
+        datasets.reschedule(
+            connection, dataset, fitted_change_count=lease.dataset.change_count, fit_cost=cost
         )
+    elif retry or purge_pending(connection, dataset):
+        datasets.want_fit(connection, dataset, within=max(rest, schedule.RETRY_REST))
     own = fits.c.dataset_id == dataset.id
     kept = select(fits.c.id).where(own).order_by(fits.c.created_at.desc()).limit(FITS_KEPT)
     connection.execute(delete(fits).where(own, fits.c.id.not_in(kept)))

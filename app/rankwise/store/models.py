@@ -91,13 +91,13 @@ def pin(connection: Connection, dataset: Dataset, version: int) -> None:
     if record is None:
         kept = ", ".join(str(record.version) for record in records) or "none"
         raise NotFound("model_not_found", f"Version {version} is not kept. Those kept: {kept}.")
-    datasets.set_columns(connection, dataset, model_id=record.id, pinned=True)
+    datasets.reschedule(connection, dataset, model_id=record.id, pinned=True)
 
 
 def serve_newest(connection: Connection, dataset: Dataset) -> None:
     """Serve the newest version, and release any pin."""
     newest = next((record.id for record in published(connection, dataset)), None)
-    datasets.set_columns(connection, dataset, model_id=newest, pinned=False)
+    datasets.reschedule(connection, dataset, model_id=newest, pinned=False)
 
 
 def withdraw(connection: Connection, dataset: Dataset) -> None:
@@ -111,7 +111,8 @@ def mark_corrupt(connection: Connection, dataset: Dataset, model_id: str) -> Non
     if dataset.model_id == model_id:
         _drop(connection, dataset, models.c.id == model_id)
         serve_newest(connection, dataset)
-        datasets.advance(connection, dataset, rest_until=0)
+        datasets.advance(connection, dataset)
+        datasets.want_fit(connection, dataset)
 
 
 def mark_holders(
@@ -144,6 +145,12 @@ def published(connection: Connection, dataset: Dataset) -> list[ModelRecord]:
         models.c.dataset_id == dataset.id, models.c.status == "published"
     )
     return [_record(row) for row in connection.execute(query.order_by(models.c.version.desc()))]
+
+
+def summary_of(connection: Connection, model_id: str) -> dict[str, Any]:
+    """What a fit noted of a stored model."""
+    stored = connection.execute(select(models.c.summary).where(models.c.id == model_id)).scalar_one()
+    return dict(orjson.loads(stored))
 
 
 def served(connection: Connection, dataset: Dataset) -> ModelRecord | None:

@@ -67,10 +67,16 @@ datasets = Table(
     Column("pinned", Boolean, nullable=False, server_default=false()),
     _counter("last_model_version"),
     _counter("attempted_revision"),  # what the last fit saw, whether or not it succeeded
-    _counter("rest_until"),  # no automatic fit starts before this
+    _counter("rest_until"),  # new rows start no fit before this
     Column("sweep_at", BigInteger),  # when to look for expired events; null without `retain_days`
-    _counter("scenario_revision"),  # scenarios saved or deleted, ever
+    _counter("scenario_revision"),  # changes to scenarios, and to settings that no fit follows
     _counter("viewer_revision"),  # users erased from the log of lists, or merged in it
+    _counter("unfitted_since"),  # when the first revision after `attempted_revision` was written
+    _counter("fitted_at"),  # when the last fit ended, or the running one began
+    _counter("fitted_change_count"),  # what the last successful fit saw
+    _counter("fit_cost"),  # of that fit; see schedule.py
+    Column("fit_wanted_at", BigInteger),  # a fit must start by then, however little has changed
+    Column("next_fit_at", BigInteger),  # what schedule.py makes of this row
     Index(None, "name", unique=True),
     sqlite_autoincrement=True,  # ids are never reused
 )

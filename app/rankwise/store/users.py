@@ -57,6 +57,7 @@ def set_excluded(connection: Connection, dataset: Dataset, names: Sequence[str],
         .values(excluded=excluded, revision=dataset.next_revision)
     ).rowcount:
         datasets.advance(connection, dataset)
+        datasets.want_fit(connection, dataset)
 
 
 def removed_since(connection: Connection, dataset: Dataset, revision: int) -> NDArray[np.int32]:

@@ -236,9 +236,16 @@ def merge_staged(
                 imports.touch(connection, job, accepted=accepted, superseded=superseded)
             else:
                 imports.touch(connection, job, status="succeeded")
+                if _fit_follows(job, dataset):
+                    datasets.want_fit(connection, dataset)
             job = imports.get(connection, job.dataset_name, job.id)
         progress("merging", job.accepted + job.superseded, rows)
     return job
+
+
+def _fit_follows(job: Import, dataset: Dataset) -> bool:
+    """Whether a finished import starts a fit at once."""
+    return job.kind == "ratings" and job.accepted > 0 and dataset.settings.fit_every_hours is None
 
 
 def resume_abandoned(database: Database, lease_seconds: float) -> None:

@@ -6,8 +6,11 @@ import { href } from "./route.js";
 
 export const isFitting = (state) => ["queued", "running"].includes(state.last_fit?.status);
 
+const SOON_MS = 60_000;
+
+/** Whether a new model may come at any moment, so that the state is worth reading often. */
 export const expectsModel = (state) =>
-  isFitting(state) || (state.ratings > 0 && !state.up_to_date && !state.pinned && !state.last_fit?.error);
+  isFitting(state) || (state.next_fit_at !== null && new Date(state.next_fit_at) - Date.now() < SOON_MS);
 
 const anyChange = (state) => [state.revision, state.model_version];
 

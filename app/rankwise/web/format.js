@@ -17,9 +17,20 @@ export function bytes(size) {
   return `${Number((size / 1000 ** power).toPrecision(3))} ${["B", "kB", "MB", "GB"][power]}`;
 }
 
-export function ago(moment) {
-  const seconds = (Date.now() - new Date(moment)) / 1000;
+/** A length of time in its largest whole unit, or null if it is under a minute. */
+function roughly(milliseconds) {
+  const seconds = milliseconds / 1000;
   const units = Object.entries({ day: 86400, hour: 3600, minute: 60 });
   const [unit, length] = units.find(([, length]) => seconds >= length) ?? [];
-  return unit ? `${counted(Math.floor(seconds / length), unit)} ago` : "just now";
+  return unit ? counted(Math.floor(seconds / length), unit) : null;
+}
+
+export function ago(moment) {
+  const past = roughly(Date.now() - new Date(moment));
+  return past ? `${past} ago` : "just now";
+}
+
+export function until(moment) {
+  const left = roughly(new Date(moment) - Date.now());
+  return left ? `in ${left}` : "shortly";
 }

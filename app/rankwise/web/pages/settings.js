@@ -37,12 +37,13 @@ const SETTINGS = {
     read: (text) => Object.fromEntries(listOf(text).map((pair) => [pair.split("=")[0].trim(), pair.split("=")[1]?.trim() ?? ""])),
   },
   retain_days: { label: "Days to keep events", blank: "for ever", hint: "Older dated events are deleted." },
+  fit_every_hours: { label: "Hours between fits", hint: "By default, a fit comes when enough has changed." },
 };
 
 export function settingsTab(dataset) {
   const form = dataset.follow(async () => settingsForm(dataset), (state) => Object.keys(SETTINGS).map((name) => state[name]));
   return [
-    card("Settings", may("admin") ? "A change starts a refit." : "Changing them needs an admin key.", form),
+    card("Settings", may("admin") ? "A change to how the model is learnt starts a fit." : "Changing them needs an admin key.", form),
     may("admin") && card("Delete the dataset", "Its ratings, events, catalogue, scenarios and models go with it.",
       html("div", actionButton("Delete dataset", () => remove(dataset), { class: "danger" }))),
   ];

@@ -2,7 +2,7 @@
 
 import { isFitting } from "../dataset.js";
 import { html } from "../dom.js";
-import { ago, counted } from "../format.js";
+import { ago, counted, until } from "../format.js";
 import { badge } from "./blocks.js";
 
 /** In the order in which a fit runs them. */
@@ -29,7 +29,8 @@ export function fitStatus(state) {
   if (state.pinned) return badge("Pinned", "warn");
   if (state.up_to_date) return badge("Up to date", "good");
   if (!state.ratings) return badge("Empty");
-  return badge(state.unfitted_ratings ? `${counted(state.unfitted_ratings, "change")} to fit` : "Fit due");
+  const when = state.next_fit_at ? ` ${until(state.next_fit_at)}` : "";
+  return badge(state.unfitted_ratings ? `${counted(state.unfitted_ratings, "change")} to fit${when}` : `Fit due${when}`);
 }
 
 function progress({ status, stage }) {

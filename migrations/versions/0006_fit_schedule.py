@@ -1,0 +1,40 @@
+"""Add the schedule of fits, and make a fit due in every dataset that has rows or a model."""
+
+import json
+import time
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0006"
+down_revision = "0005"
+
+
+def upgrade() -> None:
+    _schedule_fits()
+    _record_settings_of_models()
+
+
+def _schedule_fits() -> None:
+    for counter in ("unfitted_since", "fitted_at", "fitted_change_count", "fit_cost"):
+        op.add_column("datasets", sa.Column(counter, sa.BigInteger(), server_default="0", nullable=False))
+    for moment in ("fit_wanted_at", "next_fit_at"):
+        op.add_column("datasets", sa.Column(moment, sa.BigInteger()))
+    make_due = sa.text(
+        "UPDATE datasets SET unfitted_since = :now, fit_wanted_at = :now, next_fit_at = :now"
+        " WHERE rating_count + event_count > 0 OR model_id IS NOT NULL"
+    )
+    op.get_bind().execute(make_due, {"now": time.time_ns() // 1000})
+
+
+def _record_settings_of_models() -> None:
+    """A pinned model is fitted again with its own settings. Where an earlier release did not record them,
+    the dataset's stand in."""
+    connection = op.get_bind()
+    query = "SELECT m.id, m.summary, d.settings FROM models AS m JOIN datasets AS d ON d.id = m.dataset_id"
+    store = sa.text("UPDATE models SET summary = :summary WHERE id = :id")
+    for model_id, stored, dataset_settings in connection.execute(sa.text(query)).all():
+        summary = json.loads(stored)
+        validated = summary.get("validated")
+        summary["settings"] = validated["settings"] if validated else dataset_settings
+        connection.execute(store, {"id": model_id, "summary": json.dumps(summary)})
