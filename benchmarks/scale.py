@@ -71,10 +71,7 @@ def measure(processes: Processes, millions: int) -> None:
     for route in ("recommendations", "neighbors"):
         seconds = median(timed(lambda url=f"/users/{n}/{route}": client.get(url))[0] for n in range(20))
         print(f"  {route}: {seconds * 1000:.1f} ms")
-    client.rate(*((user, 0, 4) for user in range(1000)))
-    _fit(client, "refit beside the served model", api.pid, worker.pid)
-    client.configure(max_rank=127)
-    _fit(client, "cold fit beside the served model", api.pid, worker.pid)
+    _fit(client, "fit beside the served model", api.pid, worker.pid)
 
 
 def _fit(client: Client, name: str, *pids: int) -> None:

@@ -65,8 +65,7 @@ def rows(*, postgresql: bool) -> list[Row]:
 def over_http(ratings: SparseRows, urls: Sequence[str | None]) -> None:
     columns = {"user": ratings.entry_rows(), "item": ratings.columns, "rating": ratings.values}
     frame = pl.DataFrame(columns | {"timestamp": with_dates(ratings).all_times() // SECOND})
-    late = pl.col("timestamp") > pl.col("timestamp").quantile(0.99)
-    files = [frame.filter(part).write_csv().encode() for part in (~late, late)]
+    file = frame.write_csv().encode()
     with peer_service.running(ratings, urls) as peers:
         for url, peer in zip(urls, peers, strict=True):
             print("PostgreSQL" if peer_service.is_postgresql(url) else "SQLite", flush=True)
@@ -76,12 +75,12 @@ def over_http(ratings: SparseRows, urls: Sequence[str | None]) -> None:
             ):
                 processes.environment |= {"RANKWISE_API_KEY": ADMIN_KEY, "RANKWISE_LOG_LEVEL": "warning"}
                 del processes.environment["RANKWISE_LEASE_SECONDS"]
-                _on_one_database(processes, files, peer, through_a_fit=peer is peers[0])
+                _on_one_database(processes, file, peer, through_a_fit=peer is peers[0])
 
 
-def _on_one_database(processes: Processes, files: list[bytes], peer: Target, *, through_a_fit: bool) -> None:
+def _on_one_database(processes: Processes, file: bytes, peer: Target, *, through_a_fit: bool) -> None:
     server, client, _ = _start(processes, peer)
-    _fit_twice(client, files)
+    _import_and_fit(client, file)
     server.terminate()
     server.wait()
 
@@ -93,7 +92,6 @@ def _on_one_database(processes: Processes, files: list[bytes], peer: Target, *, 
     for row in rows(postgresql=peer_service.is_postgresql(processes.environment["RANKWISE_DATABASE_URL"])):
         compare(row, target, peer)
     if through_a_fit:  # last, since it changes the model
-        client.configure(max_rank=127)  # so that the fit is a cold one
         client.post("/fits", status=202)
         server.terminate()
         server.wait()
@@ -145,17 +143,11 @@ def _start(processes: Processes, peer: Target, *command: str) -> tuple[Popen[byt
     return server, client, Target(client.http.base_url.port, key, peer.users, peer.items, client.prefix)
 
 
-def _fit_twice(client: Client, files: list[bytes]) -> None:
-    """All but the newest 1% of the ratings, and then the rest."""
-    seconds = []
-    for file in files:
-        count = file.count(b"\n") - 1
-        print(f"Import of {count:,} ratings over HTTP: {timed(partial(client.upload, file))[0]:.1f} s")
-        seconds.append(timed(lambda: (client.post("/fits", wait=True), _wait_for_model(client)))[0])
-        print(f"Stages: {client.get()['model']['seconds']}")
-    report(
-        "Refit after 1%", f"{seconds[1]:.1f} s", f"a cold fit, {seconds[0]:.1f} s", seconds[0] / seconds[1], 4
-    )
+def _import_and_fit(client: Client, file: bytes) -> None:
+    count = file.count(b"\n") - 1
+    print(f"Import of {count:,} ratings over HTTP: {timed(partial(client.upload, file))[0]:.1f} s")
+    seconds, _ = timed(lambda: (client.post("/fits", wait=True), _wait_for_model(client)))
+    print(f"Fit, until the model answers: {seconds:.1f} s. Stages: {client.get()['model']['seconds']}")
 
 
 def _served_version(client: Client) -> int | None:

@@ -33,8 +33,8 @@ def test_a_rollback_holds_through_later_fits_and_still_sees_new_ratings(service,
         service.fit()
     assert version(replica) == 1
     assert replica.recommended("E") == ["Hamburger"]
-    assert [model["version"] for model in service.get("/models")["models"]] == [8, 7, 6, 5, 4, 1]
-    assert "8, 7" in service.call("PUT", "/models/pin", json={"version": 2}, status=404)["detail"]
+    assert [model["version"] for model in service.get("/models")["models"]] == [8, 7, 3, 2, 1]
+    assert "8, 7" in service.call("PUT", "/models/pin", json={"version": 4}, status=404)["detail"]
     service.delete("/models/pin")
     assert version(replica) == 8
 
@@ -46,7 +46,7 @@ def test_no_rollback_brings_an_erased_user_back(service):
     service.call("PUT", "/models/pin", json={"version": 1})
     assert "B" not in [found["id"] for found in service.get("/users/A/neighbors")["neighbors"]]
     service.fit()
-    assert (version(service), service.get()["pinned"], service.get()["purge_pending"]) == (3, False, False)
+    assert (version(service), service.get()["pinned"], service.get()["purge_pending"]) == (3, True, False)
     service.call("PUT", "/models/pin", json={"version": 1}, status=404)
 
 
@@ -119,7 +119,6 @@ def test_a_replaced_model_is_let_go_without_waiting_for_the_garbage_collector(se
         return unpack(layout, data)
 
     unpacked = []
-    monkeypatch.setattr("rankwise.training.refit.MIN_RATINGS", 0)
     monkeypatch.setattr("rankwise.loading.model_files.unpack", noted)
     gc.disable()
     try:
@@ -127,7 +126,7 @@ def test_a_replaced_model_is_let_go_without_waiting_for_the_garbage_collector(se
             service.load([*two_camps(), ("u1", "i0", rating)])
             for path in ("/users/u0/recommendations", "/users/u0/neighbors", "/items/i0/neighbors") * 2:
                 service.get(path)
-        assert [data() is not None for data in unpacked] == [False] * 4 + [True]
+        assert [data() is not None for data in unpacked] == [False, False, True]
     finally:
         gc.enable()
 

@@ -35,8 +35,7 @@ def test_a_list_follows_the_latest_item_at_once(service):
     assert listed(service.post("/recommendations", cart(30, 5)))[0] == "i6"
 
 
-def test_a_newcomer_gets_what_is_rising_and_a_refit_keeps_up(service, monkeypatch):
-    monkeypatch.setattr("rankwise.training.refit.MIN_RATINGS", 0)
+def test_a_newcomer_gets_what_is_rising_and_a_refit_keeps_up(service):
     random = np.random.default_rng(0)
 
     def season(first, stop, hit):
@@ -53,7 +52,6 @@ def test_a_newcomer_gets_what_is_rising_and_a_refit_keeps_up(service, monkeypatc
     )
     assert (listed(service.get("/popular"))[0], service.recommended("nobody")[0]) == ("i0", "i25")
     service.load(named(season(8000, 8350, 3)))
-    assert service.get()["model"]["carried_from"] == 1
     assert service.recommended("nobody")[0] == "i3"
 
 

@@ -2,23 +2,7 @@ import numpy as np
 from numpy.testing import assert_array_equal
 
 from rankwise.data.interactions import Interactions, Type
-from rankwise.timestamps import UNDATED
 from tests.planted import planted_ratings
-
-
-def test_later_ratings_replace_earlier_ones_and_keep_their_times():
-    base, top = planted_ratings(9, 12, density=0.5), planted_ratings(4, 14, density=0.3)
-    rows, columns = np.int32([8, -1, 0, 3]), np.int32([0, -1, 1, 3, 4, 5, 6, 8, 9, 10, 13, -1])
-    under = np.zeros((4, 15))
-    under[:, columns] = base.to_dense()[rows] * (rows >= 0)[:, None]
-    later = Interactions(top.starts, top.columns, top.values, 14, np.full(len(top.values), 7))
-    merged = later.over(Interactions.of_matrix(base), rows, columns)
-    matrix = merged.matrix()
-    assert_array_equal(matrix.to_dense(), np.where(top.to_dense() != 0, top.to_dense(), under[:, :14]))
-    assert_array_equal(
-        merged.times, np.where(top.to_dense()[matrix.entry_rows(), matrix.columns], 7, UNDATED)
-    )
-    assert all(np.all(np.diff(merged.history(user).items) > 0) for user in range(4))
 
 
 def test_a_pairs_rating_is_found_among_its_events():

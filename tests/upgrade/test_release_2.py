@@ -2,6 +2,7 @@
 
 import pytest
 
+from rankwise.worker.loop import fit_next
 from tests.service import camp, listed
 from tests.upgrade.releases import check_exports, restore
 
@@ -87,6 +88,28 @@ def test_a_pin_outlives_a_refit_and_the_next_model_learns_the_same(shop):
         assert dataset.get()["model_version"] == 1
         dataset.delete("/models/pin")
         check_lists(dataset, version=newest)
+
+
+def test_the_upgrade_makes_a_fit_due(shop, database):
+    both = shop, shop.other("films")
+    assert all(dataset.get()["next_fit_at"] for dataset in both)
+    newest = [dataset.get("/models")["models"][0]["version"] for dataset in both]
+    while fit_next(database, 60):
+        pass
+    for dataset, version in zip(both, newest, strict=True):
+        assert dataset.get("/models")["models"][0]["version"] == version + 1
+        assert dataset.get()["next_fit_at"] is None
+
+
+def test_a_pin_outlives_an_erasure(shop):
+    for dataset in (shop, shop.other("films")):
+        users = dataset.get()["model"]["users"]
+        dataset.delete("/users/u9")
+        dataset.fit()
+        state = dataset.get()
+        assert (state["pinned"], state["purge_pending"]) == (True, False)
+        assert state["model"]["users"] < users
+        check_lists(dataset, version=state["model_version"])
 
 
 def test_a_scenario_keeps_its_log_and_its_users_variants(released, shop):

@@ -84,6 +84,15 @@ def test_erasing_drops_only_the_converted_models_that_hold_the_erased(films):
     assert [model["version"] for model in films.get("/models")["models"]] == [3, 1]
 
 
+def test_a_converted_pin_outlives_an_erasure(films):
+    before = films.get()["model"]
+    films.delete("/users/u1")  # and u9 has been excluded since version 1
+    films.fit()
+    state = films.get()
+    assert (state["pinned"], state["purge_pending"], state["model_version"]) == (True, False, 3)
+    assert (state["model"]["users"], state["model"]["max_rank"]) == (before["users"] - 2, before["max_rank"])
+
+
 @pytest.mark.parametrize("damage", ["DELETE FROM model_chunks;", "UPDATE models SET layout = '{}';"])
 def test_a_model_that_cannot_be_converted_falls_back_and_is_refitted(database_url, tmp_path, damage):
     restore(1, database_url, damage)

@@ -11,10 +11,15 @@ from rankwise.worker.fitting import run_fit
 from rankwise.worker.loop import fit_next
 from tests.service import LUNCH
 
-SHOP_COST = schedule.cost_of(cpu_seconds=4, model_bytes=60_000_000)
+
+def cost(cpu_seconds, size):
+    return schedule.cost_of({"cpu_seconds": cpu_seconds, "seconds": {}, "bytes": size})
 
 
-def wait(rows, changed, cost=SHOP_COST, **columns):
+SHOP_COST = cost(4, 60_000_000)
+
+
+def wait(rows, changed, **columns):
     """How long after the first of some changes a fit is due."""
     row = {field.name: 0 for field in fields(Dataset)} | {
         "settings": DatasetSettings(),
@@ -23,15 +28,15 @@ def wait(rows, changed, cost=SHOP_COST, **columns):
         "fit_wanted_at": None,
         "event_count": rows,
         "change_count": changed,
-        "fit_cost": cost,
+        "fit_cost": SHOP_COST,
     }
     return schedule.next_fit_at(Dataset(**row | columns))
 
 
 def test_more_changes_and_cheaper_fits_come_sooner():
     assert wait(500_000, 100_000) < wait(500_000, 10_000) < wait(500_000, 1) <= DAY
-    assert wait(500_000, 10_000, cost=SECOND) < wait(500_000, 10_000)
-    assert schedule.cost_of(1, 10**6) < min(schedule.cost_of(2, 10**6), schedule.cost_of(1, 10**8))
+    assert wait(500_000, 10_000, fit_cost=SECOND) < wait(500_000, 10_000)
+    assert cost(1, 10**6) < min(cost(2, 10**6), cost(1, 10**8))
 
 
 def test_a_shop_at_an_event_a_second_is_fitted_a_few_times_a_day():
@@ -41,7 +46,7 @@ def test_a_shop_at_an_event_a_second_is_fitted_a_few_times_a_day():
 
 def test_a_small_table_and_a_long_tail_do_not_wait():
     assert wait(1_000, 1) == 0
-    assert wait(10**8, 600_000, cost=HOUR) == 0
+    assert wait(10**8, 600_000, fit_cost=HOUR) == 0
     assert wait(10**8, 600_000, rest_until=MINUTE) == MINUTE
 
 

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property, partial
 from itertools import accumulate
@@ -285,20 +285,6 @@ class Interactions(Whole["Interactions"], InteractionLog):
         """The entries marked as `kept`, in a table of the same shape."""
         return self._select(_kept_starts(self.starts, kept), lambda column: column[kept])
 
-    def over(self, earlier: Self, users: NDArray[np.int32], items: NDArray[np.int32]) -> Self:
-        """These interactions laid over `earlier` ones, which they replace where user and item are the same.
-
-        User u here is `users[u]` there, and item i there is `items[i]` here; those ascend. ABSENT is none.
-        """
-        if len(users) != self.height or len(items) != earlier.width:
-            raise ValueError("expected an earlier row for each user, and a column for each earlier item")
-        known = users != ABSENT
-        below = earlier.take(users[known])
-        starts = below.starts[np.append(0, np.cumsum(known))]
-        both = self.stacked([replace(below, items=items[below.items], width=self.width), self])
-        starts, kept = _merge_rows(starts, self.starts + len(below.items), both.items)
-        return both._select(starts, lambda column: column[kept])
-
     def _select(self, starts: NDArray[np.int64], select: Callable[[NDArray[Any]], NDArray[Any]]) -> Self:
         optional: list[Any] = [self.times, self.types, self.sessions]
         rest: list[Any] = [None if column is None else select(column) for column in optional]
@@ -411,22 +397,3 @@ def _sum_repeats(
                 used, total = used + 1, 0.0
         new_starts[user + 1] = used
     return new_starts, last, totals[:used]
-
-
-@kernel
-def _merge_rows(
-    old_starts: Vector[np.int64], new_starts: Vector[np.int64], items: Vector[np.int32]
-) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Merge each user's two runs of `items`. Returns the starts, and the entries kept in order."""
-    starts, kept, used = np.zeros(len(new_starts), np.int64), np.empty(len(items), np.int64), 0
-    for user in range(len(starts) - 1):
-        old, new = old_starts[user], new_starts[user]
-        while old < old_starts[user + 1] or new < new_starts[user + 1]:
-            item = items[old] if old < old_starts[user + 1] else 2**31
-            if new < new_starts[user + 1] and items[new] <= item:
-                old += items[new] == item
-                kept[used], new, used = new, new + 1, used + 1
-            else:
-                kept[used], old, used = old, old + 1, used + (item != ABSENT)
-        starts[user + 1] = used
-    return starts, kept[:used]

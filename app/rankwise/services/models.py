@@ -70,8 +70,8 @@ class ModelVersion(Answer):
     chosen: dict[str, Any] | None
     """The automatic choices made on the held-out ratings."""
     carried_from: int | None
-    """The version at which `quality`, `chosen`, the intervals' calibration and the precision report were
-    measured, if few ratings had changed and this one took them over. Null if they are its own."""
+    """Null, unless release 0.2.0 or earlier fitted this version and took `quality`, `chosen` and the
+    precision report over from the version named."""
     engine: Literal["local", "dask"]
     """Where it was fitted: in one process, or on a cluster."""
     bytes: int
@@ -133,7 +133,8 @@ def list_models(call: Call, dataset: str) -> ModelVersions:
 
 
 def pin_model(call: Call, dataset: str, body: Pin) -> ModelVersions:
-    """Roll back to a version, or keep the present one, until the pin is deleted. Fits go on meanwhile."""
+    """Roll back to a version, or keep the present one, until the pin is deleted. Fits go on meanwhile, less
+    often."""
     with call.database.write() as connection:
         models.pin(connection, datasets.get(connection, dataset, lock=True), body.version)
     return list_models(call, dataset)

@@ -1,5 +1,5 @@
-"""The trace that writing or deleting ratings and events leaves, by which requests and refits know which
-users to read again."""
+"""The trace that writing or deleting ratings and events leaves, by which requests know which users to read
+again."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,7 +43,7 @@ def record_write(
 
 
 def mark_deletion(connection: Connection, dataset: Dataset, user_keys: NDArray[np.int32]) -> None:
-    """Note that the write in hand removes rows of these users, so that a refit reads them whole."""
+    """Note that the write in hand removes rows of these users."""
     now, had_deletions = dataset.next_revision, {"key": np.unique(user_keys)}
     upsert(connection, schema.users, dataset.id, had_deletions, revision=now, deletion_revision=now)
 

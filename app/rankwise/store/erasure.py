@@ -165,7 +165,7 @@ def _delete_interactions(
 def _purge(
     connection: Connection, dataset_id: int, axis: Table, erased: Sequence[int], before: int = 0
 ) -> None:
-    """Make a fit due that drops every model that holds an erased key."""
+    """Make a fit due, after which no stored model holds an erased key."""
     dataset = datasets.get_by_id(connection, dataset_id)
     if models.mark_holders(connection, dataset, axis, erased, before) or fits.running(connection, dataset):
         datasets.advance(connection, dataset, erasure_revision=dataset.next_revision)

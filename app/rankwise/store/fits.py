@@ -24,6 +24,7 @@ from rankwise.errors import NotFound
 from rankwise.store import datasets, models, schedule, schema
 from rankwise.store.database import database_time
 from rankwise.store.datasets import Dataset
+from rankwise.store.models import RefittedPin
 from rankwise.store.schema import fits, imports
 from rankwise.timestamps import SECOND
 
@@ -129,21 +130,26 @@ def claim(connection: Connection, dataset_id: int, seconds: float) -> Lease | No
     if dataset_id not in due(connection):
         return None
     fit = running(connection, dataset) or request(connection, dataset)
-    deaths = fit.deaths + (fit.lease_expires_at not in (None, _RELEASED))
+    worker_died = fit.lease_expires_at not in (None, _RELEASED)
+    deaths = fit.deaths + worker_died
     if deaths >= MAX_DEATHS:
         error = f"The worker died {MAX_DEATHS} times during this fit. It may need more memory."
-        finish(connection, Lease(fit, dataset), error=error)
+        fail(connection, Lease(fit, dataset), error)
         return None
+
     models.drop_drafts(connection, dataset)
     now = database_time(connection)
-    started = {
-        "status": "running",
-        "deaths": deaths,
-        "stage": None,
-        "started_at": now,
-        "revision": dataset.revision,
-    }
-    _set(connection, fit, attempt=fit.attempt + 1, lease_expires_at=now + int(seconds * SECOND), **started)
+    _set(
+        connection,
+        fit,
+        status="running",
+        stage=None,
+        revision=dataset.revision,
+        attempt=fit.attempt + 1,
+        deaths=deaths,
+        started_at=now,
+        lease_expires_at=now + int(seconds * SECOND),
+    )
     datasets.reschedule(
         connection, dataset, attempted_revision=dataset.revision, fitted_at=now, fit_wanted_at=None
     )
@@ -156,35 +162,44 @@ def renew(connection: Connection, lease: Lease, seconds: float, stage: str | Non
     _set(connection, lease.fit, lease_expires_at=expiry, stage=stage)
 
 
-def finish(
-    connection: Connection,
-    lease: Lease,
-    *,
-    model_id: str | None = None,
-    error: str | None = None,
-    retry: bool = False,
-) -> None:
-    """Publish the draft `model_id`, or record the `error`. Raises LeaseLost, so that neither commits. After
-    an error the next fit waits for a write, unless it is to `retry` or an erasure is owed."""
-    dataset, fit = datasets.get_by_id(connection, lease.dataset.id, lock=True), lease.fit
-    now = database_time(connection)
-    version = models.publish(connection, dataset, model_id) if model_id else None
-    status = "succeeded" if model_id else "failed"
-    _set(connection, fit, status=status, stage=None, finished_at=now, model_version=version, error=error)
-    models.drop_drafts(connection, dataset)
-    rest = schedule.rest_after(now - (fit.started_at or now))
-    datasets.reschedule(connection, dataset, fitted_at=now, rest_until=now + rest)
-    if model_id:
-        summary = models.summary_of(connection, model_id)
-        cost = schedule.cost_of(sum(summary["seconds"].values()), summary["bytes"])
-        datasets.reschedule(
-            connection, dataset, fitted_change_count=lease.dataset.change_count, fit_cost=cost
-        )
-    elif retry or purge_pending(connection, dataset):
+def succeed(connection: Connection, lease: Lease, draft_id: str, pin: RefittedPin | None) -> None:
+    """Publish a fit's drafts. Raises LeaseLost, so that nothing commits."""
+    dataset = datasets.get_by_id(connection, lease.dataset.id, lock=True)
+    erased_meanwhile = dataset.erasure_revision > lease.dataset.revision
+    if pin:
+        models.replace_pin(connection, dataset, pin, holds_erased=erased_meanwhile)
+        dataset = datasets.get_by_id(connection, dataset.id)
+    version = models.publish(connection, dataset, draft_id, holds_erased=erased_meanwhile)
+
+    cost = schedule.cost_of(models.summary_of(connection, draft_id))
+    datasets.set_columns(connection, dataset, fit_cost=cost, fitted_change_count=lease.dataset.change_count)
+    _finish(connection, dataset, lease.fit, status="succeeded", model_version=version)
+    if purge_pending(connection, dataset) and not erased_meanwhile:
+        datasets.want_fit(connection, dataset)  # The pin moved meanwhile, to a version that needs a fit too.
+
+
+def fail(connection: Connection, lease: Lease, error: str, *, retry: bool = False) -> None:
+    """Record why a fit failed. Raises LeaseLost. The next fit waits for a write, unless it is to `retry` or
+    an erasure is owed."""
+    dataset = datasets.get_by_id(connection, lease.dataset.id, lock=True)
+    rest = _finish(connection, dataset, lease.fit, status="failed", error=error)
+    if retry or purge_pending(connection, dataset):
         datasets.want_fit(connection, dataset, within=max(rest, schedule.RETRY_REST))
+
+
+def _finish(connection: Connection, dataset: Dataset, fit: Fit, **outcome: object) -> int:
+    """End a fit, and schedule the next. Returns how long the dataset now rests."""
+    now = database_time(connection)
+    _set(connection, fit, stage=None, finished_at=now, **outcome)
+    models.drop_drafts(connection, dataset)
+
     own = fits.c.dataset_id == dataset.id
     kept = select(fits.c.id).where(own).order_by(fits.c.created_at.desc()).limit(FITS_KEPT)
     connection.execute(delete(fits).where(own, fits.c.id.not_in(kept)))
+
+    rest = schedule.rest_after(now - (fit.started_at or now))
+    datasets.reschedule(connection, dataset, fitted_at=now, rest_until=now + rest)
+    return rest
 
 
 def cancel(connection: Connection, dataset: Dataset, reason: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,11 @@ from sqlalchemy import ColumnElement, Connection, Table, insert, select, update
 
 from rankwise import timestamps
 from rankwise.errors import NotFound
-from rankwise.store import chunks, datasets
+from rankwise.store import chunks, datasets, rollback
 from rankwise.store.database import Database
 from rankwise.store.datasets import Dataset
 from rankwise.store.schema import datasets as datasets_table
 from rankwise.store.schema import model_chunks, models, users
-
-VERSIONS_KEPT = 5
 
 
 @dataclass(frozen=True)
@@ -34,54 +33,109 @@ class ModelRecord:
     holds_erased: bool
 
 
-def write_draft(
-    database: Database,
-    dataset: Dataset,
-    model_id: str,
-    layout: object,
-    summary: object,
-    data: Iterable[bytes],
-    held: tuple[NDArray[np.int32], NDArray[np.int32]],
-) -> None:
-    """Store a model that is not yet published. `dataset` is the row as it stood before the fit read any
-    rating. `held` has the keys of the model's users and of its items."""
+@dataclass(frozen=True)
+class Draft:
+    """A fitted model's row, before it has a version."""
+
+    id: str
+    revision: int
+    """The model holds every write up to this one."""
+    change_count: int
+    layout: dict[str, Any]
+    summary: dict[str, Any]
+    user_keys: NDArray[np.int32]
+    item_keys: NDArray[np.int32]
+
+
+@dataclass(frozen=True)
+class RefittedPin:
+    """A pinned version that holds an erased user or item, and the draft that is to take its place."""
+
+    old: ModelRecord
+    draft_id: str | None
+    """None if nothing of the version could be kept."""
+
+
+def write_draft(database: Database, dataset: Dataset, draft: Draft, data: Iterable[bytes]) -> None:
+    """Store a model that is not yet published."""
     with database.write() as connection:
         datasets.get_by_id(connection, dataset.id, lock=True)
         connection.execute(
             insert(models).values(
-                id=model_id,
+                id=draft.id,
                 dataset_id=dataset.id,
                 status="draft",
-                revision=dataset.revision,
-                change_count=dataset.change_count,
-                layout=orjson.dumps(layout).decode(),
-                summary=orjson.dumps(summary, option=orjson.OPT_SERIALIZE_NUMPY).decode(),
+                revision=draft.revision,
+                change_count=draft.change_count,
+                layout=orjson.dumps(draft.layout).decode(),
+                summary=orjson.dumps(draft.summary, option=orjson.OPT_SERIALIZE_NUMPY).decode(),
                 created_at=timestamps.now(),
-                user_bitmap=_bitmap(held[0]),
-                item_bitmap=_bitmap(held[1]),
+                user_bitmap=_bitmap(draft.user_keys),
+                item_bitmap=_bitmap(draft.item_keys),
             )
         )
     for position, chunk in enumerate(data):
         with database.write_step() as connection:
             datasets.get_by_id(connection, dataset.id, lock=True)
-            _require_draft(connection, model_id)
-            chunks.add(connection, model_chunks, model_id, position, chunk)
+            _require_draft(connection, draft.id)
+            chunks.add(connection, model_chunks, draft.id, position, chunk)
 
 
-def publish(connection: Connection, dataset: Dataset, model_id: str) -> int:
-    """Make a draft the locked dataset's next version, and serve it unless another is pinned."""
-    _require_draft(connection, model_id)
-    version = dataset.last_model_version + 1
-    state = {"status": "published", "version": version, "created_at": timestamps.now()}
-    overtaken = models.c.revision < dataset.erasure_revision  # by an erasure during the fit
-    row = update(models).where(models.c.id == model_id).values(holds_erased=overtaken, **state)
-    if not connection.execute(row.returning(models.c.holds_erased)).scalar_one():
-        _drop(connection, dataset, models.c.holds_erased)
+def publish(connection: Connection, dataset: Dataset, draft_id: str, *, holds_erased: bool) -> int:
+    """Make a draft the locked dataset's next version, and serve it unless another is pinned. Unpinned
+    versions go if they hold an erased user or item, or have no place in the spread."""
     pinned = dataset.pinned and served(connection, dataset) is not None
-    served_id = dataset.model_id if pinned else model_id
-    _drop(connection, dataset, models.c.version <= version - VERSIONS_KEPT, models.c.id != served_id)
-    datasets.set_columns(connection, dataset, model_id=served_id, pinned=pinned, last_model_version=version)
+    served_id = dataset.model_id if pinned else draft_id
+    _drop(connection, dataset, models.c.holds_erased, models.c.id != served_id)
+    version = _give_version(connection, dataset, draft_id, timestamps.now(), holds_erased=holds_erased)
+    datasets.set_columns(connection, dataset, model_id=served_id, pinned=pinned)
+    _keep_spread(connection, dataset, served_id)
     return version
+
+
+def replace_pin(connection: Connection, dataset: Dataset, pin: RefittedPin, *, holds_erased: bool) -> None:
+    """Move a locked dataset's pin to the version that was fitted again, unless it has moved meanwhile. The
+    new version takes the old one's date, since its rows are as old."""
+    if not (dataset.pinned and dataset.model_id == pin.old.id):
+        return
+    if pin.draft_id:
+        _give_version(connection, dataset, pin.draft_id, pin.old.created_at, holds_erased=holds_erased)
+    datasets.set_columns(connection, dataset, model_id=pin.draft_id, pinned=pin.draft_id is not None)
+    _drop(connection, dataset, models.c.id == pin.old.id)
+
+
+def _give_version(
+    connection: Connection, dataset: Dataset, draft_id: str, created_at: int, *, holds_erased: bool
+) -> int:
+    _require_draft(connection, draft_id)
+    version = dataset.last_model_version + 1
+    row = update(models).where(models.c.id == draft_id)
+    connection.execute(
+        row.values(status="published", version=version, created_at=created_at, holds_erased=holds_erased)
+    )
+    datasets.set_columns(connection, dataset, last_model_version=version)
+    return version
+
+
+def _keep_spread(connection: Connection, dataset: Dataset, served_id: str | None) -> None:
+    # By revision, since a pin that was fitted again has a late version and old rows.
+    records = sorted(published(connection, dataset), key=attrgetter("revision", "version"), reverse=True)
+    now = timestamps.now()
+    positions = rollback.spread([now - record.created_at for record in records])
+    kept = [records[position].id for position in positions]
+    _drop(connection, dataset, models.c.status == "published", models.c.id.not_in([*kept, served_id]))
+
+
+def drop_aged(connection: Connection, dataset: Dataset) -> None:
+    """Drop a locked dataset's versions that are too old for the spread, which stays as it is while no fit
+    comes. The served version and the newest stay."""
+    _drop(
+        connection,
+        dataset,
+        models.c.created_at < timestamps.now() - rollback.MAX_AGE,
+        models.c.version < dataset.last_model_version,
+        models.c.id != dataset.model_id,
+    )
 
 
 def pin(connection: Connection, dataset: Dataset, version: int) -> None:
@@ -107,7 +161,7 @@ def withdraw(connection: Connection, dataset: Dataset) -> None:
 
 
 def mark_corrupt(connection: Connection, dataset: Dataset, model_id: str) -> None:
-    """If this damaged model is still served, fall back on another and make a refit due."""
+    """If this damaged model is still served, fall back on another and start a fit."""
     if dataset.model_id == model_id:
         _drop(connection, dataset, models.c.id == model_id)
         serve_newest(connection, dataset)
@@ -118,7 +172,7 @@ def mark_corrupt(connection: Connection, dataset: Dataset, model_id: str) -> Non
 def mark_holders(
     connection: Connection, dataset: Dataset, axis: Table, erased: Sequence[int], before: int = 0
 ) -> bool:
-    """Have the next fit drop the models that hold an erased user or item, and those from `before` a
+    """Have the next fit replace the models that hold an erased user or item, and those from `before` a
     revision. Returns whether there are any."""
     bitmap = models.c.user_bitmap if axis is users else models.c.item_bitmap
     query = select(models.c.id, models.c.revision, bitmap)

@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, Connection, delete, func, select
 
 from rankwise import timestamps
 from rankwise.errors import Conflict, NotFound
-from rankwise.store import changes, datasets, schema
+from rankwise.store import changes, datasets, models, schema
 from rankwise.store.database import Database, database_time, remove, tuples_of
 from rankwise.store.datasets import Dataset
 from rankwise.store.schema import IS_GUEST, events, users
@@ -77,6 +77,7 @@ def _sweep(database: Database, dataset_id: int) -> None:
         if dataset.sweep_at is None or dataset.sweep_at > began or not (days := dataset.settings.retain_days):
             return  # Another worker was first, or the setting has gone.
         datasets.set_columns(connection, dataset, sweep_at=began + MAX_REST)
+        models.drop_aged(connection, dataset)  # They hold the events that have been swept since.
     oldest, first = began, 0
     while (block := _next_users(database, dataset, first)) is not None:
         while _sweep_step(database, dataset_id, block):

@@ -4,7 +4,7 @@ The answer depends only on the dataset's row, and is stored in it whenever that 
 therefore compares one column with the clock. All times are in microseconds.
 """
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rankwise.timestamps import HOUR, MINUTE, SECOND
 
@@ -60,9 +60,11 @@ def _worth_fitting_at(dataset: "Dataset") -> int:
     return since + min(int(PATIENCE * dataset.fit_cost / changed_share), MAX_WAIT)
 
 
-def cost_of(cpu_seconds: float, model_bytes: int) -> int:
-    """What a fit cost, as CPU time."""
-    return int((cpu_seconds + model_bytes / BYTES_PER_SECOND) * SECOND)
+def cost_of(summary: dict[str, Any]) -> int:
+    """What the fit of the model with this summary cost, as CPU time."""
+    # A cluster's CPU time is not this process's, so the time that passed stands in for it.
+    seconds = max(summary["cpu_seconds"], sum(summary["seconds"].values()))
+    return int((seconds + summary["bytes"] / BYTES_PER_SECOND) * SECOND)
 
 
 def rest_after(duration: int) -> int:

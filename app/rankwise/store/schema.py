@@ -2,8 +2,8 @@
 
 Each write to a dataset locks its row and takes its next `revision`, so revisions commit in order. A user
 records the revision that last changed their ratings or events, and a model the revision that it was fitted
-at: comparing the two tells a request what the model has not seen. Each row's own revision tells a refit the
-same. Items count their changes apart, in `catalogue_revision`, since a new title is no reason to refit.
+at: comparing the two tells a request what the model has not seen. Each row has its own revision too. Items
+count their changes apart, in `catalogue_revision`, since a new title is no reason to refit.
 """
 
 from typing import Any
@@ -138,7 +138,7 @@ ratings = Table(
     Column("item_key", Integer, primary_key=True),
     Column("timestamp", BigInteger, nullable=False),
     Column("rating", Double, nullable=False),
-    Column("revision", BigInteger, nullable=False),  # lets a refit read only what has changed
+    Column("revision", BigInteger, nullable=False),  # of the write that set it
     sqlite_with_rowid=False,
 )
 
@@ -260,7 +260,7 @@ models = Table(
     Column("layout", Text, nullable=False),
     Column("summary", Text, nullable=False),
     Column("created_at", BigInteger, nullable=False),
-    Column("holds_erased", Boolean, nullable=False, server_default=false()),  # so the next fit drops it
+    Column("holds_erased", Boolean, nullable=False, server_default=false()),  # so the next fit replaces it
     Column("user_bitmap", LargeBinary),  # a bit for each key that it holds
     Column("item_bitmap", LargeBinary),
     Index(None, "dataset_id", "version", unique=True),

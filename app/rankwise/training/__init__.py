@@ -1,1 +1,1 @@
-"""Fitting: validation on held-out interactions, the fit itself, refits, and the stored form of a model."""
+"""Fitting: validation on held-out interactions, the fit itself, and the stored form of a model."""

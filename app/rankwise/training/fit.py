@@ -12,7 +12,7 @@ from rankwise.models.interaction_svd import fit_interaction_svd
 from rankwise.models.lists.charts import fit_chart
 from rankwise.models.lists.type_weights import default_type_weights, types_in
 from rankwise.models.model import Model, RatingModel
-from rankwise.models.neighbors.svd import design_of, fit_space
+from rankwise.models.neighbors.svd import design_of
 from rankwise.models.popularity import Popularity, measure_popularity
 from rankwise.models.suspects.ranking import rank_suspects
 from rankwise.models.suspects.report import Suspects
@@ -32,15 +32,14 @@ def fit(
     """Tune on held-out interactions, then fit on all. A table too small to hold any out gets the defaults."""
     validation = validate(data.interactions, options, begin_stage)
     tuning = validation.tuning if validation else Tuning()
-    return fit_tuned(data, options, tuning, begin_stage), validation
+    return _fit_tuned(data, options, tuning, begin_stage), validation
 
 
-@single_threaded_blas()
-def fit_tuned(
+def _fit_tuned(
     data: TrainingData[InteractionLog],
     options: FitOptions,
     tuning: Tuning,
-    begin_stage: Callable[[str], None] = lambda _: None,
+    begin_stage: Callable[[str], None],
 ) -> Model:
     """Fit every model on all the interactions, with what validation chose."""
     usable = options.usable(data.interactions)
@@ -66,12 +65,7 @@ def fit_tuned(
     del svd, usable  # They are as large as the space that comes next.
 
     design = table.map(design_of, options.events)
-    precision = tuning.precision
-    if precision:
-        begin_stage("svd")
-        space = fit_space(design, len(precision.frobenius_error))
-    else:
-        space, precision = fit_measured_space(design, options, begin_stage)
+    space, precision = fit_measured_space(design, options, begin_stage)
 
     popularity = measure_popularity(table, threshold)
     rating_model = None

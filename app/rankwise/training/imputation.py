@@ -41,12 +41,11 @@ class ImputerOptions:
 
 @dataclass(frozen=True)
 class TunedImputer:
-    """An imputer whose method, rank, weights and calibration a later fit takes over."""
+    """An imputer whose method, rank, weights and calibration the fit on all the ratings takes over."""
 
     imputer: Imputer
     start: Posterior | None
     """The warm start of a Bayesian one."""
-    sweeps: int | None = None
 
 
 class _Trial(NamedTuple):
@@ -78,7 +77,7 @@ def fit_imputer(
     earlier, calibration = tuned.imputer.model, tuned.imputer.calibration
     if isinstance(earlier, Classic):
         return Imputer(fit_classic(ratings, earlier.rank, options.fill), scale, calibration)
-    model, _ = fit_bayesian(ratings, svd, earlier.rank, tuned.start, tuned.sweeps)
+    model, _ = fit_bayesian(ratings, svd, earlier.rank, tuned.start)
     weights: dict[str, Any] = {name: getattr(earlier, name) for name in ("residual_weight", "drift_weight")}
     return Imputer(replace(model, **weights), scale, calibration)
 

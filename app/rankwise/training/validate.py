@@ -16,7 +16,6 @@ from rankwise.models.interaction_svd import InteractionSvd, fit_interaction_svd
 from rankwise.models.lists.ranker import Ranker
 from rankwise.models.lists.scorer import Liking
 from rankwise.models.lists.type_weights import TypeWeights, default_type_weights, learn_type_weights, types_in
-from rankwise.models.neighbors.precision.report import Precision
 from rankwise.models.ratings.bayesian.model import Bayesian
 from rankwise.models.ratings.imputer import Imputer
 from rankwise.training.examples import Examples, draw_examples
@@ -36,7 +35,7 @@ ENOUGH_EXAMPLES = 12_000
 
 @dataclass(frozen=True)
 class Tuning:
-    """What a fit takes from validation, or from the previous model. None is the default, or measured anew."""
+    """What a fit takes from validation. None is the default."""
 
     ratings: TunedImputer | None = None
     ranker: Ranker | None = None
@@ -44,7 +43,6 @@ class Tuning:
     """Whether lists follow the order of the timestamps."""
     type_weights: TypeWeights | None = None
     """None if there was only one type to learn from."""
-    precision: Precision | None = None
 
 
 @dataclass(frozen=True)

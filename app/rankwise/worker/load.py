@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from operator import getitem
 
@@ -23,12 +23,10 @@ from rankwise.data.interactions import (
 from rankwise.errors import Conflict
 from rankwise.linalg.partitions import Cluster, PerPartition
 from rankwise.linalg.sparse import SparseRows
-from rankwise.models.model import Model
 from rankwise.settings import Settings
 from rankwise.store import datasets, interactions, keys, schema, users
 from rankwise.store.database import Database
 from rankwise.store.datasets import Dataset
-from rankwise.store.models import ModelRecord
 
 # A read spends its time in the database, outside the interpreter's lock.
 READERS = 2
@@ -38,21 +36,23 @@ BLOCKS_PER_RUN = 128
 MAX_PARTITION = 13_000_000
 
 
-@dataclass(frozen=True)
-class Previous:
-    """The newest model of a dataset, which can save the next fit much of its work."""
-
-    record: ModelRecord
-    model: Model
+def load_data(database: Database, dataset: Dataset) -> TrainingData | None:
+    """What a fit learns from, or None if there is nothing."""
+    return _load(database, dataset, partial(_read_users, database, dataset))
 
 
-def load_data(database: Database, dataset: Dataset, previous: Previous | None = None) -> TrainingData | None:
-    """What a fit learns from, or None if there is nothing. A `previous` model only saves reading."""
-    return _load(database, dataset, partial(_read_users, database, dataset, previous=previous))
+def load_from_model(database: Database, dataset: Dataset, held: TrainingData) -> TrainingData | None:
+    """The rows that a stored model holds, less those of users and items that no fit may use any more."""
+
+    def read(user_keys: NDArray[np.int32], items: Index) -> tuple[Interactions, bool]:
+        log = held.interactions.take(held.users.rows(user_keys))
+        return _with_items(log, Index.of(held.items.rows(items.keys))), held.rounded
+
+    return _load(database, dataset, read, among=held)
 
 
 def load_on_cluster(database: Database, dataset: Dataset, cluster: Cluster) -> TrainingData[RemoteLog] | None:
-    """The same, in partitions that the cluster's workers read for themselves and keep."""
+    """As `load_data`, in partitions that the cluster's workers read for themselves and keep."""
 
     def read(user_keys: NDArray[np.int32], items: Index) -> tuple[RemoteLog, bool]:
         turns = -(-dataset.interaction_count // (MAX_PARTITION * cluster.thread_count))
@@ -67,16 +67,22 @@ def load_on_cluster(database: Database, dataset: Dataset, cluster: Cluster) -> T
 
 
 def _load(
-    database: Database, dataset: Dataset, read: Callable[[NDArray[np.int32], Index], tuple[SameLog, bool]]
+    database: Database,
+    dataset: Dataset,
+    read: Callable[[NDArray[np.int32], Index], tuple[SameLog, bool]],
+    among: TrainingData | None = None,
 ) -> TrainingData[SameLog] | None:
     """Users and items are in name order, so that a fit does not depend on the order of arrival. No snapshot
     is needed: whoever writes meanwhile gets a revision after `dataset.revision`, and requests read them from
-    SQL."""
+    SQL. With `among`, only its users and items are read."""
     with database.read() as connection:
         user_keys, item_keys = (
             keys.to_fit(connection, axis, dataset) for axis in (schema.users, schema.items)
         )
         guests = users.guest_keys(connection, dataset)
+    if among:
+        user_keys = user_keys[among.users.rows(user_keys) != ABSENT]
+        item_keys = item_keys[among.items.rows(item_keys) != ABSENT]
     if not (len(user_keys) and len(item_keys)):
         return None
     log, rounded = read(user_keys, Index.of(item_keys))
@@ -122,73 +128,43 @@ def _read_on_worker(
             found = datasets.find(connection, dataset.name)
         if not found or (found.id, found.created_at) != (dataset.id, dataset.created_at):
             raise Conflict("other_database", "A Dask worker's RANKWISE_DATABASE_URL names another database.")
-        return _read_users(database, dataset, user_keys, items, None)
+        return _read_users(database, dataset, user_keys, items)
 
 
 def _read_users(
-    database: Database,
-    dataset: Dataset,
-    user_keys: NDArray[np.int32],
-    items: Index,
-    previous: Previous | None,
+    database: Database, dataset: Dataset, user_keys: NDArray[np.int32], items: Index
 ) -> tuple[Interactions, bool]:
     """These users' interactions, in the order given, and whether float32 has changed some rating."""
-    if previous and not dataset.events and previous.model.data.interactions.types is not None:
-        previous = None  # Its items are not all in name order.
-    reader, step = _BlockReader(database, dataset, items, previous), len(interactions.user_blocks(dataset)[0])
+    step = len(interactions.user_blocks(dataset)[0])
     blocks = np.split(user_keys, range(step, len(user_keys), step))
+    read_block = partial(_read_block, database, dataset, items)
     parts = []
+    rounded = False
     with ThreadPoolExecutor(READERS) as threads:
         for start in range(0, len(blocks), BLOCKS_PER_RUN):
-            run = list(threads.map(reader.read, blocks[start : start + BLOCKS_PER_RUN]))
-            if previous:
-                previous.model.data.interactions.release()
-            parts.append(Interactions.stacked(run))
+            run = list(threads.map(read_block, blocks[start : start + BLOCKS_PER_RUN]))
+            parts.append(Interactions.stacked([log for log, _ in run]))
+            rounded |= any(block_rounded for _, block_rounded in run)
             del run
-    return parts[0] if len(parts) == 1 else Interactions.stacked(parts), reader.rounded
+    log = parts[0] if len(parts) == 1 else Interactions.stacked(parts)
+    return log, rounded
 
 
-class _BlockReader:
-    """Takes each user from the previous model, and lays their later ratings over that. A user is read whole
-    if they are new, have lost a rating, or have new events."""
+def _read_block(
+    database: Database, dataset: Dataset, items: Index, user_keys: NDArray[np.int32]
+) -> tuple[Interactions, bool]:
+    """As `_read_users`, in one statement."""
+    ascending = np.sort(user_keys)
+    entries = interactions.read(database, dataset, ascending)
+    rounded = bool(np.any(entries["value"].astype(np.float32) != entries["value"]))
 
-    def __init__(self, database: Database, dataset: Dataset, items: Index, previous: Previous | None) -> None:
-        self._database, self._dataset, self._items, self._previous = database, dataset, items, previous
-        self.rounded = bool(previous and previous.model.data.rounded)
-        if previous:
-            with database.read() as connection:
-                changed, had_deletions = users.changes(connection, dataset, previous.record.revision)
-            self._changed, self._reread = Index.of(changed), Index.of(changed[had_deletions | dataset.events])
-            self._columns = items.rows(previous.model.data.items.keys)
-
-    def read(self, user_keys: NDArray[np.int32]) -> Interactions:
-        ascending = np.sort(user_keys)
-        return self._read_ascending(ascending).take(ascending.searchsorted(user_keys))
-
-    def _read_ascending(self, user_keys: NDArray[np.int32]) -> Interactions:
-        if not self._previous:
-            return self._from_sql(user_keys, (user_keys, 0))
-        earlier = self._previous.model.data
-        rows = np.where(self._reread.rows(user_keys) == ABSENT, earlier.users.rows(user_keys), ABSENT)
-        patched = (rows != ABSENT) & (self._changed.rows(user_keys) != ABSENT)
-        scanned = (user_keys[rows == ABSENT], 0), (user_keys[patched], self._previous.record.revision)
-        later = self._from_sql(user_keys, *scanned)
-        if later.types is not None and not self._dataset.events:  # An event must not replace a rating.
-            return self._from_sql(user_keys, (user_keys, 0))
-        return later.over(earlier.interactions, rows, self._columns)
-
-    def _from_sql(
-        self, user_keys: NDArray[np.int32], *keys_since: tuple[NDArray[np.int32], int]
-    ) -> Interactions:
-        entries = np.concatenate(
-            [interactions.read(self._database, self._dataset, *each) for each in keys_since]
-        )
-        if np.any(entries["value"].astype(np.float32) != entries["value"]):
-            self.rounded = True
-        columns = self._items.rows(entries["item"])
-        if ABSENT in columns:
-            entries, columns = entries[columns != ABSENT], columns[columns != ABSENT]
-        rows, shape = user_keys.searchsorted(entries["user"]), (len(user_keys), len(self._items))
-        return Interactions.of(
-            rows, columns, entries["value"], entries["time"], entries["type"], shape, entries["session"]
-        )
+    columns = items.rows(entries["item"])
+    if ABSENT in columns:
+        entries = entries[columns != ABSENT]
+        columns = columns[columns != ABSENT]
+    rows = ascending.searchsorted(entries["user"])
+    shape = len(user_keys), len(items)
+    log = Interactions.of(
+        rows, columns, entries["value"], entries["time"], entries["type"], shape, entries["session"]
+    )
+    return log.take(ascending.searchsorted(user_keys)), rounded

@@ -36,7 +36,7 @@ async def configure_dataset(
     query: Annotated[ConfigureOptions, Query()],
     body: DatasetSettings = _NO_CHANGES,
 ) -> ConfiguredDataset:
-    """Create the dataset, or change the settings named. A change starts a refit."""
+    """Create the dataset, or change the settings named. One that a fit follows starts a fit."""
     return await in_thread(datasets.configure_dataset, call, dataset, query, body)
 
 

@@ -25,7 +25,7 @@ router = APIRouter(prefix=DATASET, tags=["Fits"], route_class=AdmittedRoute)
 async def request_fit(
     call: WriteKey, dataset: Id, query: Annotated[FitQuery, Query()], request: Request, response: Response
 ) -> FitState:
-    """Refit with every write so far. The worker also does this by itself, soon after ratings change."""
+    """Refit with every write so far. A worker also does this by itself, at the dataset's `next_fit_at`."""
     fit = await _unless_disconnected(request, models.request_fit(call, dataset, query))
     if not fit.finished_at:
         response.status_code = 202

@@ -19,7 +19,7 @@ async def list_models(call: ReadKey, dataset: Id) -> ModelVersions:
 
 @router.put("/models/pin")
 async def pin_model(call: AdminKey, dataset: Id, body: Pin) -> ModelVersions:
-    """Roll back to a version, or keep the present one, until the pin is deleted. Fits go on meanwhile."""
+    """Roll back to a version, or keep the present one, until the pin is deleted. Fits go on, less often."""
     return await in_thread(models.pin_model, call, dataset, body)
 
 

@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from rankwise.data.interactions import ABSENT
 from rankwise.data.scale import Scale, observed_scale
 from rankwise.linalg.jit import Matrix, OutMatrix, Vector, kernel
 from rankwise.linalg.products import gram_times, times
@@ -88,30 +87,6 @@ def _starting_side(biases: NDArray[np.float64], directions: NDArray[np.float32])
     variances[:, : rank + 1] = START_VARIANCE
     side = Factors(means, variances, np.eye(size, dtype=np.float32), np.ones(count, np.float32))
     return SidePosterior(side, np.diag(variances.sum(axis=0, dtype=np.float64)))
-
-
-def warm_start(
-    model: Bayesian, user_factors: NDArray[np.float32], users: NDArray[np.int32], items: NDArray[np.int32]
-) -> Posterior:
-    """The posterior that a fitted model implies for a table with a few more ratings. `users` and `items`
-    give the model's row for each of the table's, or ABSENT for a newcomer."""
-    size = model.items.means.shape[1]
-    # A model does not keep the users' correlation. The first sweep learns it again.
-    uncorrelated, confidence = np.eye(size, dtype=np.float32), (user_factors[:, -1] / model.noise) ** -0.5
-    user_side = Factors(user_factors[:, :size], user_factors[:, size : 2 * size], uncorrelated, confidence)
-    return Posterior(_rearranged(user_side, users), _rearranged(model.items, items), model.noise)
-
-
-def _rearranged(side: Factors, rows: NDArray[np.int32]) -> SidePosterior:
-    """A newcomer starts as the average row, and is as uncertain as the rows are various."""
-    size, new = side.means.shape[1], rows == ABSENT
-    means, variances, confidence = aligned(len(rows), size), aligned(len(rows), size), side.confidence[rows]
-    means[:], variances[:] = side.means[rows], side.variances[rows]
-    means[new], confidence[new] = side.means.mean(axis=0), 1
-    variances[new] = side.variances.mean(axis=0) + side.means.var(axis=0)
-    spreads = np.sqrt(variances.sum(axis=0, dtype=np.float64))
-    covariance = side.correlation * np.outer(spreads, spreads)
-    return SidePosterior(Factors(means, variances, side.correlation.copy(), confidence), covariance)
 
 
 @dataclass(frozen=True)
