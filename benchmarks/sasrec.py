@@ -30,6 +30,7 @@ from rankwise.data.interactions import Histories, Interactions
 from rankwise.data.splits import Split, time_folds
 from rankwise.linalg.sparse import SparseRows
 from rankwise.models.lists.scorer import Asks, Liking, ListScorer, batches
+from rankwise.models.lists.tail import Tail
 from rankwise.models.model import Model
 from rankwise.training.fit import fit
 from rankwise.training.list_quality import LENGTH, grade
@@ -93,7 +94,7 @@ def our_lists(model: Model, known: Interactions) -> list[NDArray[np.int32]]:
     if model.ratings:
         popularity = model.popularity
         liking = Liking.of(model.ratings.imputer, popularity.like_threshold, popularity.support, known.width)
-    scorer = ListScorer(model.lists, liking)
+    scorer = ListScorer(model.lists, liking, Tail(model.lists, None))
     lists = []
     for cases in batches(range(known.height), known.width):
         histories = [known.history(case) for case in cases]

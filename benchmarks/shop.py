@@ -25,6 +25,7 @@ from rankwise.data.timeline import before
 from rankwise.linalg.sparse import SparseRows
 from rankwise.models.lists.model import ListModel
 from rankwise.models.lists.scorer import Asks, ListScorer
+from rankwise.models.lists.tail import Tail
 from rankwise.timestamps import SENT_AT
 from rankwise.training.fit import fit
 from rankwise.training.list_quality import LENGTH, grade
@@ -66,7 +67,7 @@ def by_scores(score: Callable[[History], NDArray]) -> Callable[[History, NDArray
 
 
 def by_model(model: ListModel) -> Callable[[History, NDArray[np.bool_]], Items]:
-    scorer = ListScorer(model, None)
+    scorer = ListScorer(model, None, Tail(model, None))
 
     def rank(known: History, eligible: NDArray[np.bool_]) -> Items:
         return scorer.top(Asks(Histories.of([known]), eligible[None]), LENGTH).leading(LENGTH)[0]

@@ -5,7 +5,7 @@ import numpy as np
 from rankwise.data.interactions import Interactions
 from rankwise.data.splits import Split
 from rankwise.linalg.sparse import SparseRows
-from rankwise.timestamps import SECOND, UNDATED
+from rankwise.timestamps import SECOND
 
 
 def sparse_rows(dense, observed=None):
@@ -47,9 +47,7 @@ def walks(users=400, items=60, length=12, *, stray=0.2, seed=0):
 def split_of(train, held):
     """The random split with these two tables."""
     train, users = Interactions.of_matrix(train), np.arange(train.height, dtype=np.int32)
-    return Split(
-        "random", train, train, Interactions.of_matrix(held), users, np.full(len(users), UNDATED), train
-    )
+    return Split("random", train, train, Interactions.of_matrix(held), users, train)
 
 
 def with_singular_values(height, width, values, *, seed=0):

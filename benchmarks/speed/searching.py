@@ -18,6 +18,7 @@ from rankwise.models.lists.item_weights import WEIGHTS_PER_ITEM, ItemWeights, no
 from rankwise.models.lists.model import ListModel
 from rankwise.models.lists.normalizer import Normalizer
 from rankwise.models.lists.scorer import Asks, ListScorer
+from rankwise.models.lists.tail import Tail
 from rankwise.models.lists.transitions import no_transitions
 from rankwise.models.lists.trend import NO_TREND
 from rankwise.models.neighbors.svd import CosineSearch
@@ -54,7 +55,7 @@ def among_a_million() -> None:
     affinity = _plain_affinity(quantized, scales, np.linalg.norm(peer.item_factors, axis=1), random)
     traits = np.zeros((SIZE, 4), np.float32)
     model = ListModel(Normalizer(0.0, 1.0, 0.0), affinity, NO_TREND, traits, np.ones(SIZE, np.int64), None)
-    scorer = ListScorer(model, None)
+    scorer = ListScorer(model, None, Tail(model, None))
     _compare(
         "Top-10 among 1M items",
         lambda n: scorer.top(Asks(Histories.of([histories[n]]), eligible[None]), 10).leading(10)[0],

@@ -31,9 +31,8 @@ def guests(service):
 
 
 def thinned_since(service, revision):
-    with service.database.read() as connection:
-        keys, had_deletions = users.changes(connection, current(service), revision)
-    return keys[had_deletions].tolist()
+    changes = service.database.fetch(users.changes(service.database.dialect, current(service), revision))
+    return changes["key"][changes["had_deletions"]].tolist()
 
 
 def test_the_first_event_creates_a_dataset_of_events(service):

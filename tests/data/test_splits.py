@@ -44,10 +44,10 @@ def test_a_case_knows_all_of_its_users_past_and_nothing_later():
     split = hold_out(LOG)
     assert split.kind == "time"
     assert len(split.train.items) == pytest.approx(0.9 * len(LOG.items), abs=2)
-    assert split.train.times.max() < split.periods.min()
+    assert split.train.times.max() < split.later.times.min()
     for case, user in enumerate(split.users):
         (moment,), whole = set(split.held.history(case).times), LOG.history(user)
-        assert split.periods[case] <= moment
+        assert split.later.times.min() <= moment
         assert split.known.history(case).times.tolist() == whole.times[whole.times < moment].tolist()
 
 

@@ -8,7 +8,9 @@ from benchmarks.files import data_of
 from rankwise.data.interactions import Histories, Interactions
 from rankwise.data.splits import hold_out
 from rankwise.models.interaction_svd import fit_interaction_svd
+from rankwise.models.lists.features import STALENESS
 from rankwise.models.lists.scorer import Asks, ListScorer
+from rankwise.models.lists.tail import Tail
 from rankwise.models.lists.type_weights import TypeWeights
 from rankwise.training.cross_validation import grade_model
 from rankwise.training.examples import draw_examples
@@ -102,25 +104,22 @@ def test_grades_show_no_skill_where_there_is_none():
         assert lists.recall == pytest.approx(10 / 185, abs=0.015)
 
 
-def test_nothing_that_happens_from_a_period_on_reaches_the_features_of_its_first_visits():
+def test_nothing_that_happens_from_a_visit_on_reaches_its_features():
     rows = walks()
     split = hold_out(log_of(rows))
-    cut = np.unique(split.periods)[2] / 1e6
-    changed = hold_out(log_of([(u, (i + 7 * (t >= cut)) % 60, v, t) for u, i, v, t in rows]))
+    cut = np.median(split.held.times)
+    changed = hold_out(log_of([(u, (i + 7 * (t * 1e6 >= cut)) % 60, v, t) for u, i, v, t in rows]))
 
-    def features_by_user(split):
-        model = fit_lists(
-            split.train, fit_interaction_svd(split.train.matrix()), None, TypeWeights(), ordered=True
-        )
-        latest = [split.known.history(case).times.max(initial=0) for case in range(len(split.users))]
-        first = (split.periods == cut * 1e6) & (np.array(latest) < cut * 1e6)
-        asked = replace(split, held=split.held.where(first[split.held.entry_users()]))
-        shortlists = draw_examples(asked, model, None, None, to_learn=False)
-        return dict(zip(shortlists.users.tolist(), shortlists.features, strict=True))
+    def features_of_earlier_visits(split):
+        svd = fit_interaction_svd(split.train.matrix())
+        model = fit_lists(split.train, svd, None, TypeWeights(), ordered=True)
+        asked = replace(split, held=split.held.where(split.held.times < cut))
+        return np.array(draw_examples(asked, model, None, None, to_learn=False).features)
 
-    plain, other = features_by_user(split), features_by_user(changed)
-    assert len(both := plain.keys() & other.keys()) > 20
-    assert all(np.array_equal(plain[user], other[user]) for user in both)
+    plain = features_of_earlier_visits(split)
+    assert len(plain) > 100
+    assert plain[:, STALENESS, 0].std() > 0.1
+    np.testing.assert_array_equal(plain, features_of_earlier_visits(changed))
 
 
 @pytest.mark.parametrize(("unit", "offset", "threshold"), [(25, -75, 4), (2**-10, 0, None)])
@@ -153,4 +152,4 @@ def test_degenerate_tables_give_finite_results(name, options):
     asks = Asks(
         Histories.of([model.data.interactions.history(0)]), np.ones((1, len(model.lists.support)), bool)
     )
-    assert 0 < ListScorer(model.lists, None).top(asks, 1).scores[0, 0] < np.inf
+    assert 0 < ListScorer(model.lists, None, Tail(model.lists, None)).top(asks, 1).scores[0, 0] < np.inf

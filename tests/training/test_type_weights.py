@@ -29,7 +29,7 @@ def shop(view_signal):
 
 
 def test_typed_events_clearly_beat_the_same_log_untyped():
-    split = split_by_time(shop(0.03), [36 * USERS * SECOND], SENT_AT, seed=0)
+    split = split_by_time(shop(0.03), 36 * USERS * SECOND, SENT_AT, seed=0)
 
     def untyped(log):
         return Interactions(log.starts, log.items, log.values, log.width, log.times, np.ones_like(log.types))

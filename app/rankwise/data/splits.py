@@ -20,8 +20,6 @@ SHARE = 0.1
 MAX_HELD = 200_000
 # With fewer held-out ratings than this, a choice made on them is a coin toss.
 MIN_HELD = 30
-# A service refits as time goes on, so the held-out time is played in this many periods.
-PERIODS = 5
 # Each visit brings a copy of its user's history, so those are bounded too.
 MAX_VISITS, MAX_VISITS_PER_USER, MAX_KNOWN = 12_000, 100, 2_200_000
 
@@ -39,9 +37,12 @@ class Split:
     known: InteractionLog
     held: Interactions
     users: NDArray[np.int32]
-    periods: NDArray[np.int64]
-    """For each case, when its period began. All that `log` has from before then may be used."""
     log: InteractionLog
+    """The whole log, or in a random split the training part."""
+    later: Interactions | None = None
+    """In a split by time: all that happened in the held-out time."""
+    histories: Interactions | None = None
+    """In a split by time: `known`, with the items too that `train` lacks."""
 
     def wanted(self) -> Interactions:
         """The held-out entries that a list should foresee."""
@@ -51,7 +52,7 @@ class Split:
 def hold_out(log: InteractionLog, *, seed: int = 0) -> Split | None:
     """Hold out the newest entries, or a uniform sample if they have no order. None if there are too few."""
     if is_ordered(log):
-        split = split_by_time(log, period_starts(log, PERIODS), SENT_AT, seed)
+        split = split_by_time(log, period_starts(log, 1)[0], SENT_AT, seed)
         if split.held.size >= MIN_HELD and split.train.size >= log.size / 3:
             return split
     pairs = log.sum(_pair_count)
@@ -70,7 +71,7 @@ def random_folds(log: InteractionLog, folds: int, seed: int) -> Iterator[Split]:
 def time_folds(log: InteractionLog, folds: int, seed: int) -> Iterator[Split]:
     """A split for each of up to `folds` periods of the newest entries, which trains on all before it."""
     bounds = [*period_starts(log, folds), SENT_AT]
-    return (split_by_time(log, [start], stop, seed) for start, stop in pairwise(bounds))
+    return (split_by_time(log, start, stop, seed) for start, stop in pairwise(bounds))
 
 
 def period_starts(log: InteractionLog, count: int) -> list[int]:
@@ -79,19 +80,19 @@ def period_starts(log: InteractionLog, count: int) -> list[int]:
     return sorted({time_of_newest(log, held * (count - period) / count) for period in range(count)})
 
 
-def split_by_time(log: InteractionLog, starts: list[int], stop: int, seed: int) -> Split:
-    """Train on all before the first of the `starts`, and hold out visits from then until `stop`.
+def split_by_time(log: InteractionLog, start: int, stop: int, seed: int) -> Split:
+    """Train on all before `start`, and hold out visits from then until `stop`. As in service, a case knows
+    all that its user did before."""
+    train = before(log, start)
+    later = between(log, start, stop).whole()
+    users, moments = _sample_visits(_goals(later, log), log.counts, seed)
 
-    As in service, a case knows all that its user did before, but only on items that the model has.
-    """
-    train, later = before(log, starts[0]), _goals(between(log, starts[0], stop).whole(), log)
-    users, moments = _sample_visits(later, log.counts, seed)
     theirs = log.take(users)
     now = np.repeat(moments, np.diff(theirs.starts))
+    histories = theirs.where(theirs.all_times() < now)
     fitted = train.matrix().column_counts() > 0
-    known = theirs.where((theirs.all_times() < now) & fitted[theirs.items])
-    periods = np.array(starts)[np.searchsorted(starts, moments, side="right") - 1]
-    return Split("time", train, known, theirs.where(theirs.all_times() == now), users, periods, log)
+    known = histories.where(fitted[histories.items])
+    return Split("time", train, known, theirs.where(theirs.all_times() == now), users, log, later, histories)
 
 
 def _sample_visits(
@@ -122,9 +123,7 @@ def _split_pairs(log: InteractionLog, held: NDArray[np.int64]) -> Split:
     bounds = np.cumsum([0, *log.gather(_pair_count)])
     own = PerPartition([held[(held >= first) & (held < stop)] - first for first, stop in pairwise(bounds)])
     train, users = log.map(_side, own, False), np.arange(log.height, dtype=np.int32)
-    return Split(
-        "random", train, train, log.map(_side, own, True).whole(), users, np.full(log.height, UNDATED), train
-    )
+    return Split("random", train, train, log.map(_side, own, True).whole(), users, train)
 
 
 def _pair_count(log: Interactions) -> int:

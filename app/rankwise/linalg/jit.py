@@ -199,6 +199,8 @@ def _numba_type(annotation: Any) -> Any:
         return numba.types.BaseTuple.from_types([_numba_type(argument) for argument in arguments])
     if get_origin(annotation) is Box:
         return _BoxType([("value", _numba_type(arguments[0]))])
+    if isinstance(arguments[1], np.dtype):  # a writable vector of records
+        return numba.types.Array(numba.from_dtype(arguments[1]), 1, "C")
     array, dimensions, access = arguments
     (scalar,) = get_args(get_args(array)[1])
     return numba.types.Array(numba.from_dtype(np.dtype(scalar)), dimensions, "C", readonly=access == "read")

@@ -17,6 +17,7 @@ from rankwise.errors import NotFound
 from rankwise.linalg.sparse import SparseRows
 from rankwise.loading.catalogue import brought_up_to
 from rankwise.loading.model_files import open_model, prune_cache
+from rankwise.loading.tails import TailReader
 from rankwise.models.popularity import Popularity, default_like_threshold, measure_popularity
 from rankwise.serving.catalogue import Catalogue
 from rankwise.serving.items import ItemIndex
@@ -43,6 +44,7 @@ class Loaded:
     items: ItemIndex
     served: ServedModel | None
     model_id: str | None = None
+    tail_reader: TailReader | None = None
     sampled_revision: int = 0
     """For the fallback: the dataset's revision when it was sampled."""
     good_until: float = 0
@@ -81,7 +83,7 @@ class _Slot:
             BYTES_PER_ITEM * len(self.catalogue)
             + self.catalogue.attributes.metadata_bytes
             + self.catalogue.content.nbytes
-            + int(served.summary["bytes"] if served else 0)
+            + int(served.summary["bytes"] + served.tail.nbytes if served else 0)
         )
 
 
@@ -168,27 +170,29 @@ class Registry:
             items = ItemIndex(slot.catalogue, fitted, popularity)
             return Loaded(items, None, sampled_revision=dataset.revision, good_until=time.monotonic() + kept)
         with self._database.read() as connection:
-            served = self._open(connection, dataset)
-        if served:
-            model = served.model
-            items = ItemIndex(slot.catalogue, model.data.items, model.popularity, model)
-            return Loaded(items, served, dataset.model_id)
+            loaded = self._open(connection, dataset, slot.catalogue)
+        if loaded:
+            return loaded
         with self._database.write() as connection:
             models.mark_corrupt(
                 connection, datasets.get_by_id(connection, dataset.id, lock=True), dataset.model_id
             )
         return None
 
-    def _open(self, connection: Connection, dataset: Dataset) -> ServedModel | None:
+    def _open(self, connection: Connection, dataset: Dataset, catalogue: Catalogue) -> Loaded | None:
         try:
             record = models.served(connection, dataset)
             if record is None:
                 return None
             model = open_model(connection, record, self._cache_dir)
-            return ServedModel(model, record.version, record.revision, record.summary)
         except Unreadable as error:
             log.warning("The model of %r cannot be read, or was dropped meanwhile: %s", dataset.name, error)
             return None
+        served = ServedModel(model, record.version, record.revision, record.summary)
+        items = ItemIndex(catalogue, model.data.items, model.popularity, served)
+        return Loaded(
+            items, served, record.id, TailReader(self._database, served, dataset, record.change_count)
+        )
 
 
 def _sample_popularity(database: Database, dataset: Dataset) -> tuple[Index, Popularity]:

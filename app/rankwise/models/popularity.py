@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rankwise.data.interactions import ABSENT
 from rankwise.data.scale import fences
-from rankwise.linalg.jit import Vector, kernel
+from rankwise.linalg.jit import Vector, also_in_kernels, kernel
 from rankwise.linalg.shards import even_shards, sum_shards
 from rankwise.linalg.sparse import SparseRows, Table, checked_indices
 
@@ -108,6 +109,13 @@ def _tally(
         totals[2, item] += departure
         totals[3, item] += departure * departure
     return totals
+
+
+@also_in_kernels
+def stepped(counts: Any, step: int) -> Any:
+    """A count of users, or an array of them, rounded down to a multiple of `step`. A step of 0 changes
+    nothing."""
+    return counts // step * step if step else counts
 
 
 def rows_with_users(support: NDArray[np.int64], width: int) -> NDArray[np.int32]:

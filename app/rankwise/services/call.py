@@ -111,14 +111,19 @@ class Call:
         *,
         exact: bool = False,
         with_removed: bool = False,
+        live: bool = True,
     ) -> StoredContext:
         """Load all that an answer about some users of a dataset needs. None names an anonymous user.
 
         `exact` reads everyone's ratings from SQL, and `with_removed` the users who may not be neighbours.
+        An answer that reads no `live` counts need not wait for them.
         """
         sole_user = names[0] if len(names) == 1 else None
         state = self.state or await self.runtime.states.submit((None, name), sole_user)
         dataset, loaded = await self._load(state.dataset or datasets.refuse_unknown(name))
+        reader = loaded.tail_reader
+        if live and reader and reader.is_behind(dataset):
+            await self.runtime.tails.submit(reader, dataset)
 
         if len(names) <= 1 and state.user == sole_user:
             keys = np.array([state.user_key], np.int32)

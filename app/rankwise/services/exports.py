@@ -115,7 +115,7 @@ def export_items(call: Call, dataset: str, query: Export) -> Download:
 
 async def export_vectors(call: Call, dataset: str, query: VectorsExport) -> Download:
     """The vectors whose cosines are the similarities of neighbours, as of the last fit."""
-    context, axis = await call.context(dataset), query.axis
+    context, axis = await call.context(dataset, live=False), query.axis
     served, label = context.require_model(), axis.removesuffix("s")
     model, version = served.model, served.version
     keys = (model.data.users if axis == "users" else model.data.items).keys
@@ -199,6 +199,8 @@ def _context_of(call: Call, dataset_id: int, user_keys: NDArray[np.int32]) -> tu
     dataset, loaded = call.caches.registry.load(dataset_id)
     with call.database.read() as connection:
         names = [name for name in users.names_of(connection, dataset, user_keys) if name]
+    if loaded.tail_reader:
+        loaded.tail_reader.catch_up(dataset)
     context = StoredContext(dataset, loaded, *datasets.find_users(call.database, dataset, names))
     context.read_interactions(call.database, context.keys_to_read())
     context.read_removed_users(call.database)

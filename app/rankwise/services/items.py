@@ -144,7 +144,7 @@ def write_items(call: Call, dataset: str, body: ItemChanges) -> ItemsWritten:
 async def list_items(call: Call, dataset: str, query: ItemSearch) -> Items:
     """The catalogue, oldest first; with `q`, an exact id and exact titles first. Long embeddings may cut a
     page short of `limit`."""
-    context, (after,) = await call.context(dataset), query.after(-1)
+    context, (after,) = await call.context(dataset, live=False), query.after(-1)
 
     def search() -> list[int]:
         index = context.items

@@ -156,7 +156,7 @@ async def list_top_rated(call: Call, dataset: str, query: SharedOptions) -> Rank
 
 
 async def list_trending(call: Call, dataset: str, query: TrendingOptions) -> RankedList:
-    """The items most taken up lately, as of the last fit."""
+    """The items most taken up lately."""
     asked, context = await _ask(call, dataset, query, query.user), await call.context(dataset, [None])
     # Counting days takes a model, and a scenario must outlast the loss of one.
     days = asked.options.days if context.served else query.days

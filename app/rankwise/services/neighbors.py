@@ -60,7 +60,7 @@ class PrecisionQuery(Schema):
 
 async def list_user_neighbors(call: Call, dataset: str, user: str, query: NeighborOptions) -> NeighborList:
     """The users with the highest cosine to this one, in the reduced space."""
-    context = await call.context(dataset, [user], with_removed=True)
+    context = await call.context(dataset, [user], with_removed=True, live=False)
     asked = _query(context, "users", query)
     if context.user_keys[0] == keys.UNKNOWN:
         raise keys.never_seen(schema.users, user)
@@ -79,7 +79,7 @@ async def list_item_neighbors(
     if call.visitor:
         visitors.check_request(call.visitor, items=query.page_size)
         query.refuse_private()
-    context = await call.context(dataset)
+    context = await call.context(dataset, live=False)
     served, asked = context.require_model(), _query(context, "items", query)
     if (key := context.item_keys([item]).item()) == keys.UNKNOWN:
         raise keys.never_seen(schema.items, item)
@@ -98,7 +98,7 @@ async def list_item_neighbors(
 
 async def report_precision(call: Call, dataset: str, query: PrecisionQuery) -> PrecisionReport:
     """What each rank costs: how much of the cosine ranking survives the reduction."""
-    context = await call.context(dataset)
+    context = await call.context(dataset, live=False)
     served, target = context.require_model(), query.target or context.settings.target_precision
     return await call.run(partial(precision_report, served, query.axis, query.ranks, target, query.epsilon))
 

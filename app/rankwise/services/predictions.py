@@ -72,7 +72,7 @@ async def predict_for_user(call: Call, dataset: str, user: str, query: Predictio
     """Imputed ratings of the items named or, with none named, of all that the user has not rated."""
     if call.visitor:
         visitors.check_request(call.visitor, items=len(query.item) or query.page_size)
-    context, items, next_cursor = await call.context(dataset, [user]), query.item, None
+    context, items, next_cursor = await call.context(dataset, [user], live=False), query.item, None
     if not items:
         find = partial(unrated_keys, context, query.after(-1)[0], query.page_size + 1)
         keys, next_cursor = query.page(await call.run(find, quick=is_small(context, 1)), lambda key: [key])
@@ -92,7 +92,7 @@ async def predict_pairs(call: Call, dataset: str, body: PredictionRequest) -> Pr
         users = [numbers.setdefault(None, 0)] * len(items)
     if call.visitor:
         visitors.check_request(call.visitor, numbers, len(items), body.ratings)
-    context = await call.context(dataset, list(numbers), as_sent(body.ratings))
+    context = await call.context(dataset, list(numbers), as_sent(body.ratings), live=False)
     return Predictions(await _predict(call, context, list(numbers), users, items), context.model_version)
 
 

@@ -11,6 +11,7 @@ from anyio import to_thread
 
 from rankwise.data.entries import Entries
 from rankwise.loading.registry import Loaded, Registry
+from rankwise.loading.tails import TailReader
 from rankwise.services.batcher import Batcher
 from rankwise.services.call import Call as Call
 from rankwise.services.call import Visitor as Visitor
@@ -56,6 +57,8 @@ class Runtime:
         self._spare_on_loop = asyncio.Semaphore(database.dialect.spare_on_loop)
         # Waiting here takes no thread, so one tenant's slow model cannot use up the pool.
         self.loads = Batcher(_load)
+        self.tails = Batcher(self._catch_up)
+        """By reader, for a dataset's row: nothing, once the tail has all that the row tells of."""
         self._writes: Batcher[tuple[str, type, int], writes.WriteBatch, writes.Written] = Batcher(
             lambda queue, batches: to_thread.run_sync(writes.group_commit, database, queue[0], batches)
         )
@@ -80,6 +83,15 @@ class Runtime:
         """Store a request's ratings or events, in one commit with any others that are waiting."""
         own_queue = id(batch) if len(batch.items) > SHARED_ROWS else 0
         return self._writes.submit((dataset, type(batch), own_queue), batch)
+
+    async def _catch_up(self, reader: TailReader, rows: list[Dataset]) -> list[None]:
+        newest = max(rows, key=attrgetter("revision"))
+        if reader.is_behind(newest) and not self._spare_on_loop.locked():
+            async with self._spare_on_loop:
+                await reader.catch_up_on_loop(newest)
+        if reader.is_behind(newest):
+            await to_thread.run_sync(reader.catch_up, newest)
+        return [None] * len(rows)
 
     async def _read_histories(self, _: int, asks: list[tuple[Dataset, int]]) -> Sequence[Entries | None]:
         if self._spare_on_loop.locked():

@@ -33,7 +33,7 @@ class Scenarios(Answer):
 async def save_scenario(call: Call, dataset: str, name: str, body: ScenarioOptions) -> SavedScenario:
     """Create a scenario, or replace all its options. Its statistics carry on."""
     try:
-        context = await call.context(dataset)
+        context = await call.context(dataset, live=False)
     except NotFound:
         context = None
 

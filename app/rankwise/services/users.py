@@ -95,7 +95,7 @@ def merge_users(call: Call, dataset: str, user: str, body: Merge) -> Merged:
 
 async def list_suspects(call: Call, dataset: str, query: Paged) -> SuspectList:
     """The users most likely to be pushing or sinking items, as of the served model."""
-    shown, context = shown_keys(query.cursor), await call.context(dataset, with_removed=True)
+    shown, context = shown_keys(query.cursor), await call.context(dataset, with_removed=True, live=False)
     context.require_ratings()
     model = context.require_model().model
     if not model.suspects:

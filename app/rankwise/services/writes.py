@@ -19,7 +19,7 @@ Deletion = Callable[[Connection, Dataset, str, str, TokenRules | None], None]
 async def write(call: Call, dataset: str, batch: WriteBatch) -> Written:
     """Store one request's ratings or events."""
     if call.visitor:
-        context = await call.context(dataset)
+        context = await call.context(dataset, live=False)
         await call.run(partial(visitors.check_write, call.visitor, context, batch))
         batch.token = _rules_of(call.visitor)
     return await call.runtime.write(dataset, batch)

@@ -17,10 +17,10 @@ from rankwise.linalg.topk import gathered
 from rankwise.models.lists.content.blends import Blends, fit_blends
 from rankwise.models.lists.content.similarity import Similarity
 from rankwise.models.lists.scorer import Liking, ListScorer
-from rankwise.models.model import Model
-from rankwise.models.popularity import Popularity, rows_with_users, trust
+from rankwise.models.popularity import Popularity, rows_with_users, stepped, trust
 from rankwise.serving.catalogue import Catalogue, ItemFilter
-from rankwise.serving.token_counts import in_steps, popularity_in_steps
+from rankwise.serving.served import ServedModel, fitted_first
+from rankwise.serving.token_counts import STEP, in_steps, popularity_in_steps
 
 Positions = NDArray[np.int32]
 
@@ -40,28 +40,29 @@ class ItemIndex:
         catalogue: Catalogue,
         fitted: Index,
         popularity: Popularity,
-        model: Model | None = None,
+        served: ServedModel | None = None,
         *,
         for_tokens: bool = False,
         earlier: dict[bool, Blends] | None = None,
     ) -> None:
-        """With no `model`, only `popularity` is known of the `fitted` items. The indexes of one model share
-        their latest blends in `earlier`."""
+        """With no `served` model, only `popularity` is known of the `fitted` items. The indexes of one model
+        share their latest blends in `earlier`."""
         self.catalogue = catalogue
         self.fitted = fitted
         self.for_tokens = for_tokens
+        self.step = STEP if for_tokens else 0
+        """What counts of users are rounded down to a multiple of, or 0."""
         self.popularity = popularity_in_steps(popularity) if for_tokens else popularity
-        support = model.lists.support if model else popularity.support
+        support = served.model.lists.support if served else popularity.support
         self.support = in_steps(support) if for_tokens else support
         """By row: each item's users, of any rating or event."""
-        self._model = model
+        self._served = served
         self._earlier = {} if earlier is None else earlier
         self._available: tuple[NDArray[np.bool_], float] = (np.empty(0, bool), -np.inf)
         self._masks: dict[str, tuple[list[int], NDArray[np.bool_]]] = {}
         self._public: tuple[ItemIndex, int] | None = None
 
-        newer = np.flatnonzero(fitted.rows(np.arange(len(catalogue), dtype=np.int32)) == ABSENT)
-        self.positions = Index.of(np.append(fitted.keys, newer.astype(np.int32)))
+        self.positions = fitted_first(fitted, len(catalogue))
         self.rows = rows_with_users(self.support, len(self.positions))
         """The list model's row at each position, or ABSENT."""
         self.rated_rows = rows_with_users(self.popularity.support, len(self.positions))
@@ -70,7 +71,7 @@ class ItemIndex:
         """The positions that are cold to any model."""
         self.blends = self._fit_blends() if len(self.cold) else None
         """What each of `cold` stands for. None if none stands for anything."""
-        self.scorer = self._list_scorer(model) if model else None
+        self.scorer = self._list_scorer(served) if served else None
 
     @property
     def has_public(self) -> bool:
@@ -150,13 +151,14 @@ class ItemIndex:
         missing = len(self.rows) - len(by_row)
         return np.append(by_row, np.zeros(missing, by_row.dtype)) if missing else by_row
 
-    def shown_counts(self, by_row: NDArray[Any]) -> NDArray[np.float32]:
-        """Counts of each item's users, by position, as far as the caller may see them."""
-        counts = self.padded(by_row).astype(np.float32)
-        if self.for_tokens:
-            counts = in_steps(counts)
-            counts[self.rows == ABSENT] = 0
-        return counts
+    def users(self, *, rated: bool = False) -> NDArray[np.int64]:
+        """By position: each item's users up to this moment, as far as the caller may see them."""
+        if not self._served:
+            return self.padded(self.support)
+        model = self._served.model
+        fitted = self.padded(model.popularity.support if rated else model.lists.support)
+        users: NDArray[np.int64] = stepped(fitted + self._served.tail.new_users(len(fitted)), self.step)
+        return users
 
     def blended(self, by_row: NDArray[np.float32], *, rated: bool = False) -> NDArray[np.float32]:
         """A model's scores by position, in which each cold item has that of its blend."""
@@ -232,7 +234,12 @@ class ItemIndex:
 
     def _rebuilt(self, catalogue: Catalogue, *, for_tokens: bool) -> "ItemIndex":
         return ItemIndex(
-            catalogue, self.fitted, self.popularity, self._model, for_tokens=for_tokens, earlier=self._earlier
+            catalogue,
+            self.fitted,
+            self.popularity,
+            self._served,
+            for_tokens=for_tokens,
+            earlier=self._earlier,
         )
 
     def _fit_blends(self) -> Blends | None:
@@ -244,9 +251,12 @@ class ItemIndex:
         # The matrix is made here, so that no request on the event loop has to.
         return blends if blends.weights.any() and blends.matrix.nnz else None
 
-    def _list_scorer(self, model: Model) -> ListScorer:
+    def _list_scorer(self, served: ServedModel) -> ListScorer:
+        model = served.model
         liking = None
         threshold = self.popularity.like_threshold
         if model.ratings and threshold is not None:
             liking = Liking(model.ratings.imputer, threshold, self.rated_rows)
-        return ListScorer(model.lists, liking, self.rows != ABSENT, self.blends, self.cold)
+        return ListScorer(
+            model.lists, liking, served.tail, self.rows != ABSENT, self.blends, self.cold, self.step
+        )

@@ -9,16 +9,24 @@ from numpy.typing import NDArray
 
 from rankwise.caches import drop_oldest
 from rankwise.data.events import positive
-from rankwise.data.interactions import NO_HISTORY, Interactions, Type
+from rankwise.data.interactions import ABSENT, NO_HISTORY, Index, Interactions, Type
 from rankwise.linalg.partitions import joined
 from rankwise.linalg.sparse import SparseRows
+from rankwise.models.lists.periods import Periods
+from rankwise.models.lists.tail import Tail
 from rankwise.models.model import Model
 from rankwise.models.neighbors.svd import Axis, CosineSearch
 
 SEARCHES_KEPT = 8
 
 
-@dataclass(frozen=True)
+def fitted_first(fitted: Index, key_count: int) -> Index:
+    """The index of all keys up to a count: a model's in the order of its rows, and then the others."""
+    others = np.flatnonzero(fitted.rows(np.arange(key_count, dtype=np.int32)) == ABSENT)
+    return Index.of(np.append(fitted.keys, others.astype(np.int32)))
+
+
+@dataclass
 class ServedModel:
     """One published model in memory."""
 
@@ -29,7 +37,24 @@ class ServedModel:
     summary: dict[str, Any]
     """What the fit reported of itself."""
     searches: dict[tuple[Axis, int], CosineSearch] = field(default_factory=dict)
-    windows: dict[float, NDArray[np.int64]] = field(default_factory=dict)
+    tail: Tail = field(init=False)
+    """The live counts. They hold only what the fit saw, until they are told of more."""
+    periods: Periods = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.tail = Tail(self.model.lists, self.model.chart)
+        self.periods = Periods(self.model.data.interactions, self.tail)
+
+    def positions_of(self, item_keys: NDArray[np.int32]) -> NDArray[np.int32]:
+        """The positions that these items have in an ItemIndex of any catalogue that holds them."""
+        known = self._positions.rows(item_keys)
+        return np.where(known == ABSENT, item_keys, known)
+
+    @cached_property
+    def _positions(self) -> Index:
+        """Up to the last fitted key. Every later item's position is its key."""
+        fitted = self.model.data.items
+        return fitted_first(fitted, int(fitted.keys.max()) + 1)
 
     def table(self, users: NDArray[np.int32]) -> SparseRows:
         """Some users × items: the ratings or, in an events dataset, the summed events that stand."""
@@ -64,16 +89,6 @@ class ServedModel:
         width = len(self.model.popularity.support)
         nothing = SparseRows(np.zeros(2, np.int64), NO_HISTORY.items, NO_HISTORY.values, width)
         return self.model.ratings.imputer.fold_in(nothing)
-
-    def users_within(self, days: float) -> NDArray[np.int64]:
-        """Each item's users over the last `days`. Counting reads the whole log, so a few counts are kept."""
-        if (counts := self.windows.get(days)) is None:
-            chart, log = self.model.chart, self.model.data.interactions
-            counts = self.windows[days] = (
-                chart.users_within(log, days) if chart else np.zeros(log.width, np.int64)
-            )
-            drop_oldest(self.windows, SEARCHES_KEPT)
-        return counts
 
     def search(self, axis: Axis, rank: int) -> CosineSearch:
         """The search of one axis at one rank. Making it reads every vector, so the last few are kept."""

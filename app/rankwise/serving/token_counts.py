@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rankwise.models.popularity import Popularity
+from rankwise.models.popularity import Popularity, stepped
 
 STEP = 5
 
 
 def in_steps(counts: NDArray[Any]) -> NDArray[Any]:
     """Counts of users, rounded down to whole steps."""
-    stepped: NDArray[Any] = counts // STEP * STEP
-    return stepped
+    shown: NDArray[Any] = stepped(counts, STEP)
+    return shown
 
 
 def popularity_in_steps(popularity: Popularity) -> Popularity:

@@ -48,17 +48,23 @@ class StoredEvent(StoredRating):
     session: str | None
 
 
+def users_per_block(dataset: Dataset) -> int:
+    """How many users hold about ROWS_PER_BLOCK interactions, so that no statement about them is long."""
+    user_count = dataset.next_user_key
+    return max(1, ROWS_PER_BLOCK * user_count // max(dataset.interaction_count, user_count, 1))
+
+
 def user_blocks(dataset: Dataset) -> list[NDArray[np.int32]]:
-    """Runs of user keys that hold about ROWS_PER_BLOCK interactions each, so that no statement is long."""
+    """All user keys, in runs of `users_per_block`."""
     keys = np.arange(dataset.next_user_key, dtype=np.int32)
-    step = max(1, ROWS_PER_BLOCK * len(keys) // max(dataset.interaction_count, len(keys), 1))
+    step = users_per_block(dataset)
     return np.split(keys, range(step, len(keys), step))
 
 
 def read(database: Database, dataset: Dataset, user_keys: NDArray[np.int32], since: int = 0) -> Entries:
     """The ratings and events of some distinct users that were written after the revision `since`, but for
     the events that are ignored."""
-    return database.fetch(_reading(database.dialect, dataset, user_keys, since))
+    return database.fetch(reading(database.dialect, dataset, user_keys, since))
 
 
 def read_ratings(database: Database, dataset: Dataset, user_keys: NDArray[np.int32]) -> Entries:
@@ -72,7 +78,7 @@ async def read_each(
     """On the event loop: `read` of each user apart, or None for one with over `most` ratings or events."""
     sql = database.dialect
     short = await database.fetch_on_loop(users.with_at_most(sql, dataset, sorted(set(user_keys)), most))
-    entries = await database.fetch_on_loop(_reading(sql, dataset, short, 0))
+    entries = await database.fetch_on_loop(reading(sql, dataset, short, 0))
     order, wanted = entries["user"].argsort(kind="stable"), set(short.tolist())
     bounds = entries["user"].take(order).searchsorted([[key, key + 1] for key in user_keys]).tolist()
     return [
@@ -81,7 +87,8 @@ async def read_each(
     ]
 
 
-def _reading(sql: Dialect, dataset: Dataset, user_keys: NDArray[np.int32], since: int) -> Read[Entries]:
+def reading(sql: Dialect, dataset: Dataset, user_keys: NDArray[np.int32], since: int) -> Read[Entries]:
+    """`read`, for a thread or the event loop to make."""
     if not len(user_keys):
         return np.empty(0, ENTRY)
     if dataset.events:

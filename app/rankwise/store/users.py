@@ -8,13 +8,16 @@ from numpy.typing import NDArray
 from sqlalchemy import BigInteger, Connection, Select, literal, select, update
 
 from rankwise.store import datasets
-from rankwise.store.database import Dialect, lookup, tuples_of, upsert
+from rankwise.store.database import Dialect, lookup, upsert
 from rankwise.store.datasets import Dataset
 from rankwise.store.keys import UNKNOWN, assign, find_all, is_guest, never_seen
 from rankwise.store.reads import Read
 from rankwise.store.schema import IS_GUEST, REMOVED, events, ratings, users
 
 NEVER_RATED = 0  # the revision of a user who has only been given a token
+FEW_USERS = 32
+CHANGE = np.dtype([("key", "i4"), ("had_deletions", "?"), ("removed", "?"), ("excluded", "?")])
+"""`removed` is for a user who was erased, merged away or excluded."""
 
 
 def names_of(connection: Connection, dataset: Dataset, keys: NDArray[np.int32]) -> list[str | None]:
@@ -29,14 +32,18 @@ def names_of(connection: Connection, dataset: Dataset, keys: NDArray[np.int32]) 
 def with_at_most(sql: Dialect, dataset: Dataset, keys: list[int], most: int) -> Read[NDArray[np.int32]]:
     """Those of some users who have up to `most` ratings, and up to as many events. It reads no more than
     those."""
-    within = " AND ".join(
+    statement = f"SELECT key FROM ({sql.keys_sql}) AS asked WHERE {_has_at_most(sql, most)}"
+    rows = yield statement, (orjson.dumps(keys).decode(), dataset.id, dataset.id)
+    return np.array([key for (key,) in rows], np.int32)
+
+
+def _has_at_most(sql: Dialect, most: int) -> str:
+    """The condition on the user `asked`. It takes the dataset's id twice."""
+    return " AND ".join(
         f"(SELECT 1 FROM {table.name} WHERE dataset_id = (SELECT {sql.placeholder}) AND user_key = asked.key"
         f" LIMIT 1 OFFSET {most}) IS NULL"
         for table in (ratings, events)
     )
-    statement = f"SELECT key FROM ({sql.keys_sql}) AS asked WHERE {within}"
-    rows = yield statement, (orjson.dumps(keys).decode(), dataset.id, dataset.id)
-    return np.array([key for (key,) in rows], np.int32)
 
 
 def guest_keys(connection: Connection, dataset: Dataset) -> NDArray[np.int32]:
@@ -77,13 +84,29 @@ def page(
     return connection.execute(query.order_by(users.c.key).limit(limit)).all()
 
 
-def changes(
-    connection: Connection, dataset: Dataset, revision: int
-) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
-    """The keys of the users whose ratings changed after `revision`, and whether any of theirs was deleted."""
-    query = changed_since(dataset, revision).add_columns(users.c.deletion_revision > revision)
-    rows = np.fromiter(tuples_of(connection, query), np.dtype("i4, ?"))
-    return rows["f0"], rows["f1"]
+def changes(sql: Dialect, dataset: Dataset, revision: int) -> Read[NDArray[np.void]]:
+    """A CHANGE for each user who changed after `revision`, the latest first."""
+    mark = sql.placeholder
+    statement = (
+        f"SELECT key, deletion_revision > {mark}, name IS NULL OR excluded, excluded FROM users"
+        f" WHERE dataset_id = {mark} AND revision > {mark} ORDER BY revision DESC"
+    )
+    return np.fromiter((yield statement, (revision, dataset.id, revision)), CHANGE)
+
+
+def few_changes(sql: Dialect, dataset: Dataset, revision: int, most: int) -> Read[list[int] | None]:
+    """The keys of the users who changed after `revision`, in order. None unless they are a few, who only
+    gained rows, and have up to `most` ratings and as many events."""
+    mark = sql.placeholder
+    statement = (
+        f"SELECT key, deletion_revision <= {mark} AND name IS NOT NULL AND NOT excluded"
+        f" AND {_has_at_most(sql, most)}"
+        f" FROM users AS asked WHERE dataset_id = {mark} AND revision > {mark} LIMIT {FEW_USERS + 1}"
+    )
+    rows = yield statement, (revision, dataset.id, dataset.id, dataset.id, revision)
+    if len(rows) > FEW_USERS or not all(plain for _, plain in rows):
+        return None
+    return sorted(key for key, _ in rows)
 
 
 def changed_since(dataset: Dataset, revision: int) -> Select[int]:

@@ -24,6 +24,7 @@ from rankwise.models.lists.item_weights import ItemWeights
 from rankwise.models.lists.model import ListModel
 from rankwise.models.lists.normalizer import Normalizer
 from rankwise.models.lists.ranker import Ranker
+from rankwise.models.lists.tail_rows import Recent
 from rankwise.models.lists.transitions import Transitions
 from rankwise.models.lists.trend import Trend
 from rankwise.models.lists.type_weights import TypeWeights
@@ -91,7 +92,7 @@ _MODEL = _part(
     precision=_part(Precision, "users items frobenius_error value_sums", users=_AXIS, items=_AXIS),
     lists=_part(
         ListModel,
-        "normalizer affinity trend traits support ranker?",
+        "normalizer affinity trend traits support ranker? recent? link_units?",
         normalizer=_part(
             Normalizer,
             "event_unit spread hated_below usual_gap worth",
@@ -112,7 +113,8 @@ _MODEL = _part(
             ),
         ),
         trend=_part(Trend, "counts first_ages times"),
-        ranker=_part(Ranker, "weights biases outputs"),
+        ranker=_part(Ranker, "weights biases outputs cold_trust?"),
+        recent=_part(Recent, "start users items values times types sessions"),
     ),
     chart=_part(Chart, "scores clock purchases_only"),
     ratings=_part(

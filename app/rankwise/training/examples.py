@@ -1,9 +1,14 @@
-"""Asks the scorer for the lists of a split's cases, as requests would, to train and grade the ranker on."""
+"""Asks the scorer for the lists of a split's cases, as requests would, to train and grade the ranker on.
+
+A split by time is played forward over a model that has not seen it. So the ranker learns what the fitted
+terms are worth beside the live ones, at each age of a model.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import groupby, islice
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,14 +16,16 @@ from numpy.typing import NDArray
 from rankwise.data.events import is_taken
 from rankwise.data.interactions import ABSENT, NO_HISTORY, Histories, History, Interactions
 from rankwise.data.splits import Split
-from rankwise.data.timeline import before
+from rankwise.linalg.shards import even_shards, map_shards
 from rankwise.linalg.sparse import SparseRows
-from rankwise.models.lists.charts import fit_chart
 from rankwise.models.lists.model import ListModel
-from rankwise.models.lists.scorer import Asks, Liking, ListScorer, batches
+from rankwise.models.lists.scorer import WORK_PER_USER, Asks, Liking, ListScorer, batches
+from rankwise.models.lists.tail import Tail
+from rankwise.models.lists.tail_arrays import ROW, Rows
+from rankwise.models.lists.tail_rows import in_order, new_rows
 from rankwise.timestamps import SENT_AT
 from rankwise.training.list_quality import LENGTH
-from rankwise.training.lists import is_liked, with_trend
+from rankwise.training.lists import fit_chart_beside, is_liked
 
 # A search takes longer in a large catalogue, which therefore gets fewer.
 MIN_EXAMPLES = 4_000
@@ -30,6 +37,10 @@ MORE_CARTS = 2
 GUEST_SHARE = 0.08
 FEW_ITEMS = 5
 CASES_PER_READ = 4_000
+# The held-out time is played in about this many steps.
+MAX_STEPS = 1000
+# Over all the steps. In a large catalogue, `/trending` is therefore graded as it stood a few steps before.
+MAX_SORTED_ITEMS = 2_000_000
 
 
 class Way(IntEnum):
@@ -47,7 +58,7 @@ class Way(IntEnum):
 
 @dataclass(frozen=True)
 class Examples:
-    """n shortlists of k items, which end in ABSENT where they are shorter, and what their users went on to
+    """n shortlists of k items, with ABSENT for no item, and what their users went on to
     like."""
 
     users: NDArray[np.int32]
@@ -88,6 +99,13 @@ class _Request:
     relevant: NDArray[np.int32]
 
 
+class _Step(NamedTuple):
+    """Some requests that are answered together, when the tail has heard of so many held-out rows."""
+
+    known_rows: int
+    requests: list[_Request]
+
+
 def draw_examples(
     split: Split, model: ListModel, liking: Liking | None, like_threshold: float | None, *, to_learn: bool
 ) -> Examples | None:
@@ -97,34 +115,79 @@ def draw_examples(
     than the default.
     """
     wanted = split.wanted()
-    wanted = wanted.where(is_liked(wanted, like_threshold) & (model.support > 0)[wanted.items])
+    wanted = wanted.where(is_liked(wanted, like_threshold) & _could_be_listed(wanted, split, model))
     count = int(np.clip(MAX_CELLS // split.train.width, MIN_EXAMPLES, MAX_EXAMPLES))
     requests = list(islice(_requests(split, wanted, model, to_learn=to_learn), count))
     if not requests:
         return None
 
-    def period_of(request: _Request) -> int:
-        return int(split.periods[request.case])
+    rows = _later_rows(split)
+    steps = _steps(split, requests, rows)
+    chart = fit_chart_beside(model, split.train)
 
-    parts: list[Examples] = []
-    for period, of_period in groupby(sorted(requests, key=period_of), period_of):
-        current = model if period == split.periods.min() else with_trend(model, split.log, period)
-        chart = fit_chart(before(split.log, period))
-        scorer = ListScorer(current, liking)
-        trending = chart.scores if chart else model.support
-        parts += _answer(scorer, list(of_period), split.users, trending)
-    return Examples.joined(parts)
+    def play(first: int, stop: int) -> list[Examples]:
+        scorer = ListScorer(model, liking, Tail(model, chart))
+        return list(_play_forward(scorer, rows, steps[first:stop], split))
+
+    parts = map_shards(play, even_shards(len(steps), WORK_PER_USER * len(requests) // len(steps)))
+    return Examples.joined([examples for part in parts for examples in part])
 
 
-def _answer(
-    scorer: ListScorer, requests: list[_Request], users: NDArray[np.int32], trending: NDArray[np.number]
-) -> Iterator[Examples]:
-    """The examples of some requests, a batch at a time. `users` is by case."""
-    width = len(scorer.fitted)
+def _could_be_listed(wanted: Interactions, split: Split, model: ListModel) -> NDArray[np.bool_]:
+    """Which held-out entries are of an item that anyone had had before."""
+    fitted: NDArray[np.bool_] = model.support[wanted.items] > 0
+    if not split.later:
+        return fitted
+    first_times = np.full(wanted.width, SENT_AT)
+    np.minimum.at(first_times, split.later.items, split.later.all_times())
+    return fitted | (first_times[wanted.items] < wanted.all_times())
+
+
+def _later_rows(split: Split) -> Rows:
+    """What happened after the training part, as a service would come to hear of it."""
+    later = split.later
+    if not later:
+        return np.empty(0, ROW)
+    columns = later.items, later.values, later.all_times(), later.all_types(), later.all_sessions()
+    rows = new_rows(later.entry_users(), *columns)
+    rows["fresh"] = True
+    return in_order(rows)
+
+
+def _steps(split: Split, requests: list[_Request], rows: Rows) -> list[_Step]:
+    """The requests in time order. Those with few rows between them share a step, so that they make a
+    batch."""
+    moments = split.held.all_times()[split.held.starts[[request.case for request in requests]]]
+    rows_before = np.ascontiguousarray(rows["time"]).searchsorted(moments)
+    stride = len(rows) // MAX_STEPS + 1
+    steps = []
+    for _, of_stride in groupby(
+        np.argsort(rows_before, kind="stable").tolist(), lambda at: rows_before[at] // stride
+    ):
+        chosen = list(of_stride)
+        known_rows = int(rows_before[chosen[0]])
+        for batch in batches(chosen, split.train.width):
+            steps.append(_Step(known_rows, [requests[at] for at in batch]))
+    return steps
+
+
+def _play_forward(scorer: ListScorer, rows: Rows, steps: list[_Step], split: Split) -> Iterator[Examples]:
+    """Let the scorer's tail hear of the `rows`, and at each step ask for its lists."""
+    width = split.train.width
+    # A random split has no tail to bring up the items that the fit lacks.
+    offered = np.ones(width, bool) if split.later else scorer.fitted
     by_popularity = np.argsort(-scorer.model.support, kind="stable")
-    by_trend = np.argsort(-trending, kind="stable")
-    for batch in batches(requests, width):
-        eligible = np.tile(scorer.fitted, (len(batch), 1))
+    by_trend = by_popularity
+    steps_per_sort = len(steps) * width // MAX_SORTED_ITEMS + 1
+    known_rows = 0
+    for number, step in enumerate(steps):
+        scorer.tail.update(rows[known_rows : step.known_rows])
+        known_rows = step.known_rows
+        if split.later and number % steps_per_sort == 0:
+            by_trend = np.argsort(-scorer.tail.trending(width))
+
+        batch = step.requests
+        eligible = np.tile(offered, (len(batch), 1))
         for own, request in zip(eligible, batch, strict=True):
             own[request.left_out] = False
         histories = Histories.of([request.history for request in batch])
@@ -133,9 +196,9 @@ def _answer(
         relevant = np.concatenate([request.relevant for request in batch])
         starts = np.cumsum([0, *(len(request.relevant) for request in batch)])
         yield Examples(
-            users=users[[request.case for request in batch]],
+            users=split.users[[request.case for request in batch]],
             ways=np.array([request.way for request in batch], np.uint8),
-            items=shortlists.items,
+            items=np.where(priors > -np.inf, shortlists.items, ABSENT),
             features=list(shortlists.features),
             priors=priors,
             relevant=SparseRows(starts, relevant, np.ones(len(relevant), np.float32), width),
@@ -190,7 +253,7 @@ def _requests(split: Split, wanted: Interactions, model: ListModel, *, to_learn:
 def _histories(split: Split, cases: NDArray[np.intp]) -> Iterator[tuple[int, History]]:
     """Each case with what was known of it, which may have to be fetched from a cluster."""
     for some in np.array_split(cases, len(cases) // CASES_PER_READ + 1):
-        known = split.known.take(some)
+        known = (split.histories or split.known).take(some)
         for row, case in enumerate(some.tolist()):
             yield case, known.history(row)
 
@@ -207,7 +270,7 @@ def _with_cart(
     signed_in = random.random() < 0.5
     may_repeat = random.random() < 0.5 and model.affinity.repeat_gain > 0
     visit = split.held.history(case)
-    shuffled = random.permutation(np.flatnonzero(model.support[visit.items]))
+    shuffled = random.permutation(len(visit.items))
     size = random.integers(1, max(len(shuffled) // 2, 1) + 1)
     cart = visit.where(shuffled[:size])
     cart = cart._replace(times=SENT_AT + np.arange(len(cart.items)))

@@ -9,7 +9,6 @@ from rankwise.linalg.partitions import ClusterLost
 from rankwise.linalg.shards import single_threaded_blas
 from rankwise.linalg.sparse import Table
 from rankwise.models.interaction_svd import fit_interaction_svd
-from rankwise.models.lists.charts import fit_chart
 from rankwise.models.lists.type_weights import default_type_weights, types_in
 from rankwise.models.model import Model, RatingModel
 from rankwise.models.neighbors.svd import design_of
@@ -17,7 +16,7 @@ from rankwise.models.popularity import Popularity, measure_popularity
 from rankwise.models.suspects.ranking import rank_suspects
 from rankwise.models.suspects.report import Suspects
 from rankwise.training.imputation import fit_imputer, fold_in
-from rankwise.training.lists import fit_list_svd, fit_lists
+from rankwise.training.lists import fit_chart_beside, fit_list_svd, fit_lists
 from rankwise.training.options import FitOptions
 from rankwise.training.space import fit_measured_space
 from rankwise.training.validate import Tuning, Validation, validate
@@ -61,7 +60,7 @@ def _fit_tuned(
     lists = replace(
         fit_lists(usable, svd, threshold, type_weights, ordered=tuning.ordered), ranker=tuning.ranker
     )
-    chart = fit_chart(usable)
+    chart = fit_chart_beside(lists, usable)
     del svd, usable  # They are as large as the space that comes next.
 
     design = table.map(design_of, options.events)

@@ -16,9 +16,11 @@ from rankwise.linalg.sparse import Table
 from rankwise.models.interaction_svd import InteractionSvd, fit_interaction_svd
 from rankwise.models.lists.affinity import Affinity
 from rankwise.models.lists.baskets import fit_together
+from rankwise.models.lists.charts import Chart, fit_chart
 from rankwise.models.lists.item_weights import ItemWeights, fit_item_weights, no_weights
 from rankwise.models.lists.model import ListModel
 from rankwise.models.lists.normalizer import fit_normalizer
+from rankwise.models.lists.tail_rows import Recent, start_of_recent
 from rankwise.models.lists.transitions import Transitions, fit_transitions, no_transitions
 from rankwise.models.lists.trend import NO_TREND, fit_trend
 from rankwise.models.lists.type_weights import TypeWeights, strengths, types_in
@@ -57,12 +59,13 @@ def fit_lists(
     table, events = log.table(strengths, type_weights), like_threshold is None
     typical = table.every(table.size // UNIT_SOURCES + 1, attrgetter("columns"))
     affinity, leverage = _fit_affinity(table, svd, typical)
-    affinity = affinity._replace(
-        together=_table_in_units(fit_together(log, type_weights), affinity, typical, TOGETHER)
-    )
+    together = fit_together(log, type_weights)
+    link_units = np.array([TOGETHER / _table_unit(together, affinity, typical), 1.0])
+    affinity = affinity._replace(together=_table_in_units(together, affinity, typical, TOGETHER))
     if ordered:
-        transitions = _in_units(fit_transitions(log, type_weights, svd.item_vectors), affinity, typical)
-        affinity = affinity._replace(transitions=transitions)
+        transitions = fit_transitions(log, type_weights, svd.item_vectors)
+        link_units[1] = 1 / _table_unit(transitions.forward, affinity, typical)
+        affinity = affinity._replace(transitions=_in_units(transitions, affinity, typical))
     repeats = log.size - table.size
     if repeats >= MIN_REPEAT_SHARE * log.size if ordered else events:
         affinity = affinity._replace(repeat_gain=REPEATS)
@@ -74,8 +77,10 @@ def fit_lists(
     )
     support = table.column_counts()
     traits = np.column_stack([np.log1p(support), leverage, *_rates(log, support, like_threshold)])
-    model = ListModel(normalizer, affinity, NO_TREND, traits.astype(np.float32), support, None)
-    return with_trend(model, log) if ordered else model
+    model = ListModel(
+        normalizer, affinity, NO_TREND, traits.astype(np.float32), support, None, None, link_units
+    )
+    return _with_trend(model, log) if ordered else model
 
 
 def _rates(
@@ -96,18 +101,28 @@ def _likes_and_repeats(log: Interactions, like_threshold: float | None) -> NDArr
     return np.array([np.bincount(taken.items[marked], minlength=log.width) for marked in marks])
 
 
+def fit_chart_beside(model: ListModel, log: InteractionLog) -> Chart | None:
+    """The chart of the log that a list model was fitted on, up to where that model's tail starts."""
+    return fit_chart(log, model.recent.start if model.recent else SENT_AT)
+
+
 def is_liked(log: Interactions, like_threshold: float | None) -> NDArray[np.bool_]:
     """Which entries are events, or ratings that reach the threshold."""
     return np.asarray(liked(log.values, like_threshold) | (log.all_types() != Type.RATING))
 
 
-def with_trend(model: ListModel, log: InteractionLog, until: int = SENT_AT) -> ListModel:
-    """The model with the trend of `log` just before `until`, which is then the baseline of its affinity."""
-    trend = fit_trend(log, model.normalizer.type_weights, until)
+def _with_trend(model: ListModel, log: InteractionLog) -> ListModel:
+    """The model with the log's trend as the baseline of its affinity, and with what its tail starts from."""
+    type_weights = model.normalizer.type_weights
+    trend = fit_trend(log, type_weights)
     rising = trend.current()
     baseline = rising / _unit(rising[None]) / model.affinity.target_scales
     affinity = model.affinity._replace(baseline=_stored(baseline))
-    return replace(model, trend=trend, affinity=affinity._replace(hits=_hits(affinity)))
+    affinity = affinity._replace(hits=_hits(affinity))
+
+    recent = Recent.since(log, start_of_recent(log))
+    earlier_trend = fit_trend(log, type_weights, recent.start)._replace(times=trend.times)
+    return replace(model, trend=earlier_trend, affinity=affinity, recent=recent)
 
 
 def _fit_affinity(
@@ -149,8 +164,12 @@ def _fit_affinity(
 def _table_in_units(
     table: ItemWeights, affinity: Affinity, typical: NDArray[np.int32], gain: float = 1
 ) -> ItemWeights:
-    reached = table.strengths[typical] * affinity.target_scales[table.targets[typical]]
-    return ItemWeights(table.targets, _stored(table.strengths * gain / _unit(reached)))
+    unit = _table_unit(table, affinity, typical)
+    return ItemWeights(table.targets, _stored(table.strengths * gain / unit))
+
+
+def _table_unit(table: ItemWeights, affinity: Affinity, typical: NDArray[np.int32]) -> float:
+    return _unit(table.strengths[typical] * affinity.target_scales[table.targets[typical]])
 
 
 def _in_units(transitions: Transitions, affinity: Affinity, typical: NDArray[np.int32]) -> Transitions:

@@ -3,7 +3,7 @@
 Users are taken to pick from their shortlist in proportion to a power of the score.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from rankwise.data.interactions import ABSENT
 from rankwise.data.splits import Split
 from rankwise.linalg.shards import map_shards
+from rankwise.models.lists.features import IS_COLD
 from rankwise.models.lists.ranker import Ranker
 from rankwise.training.examples import Examples, Way
 from rankwise.training.list_quality import LENGTH, ListQuality, grade, hits
@@ -25,6 +26,8 @@ LEARNING_RATE = 0.012
 # The weights' normal prior. It keeps a ranker with few examples near to changing nothing.
 PRIOR_PRECISION = 10.0
 MIN_PER_HALF = 40
+# The ranker is half trusted with cold items once it has seen this many users take one.
+COLD_USERS = 15
 # Features are standardised by their mean and deviation over this many examples.
 STANDARD_SAMPLE = 2000
 
@@ -54,7 +57,17 @@ def tune_ranker(examples: Examples) -> tuple[Ranker | None, NDArray[np.int32]]:
 
     first, second = map_shards(lambda half, _: _train(examples, credits, halves[half], half), [0, 1, 2])
     of_other_half = [first if half else second for half in half_of]
-    return first.averaged_with(second), _top(examples, of_other_half)
+    ranker = replace(first.averaged_with(second), cold_trust=_cold_trust(examples, found))
+    return ranker, _top(examples, of_other_half)
+
+
+def _cold_trust(examples: Examples, found: NDArray[np.bool_]) -> float:
+    """It grows with the users who went on to take a cold item of their shortlist."""
+    if len(examples.features[0]) <= IS_COLD:
+        return 0.0
+    took_cold = [at for at in np.flatnonzero(found.any(axis=1)) if examples.features[at][IS_COLD] @ found[at]]
+    users = len(np.unique(examples.users[took_cold]))
+    return users / (users + COLD_USERS)
 
 
 def top_lists(examples: Examples, ranker: Ranker | None) -> NDArray[np.int32]:

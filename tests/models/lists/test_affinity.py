@@ -7,6 +7,7 @@ from rankwise.models.lists.affinity import BACKWARD, history_weights
 from rankwise.models.lists.dislikes import LIKE_HATED, PENALTY, penalties_at
 from rankwise.models.lists.normalizer import LIMIT, centred_rating
 from rankwise.models.lists.scorer import Asks, ListScorer
+from rankwise.models.lists.tail import Tail
 from rankwise.models.lists.type_weights import TypeWeights
 from rankwise.training.lists import fit_lists
 from tests.planted import log_of, sparse_rows, walks
@@ -15,7 +16,7 @@ ITEMS = 203
 LOG = log_of(walks(300, ITEMS, 40, stray=0.5))
 MODEL = fit_lists(LOG, fit_interaction_svd(LOG.matrix()), None, TypeWeights(), ordered=True)
 AFFINITY = MODEL.affinity
-SCORER = ListScorer(MODEL, None)
+SCORER = ListScorer(MODEL, None, Tail(MODEL, None))
 PROFILE, HISTORY = SCORER.read(LOG.history(3))
 EVERY_ITEM = np.arange(ITEMS, dtype=np.int32)
 ROUNDING = 1e-3  # of a query to 16 bits
@@ -92,6 +93,6 @@ def test_events_count_by_their_logarithm_and_outliers_are_capped():
 def test_a_tiny_table_recommends_within_the_users_own_crowd():
     table = Interactions.of_matrix(sparse_rows(np.kron(np.eye(2), 1 - np.eye(4))))
     model = fit_lists(table, fit_interaction_svd(table.matrix()), 1.0, TypeWeights(), ordered=False)
-    _, history = ListScorer(model, None).read(table.history(0))
+    _, history = ListScorer(model, None, Tail(model, None)).read(table.history(0))
     affinity = model.affinity.at(history, EVERY_ITEM[:8])
     assert affinity[0] > 2 * affinity[4:].max() > 0

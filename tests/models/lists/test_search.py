@@ -5,6 +5,7 @@ from benchmarks.files import data_of
 from rankwise.data.interactions import Histories
 from rankwise.models.lists.affinity import query_of, strongest
 from rankwise.models.lists.scorer import Asks, ListScorer
+from rankwise.models.lists.tail import Tail
 from rankwise.training.fit import fit
 from rankwise.training.options import FitOptions
 from tests.planted import log_of, planted_ratings, walks
@@ -29,7 +30,7 @@ def asks(model, users):
 def test_a_search_finds_what_scoring_every_item_would(model, allowed, limit):
     eligible = np.random.default_rng(0).random(ITEMS) < allowed
     affinity = model.lists.affinity
-    scorer = ListScorer(model.lists, None)
+    scorer = ListScorer(model.lists, None, Tail(model.lists, None))
     for user in range(20):
         _, history = scorer.read(model.data.interactions.history(user))
         scores = affinity.at(history, np.arange(ITEMS, dtype=np.int32))
@@ -39,14 +40,14 @@ def test_a_search_finds_what_scoring_every_item_would(model, allowed, limit):
 
 
 def test_a_search_split_over_cores_finds_the_same(model, monkeypatch):
-    scorer = ListScorer(model.lists, None)
+    scorer = ListScorer(model.lists, None, Tail(model.lists, None))
     whole = scorer.top(asks(model, [0]), 10)
     monkeypatch.setattr("rankwise.models.lists.scorer.scan_shards", lambda rows: [0, 300, rows])
     np.testing.assert_array_equal(scorer.top(asks(model, [0]), 10).items, whole.items)
 
 
 def test_a_batch_gives_each_user_what_they_would_get_alone(model):
-    scorer = ListScorer(model.lists, None)
+    scorer = ListScorer(model.lists, None, Tail(model.lists, None))
     together = scorer.top(asks(model, range(90)), 150)
     for user in range(0, 90, 7):
         alone = scorer.top(asks(model, [user]), 150)

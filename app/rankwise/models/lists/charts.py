@@ -5,53 +5,74 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from rankwise.data.events import is_bought_or_rated, positive
-from rankwise.data.interactions import InteractionLog, Interactions
+from rankwise.data.events import is_bought_or_rated
+from rankwise.data.interactions import InteractionLog, Interactions, Type
 from rankwise.data.timeline import between, dated_count, time_of_newest
 from rankwise.linalg.partitions import joined
-from rankwise.models.lists.trend import fit_trend
+from rankwise.models.lists.trend import MEAN_FADES, fit_trend
 from rankwise.models.lists.type_weights import TypeWeights
 from rankwise.timestamps import DAY, SENT_AT, UNDATED
 
+# This much of the long trend is added to the medium one. It keeps a small log, whose newest few rows are all
+# that the other sees, from being noise.
+LONG_SHARE = 1 / 20
+MEAN_FADE = MEAN_FADES[1] + LONG_SHARE * MEAN_FADES[2]
+# Views and carts are left out if the best-seller has MIN_BUYERS, and MIN_BUYER_SHARE of any item's users.
+MIN_BUYERS = 2
+MIN_BUYER_SHARE = 0.01
 # A few rows that lie far ahead of all the rest do not set the clock. They are at most this share, and follow
 # a gap that is this long, and longer than the span of the fifth of the log before them.
-AHEAD_SHARE, AHEAD_GAP = 0.001, 30 * DAY
+AHEAD_SHARE = 0.001
+AHEAD_GAP = 30 * DAY
 
 
 @dataclass(frozen=True)
 class Chart:
-    """The trending list of a dated log: each item's users, fading with age. `clock` is the log's own now."""
+    """The start of the trending list, which the log's tail carries on."""
 
     scores: NDArray[np.float32]
+    """Each item's users, fading with age, from the rows before the list model's recent ones."""
     clock: int
+    """The log's own now."""
     purchases_only: bool
-    """Whether views and carts are left out, as they are if anything was taken up."""
+    """Whether views and carts are left out."""
 
-    def users_within(self, log: Interactions, days: float) -> NDArray[np.int64]:
-        """Each item's users over exactly the last `days`. `log` is the whole one, with its returns."""
-        start = max(self.clock - int(days * DAY), UNDATED) + 1
-        recent = (positive(between(block, start, SENT_AT)) for block in log.blocks())
-        return np.asarray(
-            sum(_counted(part, self.purchases_only).matrix().column_counts() for part in recent)
-        )
+    @staticmethod
+    def of_undated(support: NDArray[np.int64]) -> "Chart":
+        """That of a log with no dates, whose rows are taken to be of all ages alike."""
+        return Chart((support * MEAN_FADE).astype(np.float32), UNDATED, purchases_only=False)
+
+    def type_weights(self) -> NDArray[np.float32]:
+        """What a row of each Type counts for."""
+        types = np.arange(len(Type))
+        counted = is_bought_or_rated(types) if self.purchases_only else types <= Type.CART
+        return np.asarray(counted, np.float32)
 
 
-def fit_chart(log: InteractionLog) -> Chart | None:
-    """The chart of a log with no returns or dislikes, or None if nothing is dated."""
-    if not (dated := dated_count(log)):
+def fit_chart(log: InteractionLog, until: int = SENT_AT) -> Chart | None:
+    """The chart of a log with no returns or dislikes, counted up to a time. None if nothing is dated."""
+    dated = dated_count(log)
+    if not dated:
         return None
-    purchases_only = any(log.gather(_has_dated_purchases))
-    counts = fit_trend(log.map(_counted, purchases_only), TypeWeights(1.0, 1.0, 1.0, 1.0)).counts
-    # The long trend keeps a small log, whose newest few rows are all that the other sees, from being noise.
-    return Chart(counts[1] + counts[2] / 20, _clock(log, dated), purchases_only)
+    newest_fifth = between(log, time_of_newest(log, max(dated / 5, 100)), SENT_AT)
+    buyers = newest_fifth.map(only_bought_or_rated).matrix().column_counts()
+    purchases_only = buyers_suffice(buyers, newest_fifth.matrix().column_counts())
+
+    counted = log.map(only_bought_or_rated) if purchases_only else log
+    counts = fit_trend(counted, TypeWeights(1.0, 1.0, 1.0, 1.0), until).counts
+    return Chart(counts[1] + np.float32(LONG_SHARE) * counts[2], _clock(log, dated), purchases_only)
 
 
-def _has_dated_purchases(log: Interactions) -> bool:
-    return bool(np.any(is_bought_or_rated(log.all_types()) & (log.all_times() != UNDATED)))
+def buyers_suffice(buyers: NDArray[np.integer], users: NDArray[np.integer]) -> bool:
+    """Whether a chart should count only those who bought or rated each item, and not all its users. A site of
+    views keeps its chart when a stray purchase arrives."""
+    most_users = users.max(initial=0)
+    return bool(buyers.max(initial=0) >= max(min(MIN_BUYERS, most_users), MIN_BUYER_SHARE * most_users))
 
 
-def _counted(log: Interactions, purchases_only: bool) -> Interactions:
-    return log.where(is_bought_or_rated(log.types)) if purchases_only and log.types is not None else log
+def only_bought_or_rated(log: Interactions) -> Interactions:
+    """A log without its views and carts."""
+    return log if log.types is None else log.where(is_bought_or_rated(log.types))
 
 
 def _clock(log: InteractionLog, dated: int) -> int:

@@ -15,10 +15,10 @@ from rankwise.models.lists.item_weights import LINKS_PER_LINE, LOOK_AHEAD, ItemW
 from rankwise.models.lists.profile import (
     ALL,
     AS_LOGARITHMS,
+    AWAY_FOR,
     FAR,
     LAST,
-    REPEAT_FEATURES,
-    USER_FEATURES,
+    UNSEEN_FOR,
     WEIGHTINGS,
     Profile,
 )
@@ -30,13 +30,25 @@ RECENT_WEIGHTINGS = WEIGHTINGS - LAST
 # B.
 TERMS = WEIGHTINGS + len(RANKS) + (FAR + 1 - LAST) + WEIGHTINGS + 4 * RECENT_WEIGHTINGS
 
-# Where each kind of feature starts.
+# The place of each feature, or of the first of its kind.
 AFFINITY = 0
 FIRST_TERM = AFFINITY + 1
 LOG_CHANCE = FIRST_TERM + TERMS
 FIRST_REPEAT = LOG_CHANCE + 1
-FIRST_USER = FIRST_REPEAT + REPEAT_FEATURES
-FIRST_TRAIT = FIRST_USER + USER_FEATURES
+FIRST_USER = FIRST_REPEAT + UNSEEN_FOR
+FIRST_TRAIT = FIRST_USER + AWAY_FOR
+TRAITS = 4
+UNORDERED_FEATURES = FIRST_TRAIT + TRAITS
+# The rest need a log with an order.
+FIRST_COUNT = UNORDERED_FEATURES
+FIRST_AGE = FIRST_COUNT + 3
+FLASH_COUNT, FLASH_TOP, STALENESS, IS_COLD = range(FIRST_AGE + 1, FIRST_AGE + 5)
+LINKED_ON_FROM_LAST, LINKED_ON, LINKED_BACK = range(IS_COLD + 1, IS_COLD + 4)
+OWN_UNSEEN_FOR, OWN_ENTRIES_SINCE, USER_AWAY_FOR = range(LINKED_BACK + 1, LINKED_BACK + 4)
+ORDERED_FEATURES = USER_AWAY_FOR + 1
+# Where a Profile's features go.
+REPEAT_PLACES = np.array([*range(FIRST_REPEAT, FIRST_USER), OWN_UNSEEN_FOR, OWN_ENTRIES_SINCE])
+USER_PLACES = np.array([*range(FIRST_USER, FIRST_TRAIT), USER_AWAY_FOR])
 
 # Below this, a term is about as good as none.
 NEGLIGIBLE = 0.15
@@ -62,13 +74,11 @@ def _write_products(
 
 
 @kernel
-def _slots(items: Vector[np.int32], item_count: int) -> NDArray[np.uint16]:
-    """For every item: SPARE + its index in `items`, or else a number below SPARE."""
+def spare_slots(item_count: int) -> NDArray[np.uint16]:
+    """The slots of an empty shortlist. An item's slot is SPARE + its column, or else a number below SPARE."""
     slots = np.empty(item_count, np.uint16)
     for item in range(item_count):
         slots[item] = item & (SPARE - 1)
-    for column, item in enumerate(items):
-        slots[item] = SPARE + column
     return slots
 
 
@@ -174,21 +184,23 @@ def describe(
     profile: Profile,
     history: HistoryItems,
     items: Vector[np.int32],
+    slots: Vector[np.uint16],
     affinities: Vector[np.float32],
     out: OutMatrix[np.float32],
 ) -> None:
-    """Write the features of some distinct items, but for LOG_CHANCE, to the first columns of `out`, which
-    holds zeros. An item that is not `fitted` has neither terms nor `traits` (n_items, t)."""
+    """Write the features that the fit and the user's history give to the first columns of `out`, which holds
+    zeros. An item that is not `fitted` has neither terms nor `traits` (n_items, TRAITS)."""
     rows = np.zeros(len(items), np.int32)
     target_scales = np.zeros(len(items), np.float32)
     for column, item in enumerate(items):
         if fitted[item]:
             rows[column] = item
             target_scales[column] = affinity.target_scales[item]
-            for trait in range(traits.shape[1]):
+            for trait in range(min(traits.shape[1], TRAITS)):
                 out[FIRST_TRAIT + trait, column] = traits[item, trait]
+        elif len(out) > IS_COLD:
+            out[IS_COLD, column] = 1
 
-    slots = _slots(items, len(fitted))
     terms = np.zeros((TERMS, len(items)), np.float32)
     _write_terms(affinity, history, rows, slots, terms)
     write_compressed(affinities, np.ones(len(items), np.float32), out[AFFINITY])
@@ -198,9 +210,10 @@ def describe(
     repeats = profile.repeats
     for at, item in enumerate(profile.items):
         if slots[item] >= SPARE:
-            for feature in range(REPEAT_FEATURES):
-                value = repeats[feature, at]
-                value = np.log1p(value) if feature in AS_LOGARITHMS else value
-                out[FIRST_REPEAT + feature, slots[item] - SPARE] = value
-    for feature in range(USER_FEATURES):
-        out[FIRST_USER + feature, : len(items)] = profile.user[feature]
+            for feature, place in enumerate(REPEAT_PLACES):
+                if place < len(out):
+                    value = repeats[feature, at]
+                    out[place, slots[item] - SPARE] = np.log1p(value) if feature in AS_LOGARITHMS else value
+    for feature, place in enumerate(USER_PLACES):
+        if place < len(out):
+            out[place, : len(items)] = profile.user[feature]

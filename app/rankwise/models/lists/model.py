@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from rankwise.linalg.jit import read_only
 from rankwise.models.lists.affinity import Affinity
 from rankwise.models.lists.audiences import Audiences
 from rankwise.models.lists.normalizer import Normalizer
 from rankwise.models.lists.ranker import Ranker
+from rankwise.models.lists.tail_rows import Recent
 from rankwise.models.lists.trend import Trend
 
 
@@ -26,16 +26,13 @@ class ListModel:
     support: NDArray[np.int64]
     """Each item's number of users."""
     ranker: Ranker | None
+    recent: Recent | None = None
+    """The newest entries of a log with an order, from which its tail starts. The `trend` counts the
+    others."""
+    link_units: NDArray[np.float64] | None = None
+    """What a cosine of 1 comes to in the affinity's `together`, and in its forward transitions."""
 
     @cached_property
     def audiences(self) -> Audiences:
         """The items' vectors as directions."""
         return Audiences.of(self.affinity)
-
-    @cached_property
-    def all_traits(self) -> NDArray[np.float32]:
-        """The `traits`, and then the trend if there is one."""
-        if not self.trend.ordered:
-            return read_only(self.traits)
-        trends = np.log(np.vstack([self.trend.counts + 0.3, self.trend.first_ages + 0.01]))
-        return read_only(np.hstack([self.traits, trends.T]).astype(np.float32))

@@ -27,9 +27,10 @@ GROWTH = 0.75
 
 # What is known of one of the user's own items, in a log with an order.
 OWN, COUNT, VISIT_SHARE, HABIT, LATELY, ELAPSED, CYCLE, AMOUNT, VIEWED, IN_CART = range(10)
-REPEAT_FEATURES = IN_CART + 1
+UNSEEN_FOR, ENTRIES_SINCE = range(10, 12)
+REPEAT_FEATURES = ENTRIES_SINCE + 1
 # The ranker reads log(1 + x) of these. That is taken only for the few items that reach a shortlist.
-AS_LOGARITHMS = COUNT, HABIT, ELAPSED, CYCLE, VIEWED
+AS_LOGARITHMS = COUNT, HABIT, ELAPSED, CYCLE, VIEWED, UNSEEN_FOR, ENTRIES_SINCE
 # A habit falls to 1 / e over HABIT_VISITS, and is forgotten after FORGOTTEN_VISITS.
 HABIT_VISITS = 4
 FORGOTTEN_VISITS = 64
@@ -37,8 +38,8 @@ FORGOTTEN_VISITS = 64
 MAX_GAP = float(np.exp(6))
 
 # What is known of the user as a whole.
-LENGTH, REPEAT_SHARE, CART_SIZE, VISIT_SIZE, VISIT_AGE, PAUSE = range(6)
-USER_FEATURES = PAUSE + 1
+LENGTH, REPEAT_SHARE, CART_SIZE, VISIT_SIZE, VISIT_AGE, PAUSE, AWAY_FOR = range(7)
+USER_FEATURES = AWAY_FOR + 1
 
 MAX_HATED = 64
 _RATING, _PURCHASE, _VIEW, _CART, _, _ = map(int, Type)
@@ -102,7 +103,7 @@ def _relative(gap: float, usual: float) -> float:
 
 @kernel
 def _user_features(
-    times: Vector[np.int64], item_count: int, usual_gap: float, age_times: Vector[np.int64]
+    times: Vector[np.int64], item_count: int, usual_gap: float, age_times: Vector[np.int64], now: int
 ) -> NDArray[np.float32]:
     features = np.zeros(USER_FEATURES, np.float32)
     features[LENGTH] = np.log1p(item_count)
@@ -121,6 +122,8 @@ def _user_features(
     features[CART_SIZE] = np.log1p(sent_count)
     features[VISIT_SIZE] = np.log1p(last_count)
     features[VISIT_AGE] = np.log(AGES[age_step(age_times, last)] + 0.002)
+    if last != UNDATED:
+        features[AWAY_FOR] = np.log1p(max(now - last, 0) / usual_gap)
     if second_last != UNDATED and not sent_count:
         features[PAUSE] = np.log(_relative(last - second_last, usual_gap))
     return features
@@ -166,6 +169,8 @@ def _write_recency(
             if step < FADED * scale:
                 weights[weighting, column] = max(weights[weighting, column], weight * np.exp(-step / scale))
         repeats[LATELY, column] = weights[NEAR, column]
+        repeats[UNSEEN_FOR, column] = max(now - times[entry], 0) / usual_gap
+        repeats[ENTRIES_SINCE, column] = step
 
         if taken:
             moment = min(times[entry], now)
@@ -204,9 +209,10 @@ def profile_of(
     all_types: Vector[np.uint8],
     normalizer: Normalizer,
     age_times: Vector[np.int64],
+    present: int,
 ) -> Profile:
-    """The profile of the user with this History. `age_times` are the Trend's, and empty if there is no
-    order."""
+    """The profile of the user with this History, at the time `present` or that of their own latest entry.
+    `age_times` are the Trend's, and empty if the log has no order."""
     kept, hated = _part_hated(all_items, all_values, all_times, all_types, normalizer.hated_below)
     items, columns = _distinct(all_items[kept])
     times = all_times[kept]
@@ -219,7 +225,7 @@ def profile_of(
     weights = np.zeros((WEIGHTINGS, len(items)), np.float32)
     totals = np.zeros(len(items), np.float32)
     has_total = np.zeros(len(items), np.bool_)
-    now = UNDATED
+    now = present
     for entry, column in enumerate(columns):
         if times[entry] >= SENT_AT:
             weights[ALL, column] = cart_weight
@@ -248,5 +254,5 @@ def profile_of(
     for weighting in range(WEIGHTINGS - 1, -1, -1):
         total = weights[ALL if weighting == CENTRED else weighting].sum()
         _divide(weights[weighting], np.float32(max(total, 1) ** GROWTH))
-    user = _user_features(times, len(items), normalizer.usual_gap, age_times)
+    user = _user_features(times, len(items), normalizer.usual_gap, age_times, now)
     return Profile(items, weights, habits, repeats, user, hated)

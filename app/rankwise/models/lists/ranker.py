@@ -14,10 +14,13 @@ class Ranker:
     weights: NDArray[np.float32]
     biases: NDArray[np.float32]
     outputs: NDArray[np.float32]
+    cold_trust: float | None = None
+    """From 0 to 1: how much it has learnt of items that the fit never saw."""
 
     def activations(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
-        """The linear term and the units (…, 1 + h, n), given `features` (…, f, n)."""
-        values = self.weights @ features
+        """The linear term and the units (…, 1 + h, n), given `features` (…, f, n), of which it reads
+        as many as there were when it was trained."""
+        values = self.weights @ features[..., : self.weights.shape[1], :]
         values += self.biases
         units = values[..., 1:, :]
         np.maximum(units, 0, out=units)

@@ -16,12 +16,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankwise.data.interactions import ABSENT, Histories, History
-from rankwise.linalg.jit import Matrix, OutCube, OutMatrix, OutVector, Vector, kernel, read_only
+from rankwise.linalg.jit import Matrix, Vector, kernel, read_only
 from rankwise.linalg.shards import even_shards, map_shards, scan_shards
 from rankwise.models.lists.affinity import HistoryItems
 from rankwise.models.lists.cold_items import cold_items
+from rankwise.models.lists.cold_scores import log_affinity, place_cold_items
 from rankwise.models.lists.content.blends import Blends
-from rankwise.models.lists.features import FIRST_TRAIT, LOG_CHANCE
+from rankwise.models.lists.features import LOG_CHANCE, ORDERED_FEATURES, UNORDERED_FEATURES
+from rankwise.models.lists.live_terms import counts_at, link_terms, own_terms
 from rankwise.models.lists.model import ListModel
 from rankwise.models.lists.profile import Profile
 from rankwise.models.lists.shortlists import (
@@ -30,13 +32,13 @@ from rankwise.models.lists.shortlists import (
     Shortlists,
     boxed,
     fill_shortlists,
+    impersonal_terms,
     read_history,
 )
+from rankwise.models.lists.tail import Tail
 from rankwise.models.popularity import rows_with_users
 from rankwise.models.ratings.imputer import Imputer
 
-# asinh(affinity / SOFTNESS) is the logarithm of a good affinity, and stays finite through 0.
-SOFTNESS = 0.1
 CHANCE_POWER = 0.7
 MIN_CHANCE = 1e-4
 MAX_LOG_SCORE = 60
@@ -110,21 +112,32 @@ class ListScorer:
         self,
         model: ListModel,
         liking: Liking | None,
+        tail: Tail,
         fitted: NDArray[np.bool_] | None = None,
         blends: Blends | None = None,
         blended: NDArray[np.int32] = _NO_POSITIONS,
+        step: int = 0,
     ) -> None:
         """`fitted` marks the positions whose rows may be used; by default, those with any user. The others
-        are cold, and those at `blended` stand for the `blends`."""
+        are cold, and those at `blended` stand for the `blends`. Live counts are rounded down to multiples of
+        any `step`."""
         self.model = model
+        self.tail = tail
+        self._step = step
         self.fitted = model.support > 0 if fitted is None else fitted
         self.liking = liking
-        self._feature_count = FIRST_TRAIT + model.all_traits.shape[1]
+        self._feature_count = ORDERED_FEATURES if model.trend.ordered else UNORDERED_FEATURES
         cold = cold_items(model.affinity, self.fitted, blends, blended)
         self._has_cold = not self.fitted.all()
         self._arrays = boxed(
             ListArrays(
-                model.affinity, model.audiences, cold, model.normalizer, model.trend.times, model.all_traits
+                model.affinity,
+                model.audiences,
+                cold,
+                model.normalizer,
+                model.trend.times,
+                read_only(model.traits),
+                step,
             )
         )
 
@@ -133,7 +146,7 @@ class ListScorer:
         shortlists, logs = self._ranked_shortlists(asks, count)
         if self._has_cold:
             self._place_cold_items(asks, shortlists, logs)
-        scores, lengths = _scores(shortlists.items, shortlists.affinities, logs, self.fitted)
+        scores, lengths = _scores(shortlists.items, shortlists.affinities, logs)
         return Ranked(shortlists.items, scores, lengths)
 
     def shortlists(self, asks: Asks, count: int = SHORTLIST) -> tuple[Shortlists, NDArray[np.float32]]:
@@ -144,14 +157,25 @@ class ListScorer:
             eligible = self._contenders(asks.histories, eligible, depth)
         shortlists = self._search(asks.histories, eligible, depth)
         chances = self._chances(asks, shortlists.items[:, :SHORTLIST])
-        priors = _priors(
-            shortlists.items, shortlists.affinities, shortlists.penalties, chances, shortlists.features
-        )
-        return shortlists, priors
+        return shortlists, _priors(shortlists, chances, self.fitted)
 
     def read(self, history: History) -> tuple[Profile, HistoryItems]:
-        """What one user's list starts from, to explain it by."""
-        return read_history(self._arrays, *history)
+        """What the fitted part of one user's affinity starts from."""
+        profile, items, _ = read_history(self._arrays, self.tail.box, *history)
+        return profile, items
+
+    def live_shares(
+        self, history: History, items: NDArray[np.int32]
+    ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """What the tail adds to the affinities of some distinct items: the part that is the same for
+        everyone, and the part (items, the Profile's items) of each of the user's."""
+        tail = self.tail.box
+        profile, _, links = read_history(self._arrays, tail, *history)
+        impersonal = impersonal_terms(self._arrays, tail, items, counts_at(tail, items, self._step))
+        shares = (items[:, None] == profile.items) * own_terms(profile, self.fitted)
+        targets, linked = np.nonzero(items[:, None] == links.items)
+        shares[targets, links.latest[links.steps[linked]]] += link_terms(links)[linked]
+        return impersonal, shares
 
     def _ranked_shortlists(self, asks: Asks, count: int) -> tuple[Shortlists, NDArray[np.float32]]:
         shortlists, logs = self.shortlists(asks, count)
@@ -164,7 +188,13 @@ class ListScorer:
             raise ValueError("expected a row of eligible for each user")
         shortlists = Shortlists.empty(len(eligible), depth, self._feature_count)
         fill = partial(
-            fill_shortlists, self._arrays, histories.starts, *histories.entries, eligible, shortlists
+            fill_shortlists,
+            self._arrays,
+            self.tail.box,
+            histories.starts,
+            *histories.entries,
+            eligible,
+            shortlists,
         )
         map_shards(fill, even_shards(len(eligible), WORK_PER_USER))
         return shortlists
@@ -199,109 +229,52 @@ class ListScorer:
         return liking.imputer.chance(factors, users, rows, liking.threshold).reshape(items.shape)
 
     def _place_cold_items(self, asks: Asks, shortlists: Shortlists, logs: NDArray[np.float32]) -> None:
-        """The ranker knows nothing of content. So give each cold item the log score that is as high among the
-        fitted items as its affinity is."""
-        items = shortlists.items
-        unplaced = _place_among_peers(items, shortlists.affinities, shortlists.penalties, logs, self.fitted)
-        if not unplaced:
-            return
-        peer_asks = self._for_all_fitted(asks, unplaced)
-        peers, peer_logs = self._ranked_shortlists(peer_asks, SHORTLIST)
-        for at, user in enumerate(unplaced):
-            found = peers.items[at] != ABSENT
-            own = items[user], shortlists.affinities[user], shortlists.penalties[user], logs[user]
-            _place(*own, self.fitted, peers.affinities[at, found], peer_logs[at, found])
+        """A shortlist's own fitted items are the peers of its cold ones. If they are too few, as under a
+        narrow filter, the user's best of all the fitted items are."""
+        trust = (self.model.ranker.cold_trust or 0.0) if self.model.ranker else 0.0
+        everyone = np.arange(len(logs))
+        unplaced = place_cold_items(
+            shortlists, logs, everyone, shortlists, logs, self.fitted, trust, MIN_PEERS
+        )
+        if len(unplaced):
+            peers, peer_logs = self._ranked_shortlists(self._for_all_fitted(asks, unplaced), SHORTLIST)
+            place_cold_items(shortlists, logs, unplaced, peers, peer_logs, self.fitted, trust, 0)
 
-    def _for_all_fitted(self, asks: Asks, users: Sequence[int]) -> Asks:
+    def _for_all_fitted(self, asks: Asks, users: NDArray[np.int64]) -> Asks:
         """Some of the users, with every fitted item that is new to them as eligible."""
-        histories = [asks.histories.history(user) for user in users]
+        histories = [asks.histories.history(user) for user in users.tolist()]
         eligible = np.tile(self.fitted, (len(users), 1))
         for own, history in zip(eligible, histories, strict=True):
             own[history.items] = False
-        factors = None if asks.factors is None else asks.factors[list(users)]
+        factors = None if asks.factors is None else asks.factors[users]
         return Asks(Histories.of(histories), read_only(eligible), factors)
 
 
 @kernel
 def _priors(
-    items: Matrix[np.int32],
-    affinities: Matrix[np.float32],
-    penalties: Matrix[np.float32],
-    chances: Matrix[np.float64],
-    features: OutCube[np.float32],
+    shortlists: Shortlists, chances: Matrix[np.float64], fitted: Vector[np.bool_]
 ) -> NDArray[np.float32]:
-    """The log scores without a ranker. Also writes the log chances among the `features`."""
+    """The log scores without a ranker, which are −∞ for a cold item that the tail says nothing of. Also
+    writes the log chances among the features."""
+    items, affinities, _, features, penalties = shortlists
     priors = np.full(penalties.shape, -np.inf, np.float32)
     for user in range(len(items)):
         for column in range(SHORTLIST):
-            if items[user, column] != ABSENT:
+            item = items[user, column]
+            if item != ABSENT and (fitted[item] or affinities[user, column]):
                 log_chance = np.log(np.float32(max(chances[user, column], MIN_CHANCE)))
-                log_affinity = np.arcsinh(affinities[user, column] / np.float32(SOFTNESS))
                 features[user, LOG_CHANCE, column] = log_chance
-                priors[user, column] = log_affinity + CHANCE_POWER * log_chance - penalties[user, column]
+                priors[user, column] = log_affinity(affinities[user, column])
+                priors[user, column] += CHANCE_POWER * log_chance - penalties[user, column]
     return priors
 
 
 @kernel
-def _place(
-    items: Vector[np.int32],
-    affinities: Vector[np.float32],
-    penalties: Vector[np.float32],
-    logs: OutVector[np.float32],
-    fitted: Vector[np.bool_],
-    peer_affinities: Vector[np.float32],
-    peer_logs: Vector[np.float32],
-) -> None:
-    """Write the log scores of one shortlist's cold items. The peers' affinities descend."""
-    steps = np.arcsinh(peer_affinities[::-1] / np.float32(SOFTNESS))
-    offsets = np.sort(peer_logs) - steps
-    for column in range(SHORTLIST):
-        if items[column] == ABSENT or fitted[items[column]]:
-            continue
-        step = np.arcsinh(affinities[column] / np.float32(SOFTNESS))
-        logs[column] = step - penalties[column]
-        if len(steps):
-            above = min(np.searchsorted(steps, step), len(steps) - 1)
-            below = max(above - 1, 0)
-            span = steps[above] - steps[below]
-            way = min((step - steps[below]) / span, 1) if span > 0 else 0
-            logs[column] += offsets[below] + way * (offsets[above] - offsets[below])
-
-
-@kernel
-def _place_among_peers(
-    items: Matrix[np.int32],
-    affinities: Matrix[np.float32],
-    penalties: Matrix[np.float32],
-    logs: OutMatrix[np.float32],
-    fitted: Vector[np.bool_],
-) -> list[int]:
-    """Place each shortlist's cold items among its fitted ones. Returns the users who have too few of
-    those."""
-    unplaced = []
-    for user in range(len(items)):
-        shortlist = items[user, :SHORTLIST]
-        shortlist = shortlist[shortlist != ABSENT]
-        peers = np.flatnonzero(fitted[shortlist])
-        if len(peers) == len(shortlist):
-            continue
-        if len(peers) < MIN_PEERS:
-            unplaced.append(user)
-            continue
-        own = items[user], affinities[user], penalties[user], logs[user]
-        _place(*own, fitted, affinities[user][peers], logs[user][peers])
-    return unplaced
-
-
-@kernel
 def _scores(
-    items: Matrix[np.int32],
-    affinities: Matrix[np.float32],
-    logs: Matrix[np.float32],
-    fitted: Vector[np.bool_],
+    items: Matrix[np.int32], affinities: Matrix[np.float32], logs: Matrix[np.float32]
 ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    """The score of each item, and each user's number of items. A cold one with nothing to go by ends its
-    shortlist, and the rest follow that in order of affinity."""
+    """The score of each item, and each user's number of items. One with nothing to go by ends its shortlist,
+    and the rest follow that in order of affinity."""
     scores = np.zeros(items.shape)
     lengths = np.zeros(len(items), np.int64)
     for user in range(len(items)):
@@ -309,17 +282,14 @@ def _scores(
         lengths[user] = length
         lowest = 1.0
         for column in range(min(length, SHORTLIST)):
-            if fitted[items[user, column]] or affinities[user, column]:
+            if logs[user, column] > -np.inf:
                 scores[user, column] = np.exp(np.float64(min(logs[user, column], MAX_LOG_SCORE)))
                 lowest = min(lowest, scores[user, column])
         for column in range(min(length, SHORTLIST)):
-            if not (fitted[items[user, column]] or affinities[user, column]):
+            if logs[user, column] == -np.inf:
                 scores[user, column] = JUST_BELOW * lowest
 
-        if length > SHORTLIST:
-            ceiling = JUST_BELOW * scores[user, :SHORTLIST].min()
-            last = np.arcsinh(np.float64(affinities[user, SHORTLIST - 1]) / SOFTNESS)
-            for column in range(SHORTLIST, length):
-                step = np.arcsinh(np.float64(affinities[user, column]) / SOFTNESS)
-                scores[user, column] = ceiling * np.exp(step - last)
+        for column in range(SHORTLIST, length):
+            below_first = log_affinity(affinities[user, column]) - log_affinity(affinities[user, SHORTLIST])
+            scores[user, column] = JUST_BELOW**2 * lowest * np.exp(np.float64(below_first))
     return scores, lengths

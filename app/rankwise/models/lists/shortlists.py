@@ -1,4 +1,7 @@
-"""The first step of a personal list: the items of highest affinity, with what the ranker reads of each."""
+"""The first step of a personal list: its shortlist, with what the ranker reads of each item.
+
+A shortlist holds the items that the log's tail speaks for, and then those of highest affinity in the fit.
+"""
 
 from typing import NamedTuple
 
@@ -8,15 +11,36 @@ from numpy.typing import NDArray
 from rankwise.data.interactions import ABSENT
 from rankwise.linalg.jit import Box, Matrix, OutCube, OutMatrix, OutVector, Vector, kernel
 from rankwise.linalg.topk import top_k
-from rankwise.models.lists.affinity import Affinity, HistoryItems, Query, query_of, strongest
+from rankwise.models.lists.affinity import Affinity, HistoryItems, Query, affinities_at, query_of, strongest
 from rankwise.models.lists.audiences import Audiences
 from rankwise.models.lists.cold_items import ColdItems, blended_affinities, history_items
 from rankwise.models.lists.dislikes import penalties_at
-from rankwise.models.lists.features import describe
+from rankwise.models.lists.features import (
+    LINKED_BACK,
+    LINKED_ON,
+    LINKED_ON_FROM_LAST,
+    SPARE,
+    describe,
+    spare_slots,
+    write_compressed,
+)
+from rankwise.models.lists.live_terms import (
+    UserLinks,
+    counts_at,
+    link_terms,
+    live_candidates,
+    own_terms,
+    trend_terms,
+    user_links,
+    write_trend_features,
+)
 from rankwise.models.lists.normalizer import Normalizer
 from rankwise.models.lists.profile import Profile, profile_of
+from rankwise.models.lists.tail_arrays import TailArrays
 
 SHORTLIST = 100
+# A link's share of an item's users is small beside the fitted terms, which are about 1.
+LINK_FEATURE_GAIN = 30.0
 
 
 class ListArrays(NamedTuple):
@@ -28,15 +52,20 @@ class ListArrays(NamedTuple):
     normalizer: Normalizer
     age_times: Vector[np.int64]
     traits: Matrix[np.float32]
+    step: int
+    """What live counts are rounded down to a multiple of, or 0."""
 
 
 class Shortlists(NamedTuple):
-    """The best items of n users by affinity, best first. The first SHORTLIST of each are for the ranker."""
+    """The items of n users: a shortlist of SHORTLIST each, and then any more in order of their fitted
+    affinity."""
 
     items: OutMatrix[np.int32]
     """(n, depth): positions, and ABSENT where they run out."""
     affinities: OutMatrix[np.float32]
-    """(n, depth)."""
+    """(n, depth). On the shortlist, they have the live terms, and nothing from a cold item's content."""
+    by_content: OutMatrix[np.float32]
+    """(n, SHORTLIST): the affinity of each cold item's blend."""
     features: OutCube[np.float32]
     """(n, f, SHORTLIST)."""
     penalties: OutMatrix[np.float32]
@@ -48,6 +77,7 @@ class Shortlists(NamedTuple):
         return Shortlists(
             np.full((users, depth), ABSENT, np.int32),
             np.zeros((users, depth), np.float32),
+            np.zeros((users, SHORTLIST), np.float32),
             np.zeros((users, feature_count, SHORTLIST), np.float32),
             np.zeros((users, SHORTLIST), np.float32),
         )
@@ -63,17 +93,16 @@ def boxed(arrays: ListArrays) -> Box[ListArrays]:
 def _best_items(
     affinity: Affinity,
     cold: ColdItems,
-    history: HistoryItems,
     query: Query,
+    blended: Vector[np.float32],
     eligible: Vector[np.bool_],
     count: int,
 ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
-    """The `count` eligible items of highest affinity, fitted or cold. A cold one with no blend has 0."""
+    """The `count` eligible items of highest fitted affinity. A cold one has that of its blend, or 0."""
     fitted = cold.fitted
     rows, row_affinities = strongest(affinity, query, eligible & fitted, count)
     least = row_affinities[-1] if len(rows) == count else -np.inf
 
-    blended = blended_affinities(affinity, history, query, cold)
     rivals = np.flatnonzero((blended > least) & eligible[cold.positions])
     unplaced = np.empty(0, np.int64)
     if least < 0:
@@ -109,24 +138,89 @@ def _write_penalties(
 
 
 @kernel
+def _shortlist(
+    live: Vector[np.int32], best: Vector[np.int32], slots: OutVector[np.uint16], out: OutVector[np.int32]
+) -> int:
+    """Write the shortlist to `out`, give its items their `slots`, and return its length."""
+    length = 0
+    for item in np.concatenate((live, best[:SHORTLIST])):
+        if slots[item] < SPARE and length < SHORTLIST:
+            slots[item] = SPARE + length
+            out[length] = item
+            length += 1
+    return length
+
+
+@kernel
 def read_history(
     box: Box[ListArrays],
+    tail: Box[TailArrays],
     items: Vector[np.int32],
     values: Vector[np.float32],
     times: Vector[np.int64],
     types: Vector[np.uint8],
-) -> tuple[Profile, HistoryItems]:
-    """The profile of the user with this History, and the same in terms of the model's rows."""
+) -> tuple[Profile, HistoryItems, UserLinks]:
+    """For the user with this History: their profile, the same in terms of the model's rows, and the live
+    links of their latest items."""
     arrays = box.value
-    if len(items) and not 0 <= items.min() <= items.max() < len(arrays.cold.fitted):
+    width = len(arrays.cold.fitted)
+    if len(items) and not 0 <= items.min() <= items.max() < width:
         raise IndexError("no such item")
-    profile = profile_of(items, values, times, types, arrays.normalizer, arrays.age_times)
-    return profile, history_items(profile, arrays.cold, arrays.affinity.repeat_gain)
+    present = tail.value.present[0]["time"]
+    profile = profile_of(items, values, times, types, arrays.normalizer, arrays.age_times, present)
+    history = history_items(profile, arrays.cold, arrays.affinity.repeat_gain)
+    return profile, history, user_links(tail, profile, width, arrays.step)
+
+
+@kernel
+def impersonal_terms(
+    box: Box[ListArrays], tail: Box[TailArrays], items: Vector[np.int32], counts: OutMatrix[np.float32]
+) -> NDArray[np.float32]:
+    """What the live trend adds to the fitted affinities of some items. It takes the place of the fit's own
+    trend, which serves only to find them."""
+    arrays = box.value
+    affinity = arrays.affinity
+    terms = trend_terms(tail, counts, arrays.step)
+    if len(arrays.age_times):
+        for column, item in enumerate(items):
+            if arrays.cold.fitted[item]:
+                terms[column] -= affinity.target_scales[item] * affinity.baseline[item]
+    return terms
+
+
+@kernel
+def _add_personal_terms(
+    profile: Profile,
+    links: UserLinks,
+    fitted: Vector[np.bool_],
+    slots: Vector[np.uint16],
+    affinities: OutVector[np.float32],
+    features: OutMatrix[np.float32],
+) -> None:
+    """Add the user's own cold items and their live links to a shortlist's `affinities` and `features`."""
+    for at, term in enumerate(own_terms(profile, fitted)):
+        if slots[profile.items[at]] >= SPARE:
+            affinities[slots[profile.items[at]] - SPARE] += term
+    if not len(links.items):
+        return
+
+    sums = np.zeros((3, len(affinities)), np.float32)
+    for at, term in enumerate(link_terms(links)):
+        if slots[links.items[at]] >= SPARE:
+            column = slots[links.items[at]] - SPARE
+            affinities[column] += term
+            sums[0, column] += links.onward[at] * (links.steps[at] == 0)
+            sums[1, column] += links.onward[at]
+            sums[2, column] += links.backward[at]
+    gains = np.full(len(affinities), LINK_FEATURE_GAIN, np.float32)
+    for at, place in enumerate((LINKED_ON_FROM_LAST, LINKED_ON, LINKED_BACK)):
+        write_compressed(sums[at], gains, features[place])
 
 
 @kernel
 def fill_shortlists(
     box: Box[ListArrays],
+    tail: Box[TailArrays],
     starts: Vector[np.int64],
     items: Vector[np.int32],
     values: Vector[np.float32],
@@ -139,22 +233,45 @@ def fill_shortlists(
 ) -> None:
     """Fill in the shortlists of the users from `first` to `stop`, given their histories end to end and a row
     of `eligible` (n, positions) for each."""
-    affinity, audiences, cold, _, _, traits = box.value
-    if eligible.shape[1] != len(cold.fitted):
+    affinity, audiences, cold, _, age_times, traits, step = box.value
+    fitted = cold.fitted
+    depth = out.items.shape[1]
+    if eligible.shape[1] != len(fitted):
         raise ValueError("expected an entry of eligible for each item")
     for user in range(first, stop):
         own = slice(starts[user], starts[user + 1])
-        profile, history = read_history(box, items[own], values[own], times[own], types[own])
+        profile, history, links = read_history(box, tail, items[own], values[own], times[own], types[own])
+
+        # Find the items.
         query = query_of(affinity, history)
-        best, affinities = _best_items(affinity, cold, history, query, eligible[user], out.items.shape[1])
-        for column in range(len(best)):
-            out.items[user, column] = best[column]
-            out.affinities[user, column] = affinities[column]
+        blended = blended_affinities(affinity, history, query, cold)
+        best, best_affinities = _best_items(affinity, cold, query, blended, eligible[user], depth)
+        slots = spare_slots(len(fitted))
+        live = live_candidates(tail, profile, links, eligible[user], step)
+        length = _shortlist(live, best, slots, out.items[user])
+        shortlist = out.items[user, :length]
+        for at, item in enumerate(best):
+            if slots[item] < SPARE and length < depth:
+                out.items[user, length] = item
+                out.affinities[user, length] = best_affinities[at]
+                length += 1
 
-        shortlist = best[:SHORTLIST]
+        # Sum the terms of the shortlist's affinities.
+        affinities = out.affinities[user, : len(shortlist)]
         features = out.features[user]
-        describe(affinity, traits, cold.fitted, profile, history, shortlist, affinities[:SHORTLIST], features)
+        counts = counts_at(tail, shortlist, step)
+        terms = impersonal_terms(box, tail, shortlist, counts)
+        of_rows = affinities_at(affinity, query, shortlist * fitted[shortlist])
+        for column, item in enumerate(shortlist):
+            affinities[column] = terms[column] + of_rows[column] * fitted[item]
+            if cold.blend_of[item] != ABSENT:
+                out.by_content[user, column] = blended[cold.blend_of[item]]
+        _add_personal_terms(profile, links, fitted, slots, affinities, features)
 
-        hated = profile.hated[cold.fitted[profile.hated]]
+        # Describe it to the ranker.
+        describe(affinity, traits, fitted, profile, history, shortlist, slots, affinities, features)
+        if len(age_times):
+            write_trend_features(tail, shortlist, counts, step, features)
+        hated = profile.hated[fitted[profile.hated]]
         if len(hated):
             _write_penalties(audiences, cold, hated, history.rows, shortlist, out.penalties[user])

@@ -20,6 +20,8 @@ from rankwise.models.lists.type_weights import TypeWeights, by_type
 from rankwise.timestamps import SENT_AT, UNDATED
 
 HALF_LIVES = (0.005, 0.03, 0.2)
+# What a row counts for under each half-life, on average over a log.
+MEAN_FADES = np.array([life / np.log(2) * (1 - 0.5 ** (1 / life)) for life in HALF_LIVES])
 AGES = np.append(np.geomspace(1, 1e-4, 255), 0)
 # A user with more items than this counts for less on each, so that none can set the trend or age it alone.
 FULL_WEIGHT_ITEMS = 500

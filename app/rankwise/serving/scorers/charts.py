@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rankwise.models.popularity import stepped
 from rankwise.serving.context import Context
 from rankwise.serving.items import ItemIndex
 from rankwise.serving.scorers import Linear
@@ -9,17 +10,23 @@ from rankwise.serving.scorers import Linear
 
 def popular(context: Context) -> Linear:
     """The number of raters."""
-    return Linear(context.items.shown_counts(context.items.popularity.support))
+    return Linear(context.items.users(rated=True).astype(np.float32))
 
 
 def trending(context: Context, days: float | None = None) -> Linear:
     """The users who took the item up lately, fading with age, or exactly those of the last `days`."""
+    items = context.items
     served = context.served
+    width = len(items.positions)
     if days is not None:
-        return Linear(context.items.shown_counts(context.require_model().users_within(days)))
-    if served and served.model.chart:
-        return Linear(context.items.shown_counts(served.model.chart.scores))
-    return popular(context)
+        scores = stepped(context.require_model().periods.users_within(days, width), items.step)
+    elif served and served.tail.has_dates:
+        scores = served.tail.trending(width, items.step)
+    else:
+        return popular(context)
+    if items.step:
+        scores = scores * (items.users() > 0)
+    return Linear(scores.astype(np.float32))
 
 
 def top_rated(context: Context) -> Linear:

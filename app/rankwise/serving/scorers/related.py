@@ -9,7 +9,10 @@ from numpy.typing import NDArray
 
 from rankwise.data.interactions import ABSENT
 from rankwise.linalg.jit import Vector, kernel
+from rankwise.models.lists.baskets import SHRINKAGE
 from rankwise.models.lists.item_weights import ItemWeights
+from rankwise.models.lists.tail_links import met_since_fit
+from rankwise.models.popularity import stepped
 from rankwise.models.ratings.bayesian.model import Bayesian
 from rankwise.serving.context import Context
 from rankwise.serving.items import Positions
@@ -22,6 +25,10 @@ Kind = Literal["similar", "together", "next"]
 TASTE, CONTENT = 1.0, 1.0
 # Items that never met the one asked about fill the page, below those that did.
 FILLER = 1e-3
+# For a model that does not hold its own.
+USUAL_LINK_UNITS = (15.0, 10.0)
+# A fitted transition comes to about this share of the cosine of its users.
+NEXT_SHARE = 0.5
 
 
 def related(context: Context, position: int, kind: Kind) -> Linear:
@@ -35,12 +42,41 @@ def related(context: Context, position: int, kind: Kind) -> Linear:
     by_audience = items.blended(lists.audiences.cosines(vector) * items.trust)
     scores = _log_similarities(by_audience, _taste_cosines(context, at), by_content, items.relative_support)
     np.exp(scores, out=scores)
-    if kind != "similar" and (row := items.rows.item(position)) != ABSENT:
-        moves = lists.affinity.transitions
-        tables = [lists.affinity.together] if kind == "together" else [moves.forward, moves.adjacent]
-        met = items.blended(reduce(np.add, [_row_of(table, row) for table in tables]))
+    if kind != "similar":
+        met = _met_in_fit(context, position, kind) + _met_since_fit(context, position, kind)
         scores = met + scores * (FILLER * float(met[met > 0].min(initial=1)))
     return Linear(scores, "model" if vector.any() else "popular")
+
+
+def _met_in_fit(context: Context, position: int, kind: Kind) -> NDArray[np.float32]:
+    """By position: the fitted link from one item."""
+    items = context.items
+    row = items.rows.item(position)
+    if row == ABSENT:
+        return np.zeros(len(items.positions), np.float32)
+    affinity = context.require_model().model.lists.affinity
+    moves = affinity.transitions
+    tables = [affinity.together] if kind == "together" else [moves.forward, moves.adjacent]
+    return items.blended(reduce(np.add, [_row_of(table, row) for table in tables]))
+
+
+def _met_since_fit(context: Context, position: int, kind: Kind) -> NDArray[np.float32] | float:
+    """By position: the cosine of two items over the users who have linked them since, in the fit's units."""
+    items = context.items
+    served = context.require_model()
+    if not served.tail.present["fresh_rows"]:
+        return 0.0
+    together = kind == "together"
+    links = stepped(met_since_fit(served.tail.box, position, together, len(items.positions)), items.step)
+    linked = np.flatnonzero(links)
+    if len(linked):
+        units = served.model.lists.link_units
+        together_unit, next_unit = USUAL_LINK_UNITS if units is None else units
+        users = items.users() + SHRINKAGE
+        links[linked] *= (together_unit if together else NEXT_SHARE * next_unit) / np.sqrt(
+            users[position] * users[linked]
+        )
+    return np.asarray(links, np.float32)
 
 
 def _row_of(table: ItemWeights, row: int) -> NDArray[np.float32]:

@@ -64,9 +64,10 @@ class Relevance:
         table = np.empty((len(positions), 1 + len(history.rows)))
         table[fitted] = items.vectors(positions[fitted], partial(_with_shares, affinity, history))
         table[~fitted] = items.vectors(positions[~fitted], partial(_with_shares, affinity, in_blends))
-        shares = np.zeros((len(positions), len(profile.items)))
+        trends, shares = self.scorer.live_shares(self.history, np.ascontiguousarray(positions, np.int32))
+        affinities = table[:, 0] + trends + shares.sum(axis=1)
         np.add.at(shares.T, history.origins, table[:, 1:].T)
-        return Attribution(table[:, 0], profile.items, shares)
+        return Attribution(affinities, profile.items, shares)
 
 
 def _with_shares(affinity: Affinity, history: HistoryItems, rows: NDArray[np.int32]) -> Scores:
