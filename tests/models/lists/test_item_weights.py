@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from rankwise.linalg.jit import read_only
-from rankwise.models.lists import item_weights as links_module
 from rankwise.models.interaction_svd import fit_interaction_svd, scaled_interactions
+from rankwise.models.lists import item_weights as links_module
 from rankwise.models.lists.item_weights import (
     WEIGHTS_PER_ITEM,
     ItemWeights,

@@ -317,7 +317,7 @@ def push_until(box: Box[TailArrays], size: int) -> None:
         same_visit = at > 0 and rows[at - 1]["time"] == row["time"]
         for way in range(WAYS):
             total = states[at - 1]["totals"][way] if at else tail.totals_before[way]
-            weight = np.float32(tail.type_weights[way, row["type"]] * damping)
+            weight = float(np.float32(tail.type_weights[way, row["type"]] * damping))
             state["totals"][way] = total + weight
             state["totals_at_visit"][way] = states[at - 1]["totals_at_visit"][way] if same_visit else total
             _count(rows, states, tail.levels, tail.type_weights[way], way, at, weight)
