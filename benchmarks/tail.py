@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
+import psutil
 
 from benchmarks.generated import generate_ratings, with_dates
 from rankwise.timestamps import SECOND
@@ -44,13 +45,15 @@ def main() -> None:
         server.wait()
 
         began = time.perf_counter()
-        _, client = processes.serve("api")
-        none, many = Client(client.http, "none"), Client(client.http, "many")
-        many.recommended("0")
-        print(f"From a start to the first list: {time.perf_counter() - began:.1f} s (goal 10 s)")
-        with_tail = _loaded_megabytes(client)
-        none.recommended("0")
-        print(f"The tail takes {2 * with_tail - _loaded_megabytes(client):.0f} MB more than with no event")
+        server, client = processes.serve("api")
+        none = Client(client.http, "none")
+        many = Client(client.http, "many")
+        memory = [psutil.Process(server.pid).memory_info().rss]
+        for dataset in (none, many):
+            dataset.recommended("0")
+            memory.append(psutil.Process(server.pid).memory_info().rss)
+        print(f"From a start to the first list of both: {time.perf_counter() - began:.1f} s (goal 10 s)")
+        print(f"Memory of the two datasets: {np.diff(memory) // 10**6} MB")
 
         rounds = [(_list_seconds(none, turn), _list_seconds(many, turn)) for turn in range(ROUNDS)]
         short, long = (1e6 * median(side) for side in zip(*rounds, strict=True))
@@ -76,10 +79,6 @@ def _events(count: int) -> tuple[bytes, bytes]:
 def _metric(client: Client, name: str, label: str = "") -> float:
     lines = client.http.get("/metrics").text.splitlines()
     return sum(float(line.split()[-1]) for line in lines if line.startswith(name) and label in line)
-
-
-def _loaded_megabytes(client: Client) -> float:
-    return _metric(client, "rankwise_loaded_bytes") / 1e6
 
 
 def _list_seconds(dataset: Client, seed: int) -> float:
