@@ -57,9 +57,7 @@ def main() -> None:
 
         rounds = [(_list_seconds(none, turn), _list_seconds(many, turn)) for turn in range(ROUNDS)]
         short, long = (1e6 * median(side) for side in zip(*rounds, strict=True))
-        print(
-            f"A list, as the service times it: {short:.0f} and {long:.0f} µs; ratio {long / short:.2f} (goal 1.3)"
-        )
+        print(f"A list: {short:.0f} and {long:.0f} µs; ratio {long / short:.2f} (goal 1.3)")
         for dataset in (none, many):
             dataset.delete()
 
