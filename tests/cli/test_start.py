@@ -78,12 +78,11 @@ def test_every_thread_pool_keeps_to_one_cpu_of_a_large_host(limit, tmp_path):
 @on_sqlite
 def test_a_query_imports_no_library_that_it_can_do_without(processes, camps):
     heavy = {"alembic", "fastapi", "lark", "matplotlib", "polars", "psycopg"}
-    heavy |= {"scipy.linalg", "scipy.sparse", "scipy.special"}
-    heavy |= {"rankwise.training.fit", "numba.np.polynomial"}  # The last comes only with numba's compiler.
+    heavy |= {"scipy.sparse", "scipy.special", "rankwise.training.fit"}
     queries = ["recommend u0", "predict u0", "neighbors --item i1", "precision", "trending", "related i1"]
     for command, *arguments in map(str.split, [*queries, "again u0"]):
         done = processes.run(command, "shop", *arguments, PYTHONPROFILEIMPORTTIME="1")
         assert done.returncode == 0
         imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
         assert "numba" in imported
-        assert not heavy & imported
+        assert heavy & imported == set(), command

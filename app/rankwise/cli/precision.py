@@ -29,7 +29,8 @@ def precision(
     from rankwise.cli.plot import plot_precision
     from rankwise.cli.validation import validated
     from rankwise.cli.workspace import fitted
-    from rankwise.services.neighbors import PrecisionQuery, report_precision
+    from rankwise.services.neighbor_options import PrecisionQuery
+    from rankwise.services.neighbors import report_precision
 
     query = validated(PrecisionQuery, axis=axis, ranks=ranks, target=target, epsilon=epsilon)
     with fitted(dataset) as call:

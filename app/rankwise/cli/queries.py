@@ -71,7 +71,8 @@ def neighbors(
     """List the users or items nearest to one, by cosine."""
     from rankwise.cli.validation import checked_id, validated
     from rankwise.cli.workspace import fitted
-    from rankwise.services.neighbors import ItemNeighborOptions, list_item_neighbors, list_user_neighbors
+    from rankwise.services.neighbor_options import ItemNeighborOptions
+    from rankwise.services.neighbors import list_item_neighbors, list_user_neighbors
 
     paging = {"rank": rank, "min_support": min_support, "limit": limit, "cursor": cursor}
     filters = list_options(context)

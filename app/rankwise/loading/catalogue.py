@@ -1,8 +1,5 @@
 """Keeps a catalogue in memory in step with the items in SQL."""
 
-import orjson
-
-from rankwise.data.availability import shown_period
 from rankwise.models.lists.content.sketches import NO_SKETCH, sketch
 from rankwise.serving.catalogue import Catalogue, ItemRow
 from rankwise.store import items
@@ -20,9 +17,8 @@ def brought_up_to(connection: Connection, dataset: Dataset, catalogue: Catalogue
     for block in items.embeddings(connection, dataset, embedded):
         sketches.update(zip(block, sketch(list(block.values())), strict=True))
 
-    rows = []
-    for key, name, title, tags_json, metadata, hidden, available_until, available_from, _ in stored:
-        tags = tuple(orjson.loads(tags_json)) if tags_json else ()
-        period = shown_period(hidden, available_from, available_until)
-        rows.append(ItemRow(key, name or "", title, tags, *period, sketches.get(key, NO_SKETCH), metadata))
+    rows = [
+        ItemRow.of(key, name, dict(zip(items.FIELDS, fields, strict=True)), sketches.get(key, NO_SKETCH))
+        for key, name, *fields, _ in stored
+    ]
     return catalogue.with_rows(rows, dataset.catalogue_revision)

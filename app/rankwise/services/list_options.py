@@ -141,13 +141,17 @@ class Filtered(Paged, Filters):
         return self.page_size + self.named + len(self.cursor or "") // 4
 
 
-class Listed(Filtered, RuleOptions):
+class RankedOptions(Filtered, RuleOptions):
     """The options of every ranked list."""
+
+
+class Listed(RankedOptions):
+    """The options of a ranked list that may name a scenario."""
 
     scenario: Id | None = Field(default=None, description="A saved set of options. The list is then logged.")
 
 
-def list_query(options: Listed, saved: Sequence[RuleOptions] = ()) -> ListQuery:
+def list_query(options: RankedOptions, saved: Sequence[RuleOptions] = ()) -> ListQuery:
     """The query of a request's options, on top of some `saved` ones.
 
     All their filters, boosts and quotas hold. The last `diversity` given wins.

@@ -1,17 +1,17 @@
 """A dataset's items in memory, by key, and which of them a list may hold."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
 
 from rankwise import timestamps
-from rankwise.data.availability import EARLIEST, LATEST, may_be_shown
+from rankwise.data.availability import EARLIEST, LATEST, may_be_shown, shown_period
 from rankwise.data.entries import UNKNOWN
 from rankwise.filters.conditions import Condition
 from rankwise.models.lists.content.similarity import Content, term_rows
@@ -35,6 +35,19 @@ class ItemRow(NamedTuple):
     sketch: bytes
     metadata: str | None
     """As JSON."""
+
+    @classmethod
+    def of(
+        cls,
+        key: int,
+        name: str | None,
+        fields: Mapping[str, Any],
+        sketch: bytes,
+    ) -> Self:
+        """From an item's fields as they are stored, and the sketch of its embedding."""
+        period = shown_period(fields["hidden"], fields["available_from"], fields["available_until"])
+        tags = tuple(orjson.loads(fields["tags"])) if fields["tags"] else ()
+        return cls(key, name or "", fields["title"], tags, *period, sketch, fields["metadata"])
 
 
 def _first_ahead(times: NDArray[np.int64]) -> int:

@@ -12,11 +12,11 @@ from rankwise.data.events import is_feedback, net_of_returns
 from rankwise.data.interactions import ABSENT, NO_HISTORY, Histories, History, Interactions, Type
 from rankwise.dataset_settings import DatasetSettings
 from rankwise.errors import Conflict
+from rankwise.intake.values import checked_ratings
 from rankwise.serving.catalogue import NO_KEYS
 from rankwise.serving.items import ItemIndex, Positions
 from rankwise.serving.served import ServedModel
 from rankwise.timestamps import SENT_AT
-from rankwise.value_checks import checked_ratings
 
 Basis = Literal["model", "fold_in", "mean", "popular"]
 

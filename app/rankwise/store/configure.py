@@ -6,6 +6,7 @@ from sqlalchemy import Connection, select
 
 from rankwise.dataset_settings import DatasetSettings
 from rankwise.errors import Conflict, Invalid
+from rankwise.intake.values import may_become_events
 from rankwise.store import datasets, fits, imports, models, retention, schema, users
 from rankwise.store.database import Database
 from rankwise.store.datasets import Dataset
@@ -86,7 +87,7 @@ def settle_on_events(connection: Connection, dataset: Dataset) -> Dataset:
     """A locked dataset that is about to take events. It becomes one of events if they are its first rows,
     and neither `feedback` nor a `scale` says that it is for ratings."""
     settings = dataset.settings
-    if settings.names_feedback or settings.scale or dataset.interaction_count or dataset.last_model_version:
+    if not may_become_events(settings) or dataset.interaction_count or dataset.last_model_version:
         return dataset
     if any(job.kind == "ratings" for job in imports.merging(connection, dataset)):
         return dataset

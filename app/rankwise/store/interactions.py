@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,9 @@ from rankwise import timestamps
 from rankwise.data.availability import may_be_shown, shown_period
 from rankwise.data.entries import ENTRY, Entries, summed
 from rankwise.data.interactions import Type
-from rankwise.event_types import EventRole
-from rankwise.store import event_ids, schema, users
+from rankwise.intake import event_ids
+from rankwise.intake.roles import hashes_with_roles, with_roles
+from rankwise.store import schema, users
 from rankwise.store.database import Database, Dialect, lookup, tuples_of
 from rankwise.store.datasets import Dataset
 from rankwise.store.reads import Read
@@ -22,7 +22,6 @@ from rankwise.store.schema import events, ratings
 from rankwise.store.token_rules import session_as_sent
 
 ROWS_PER_BLOCK = 100_000
-_IGNORED = 255
 _INTEREST = (Type.PURCHASE, Type.CART, Type.VIEW)
 
 
@@ -120,32 +119,12 @@ def _reading_events(
     if not len(entries := np.empty(len(type_hashes), ENTRY)):
         return entries
     entries["user"], entries["item"], entries["value"], entries["time"], entries["session"] = found
-    entries["type"] = _roles(dataset, type_hashes)
-    return entries[entries["type"] != _IGNORED] if _IGNORED in entries["type"] else entries
-
-
-def _roles(dataset: Dataset, type_hashes: NDArray[np.integer]) -> NDArray[np.uint8]:
-    """The role of each type. One that the settings no longer name is ignored."""
-    known, roles = _role_table(tuple(dataset.settings.roles.items()))
-    at = known[:-1].searchsorted(type_hashes)
-    return np.where(known.take(at) == type_hashes, roles.take(at), np.uint8(_IGNORED))
-
-
-@lru_cache(maxsize=1024)
-def _role_table(
-    roles: tuple[tuple[str | None, EventRole], ...],
-) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
-    """The hashes of the types in ascending order, and the role of each."""
-    hashes = event_ids.hashes("type", [name for name, _ in roles]).astype(np.int32)
-    numbers = np.array([_IGNORED if role == "ignore" else Type[role.upper()] for _, role in roles], np.uint8)
-    order = hashes.argsort()
-    return hashes[order], numbers[order]
+    return with_roles(entries, type_hashes, dataset.settings)
 
 
 def _shows_interest(dataset: Dataset) -> ColumnElement[bool]:
     """Whether an event speaks for its item, as a dislike, a return or an ignored one does not."""
-    known, roles = _role_table(tuple(dataset.settings.roles.items()))
-    return events.c.type_hash.in_(known[np.isin(roles, _INTEREST)].tolist())
+    return events.c.type_hash.in_(hashes_with_roles(_INTEREST, dataset.settings))
 
 
 def newest_ratings(

@@ -9,18 +9,17 @@ import orjson
 from numpy.typing import NDArray
 from sqlalchemy import Connection, select
 
-from rankwise.errors import Invalid
-from rankwise.limits import METADATA_RULE, metadata_fits
+from rankwise.intake.items import EMBEDDING_FLOAT, NEW_ITEM, changed_item, patched, too_much_metadata
+from rankwise.limits import metadata_fits
 from rankwise.store import datasets, keys
 from rankwise.store.database import Database, Values, lookup, tuples_of, upsert
 from rankwise.store.datasets import Dataset
 from rankwise.store.schema import items
 
 ITEMS_PER_BLOCK = 5_000
-_FIELDS = ("title", "tags", "metadata", "hidden", "available_until", "available_from")
+FIELDS = ("title", "tags", "metadata", "hidden", "available_until", "available_from")
 EMBEDDINGS_PER_BLOCK = 1_000
-_STORED = (*_FIELDS, "embedding", "delisted")
-_FLOAT = np.dtype("<f4")
+_STORED = tuple(NEW_ITEM)
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class StoredItem:
 def changed_since(connection: Connection, dataset: Dataset, revision: int) -> Sequence[Any]:
     """The items changed after a catalogue revision: rows of (key, name, title, tags as JSON, metadata as
     JSON, hidden, available_until, available_from, whether it has an embedding)."""
-    columns = *items.c[("key", "name", *_FIELDS)], items.c.embedding.is_not(None)
+    columns = *items.c[("key", "name", *FIELDS)], items.c.embedding.is_not(None)
     changed = (items.c.dataset_id == dataset.id) & (items.c.revision > revision)
     return tuples_of(connection, select(*columns).where(changed))
 
@@ -53,19 +52,21 @@ def embeddings(
     for start in range(0, len(item_keys), EMBEDDINGS_PER_BLOCK):
         block = item_keys[start : start + EMBEDDINGS_PER_BLOCK]
         found = lookup(connection, items, dataset.id, {"key": block}, ["embedding"])
-        yield {block[position]: np.frombuffer(stored, _FLOAT) for position, stored in found if stored}
+        yield {
+            block[position]: np.frombuffer(stored, EMBEDDING_FLOAT) for position, stored in found if stored
+        }
 
 
 def embedding_json(stored: bytes | None) -> str | None:
     """A stored embedding as a JSON list, in the fewest digits that give it back exactly."""
     if not stored:
         return None
-    return orjson.dumps(np.frombuffer(stored, _FLOAT), option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    return orjson.dumps(np.frombuffer(stored, EMBEDDING_FLOAT), option=orjson.OPT_SERIALIZE_NUMPY).decode()
 
 
 def read(connection: Connection, dataset: Dataset, item_keys: NDArray[np.int32]) -> list[StoredItem]:
     """The items with these keys, in order."""
-    rows = sorted(lookup(connection, items, dataset.id, {"key": item_keys}, ["name", *_FIELDS, "embedding"]))
+    rows = sorted(lookup(connection, items, dataset.id, {"key": item_keys}, ["name", *FIELDS, "embedding"]))
     return [
         StoredItem(
             name,
@@ -102,9 +103,7 @@ def write(
 ) -> NDArray[np.int32]:
     """Apply changes in order to a locked dataset; returns their keys. Fields left out keep their values.
 
-    A change's `metadata_patch` sets single keys of the metadata, and removes those that it gives as None.
-    One that makes the metadata too large raises Invalid or, without `may_refuse`, replaces it.
-    Its `relist` shows the item again if it was hidden by `delist`, and not by hand.
+    `changed_item` says what a change may hold.
     """
     assigned = keys.assign(connection, items, dataset, [change["item"] for change in changes])
     distinct = np.unique(assigned.keys)
@@ -112,18 +111,7 @@ def write(
     before = {int(distinct[position]): dict(zip(_STORED, row, strict=True)) for position, *row in found}
     after = dict(before)
     for key, change in zip(assigned.keys.tolist(), changes, strict=True):
-        if "hidden" in change:
-            after[key] = after[key] | {"delisted": False}
-        elif change.get("relist") and after[key]["delisted"]:
-            after[key] = after[key] | {"hidden": False, "delisted": False}
-        after[key] = after[key] | {name: _stored(name, change[name]) for name in _STORED if name in change}
-        if patch := change.get("metadata_patch"):
-            metadata = _patched(after[key]["metadata"], patch)
-            if not metadata_fits(metadata):
-                if may_refuse:
-                    raise _too_much_metadata(change["item"])
-                metadata = _patched(None, patch)
-            after[key]["metadata"] = _stored("metadata", metadata or None)
+        after[key] = changed_item(after[key], change, may_refuse=may_refuse)
     changed = [key for key in after if after[key] != before[key]]
     columns: dict[str, Values] = {name: [after[key][name] for key in changed] for name in _STORED}
     revision = dataset.next_catalogue_revision
@@ -144,8 +132,8 @@ def check_patches(connection: Connection, dataset: Dataset, changes: Sequence[Ma
     patching = [change for change in changes if "metadata_patch" in change and "metadata" not in change]
     names = [change["item"] for change in patching]
     for position, stored in lookup(connection, items, dataset.id, {"name": names}, ["metadata"]):
-        if stored and not metadata_fits(_patched(stored, patching[position]["metadata_patch"])):
-            raise _too_much_metadata(names[position])
+        if stored and not metadata_fits(patched(stored, patching[position]["metadata_patch"])):
+            raise too_much_metadata(names[position])
 
 
 def delist(connection: Connection, dataset: Dataset, names: Sequence[str]) -> None:
@@ -156,22 +144,3 @@ def delist(connection: Connection, dataset: Dataset, names: Sequence[str]) -> No
         dataset,
         [{"item": name, "hidden": True, "delisted": True} for _, name, hidden in found if not hidden],
     )
-
-
-def _stored(name: str, value: Any) -> Any:
-    """Empty text is stored as none, since a file's blank cell cannot tell the two apart."""
-    if value in ("", [], None):
-        return None
-    if name == "embedding":
-        return np.array(value, _FLOAT).tobytes()
-    return orjson.dumps(value).decode() if isinstance(value, list | dict) else value
-
-
-def _patched(stored: str | None, patch: Mapping[str, Any]) -> dict[str, Any]:
-    merged = orjson.loads(stored or "{}") | patch
-    return {key: value for key, value in merged.items() if value is not None or key not in patch}
-
-
-def _too_much_metadata(item: str) -> Invalid:
-    detail = f"With the keys that {item!r} already has, its metadata is too large: {METADATA_RULE}."
-    return Invalid("metadata_too_large", f"{detail} Nothing was stored. Delete some keys first.")

@@ -9,9 +9,9 @@ from sqlalchemy import Connection, Table, select, true
 
 from rankwise.data.entries import UNKNOWN as UNKNOWN
 from rankwise.errors import NotFound
+from rankwise.intake.events import GUEST as GUEST
 from rankwise.store.database import lookup, tuples_of, upsert
 from rankwise.store.datasets import Dataset
-from rankwise.store.schema import GUEST as GUEST
 from rankwise.store.schema import users
 
 _KEYS_PER_QUERY = 100_000

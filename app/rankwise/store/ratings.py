@@ -1,7 +1,4 @@
-"""Writes and deletes ratings.
-
-Requests and files follow one rule: the later timestamp wins, then the later arrival.
-"""
+"""Writes and deletes ratings. `intake/ratings.py` says which of two ratings wins."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,13 +9,13 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from rankwise.errors import NotFound
+from rankwise.intake.ratings import ROW, last_of_each, rating_rows
 from rankwise.store import changes, events, keys, schema
 from rankwise.store.database import lookup, upsert
 from rankwise.store.datasets import Dataset
 from rankwise.store.token_rules import TokenRules
 from rankwise.timestamps import UNDATED
 
-_ROW = np.dtype([("user_key", "i4"), ("item_key", "i4"), ("timestamp", "i8"), ("rating", "f8")])
 _STORED = np.dtype([("position", "i8"), ("timestamp", "i8"), ("rating", "f8")])
 
 
@@ -82,12 +79,10 @@ def merge_keyed(
     Also returns how many stored ratings got another value. A `dry_run` writes nothing.
     """
     table, raters, rated = schema.ratings, batch.users, batch.items
-    rows = np.empty(len(batch.ratings), _ROW)
-    rows["user_key"], rows["item_key"] = raters.keys, rated.keys
-    rows["timestamp"], rows["rating"] = batch.timestamps, batch.ratings
+    rows = rating_rows(raters.keys, rated.keys, batch.timestamps, batch.ratings)
     if stamped is None:
         stamped = np.zeros(len(rows), bool)
-    winners, replacing = _last_of_each(rows, stamped)
+    winners, replacing = last_of_each(rows, stamped)
     rows = rows.take(winners)
 
     known = (rows["user_key"] < dataset.next_user_key) & (rows["item_key"] < dataset.next_item_key)
@@ -101,7 +96,7 @@ def merge_keyed(
     written = np.delete(rows, positions[lost | same])
 
     if len(written) and not dry_run:
-        values = {name: written[name] for name in _ROW.names or ()}
+        values = {name: written[name] for name in ROW.names or ()}
         upsert(connection, table, dataset.id, values, ["timestamp", "rating"], revision=dataset.next_revision)
         growth = len(rows) - len(stored)
         changes.record_write(
@@ -110,21 +105,6 @@ def merge_keyed(
     won = np.zeros(len(batch.ratings), bool)
     won[np.delete(winners, positions[lost])] = True
     return won, int(np.count_nonzero(~lost & (rivals["rating"] != stored["rating"])))
-
-
-def _last_of_each(
-    rows: NDArray[np.void], stamped: NDArray[np.bool_]
-) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
-    """The winner among each pair's rows, in key order, and whether it had a stamped row among them.
-    The sort is stable, so arrival breaks ties."""
-    pairs = rows["user_key"].astype(np.int64) << 32 | rows["item_key"]
-    order = np.argsort(pairs)
-    if np.diff(pairs[order]).all():  # No pair repeats, as is usual, so the slower sort is not needed.
-        return order, stamped[order]
-    arrival = np.argsort(pairs, kind="stable")
-    order = arrival[np.lexsort((rows["timestamp"][arrival], np.cumsum(stamped[arrival]), pairs[arrival]))]
-    winners = order.compress(np.append(np.diff(pairs[order]) != 0, True))
-    return winners, np.isin(pairs[winners], pairs[stamped])
 
 
 def delete_rating(

@@ -105,8 +105,7 @@ users = _axis(
     _counter("merge_revision"),  # when another user was last merged into them
 )
 
-# A guest's name is this and their session. No user's id has a control character, so none can reach a guest.
-GUEST = "\x1f"
+# A guest's name begins with a control character, which no user's id has: see `GUEST` in intake/events.py.
 IS_GUEST = users.c.name < " "
 
 # Spelled out, with no parameters, so that both planners match a query to the partial index.

@@ -10,6 +10,8 @@ from sqlalchemy import Connection
 from rankwise import timestamps
 from rankwise.errors import RankwiseError
 from rankwise.event_types import unknown_types
+from rankwise.intake.events import blank_events
+from rankwise.intake.values import checked_ratings, checked_weights
 from rankwise.store import credits, datasets, events, ratings
 from rankwise.store.configure import settle_on_events
 from rankwise.store.database import Database, database_time
@@ -17,7 +19,6 @@ from rankwise.store.datasets import Dataset
 from rankwise.store.list_log import ListId
 from rankwise.store.token_rules import TokenRules, marked_session, protected_event
 from rankwise.timestamps import SECOND, UNDATED
-from rankwise.value_checks import checked_ratings, checked_weights
 
 # Two clocks that are closer than this are taken to agree.
 CLOCK_TOLERANCE = SECOND
@@ -188,7 +189,7 @@ def _merge_events(
     connection: Connection, dataset: Dataset, batches: Collection[EventBatch], weights: list[float]
 ) -> NDArray[np.bool_]:
     roles = dataset.settings.roles
-    sent = events.blank(len(weights))
+    sent = blank_events(len(weights))
     sent["timestamp"], sent["stamped"] = _stamp(connection, dataset, batches)
     sent["weight"] = weights
     sent["request"] = np.arange(len(sent))

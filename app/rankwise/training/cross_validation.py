@@ -6,6 +6,7 @@ from functools import partial
 from statistics import fmean
 from typing import Any
 
+from rankwise.data.events import only_ratings
 from rankwise.data.interactions import InteractionLog, TrainingData
 from rankwise.data.splits import Split, SplitKind, random_folds, time_folds
 from rankwise.models.lists.scorer import Liking
@@ -62,10 +63,24 @@ def grade_model(model: Model, split: Split, options: FitOptions) -> Quality:
     errors = None
     if model.ratings and threshold is not None:
         liking = Liking.of(model.ratings.imputer, threshold, model.popularity.support, split.train.width)
-        errors = grade_ratings(split, model.ratings.imputer, options.scale)
+        rated = _ratings_of_split(split, len(model.popularity.support))
+        if rated.held.size:
+            errors = grade_ratings(rated, model.ratings.imputer, options.scale)
 
     grades = ListGrades()
     examples = draw_examples(split, model.lists, liking, threshold, to_learn=False)
     if examples:
         grades = grade_lists(split, examples, top_lists(examples, model.lists.ranker))
     return Quality.on(split, errors, grades)
+
+
+def _ratings_of_split(split: Split, rated_items: int) -> Split:
+    """A split without its events. The rating model knows only the first `rated_items` items."""
+    if "types" not in split.log.optional_columns:
+        return split
+    return replace(
+        split,
+        train=split.train.map(only_ratings, split.train.width),
+        known=split.known.map(only_ratings, rated_items, width=rated_items),
+        held=only_ratings(split.held, split.held.width),
+    )

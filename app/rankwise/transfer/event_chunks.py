@@ -1,56 +1,22 @@
-"""What is particular to importing events: how their rows are ordered into chunks, checked and merged."""
+"""Checks a chunk of a file's events against the store, and merges it."""
 
 import polars as pl
 
-from rankwise.errors import Invalid
-from rankwise.store import events, keys
+from rankwise.store import events
 from rankwise.store.database import Connection, Database
 from rankwise.store.datasets import Dataset
 from rankwise.store.ratings import Merged
-from rankwise.timestamps import UNDATED
-
-OWNER = pl.coalesce("user", keys.GUEST + pl.col("session"))
-"""The name that a row is stored under: its user's or, with none, its session's guest's."""
-
-# Rows with an id, a type or a session come before their likes without, so that a row of one chunk cannot be
-# taken for a fuller copy of a row of the chunk before.
-ORDER = ("user", "id", "timestamp", "item", "type", "session")
-IDENTITY = pl.struct("user", "id", *(pl.when(pl.col("id").is_null()).then(name) for name in ORDER[2:]))
-"""Rows that agree in this are one event, and must share a chunk."""
-
-
-def refuse_shared_ids(rows: pl.DataFrame) -> None:
-    """Refuse sorted rows in which one id stands for several items, as that of an order does. All but one
-    would be lost."""
-    before = pl.col("user", "id", "item").shift().name.suffix("_before")
-    same_id = (pl.col("user") == pl.col("user_before")) & (pl.col("id") == pl.col("id_before"))
-    for event_id in (
-        rows.with_columns(before).filter(same_id, pl.col("item") != pl.col("item_before"))["id"].head(1)
-    ):
-        raise Invalid(
-            "ambiguous_columns",
-            f"The id {event_id!r} is on rows of different items, so it may not be that of an event. Set "
-            "`id_column` to 0 to leave it unread, or to its column to keep only the last row of each id.",
-        )
+from rankwise.transfer.files.event_rows import as_events
 
 
 def check_totals(database: Database, dataset: Dataset, undated: pl.DataFrame, weighted: bool) -> None:
     """Refuse undated rows that would change a stored total in a way that is open to doubt."""
     with database.read() as connection:
-        events.check_totals(connection, dataset, _as_events(undated), weighted=weighted)
+        events.check_totals(connection, dataset, as_events(undated), weighted=weighted)
 
 
 def merge_chunk(
     connection: Connection, dataset: Dataset, data: bytes, undated: events.Undated | None
 ) -> Merged:
     """Merge one staged chunk into a locked dataset."""
-    return Merged.of(events.merge(connection, dataset, _as_events(pl.read_ipc(data)), undated))
-
-
-def _as_events(rows: pl.DataFrame) -> events.Events:
-    sent = events.blank(len(rows))
-    sent["weight"], sent["timestamp"] = rows["rating"], rows["timestamp"].fill_null(UNDATED)
-    # A chunk that was staged before an upgrade has only the first two.
-    for name in {"user", "item", "type", "session", "id", "refines"}.intersection(rows.columns):
-        sent[name] = rows[name].to_numpy()
-    return sent
+    return Merged.of(events.merge(connection, dataset, as_events(pl.read_ipc(data)), undated))

@@ -9,12 +9,13 @@ from itertools import chain
 import polars as pl
 
 from rankwise.dataset_settings import DatasetSettings
+from rankwise.intake.values import scale_for
 from rankwise.store import keys, schema
 from rankwise.store.database import Connection
 from rankwise.store.datasets import Dataset
 from rankwise.store.ratings import KeyedBatch, Merged, merge_keyed
 from rankwise.timestamps import UNDATED
-from rankwise.transfer import event_chunks
+from rankwise.transfer.files import event_rows
 from rankwise.transfer.files.options import ReadOptions
 from rankwise.transfer.files.ratings import open_ratings
 from rankwise.transfer.files.table import Source
@@ -44,17 +45,17 @@ def prepare(
     Events dated before `kept_since` are counted as expired.
     """
     of_events = settings.feedback == "events"
-    scale = settings.scale if of_events or not events else None
+    scale = scale_for(settings, events=events)
     with open_ratings(source, options, events=events or of_events, scale=scale, roles=settings.roles) as file:
         frames = _counted(file.frames(), progress)
         if file.holds_events:
-            frames = (frame.with_columns(user=event_chunks.OWNER) for frame in frames)
+            frames = (frame.with_columns(user=event_rows.OWNER) for frame in frames)
         buckets = _spill_by_user(frames, spill, file.size)
         report = file.report()
     sorted_chunks = partial(_sorted_chunks, buckets, spill, events=file.holds_events)
     if report.read_as.id_column and not options.id_column:
-        for rows in _sorted_buckets(buckets, spill, event_chunks.ORDER):
-            event_chunks.refuse_shared_ids(rows)
+        for rows in _sorted_buckets(buckets, spill, event_rows.ORDER):
+            event_rows.refuse_shared_ids(rows)
     if file.holds_events and check_totals:
         for rows in sorted_chunks(where=pl.col("timestamp").is_null()):
             check_totals(rows, bool(report.read_as.rating_column) or report.read_as.layout == "wide")
@@ -140,7 +141,7 @@ def _sorted_chunks(
     buckets: list[list[range]], spill: Spill, *, events: bool, where: pl.Expr | bool = True
 ) -> Iterator[pl.DataFrame]:
     """Chunks that follow the table's own order, and never part two rows of one rating or event."""
-    order, identity = (event_chunks.ORDER, event_chunks.IDENTITY) if events else (_PAIR, pl.struct(_PAIR))
+    order, identity = (event_rows.ORDER, event_rows.IDENTITY) if events else (_PAIR, pl.struct(_PAIR))
     for rows in _sorted_buckets(buckets, spill, order, where):
         runs = rows.select(identity.rle_id()).to_series()
         start = 0

@@ -5,15 +5,13 @@ import uuid
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any
 
-from rankwise.data.events import ratings_of
 from rankwise.data.interactions import InteractionLog, TrainingData
 from rankwise.dataset_settings import DatasetSettings
 from rankwise.errors import NotFound, Unavailable
+from rankwise.fit_settings import fit_options
 from rankwise.linalg.partitions import Cluster, ClusterLost
 from rankwise.loading.model_files import open_once
 from rankwise.models.model import Model
-from rankwise.models.neighbors.precision.cost import time_search
-from rankwise.models.neighbors.svd import AXES
 from rankwise.settings import ClusterPolicy
 from rankwise.store import datasets, fits, models
 from rankwise.store.database import Database
@@ -22,8 +20,7 @@ from rankwise.store.fits import Lease, LeaseLost
 from rankwise.store.models import ModelRecord, RefittedPin
 from rankwise.training.artifact import Unreadable, pack
 from rankwise.training.fit import fit
-from rankwise.training.imputation import ImputerOptions
-from rankwise.training.options import FitOptions
+from rankwise.training.summary import summarize
 from rankwise.worker.load import load_data, load_from_model, load_on_cluster
 from rankwise.worker.progress import Progress
 
@@ -120,24 +117,9 @@ def _fit(
     data: TrainingData[InteractionLog], settings: DatasetSettings, progress: Progress
 ) -> tuple[Model, dict[str, Any]]:
     """The model, and the summary that is stored beside it."""
-    options = fit_options(settings)
-    model, validation = fit(data, options, progress.begin)
-    learnt = int(model.popularity.support.sum())
-    rated = learnt if options.events else ratings_of(data.interactions).size
-    return model, {
+    model, validation = fit(data, fit_options(settings), progress.begin)
+    return model, summarize(model, validation) | {
         "settings": settings.to_json(),
-        "users": len(model.data.users),
-        "items": len(model.data.items),
-        "ratings": rated,
-        "strays": rated - learnt,
-        "max_rank": len(model.space.values),
-        "search_ms": {axis: time_search(model.space, axis) for axis in AXES},
-        "method": model.ratings.imputer.method if model.ratings else None,
-        "rank": model.ratings.imputer.rank if model.ratings else None,
-        "like_threshold": model.popularity.like_threshold,
-        "quality": validation.quality if validation else None,
-        "chosen": validation.chosen if validation else None,
-        "carried_from": None,
         "seconds": progress.seconds,
         "cpu_seconds": progress.cpu_seconds,
     }
@@ -178,16 +160,3 @@ def _engine(dataset: Dataset, policy: ClusterPolicy | None) -> AbstractContextMa
     from rankwise.worker.cluster import connected  # Dask is optional.
 
     return connected(policy.scheduler)
-
-
-def fit_options(settings: DatasetSettings) -> FitOptions:
-    """What of a dataset's settings a fit follows."""
-    return FitOptions(
-        events=settings.feedback == "events",
-        scale=settings.scale,
-        like_threshold=settings.like_threshold,
-        max_rank=settings.max_rank,
-        imputer=ImputerOptions(settings.method, settings.rank, settings.fill),
-        target_precision=settings.target_precision,
-        neighbor_rank=max(settings.fixed_rank(axis) or 0 for axis in AXES),
-    )

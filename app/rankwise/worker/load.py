@@ -10,11 +10,9 @@ from operator import getitem
 import numpy as np
 from numpy.typing import NDArray
 
-from rankwise.data.events import only_ratings, positive
 from rankwise.data.interactions import (
     ABSENT,
     Index,
-    InteractionLog,
     Interactions,
     RemoteLog,
     SameLog,
@@ -22,11 +20,11 @@ from rankwise.data.interactions import (
 )
 from rankwise.errors import Conflict
 from rankwise.linalg.partitions import Cluster, PerPartition
-from rankwise.linalg.sparse import SparseRows
 from rankwise.settings import Settings
 from rankwise.store import datasets, interactions, keys, schema, users
 from rankwise.store.database import Database
 from rankwise.store.datasets import Dataset
+from rankwise.training.arrange import arrange, with_items
 
 # A read spends its time in the database, outside the interpreter's lock.
 READERS = 2
@@ -46,7 +44,7 @@ def load_from_model(database: Database, dataset: Dataset, held: TrainingData) ->
 
     def read(user_keys: NDArray[np.int32], items: Index) -> tuple[Interactions, bool]:
         log = held.interactions.take(held.users.rows(user_keys))
-        return _with_items(log, Index.of(held.items.rows(items.keys))), held.rounded
+        return with_items(log, Index.of(held.items.rows(items.keys))), held.rounded
 
     return _load(database, dataset, read, among=held)
 
@@ -72,9 +70,8 @@ def _load(
     read: Callable[[NDArray[np.int32], Index], tuple[SameLog, bool]],
     among: TrainingData | None = None,
 ) -> TrainingData[SameLog] | None:
-    """Users and items are in name order, so that a fit does not depend on the order of arrival. No snapshot
-    is needed: whoever writes meanwhile gets a revision after `dataset.revision`, and requests read them from
-    SQL. With `among`, only its users and items are read."""
+    """No snapshot is needed: whoever writes meanwhile gets a revision after `dataset.revision`, and requests
+    read them from SQL. With `among`, only its users and items are read."""
     with database.read() as connection:
         user_keys, item_keys = (
             keys.to_fit(connection, axis, dataset) for axis in (schema.users, schema.items)
@@ -86,37 +83,7 @@ def _load(
     if not (len(user_keys) and len(item_keys)):
         return None
     log, rounded = read(user_keys, Index.of(item_keys))
-    mixed = "types" in log.optional_columns and not dataset.events
-    feedback: InteractionLog = log.map(only_ratings, log.width) if mixed else positive(log)
-    if not feedback.size:
-        return None
-    user_order, item_order = np.flatnonzero(log.counts), np.flatnonzero(log.table(_entries).column_counts())
-    if mixed:  # Those with only events go last.
-        user_order = user_order[np.argsort(feedback.counts[user_order] == 0, kind="stable")]
-        item_order = item_order[np.argsort(feedback.matrix().column_counts()[item_order] == 0, kind="stable")]
-    del feedback
-    if not np.array_equal(user_order, np.arange(log.height)):
-        log = log.select(user_order)
-    if not np.array_equal(item_order, np.arange(log.width)):
-        log = log.map(_with_items, Index.of(item_order.astype(np.int32)), width=len(item_order))
-    data = TrainingData(Index.of(user_keys[user_order]), Index.of(item_keys[item_order]), log, rounded)
-    rows = data.users.rows(guests)
-    return replace(data, guests=rows[rows != ABSENT]) if len(guests) else data
-
-
-def _entries(log: Interactions) -> SparseRows:
-    return SparseRows(log.starts, log.items, log.values, log.width)
-
-
-def _with_items(log: Interactions, kept: Index) -> Interactions:
-    """The log with its items numbered as in `kept`."""
-    log = replace(log, items=kept.rows(log.items), width=len(kept))
-    if ABSENT in log.items:  # A partition that was read again may have gained an item.
-        log = log.where(log.items != ABSENT)
-    if np.all(np.diff(kept.keys) > 0):
-        return log
-    columns = log.items, log.values, log.all_times(), log.all_types()
-    return Interactions.of(log.entry_users(), *columns, (log.height, log.width), log.sessions)
+    return arrange(log, user_keys, item_keys, guests, events=dataset.events, rounded=rounded)
 
 
 def _read_on_worker(

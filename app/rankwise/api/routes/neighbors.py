@@ -9,7 +9,7 @@ from rankwise.api.fast_route import FastRoute
 from rankwise.api.routing import DATASET
 from rankwise.schemas import Id
 from rankwise.services import neighbors
-from rankwise.services.neighbors import ItemNeighborOptions, NeighborOptions
+from rankwise.services.neighbor_options import ItemNeighborOptions, NeighborOptions
 from rankwise.serving.neighbors import NeighborList
 
 router = APIRouter(prefix=DATASET, tags=["Neighbours"], route_class=FastRoute)

@@ -8,7 +8,7 @@ from rankwise.api.access import ReadKey
 from rankwise.api.routing import DATASET, AdmittedRoute
 from rankwise.schemas import Id
 from rankwise.services import neighbors
-from rankwise.services.neighbors import PrecisionQuery
+from rankwise.services.neighbor_options import PrecisionQuery
 from rankwise.serving.ranks import PrecisionReport
 
 router = APIRouter(prefix=DATASET, tags=["Precision"], route_class=AdmittedRoute)

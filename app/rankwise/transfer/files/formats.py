@@ -146,13 +146,17 @@ def _read_delimited(text: TextIO, delimiter: str | None) -> Table:
 
 def _read_parquet(file: BinaryIO, *, catalogue: bool) -> Table:
     with _refusing_damage():
-        source = pl.scan_parquet(file)
-        schema = source.collect_schema()
-        unreadable = tuple(
-            at
-            for at, (name, dtype) in enumerate(schema.items())
-            if not (_has_text(dtype) or (catalogue and _is_catalogue_list(source, at, name, dtype)))
-        )
+        return table_of_frame(pl.scan_parquet(file), catalogue=catalogue)
+
+
+def table_of_frame(source: pl.LazyFrame, *, catalogue: bool) -> Table:
+    """Typed columns as rows of cells: those of a Parquet file, or of a frame in memory."""
+    schema = source.collect_schema()
+    unreadable = tuple(
+        at
+        for at, (name, dtype) in enumerate(schema.items())
+        if not (_has_text(dtype) or (catalogue and _is_catalogue_list(source, at, name, dtype)))
+    )
     blocks = _parquet_blocks(source, schema, unreadable)
     if catalogue:
         typed = [
