@@ -10,7 +10,8 @@ NEWEST_KEPT = 2
 # age in each place goes round, with an hour, a day and a week in the middle.
 AGE_LIMITS = (2 * HOUR, 2 * DAY, 12 * DAY)
 VERSIONS_KEPT = NEWEST_KEPT + len(AGE_LIMITS)
-# No version reaches this age while fits keep coming, at least daily.
+# About as old as a version gets while fits keep coming: the last place changes hands only with the one
+# before.
 MAX_AGE = 14 * DAY
 
 

@@ -19,8 +19,8 @@ from rankwise.worker.fitting import run_fit
 
 log = logging.getLogger(__name__)
 
-POLL_SECONDS = 0.1
-TIDY_SECONDS = 1.0
+POLL_SECONDS = 0.25
+TIDY_SECONDS = 5.0
 RETRY_SECONDS = 1.0
 BEAT_SECONDS = 5
 

@@ -11,6 +11,7 @@ from typing import Self
 
 log = logging.getLogger(__name__)
 
+WATCH_SECONDS = 1.0
 RESTART_SECONDS = 1.0
 STOP_SECONDS = 10.0
 
@@ -35,7 +36,7 @@ class Supervisor:
         command = [sys.executable, "-P", "-m", "rankwise", "worker", "--supervised"]
         while not self._stopping.is_set():
             with subprocess.Popen(command, stdin=subprocess.PIPE) as worker:
-                while worker.poll() is None and not self._stopping.wait(0.1):
+                while worker.poll() is None and not self._stopping.wait(WATCH_SECONDS):
                     pass
                 _stop(worker)
             if not self._stopping.wait(RESTART_SECONDS):
