@@ -13,6 +13,7 @@ down_revision = "0005"
 def upgrade() -> None:
     _schedule_fits()
     _record_settings_of_models()
+    _complete_staged_events()
 
 
 def _schedule_fits() -> None:
@@ -38,3 +39,26 @@ def _record_settings_of_models() -> None:
         validated = summary.get("validated")
         summary["settings"] = validated["settings"] if validated else dataset_settings
         connection.execute(store, {"id": model_id, "summary": json.dumps(summary)})
+
+
+def _complete_staged_events() -> None:
+    """Release 0.1.0 staged events with no type, session or id. Give its unmerged chunks those columns."""
+    import polars as pl  # Only an upgrade needs it, and every start reads this file.
+
+    connection = op.get_bind()
+    merging = sa.text(
+        "SELECT c.owner_id, c.position, i.report, d.settings FROM import_chunks AS c"
+        " JOIN imports AS i ON i.id = c.owner_id JOIN datasets AS d ON d.id = i.dataset_id"
+    )
+    one_chunk = "WHERE owner_id = :id AND position = :position"
+    blanks = dict.fromkeys(("type", "session", "id"), pl.lit(None, pl.String))
+    for import_id, position, report, settings in connection.execute(merging).all():
+        if json.loads(report).get("kind") == "items" or json.loads(settings).get("feedback") != "events":
+            continue
+        chunk = {"id": import_id, "position": position}
+        data = connection.execute(sa.text(f"SELECT data FROM import_chunks {one_chunk}"), chunk).scalar_one()
+        rows = pl.read_ipc(bytes(data))
+        if "type" not in rows.columns:
+            packed = rows.with_columns(**blanks, refines=False).write_ipc(None, compression="lz4").getvalue()
+            store = sa.text(f"UPDATE import_chunks SET data = :data {one_chunk}")
+            connection.execute(store, chunk | {"data": packed})

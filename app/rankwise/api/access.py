@@ -13,8 +13,9 @@ from fastapi import Depends, Request
 from starlette.types import Scope as HttpScope
 
 from rankwise.errors import Forbidden, TooFrequent
+from rankwise.services.call import Call, Visitor
 from rankwise.services.credentials import unknown_credential, verify_token
-from rankwise.services.runtime import Call, Runtime, Visitor
+from rankwise.services.runtime import Runtime
 from rankwise.services.visitors import other_user
 from rankwise.settings import Settings
 from rankwise.store import api_keys
@@ -73,7 +74,7 @@ class Gate:
         self, request: HttpScope, dataset: str | None, user: str | None, permission: Permission
     ) -> Call:
         """`dataset` and `user` are those of the path. What the body names is for the service to check."""
-        call = Call(self._runtime, share=(dataset, permission.scope == "read"))
+        call = Call(self._runtime, quota=(dataset, permission.scope == "read"))
         if permission.scope is None:
             return call
 
@@ -92,7 +93,7 @@ class Gate:
             _check_scope(call.key.scope, permission.scope)
         else:
             call.visitor = await self._verify_token(secret)
-            call.share = (dataset, "tokens")
+            call.quota = (dataset, "tokens")
             _check_dataset(call.visitor.dataset, dataset, permission)
             _check_visitor(call.visitor, user, permission)
         return call
@@ -105,7 +106,7 @@ class Gate:
         self._throttle.check(token)
 
         # Anyone can send a token for any name, so all checks of tokens share the same few threads.
-        check = Call(self._runtime, share="verify")
+        check = Call(self._runtime, quota="verify")
         visitor = await check.read(partial(verify_token, token=secret))
         self._throttle.book(token)
         return visitor

@@ -13,7 +13,7 @@ from starlette.types import Receive, Scope
 
 from rankwise.errors import Invalid, TooLarge, WrongType
 from rankwise.limits import MAX_FILE_BYTES, MAX_JSON_BYTES, MAX_JSON_NODES, MAX_JSON_VALUES, MAX_TOKEN_BYTES
-from rankwise.services.runtime import Call
+from rankwise.services.call import Call
 
 Headers = dict[bytes, bytes]
 
@@ -41,7 +41,7 @@ async def with_json(request: Request, call: Call, *, is_required: bool) -> Reque
 async def upload(request: Request, call: Call) -> AsyncIterator[BinaryIO]:
     """The body in a temporary file. That has no name, so not even a killed process leaves it behind."""
     # An import can take minutes, and must not hold up the dataset's other writes.
-    call.share = (call.share, "imports")
+    call.quota = (call.quota, "imports")
     with TemporaryFile() as file:
         async for part in _parts(dict(request.scope["headers"]), request.receive, MAX_FILE_BYTES):
             await call.run(partial(file.write, part))

@@ -17,7 +17,7 @@ from rankwise.api import bodies
 from rankwise.api.access import Gate, Permission
 from rankwise.errors import Invalid
 from rankwise.schemas import ID_RULE
-from rankwise.services.runtime import Call
+from rankwise.services.call import Call
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

@@ -14,7 +14,7 @@ from rankwise.transfer.files.options import CatalogueOptions, ReadOptions
 from rankwise.transfer.files.ratings import RatingsFile
 from rankwise.transfer.files.report import ReadReport, RowError
 from rankwise.transfer.files.roles import EVENT_ROLES
-from rankwise.transfer.files.table import Table
+from rankwise.transfer.files.table import CellTable
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Rows:
     report: ReadReport
 
 
-def read_table(table: Table, options: ReadOptions, settings: DatasetSettings, *, events: bool) -> Rows:
+def read_table(table: CellTable, options: ReadOptions, settings: DatasetSettings, *, events: bool) -> Rows:
     """Read a table of `events`, or else of what its columns show."""
     scale = scale_for(settings, events=events)
     file = RatingsFile(table, options, events=events, scale=scale, roles=settings.roles)
@@ -91,7 +91,7 @@ def _marked_as_events(frame: pl.DataFrame) -> pl.Series:
     return frame.select(pl.any_horizontal(marks)).to_series()
 
 
-def _table(frame: pl.DataFrame, only: pl.Series | None = None) -> Table:
+def _table(frame: pl.DataFrame, only: pl.Series | None = None) -> CellTable:
     """A frame as a table, or `only` some of its rows, which keep their numbers."""
     if only is None:
         return table_of_frame(frame.lazy(), catalogue=False)

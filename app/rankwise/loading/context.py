@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankwise.errors import Unavailable
-from rankwise.loading.registry import Loaded
+from rankwise.loading.registry import Loaded, Registry
 from rankwise.serving.context import Context, SentRating
 from rankwise.serving.served import ServedModel
-from rankwise.store import interactions, users
+from rankwise.store import datasets, interactions, users
 from rankwise.store.database import Database
 from rankwise.store.datasets import Dataset
 
@@ -48,3 +48,21 @@ class StoredContext(Context):
         if self.served:
             with database.read() as connection:
                 self.removed_users = users.removed_since(connection, self.dataset, self.served.revision)
+
+
+def context_of_keys(
+    database: Database, registry: Registry, dataset_id: int, user_keys: NDArray[np.int32]
+) -> tuple[list[str], StoredContext]:
+    """The names of those of some users who may be shown, and their context as it is now.
+
+    It blocks, as an export's thread may. `Call.context` takes the same steps from the event loop.
+    """
+    dataset, loaded = registry.load(dataset_id)
+    if loaded.tail_reader:
+        loaded.tail_reader.catch_up(dataset)
+    with database.read() as connection:
+        names = [name for name in users.names_of(connection, dataset, user_keys) if name]
+    context = StoredContext(dataset, loaded, *datasets.find_users(database, dataset, names))
+    context.read_interactions(database, context.keys_to_read())
+    context.read_removed_users(database)
+    return names, context

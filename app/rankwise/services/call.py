@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from anyio import to_thread
@@ -15,15 +15,13 @@ from rankwise.event_types import EventRole
 from rankwise.loading.context import StoredContext
 from rankwise.loading.registry import Loaded
 from rankwise.services.quick import QUICK_PAGE
+from rankwise.services.runtime import Caches, Runtime
 from rankwise.serving.context import SentRating
 from rankwise.store import datasets
 from rankwise.store.api_keys import ApiKey
 from rankwise.store.database import Connection, Database
 from rankwise.store.datasets import Dataset, RequestState
 from rankwise.store.history import history_changed
-
-if TYPE_CHECKING:
-    from rankwise.services.runtime import Caches, Runtime
 
 Result = TypeVar("Result")
 
@@ -55,12 +53,12 @@ class Checked(Exception):
 class Call:
     """One request or command. With neither a `key` nor a `visitor`, it is the operator's."""
 
-    runtime: "Runtime"
+    runtime: Runtime
     key: ApiKey | None = None
     visitor: Visitor | None = None
     state: RequestState | None = None
     """The rows of the request's dataset and user, if they were read along with its key."""
-    share: Hashable = None
+    quota: Hashable = None
     """Calls with the same quota take turns at a few threads, so that none can take them all."""
     checks_only: bool = False
     """Whether the caller asks only if the request would be taken. A service may then raise `Checked`."""
@@ -72,7 +70,7 @@ class Call:
         return self.runtime.database
 
     @property
-    def caches(self) -> "Caches":
+    def caches(self) -> Caches:
         """The process's caches. Ask only once the dataset's row has been read, which shows if they are
         stale. Raises Unavailable if the history has changed since the first time, or since `state`."""
         caches = self.runtime.caches
@@ -86,7 +84,7 @@ class Call:
         """Do blocking work in a thread, or `quick` work here, for less than a thread takes to wake."""
         if quick:
             return work()
-        async with self.runtime.quotas.setdefault(self.share, asyncio.Semaphore(THREADS_PER_QUOTA)):
+        async with self.runtime.quotas.setdefault(self.quota, asyncio.Semaphore(THREADS_PER_QUOTA)):
             return await to_thread.run_sync(work)
 
     async def read(self, query: Callable[[Connection], Result], *, short: bool = False) -> Result:

@@ -6,9 +6,9 @@ from pydantic import ConfigDict
 
 from rankwise.dataset_settings import DatasetSettings
 from rankwise.schemas import Answer, Schema
+from rankwise.services.call import Call
 from rankwise.services.models import FitState, ModelVersion
 from rankwise.services.paging import Paged
-from rankwise.services.runtime import Call
 from rankwise.store import datasets, fits, imports, models
 from rankwise.store.configure import configure
 from rankwise.store.database import Connection

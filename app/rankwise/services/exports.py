@@ -9,23 +9,23 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 from pydantic import Field
 
 from rankwise.limits import MAX_BATCH, MAX_RANK
-from rankwise.loading.context import StoredContext
+from rankwise.loading.context import StoredContext, context_of_keys
 from rankwise.models.neighbors.svd import Axis
 from rankwise.schemas import Id, Schema
 from rankwise.services import rotation
 from rankwise.services.call import Call
-from rankwise.services.list_options import Listed, RuleOptions, list_query
-from rankwise.services.list_requests import find_scenario, with_variety
+from rankwise.services.list_options import RuleOptions
+from rankwise.services.list_requests import Asked, apply_variant, find_scenario
+from rankwise.services.lists import ListOptions
 from rankwise.services.scenario_options import SOLE_VARIANT, Variant
 from rankwise.serving.ranks import neighbor_rank
-from rankwise.serving.recommend import ItemList, recommend
+from rankwise.serving.recommend import ListJob, recommend_each
 from rankwise.serving.scorers.personal import PERSONAL, RankBy
-from rankwise.store import datasets, users
+from rankwise.store import users
 from rankwise.transfer import exporting
 from rankwise.transfer.files.writer import Format
 
@@ -144,64 +144,59 @@ async def export_vectors(call: Call, dataset: str, query: VectorsExport) -> Down
 
 async def export_recommendations(call: Call, dataset: str, query: ListsExport) -> Download:
     """Every user's list, with a row for each item on it."""
-    guest = await call.context(dataset)
-    scenario = await find_scenario(call, guest.dataset, query.scenario) if query.scenario else None
+    anonymous = await call.context(dataset)
+    stored = anonymous.dataset
+    scenario = await find_scenario(call, stored, query.scenario) if query.scenario else None
     variants = scenario.variants if scenario else [Variant.of(SOLE_VARIANT, 1.0, [])]
-    options = {variant.name: variant.fill(query, events=guest.dataset.events) for variant in variants}
-    queries = {v.name: list_query(Listed(limit=options[v.name].limit), [*v.layers, query]) for v in variants}
-    for variant in variants:
-        queries[variant.name].include_rated = variant.defaults.get("include_rated", False)
+    requests = {variant.name: _request_under(variant, query, events=stored.events) for variant in variants}
+
+    def try_on_one_user() -> None:
+        """Score an anonymous user first, so that bad options fail before streaming starts."""
+        query.check(anonymous.items.catalogue.attributes, has_source=False)
+        recommend_each([_list_job(anonymous, 0, asked) for asked in requests.values()])
+
+    await call.run(try_on_one_user)
+
     columns = _LIST_COLUMNS | ({"variant": str} if scenario else {})
-    if any(asked.fields for asked in queries.values()):
+    if any(asked.query.fields for asked in requests.values()):
         columns["metadata"] = str
 
-    def list_for(context: StoredContext, user: int, variant: Variant, demoted: dict[int, float]) -> ItemList:
-        scorer = PERSONAL[options[variant.name].rank_by](context, user)
-        return recommend(context, [user], scorer, with_variety(queries[variant.name], variant, demoted))
-
-    def try_on_guest() -> None:
-        """What a guest is refused, all are, and a download cannot be refused once it has begun."""
-        query.check(guest.items.catalogue.attributes, has_source=False)
-        for variant in variants:
-            list_for(guest, 0, variant, {})
-
-    await call.run(try_on_guest)
-
-    def rows_for(context: StoredContext, user: int, name: str) -> Iterator[dict[str, Any]]:
-        variant, demoted = scenario.variant_for(name) if scenario else variants[0], {}
-        if scenario and variant.rotate:
-            with call.database.read() as connection:
-                demoted = rotation.demoted_items(
-                    connection, context.dataset, scenario.id, name, variant.rotate
-                )
-        found = list_for(context, user, variant, demoted)
-        shared = {"user": name, "basis": found.basis, "model_version": found.model_version}
-        for position, entry in enumerate(found.items, 1):
-            metadata = orjson.dumps(entry.get("metadata")).decode()
-            yield {**shared, **entry, "position": position, "variant": variant.name, "metadata": metadata}
+    def request_of(user: str, variant: Variant) -> Asked[ListOptions]:
+        if not (scenario and variant.rotate):
+            return requests[variant.name]
+        with call.database.read() as connection:
+            demoted = rotation.demoted_items(connection, stored, scenario.id, user, variant.rotate)
+        return requests[variant.name].demoting(demoted)
 
     def block(user_keys: NDArray[np.int32]) -> Mapping[str, Any]:
-        names, context = _context_of(call, guest.dataset.id, user_keys)
-        rows = [row for user, name in enumerate(names) for row in rows_for(context, user, name)]
+        names, context = context_of_keys(call.database, call.caches.registry, stored.id, user_keys)
+        chosen = [scenario.variant_for(name) if scenario else variants[0] for name in names]
+        asked = map(request_of, names, chosen)
+        lists = recommend_each([_list_job(context, user, each) for user, each in enumerate(asked)])
+        rows = [
+            row | {"variant": variant.name}
+            for name, variant, found in zip(names, chosen, lists, strict=True)
+            for row in found.rows(name)
+        ]
         return {column: [row[column] for row in rows] for column in columns}
 
-    keys, step = (
-        np.arange(guest.dataset.next_user_key, dtype=np.int32),
-        max(1, LISTED_PER_BLOCK // max(asked.limit for asked in queries.values())),
-    )
+    keys = np.arange(stored.next_user_key, dtype=np.int32)
+    longest = max(asked.query.limit for asked in requests.values())
+    step = max(1, LISTED_PER_BLOCK // longest)
     blocks = (block(keys[at : at + step]) for at in range(0, len(keys), step))
     content = exporting.export_table(columns, blocks, query.format)
     return _download(call, "recommendations", query.format, content)
 
 
-def _context_of(call: Call, dataset_id: int, user_keys: NDArray[np.int32]) -> tuple[list[str], StoredContext]:
-    """The names of those of the users who may be shown, and their context as it is now."""
-    dataset, loaded = call.caches.registry.load(dataset_id)
-    with call.database.read() as connection:
-        names = [name for name in users.names_of(connection, dataset, user_keys) if name]
-    if loaded.tail_reader:
-        loaded.tail_reader.catch_up(dataset)
-    context = StoredContext(dataset, loaded, *datasets.find_users(call.database, dataset, names))
-    context.read_interactions(call.database, context.keys_to_read())
-    context.read_removed_users(call.database)
-    return names, context
+def _request_under(variant: Variant, export: ListsExport, *, events: bool) -> Asked[ListOptions]:
+    """The request for one user's list that an export stands for."""
+    given = {name: getattr(export, name) for name in export.model_fields_set - {"format"}}
+    asked = apply_variant(ListOptions.model_construct(**given), variant, events=events)
+    asked.query.limit = asked.options.limit or export.limit  # even with `candidates`
+    asked.query.include_rated = bool(asked.options.include_rated)
+    return asked
+
+
+def _list_job(context: StoredContext, user: int, asked: Asked[ListOptions]) -> ListJob:
+    scorer = PERSONAL[asked.options.rank_by or "relevance"](context, user)
+    return ListJob(context, [user], scorer, asked.query)

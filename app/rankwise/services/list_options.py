@@ -68,9 +68,8 @@ class Filters(Schema):
 
     def refuse_private(self) -> None:
         """Refuse what a browser token may not send."""
-        if private := [
-            name for name in ("filter", "boost", "max_per", "fields") if getattr(self, name, None)
-        ]:
+        private = [name for name in ("filter", "boost", "max_per", "fields") if getattr(self, name, None)]
+        if private:
             detail = (
                 f"`{private[0]}` could reveal private metadata. Save it in a public scenario, and name that."
             )
@@ -145,7 +144,7 @@ class RankedOptions(Filtered, RuleOptions):
     """The options of every ranked list."""
 
 
-class Listed(RankedOptions):
+class ScenarioListOptions(RankedOptions):
     """The options of a ranked list that may name a scenario."""
 
     scenario: Id | None = Field(default=None, description="A saved set of options. The list is then logged.")
@@ -156,7 +155,10 @@ def list_query(options: RankedOptions, saved: Sequence[RuleOptions] = ()) -> Lis
 
     All their filters, boosts and quotas hold. The last `diversity` given wins.
     """
-    filters, fields, boosts, diversity = [], [], [], 0.0
+    filters = []
+    fields = []
+    boosts = []
+    diversity = 0.0
     quotas: list[tuple[str, int]] = []
     for layer in (*saved, options):
         if only := layer.item_filter:
@@ -164,7 +166,9 @@ def list_query(options: RankedOptions, saved: Sequence[RuleOptions] = ()) -> Lis
         fields += layer.fields
         boosts += [(parse_saved(boost.when), boost.by) for boost in layer.boost]
         quotas += layer.max_per.items()
-        diversity = diversity if layer.diversity is None else layer.diversity
+        if layer.diversity is not None:
+            diversity = layer.diversity
+
     query = ListQuery(options.page_size, options.cursor, filters, fields=fields)
     if len(boosts) > MAX_BOOSTS or (diversity and query.limit > MAX_DIVERSE_PAGE):
         detail = (
@@ -172,5 +176,6 @@ def list_query(options: RankedOptions, saved: Sequence[RuleOptions] = ()) -> Lis
         )
         raise Invalid("too_many_rules", detail)
     if boosts or quotas or diversity:
+        # Of two quotas on one name, the smaller comes last and so wins.
         query.rules = Rules(boosts, dict(sorted(quotas, reverse=True)), diversity)
     return query

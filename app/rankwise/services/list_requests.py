@@ -2,13 +2,14 @@
 
 import random
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
 from rankwise import timestamps
+from rankwise.caches import drop_oldest
 from rankwise.errors import Forbidden
 from rankwise.services import rotation
 from rankwise.services.call import Call
-from rankwise.services.list_options import Listed, list_query
+from rankwise.services.list_options import ScenarioListOptions, list_query
 from rankwise.services.scenario_options import Scenario, Variant
 from rankwise.serving.context import Context
 from rankwise.serving.recommend import ItemList, ListQuery
@@ -17,7 +18,7 @@ from rankwise.store import scenarios
 from rankwise.store.datasets import Dataset
 from rankwise.store.list_log import ListId, LoggedList, viewer_of
 
-Options = TypeVar("Options", bound=Listed)
+Options = TypeVar("Options", bound=ScenarioListOptions)
 
 SCENARIOS_CACHED = 1000
 
@@ -58,8 +59,15 @@ class Asked(Generic[Options]):
     """The request's own, with the scenario's defaults."""
     query: ListQuery
     work: int
-    """As `Listed.work`, with the scenario's."""
+    """Estimated items touched. Decides whether scoring runs on the event loop."""
     showing: Showing | None = None
+
+    def demoting(self, demoted: dict[int, float]) -> Self:
+        """The same request with some items' scores lowered, by key, as `rotate` lowers them."""
+        if not demoted:
+            return self
+        rules = replace(self.query.rules or Rules(), demoted=demoted)
+        return replace(self, query=replace(self.query, rules=rules), work=self.work + len(demoted))
 
 
 async def resolve(call: Call, name: str, options: Options, user: str | None) -> Asked[Options]:
@@ -69,37 +77,41 @@ async def resolve(call: Call, name: str, options: Options, user: str | None) -> 
     dataset = await call.dataset(name, user)
     scenario = await find_scenario(call, dataset, options.scenario)
     user = user or (call.visitor.user if call.visitor else None)
-    variant, viewer = scenario.variant_for(user), viewer_of(dataset, user)
+    showing = Showing(dataset, scenario, scenario.variant_for(user), viewer_of(dataset, user))
+
     demoted: dict[int, float] = {}
-    if variant.rotate and user:
-        unwritten = call.caches.shown.shown_to(dataset.id, viewer)
+    if showing.variant.rotate and user:
+        unwritten = call.caches.shown.shown_to(dataset.id, showing.viewer)
         demoted = await call.read(
             lambda connection: rotation.demoted_items(
-                connection, dataset, scenario.id, user, variant.rotate, unwritten
+                connection, dataset, scenario.id, user, showing.variant.rotate, unwritten
             ),
             short=True,
         )
-    options = variant.fill(options, events=dataset.events)
-    query = with_variety(list_query(options, variant.layers), variant, demoted)
-    work = options.work + variant.named + len(demoted)
-    return Asked(options, query, work, Showing(dataset, scenario, variant, viewer))
+    asked = apply_variant(options, showing.variant, events=dataset.events).demoting(demoted)
+    asked.showing = showing
+    return asked
 
 
-def with_variety(query: ListQuery, variant: Variant, demoted: dict[int, float]) -> ListQuery:
-    """A query that also explores as a variant says, and sinks some items."""
-    if not (demoted or variant.explore):
-        return query
-    return replace(query, rules=replace(query.rules or Rules(), demoted=demoted, explore=variant.explore))
+def apply_variant(options: Options, variant: Variant, *, events: bool) -> Asked[Options]:
+    """A request under one variant of a scenario, whose rules add to its own, and whose other options are
+    defaults."""
+    options = variant.fill(options, events=events)
+    query = list_query(options, variant.layers)
+    if variant.explore:
+        query.rules = replace(query.rules or Rules(), explore=variant.explore)
+    return Asked(options, query, options.work + variant.named)
 
 
 async def find_scenario(call: Call, dataset: Dataset, name: str) -> Scenario:
     """A scenario that the caller may use. It is read again only after one of the dataset's has changed."""
-    cached, key = call.caches.scenarios, (dataset.id, dataset.scenario_revision, name)
-    if not (scenario := cached.get(key)):
+    cached = call.caches.scenarios
+    key = dataset.id, dataset.scenario_revision, name
+    scenario = cached.get(key)
+    if scenario is None:
         scenario = await call.read(lambda connection: Scenario(scenarios.get(connection, dataset, name)))
         cached[key] = scenario
-        if len(cached) > SCENARIOS_CACHED:
-            del cached[next(iter(cached))]
+        drop_oldest(cached, SCENARIOS_CACHED)
     if call.visitor and not scenario.public:
         raise Forbidden("scenario_not_public", "A token may name only a scenario saved with `public: true`.")
     return scenario

@@ -11,9 +11,9 @@ from rankwise.limits import MAX_BATCH, MAX_GROUP, MAX_GROUP_CELLS
 from rankwise.schemas import Id, Number, Schema
 from rankwise.services import visitors
 from rankwise.services.call import Call, Checked
-from rankwise.services.list_options import Listed
+from rankwise.services.list_options import ScenarioListOptions
 from rankwise.services.list_requests import Asked, Options, ScenarioList, resolve
-from rankwise.services.quick import is_small
+from rankwise.services.quick import QUICK_BOOSTS, is_small
 from rankwise.serving.context import Context, SentRating
 from rankwise.serving.recommend import ItemList, recommend
 from rankwise.serving.scorers import Scorer, charts
@@ -26,7 +26,7 @@ from rankwise.store import keys, schema
 RankedList = ScenarioList | ItemList
 
 
-class ListOptions(Listed):
+class ListOptions(ScenarioListOptions):
     """The options of a personal list."""
 
     rank_by: RankBy | None = Field(
@@ -36,7 +36,7 @@ class ListOptions(Listed):
     explain: bool = Field(default=False, description="Name the user's own items that contributed most.")
 
 
-class SharedOptions(Listed):
+class SharedOptions(ScenarioListOptions):
     """The options of a list that is scored alike for everyone."""
 
     user: Id | None = Field(
@@ -70,7 +70,7 @@ class RelatedOptions(SharedOptions):
     )
 
 
-class AgainOptions(Listed):
+class AgainOptions(ScenarioListOptions):
     """The options of a list of a user's own items."""
 
     explain: bool = Field(default=False, description="Name the user's own items that contributed most.")
@@ -132,32 +132,37 @@ async def recommend_to_anyone(call: Call, dataset: str, body: ListRequest) -> Ra
         raise _key_required()
     # To a scenario, a group is one user. No id holds a line break.
     asked = await _ask(call, dataset, body, "\n".join(sorted(set(body.users))))
-    options, query = asked.options, asked.query
+    options = asked.options
     members = [*dict.fromkeys(body.users), *([None] if sent else [])]
     context = await call.context(
         dataset, members, sent, exact=True, with_removed=options.rank_by == "similar_users"
     )
     rank_by = options.rank_by or ("relevance" if context.events else "rating")
-    query.include_rated, query.explain = options.include_rated is not False, options.explain
-    query.strategy, query.members = body.strategy, members
+    asked.query.include_rated = options.include_rated is not False
+    asked.query.explain = options.explain
+    asked.query.strategy = body.strategy
+    asked.query.members = members
     return await _answer(call, context, lambda: for_group(context, rank_by, body.strategy), asked)
 
 
 async def list_popular(call: Call, dataset: str, query: SharedOptions) -> RankedList:
     """The items with the most raters, whose number is the score."""
-    asked, context = await _ask(call, dataset, query, query.user), await call.context(dataset, [None])
+    asked = await _ask(call, dataset, query, query.user)
+    context = await call.context(dataset, [None])
     return await _answer(call, context, partial(charts.popular, context), asked, quick=True)
 
 
 async def list_top_rated(call: Call, dataset: str, query: SharedOptions) -> RankedList:
     """The items with the best mean rating, shrunk so that a few votes cannot win."""
-    asked, context = await _ask(call, dataset, query, query.user), await call.context(dataset, [None])
+    asked = await _ask(call, dataset, query, query.user)
+    context = await call.context(dataset, [None])
     return await _answer(call, context, partial(charts.top_rated, context), asked, quick=True)
 
 
 async def list_trending(call: Call, dataset: str, query: TrendingOptions) -> RankedList:
     """The items most taken up lately."""
-    asked, context = await _ask(call, dataset, query, query.user), await call.context(dataset, [None])
+    asked = await _ask(call, dataset, query, query.user)
+    context = await call.context(dataset, [None])
     # Counting days takes a model, and a scenario must outlast the loss of one.
     days = asked.options.days if context.served else query.days
     return await _answer(call, context, partial(charts.trending, context, days), asked, quick=not days)
@@ -165,18 +170,23 @@ async def list_trending(call: Call, dataset: str, query: TrendingOptions) -> Ran
 
 async def list_related(call: Call, dataset: str, item: str, query: RelatedOptions) -> RankedList:
     """What to show on an item's page: items like it, items that go with it, or items that follow it."""
-    asked, context = await _ask(call, dataset, query, query.user), await call.context(dataset, [None])
-    if (key := context.item_keys([item]).item()) == keys.UNKNOWN:
+    asked = await _ask(call, dataset, query, query.user)
+    context = await call.context(dataset, [None])
+    key = context.item_keys([item]).item()
+    if key == keys.UNKNOWN:
         raise keys.never_seen(schema.items, item)
-    asked.query.beside = position = context.items.positions.rows_by_key.item(key)
+    position = context.items.positions.rows_by_key.item(key)
+    asked.query.beside = position
     scorer = partial(related, context, position, asked.options.kind)
     return await _answer(call, context, scorer, asked, quick=context.items.has_similarity)
 
 
 async def list_again(call: Call, dataset: str, user: str, query: AgainOptions) -> RankedList:
     """A user's own items, by how likely they are to want each again now."""
-    asked, context = await _ask(call, dataset, query, user), await call.context(dataset, [user])
-    asked.query.include_rated, asked.query.explain = True, asked.options.explain
+    asked = await _ask(call, dataset, query, user)
+    context = await call.context(dataset, [user])
+    asked.query.include_rated = True
+    asked.query.explain = asked.options.explain
     return await _answer(call, context, partial(Again, context, 0), asked, quick=True)
 
 
@@ -189,11 +199,12 @@ async def _personal_list(
     call: Call, dataset: str, user: str | None, sent: list[SentRating], given: ListOptions
 ) -> RankedList:
     asked = await _ask(call, dataset, given, user, sent)
-    options, rank_by = asked.options, asked.options.rank_by or "relevance"
+    rank_by = asked.options.rank_by or "relevance"
     if call.visitor and rank_by == "similar_users":
         raise _key_required()
     context = await call.context(dataset, [user], sent, with_removed=rank_by == "similar_users")
-    asked.query.include_rated, asked.query.explain = bool(options.include_rated), options.explain
+    asked.query.include_rated = bool(asked.options.include_rated)
+    asked.query.explain = asked.options.explain
     scorer = partial(PERSONAL[rank_by], context, 0)
     return await _answer(call, context, scorer, asked, quick=rank_by == "relevance")
 
@@ -212,21 +223,26 @@ async def _answer(
     call: Call, context: Context, scorer: Callable[[], Scorer], asked: Asked[Options], *, quick: bool = False
 ) -> RankedList:
     """Run the pipeline. A `quick` scorer runs on the event loop, if the request is small too."""
-    attributes, query = context.items.catalogue.attributes, asked.query
+    query = asked.query
 
     def answer() -> ItemList:
-        asked.options.check(attributes, has_source=query.beside is not None)
+        asked.options.check(context.items.catalogue.attributes, has_source=query.beside is not None)
         if call.checks_only and asked.showing:
             raise Checked  # nobody will see this list, so it must not be logged as shown
         return recommend(context, range(len(context.user_keys)), scorer(), query)
 
-    if rules := query.rules:
-        quick = quick and not rules.diversity and len(rules.boosts) <= 2
-    quick = (
-        quick and not query.explain and is_small(context, asked.work) and attributes.are_ready(query.columns)
-    )
-    found = await call.run(answer, quick=quick)
+    found = await call.run(answer, quick=quick and _is_light(context, asked))
     return asked.showing.log(call, context, found) if asked.showing else found
+
+
+def _is_light(context: Context, asked: Asked[Options]) -> bool:
+    """Whether a request's size and options leave it quick enough for the event loop."""
+    query = asked.query
+    if query.explain:
+        return False
+    if query.rules and (query.rules.diversity or len(query.rules.boosts) > QUICK_BOOSTS):
+        return False
+    return is_small(context, asked.work) and context.items.catalogue.attributes.are_ready(query.columns)
 
 
 def _key_required() -> Forbidden:

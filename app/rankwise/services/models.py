@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 from pydantic import Field
 
 from rankwise.schemas import Answer, Schema
-from rankwise.services.runtime import Call
+from rankwise.services.call import Call
 from rankwise.store import datasets, fits, models
 from rankwise.store.fits import Fit, Status
 from rankwise.store.models import ModelRecord

@@ -13,8 +13,6 @@ from rankwise.data.entries import Entries
 from rankwise.loading.registry import Loaded, Registry
 from rankwise.loading.tails import TailReader
 from rankwise.services.batcher import Batcher
-from rankwise.services.call import Call as Call
-from rankwise.services.call import Visitor as Visitor
 from rankwise.services.list_buffer import ListBuffer
 from rankwise.services.quick import QUICK_ROWS, QUICK_USERS
 from rankwise.services.scenario_options import Scenario

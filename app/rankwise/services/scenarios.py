@@ -6,7 +6,7 @@ from rankwise.errors import NotFound, TooLarge
 from rankwise.limits import MAX_SCENARIO_BYTES
 from rankwise.schemas import Answer
 from rankwise.services.call import Call
-from rankwise.services.list_options import Listed, list_query
+from rankwise.services.list_options import ScenarioListOptions, list_query
 from rankwise.services.paging import Paged
 from rankwise.services.scenario_options import ScenarioOptions, variants_of
 from rankwise.serving.attributes import Attributes
@@ -78,7 +78,7 @@ def _check(options: ScenarioOptions, context: Context | None) -> None:
         if context and layer.rank_by == "rating":
             context.require_ratings()
     for variant in variants_of(options):
-        list_query(variant.fill(Listed()), variant.layers)
+        list_query(variant.fill(ScenarioListOptions()), variant.layers)
 
 
 def _saved(stored: StoredScenario) -> SavedScenario:

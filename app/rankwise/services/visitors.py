@@ -49,7 +49,7 @@ def check_write(visitor: Visitor, context: Context, batch: WriteBatch) -> None:
 
 
 def _check_range(batch: WriteBatch, low: float, high: float, advice: str) -> None:
-    given = np.array([rating for rating in batch.ratings if rating is not None], np.float32)
+    given = np.array([value for value in batch.values if value is not None], np.float32)
     if ((given < low) | (given > high)).any():
         raise Forbidden("rating_not_allowed", f"A token may send values from {low:g} to {high:g}. {advice}.")
 

@@ -85,10 +85,13 @@ class Context:
         """Take in the rows of `keys_to_read`, and the ratings that were sent."""
         order = self.user_keys.argsort()
         stored["user"] = order.take(self.user_keys.searchsorted(stored["user"], sorter=order))
-        self.entries = entries = self._with_sent(stored, self._sent) if self._sent else stored
+        entries = self._with_sent(stored, self._sent) if self._sent else stored
+        self.entries = entries
+
         positions = self.items.positions.rows(entries["item"])
         if ABSENT in positions:  # newer than the catalogue
-            entries, positions = entries[positions != ABSENT], positions[positions != ABSENT]
+            entries = entries[positions != ABSENT]
+            positions = positions[positions != ABSENT]
         shape = len(self.user_keys), len(self.items.rows)
         self._fresh = Interactions.of(
             entries["user"], positions, entries["value"], entries["time"], entries["type"], shape
@@ -127,22 +130,23 @@ class Context:
 
     def history(self, user: int) -> History:
         """All of a user's ratings and events, by item position."""
-        if self.served and (row := self.user_rows.item(user)) != ABSENT:
+        row = self.user_rows.item(user)
+        if self.served and row != ABSENT:
             return self.served.model.data.interactions.history(row)
         return self._fresh.history(user) if self._fresh else NO_HISTORY
 
     def history_length(self, user: int) -> int:
         """The number of entries in `history`, or more."""
-        if self.served and (row := self.user_rows.item(user)) != ABSENT:
+        row = self.user_rows.item(user)
+        if self.served and row != ABSENT:
             starts = self.served.model.data.interactions.starts
             return starts.item(row + 1) - starts.item(row)
         return len(self.entries)
 
     def observed(self) -> dict[tuple[int, int], float]:
         """The exact value of each of `entries`, by user number and item key. Events are summed."""
-        totals = summed(self.entries[is_feedback(self.entries["type"], events=self.events)])[
-            ["user", "item", "value"]
-        ].tolist()
+        feedback = self.entries[is_feedback(self.entries["type"], events=self.events)]
+        totals = summed(feedback)[["user", "item", "value"]].tolist()
         return {(user, item): value for user, item, value in totals}
 
     def net_history(self, user: int) -> History:
@@ -220,23 +224,33 @@ class Context:
         """A user's unclipped predicted ratings and their spreads. With no rating model, item means and
         None."""
         rows = self.items.rated_rows.take(positions)
-        if not (self.served and (ratings := self.served.model.ratings)):
+        ratings = self.served.model.ratings if self.served else None
+        if ratings is None:
             return self.items.popularity.means(rows), None
         factors, users = self.user_factors()
         return ratings.imputer.moments(factors, users[user : user + 1].repeat(len(rows)), rows)
 
     def _with_sent(self, stored: Entries, sent: Sequence[SentRating]) -> Entries:
-        usual, user, events = self.items.popularity, len(self.user_keys) - 1, self.events
-        liked = usual.mean if usual.like_threshold is None else usual.like_threshold
-        default = None if events else float(np.clip(liked, *self.settings.scale or (None, np.inf)))
-        values = checked_ratings(self.settings, [default if s.rating is None else s.rating for s in sent])
-        keys, kind = self.item_keys(s.item for s in sent).tolist(), Type.PURCHASE if events else Type.RATING
-        last = {
-            key: (user, key, value, SENT_AT + n, kind, 0)
-            for n, (key, value) in enumerate(zip(keys, values, strict=True))
-        }
-        last.pop(UNKNOWN, None)
-        replaced = (
-            (stored["user"] == user) & np.isin(stored["item"], list(last)) & (stored["type"] == Type.RATING)
+        """The stored entries with those sent, which replace the last user's ratings of the same items."""
+        user = len(self.user_keys) - 1
+        kind = Type.PURCHASE if self.events else Type.RATING
+        liked = None if self.events else self._liked_rating()
+        values = checked_ratings(
+            self.settings, [liked if each.rating is None else each.rating for each in sent]
         )
-        return np.concatenate([stored[~replaced], np.array(list(last.values()), ENTRY)])
+        keys = self.item_keys(each.item for each in sent).tolist()
+
+        latest = {
+            key: (user, key, value, SENT_AT + place, kind, 0)
+            for place, (key, value) in enumerate(zip(keys, values, strict=True))
+            if key != UNKNOWN
+        }
+        own_ratings = (stored["user"] == user) & (stored["type"] == Type.RATING)
+        replaced = own_ratings & np.isin(stored["item"], list(latest))
+        return np.concatenate([stored[~replaced], np.array(list(latest.values()), ENTRY)])
+
+    def _liked_rating(self) -> float:
+        """The rating that an item sent with none stands for."""
+        usual = self.items.popularity
+        liked = usual.mean if usual.like_threshold is None else usual.like_threshold
+        return float(np.clip(liked, *self.settings.scale)) if self.settings.scale else float(liked)

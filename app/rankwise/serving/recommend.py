@@ -32,7 +32,10 @@ REASONS_NAMED = 5
 _EXPLAINED_PER_PASS = 100
 # Sorting this many more scores costs less than cutting them off first.
 _SORTED_WHOLE = 200
-_SHORT_CURSOR, _LONGEST_CURSOR, _DEFLATED = 200, 11 * MAX_BATCH, "z"
+# A cursor longer than _SHORT_CURSOR is compressed, and then begins with _DEFLATED.
+_SHORT_CURSOR = 200
+_LONGEST_CURSOR = 11 * MAX_BATCH
+_DEFLATED = "z"
 
 
 @dataclass(slots=True)
@@ -321,22 +324,24 @@ def _add_reasons(
     context: Context, users: Sequence[int], scorer: Scorer, positions: Positions, listed: list[ListedItem]
 ) -> None:
     """Hidden items are never named, and count toward the remainder."""
-    catalogue, available = context.items.catalogue, context.items.catalogue.available()
+    catalogue = context.items.catalogue
+    available = catalogue.available()
     own = _own_ratings(context, users)
     for start in range(0, len(positions), _EXPLAINED_PER_PASS):
-        affinities, sources, shares = scorer.attribute(positions[start : start + _EXPLAINED_PER_PASS])
+        part = slice(start, start + _EXPLAINED_PER_PASS)
+        affinities, sources, shares = scorer.attribute(positions[part])
         keys = context.items.positions.keys[sources]
-        for entry, affinity, parts in zip(
-            listed[start:], affinities.tolist(), shares * available[keys], strict=False
-        ):
-            largest = np.argsort(-parts, kind="stable")[:REASONS_NAMED]
-            named = zip(keys[largest].tolist(), parts[largest].tolist(), strict=True)
+        shares = shares * available[keys]
+        for entry, affinity, own_shares in zip(listed[part], affinities.tolist(), shares, strict=True):
+            largest = np.argsort(-own_shares, kind="stable")[:REASONS_NAMED]
+            named = zip(keys[largest].tolist(), own_shares[largest].tolist(), strict=True)
             because = [
-                Reason(catalogue.names[key], catalogue.titles[key], part, own.get(key))
-                for key, part in named
-                if part > 0
+                Reason(catalogue.names[key], catalogue.titles[key], share, own.get(key))
+                for key, share in named
+                if share > 0
             ]
-            entry["affinity"], entry["because"] = affinity, because
+            entry["affinity"] = affinity
+            entry["because"] = because
             entry["remainder"] = affinity - sum(reason.share for reason in because)
 
 
@@ -346,9 +351,8 @@ def _own_ratings(context: Context, users: Sequence[int]) -> dict[int, float]:
     items, values = map(np.concatenate, zip(*totals, strict=True))
     positions, of_entry = np.unique(items, return_inverse=True)
     means = (np.bincount(of_entry, values) / np.bincount(of_entry)).astype(np.float32)
-    return dict(
-        zip(context.items.positions.keys[positions].tolist(), map(float, map(str, means)), strict=True)
-    )
+    keys = context.items.positions.keys[positions].tolist()
+    return {key: float(str(mean)) for key, mean in zip(keys, means, strict=True)}
 
 
 def _add_members(

@@ -18,8 +18,8 @@ from rankwise.serving.scorers import Attribution, Candidates, Scorer, Scores
 
 # Rules choose among this many of the best items at a time.
 POOL = 100
-# An item with the lowest score still has this share of the best, so that a boost can lift it.
-LEAST_SHARE = 1e-4
+# An item with the lowest score still stands this fraction as high as the best, so that a boost can lift it.
+LEAST_HEIGHT = 1e-4
 # A place for a new item goes to the best of this many, drawn at random.
 DRAWN_PER_PLACE = 3
 
@@ -38,8 +38,6 @@ class Rules:
     """The share of places that go to new items."""
     demoted: Mapping[int, float] = field(default_factory=dict)
     """Multipliers below 1, by item key."""
-    seed: int | None = None
-    """Of the exploration."""
 
     @property
     def columns(self) -> set[str]:
@@ -54,29 +52,40 @@ class Boosted:
     """
 
     def __init__(self, context: Context, scorer: Scorer, rules: Rules, source: int | None) -> None:
-        items, self._scorer = context.items, scorer
         self.basis: Basis = scorer.basis
-        self.floor, self._keys, self._demoted = scorer.floor, items.positions.keys, rules.demoted
-        self._boosts = [(items.holding(when, source), by) for when, by in rules.boosts]
+        self.least_score = scorer.least_score
+        self._scorer = scorer
+        self._keys = context.items.positions.keys
+        self._demoted = rules.demoted
+        self._boosts = [(context.items.holding(when, source), by) for when, by in rules.boosts]
 
     def candidates(self, eligible: Mask, count: int) -> Candidates:
         """The best of each combination of boosts."""
-        groups = [(eligible, 1.0)]
-        for boosted, by in self._boosts:
-            halves = (
-                half for mask, own in groups for half in ((mask & boosted, own * by), (mask > boosted, own))
-            )
-            groups = [(mask, own) for mask, own in halves if mask.any()] or groups[:1]
+        groups = self._groups(eligible)
         found = [self._scorer.candidates(mask, count + len(self._demoted)) for mask, _ in groups]
         positions, scores = map(np.concatenate, zip(*found, strict=True))
-        factors = np.repeat([by for _, by in groups], [len(part.positions) for part in found])
+
+        factors = np.repeat([factor for _, factor in groups], [len(part.positions) for part in found])
         if self._demoted:
-            at = np.flatnonzero(np.isin(self._keys[positions], list(self._demoted)))
-            factors[at] *= [self._demoted[key] for key in self._keys[positions[at]].tolist()]
-        heights = scores - np.float64(self.floor)
-        least = LEAST_SHARE * (heights.max(initial=0) or 1)
-        heights = np.where((heights > 0) | (factors < 1), heights, least)
-        return Candidates(positions, np.where(factors == 1, scores, self.floor + heights * factors))
+            keys = self._keys[positions]
+            demoted = np.isin(keys, list(self._demoted))
+            factors[demoted] *= [self._demoted[key] for key in keys[demoted].tolist()]
+
+        heights = scores - np.float64(self.least_score)
+        least_height = LEAST_HEIGHT * (heights.max(initial=0) or 1)
+        heights = np.where((heights > 0) | (factors < 1), heights, least_height)
+        return Candidates(positions, np.where(factors == 1, scores, self.least_score + heights * factors))
+
+    def _groups(self, eligible: Mask) -> list[tuple[Mask, float]]:
+        """The eligible items, split by the boosts that they get, with the product of each group's boosts."""
+        groups = [(eligible, 1.0)]
+        for boosted, by in self._boosts:
+            halves = []
+            for mask, factor in groups:
+                halves.append((mask & boosted, factor * by))
+                halves.append((mask & ~boosted, factor))
+            groups = [(mask, factor) for mask, factor in halves if mask.any()] or groups[:1]
+        return groups
 
     def attribute(self, positions: Positions) -> Attribution:
         """The reasons before any boost."""
@@ -90,65 +99,85 @@ def select(
     if not (rules.max_per or rules.diversity or rules.explore):
         return best(eligible, limit + 1)
     shown = [key for key in shown if key < len(context.items.catalogue)]
-    picker, random = (
-        _Picker(context, best, scorer.floor, shown, rules),
-        np.random.default_rng(rules.seed) if rules.explore else None,
-    )
-    explored: list[tuple[int, float]] = []
-    if random and (places := int(rules.explore * limit + random.random())):
-        new = np.flatnonzero(eligible & (context.items.padded(context.items.support) < TRUSTED_SUPPORT))
+    picker = _Picker(context, best, scorer.least_score, shown, rules)
+    if rules.explore:
+        page = _pick_with_new_items(context, picker, eligible, shown, limit, rules.explore)
+    else:
+        page = picker.pick(eligible, limit + 1)
+    positions = np.array([position for position, _ in page], np.int32)
+    return Candidates(positions, np.array([score for _, score in page]))
+
+
+def _pick_with_new_items(
+    context: Context, picker: "_Picker", eligible: Mask, shown: list[int], limit: int, explore: float
+) -> list[tuple[int, float]]:
+    """A page in which about `explore` of the places, chosen at random, go to items with few users."""
+    items = context.items
+    random = np.random.default_rng()
+    places = int(explore * limit + random.random())
+
+    explored = []
+    if places:
+        new = np.flatnonzero(eligible & (items.padded(items.support) < TRUSTED_SUPPORT))
+        unseen = np.setdiff1d(new, items.positions.rows_by_key[shown])
         drawn = np.zeros(len(eligible), bool)
-        drawn[
-            random.permutation(np.setdiff1d(new, context.items.positions.rows_by_key[shown]))[
-                : DRAWN_PER_PLACE * places
-            ]
-        ] = True
+        drawn[random.permutation(unseen)[: DRAWN_PER_PLACE * places]] = True
         explored = picker.pick(drawn, places)
         eligible[[position for position, _ in explored]] = False
+
     page = picker.pick(eligible, limit + 1 - len(explored))
-    if random:
-        chosen = np.sort(random.permutation(min(limit, len(page) + len(explored)))[: len(explored)])
-        for place, entry in zip(chosen.tolist(), explored, strict=True):
-            page.insert(place, entry)
-    return Candidates(np.array([p for p, _ in page], np.int32), np.array([score for _, score in page]))
+    length = min(limit, len(page) + len(explored))
+    chosen = np.sort(random.permutation(length)[: len(explored)])
+    for place, entry in zip(chosen.tolist(), explored, strict=True):
+        page.insert(place, entry)
+    return page
 
 
 class _Picker:
     """Takes items within the quotas of `max_per`: in order, or by maximal marginal relevance."""
 
-    def __init__(self, context: Context, best: Best, floor: float, shown: list[int], rules: Rules) -> None:
-        self._context, self._best, self._floor, self._rules = context, best, floor, rules
-        self._attributes, self._keys = context.items.catalogue.attributes, context.items.positions.keys
-        self._counts = Counter(group for key in shown if rules.max_per for group in self._groups(key))
+    def __init__(
+        self, context: Context, best: Best, least_score: float, shown: list[int], rules: Rules
+    ) -> None:
+        self._context = context
+        self._best = best
+        self._least_score = least_score
+        self._rules = rules
+        self._attributes = context.items.catalogue.attributes
+        self._keys = context.items.positions.keys
+        self._counts = Counter(group for key in shown for group in self._groups(key))
         self._taken: list[int] = context.items.positions.rows_by_key[shown].tolist()
 
     def pick(self, eligible: Mask, count: int) -> list[tuple[int, float]]:
         """Up to `count` positions with their scores. It uses `eligible` up."""
+        diversity = self._rules.diversity
         picked: list[tuple[int, float]] = []
         while True:
-            positions, scores = self._best(eligible, size := max(count - len(picked), POOL))
-            for at in (
-                self._diversified(positions, scores) if self._rules.diversity else range(len(positions))
-            ):
-                if self._admit(position := positions.item(at)):
+            pool_size = max(count - len(picked), POOL)
+            positions, scores = self._best(eligible, pool_size)
+            order = self._diversified(positions, scores) if diversity else range(len(positions))
+            for at in order:
+                position = positions.item(at)
+                if self._admit(position):
                     picked.append((position, scores.item(at)))
                     if len(picked) == count:
                         break
-            if len(picked) == count or len(positions) < size:
-                return picked if self._rules.diversity else sorted(picked, key=lambda entry: -entry[1])
+            if len(picked) == count or len(positions) < pool_size:
+                return picked if diversity else sorted(picked, key=lambda entry: -entry[1])
             eligible[positions] = False
             eligible &= ~self._context.items.by_position(self._in_full_groups())
 
     def _groups(self, key: int) -> set[tuple[str, Number | str | None]]:
+        """The quotas that an item counts toward, each as an attribute's name and its value."""
+        if not self._rules.max_per:
+            return set()
         own = self._attributes.of(key)
         return {(name, value.group) for name in self._rules.max_per for value in members(own.get(name))}
 
     def _admit(self, position: int) -> bool:
-        groups, quotas = (
-            self._groups(self._keys.item(position)) if self._rules.max_per else set(),
-            self._rules.max_per,
-        )
-        if any(self._counts[group] >= quotas[group[0]] for group in groups):
+        """Take an item, unless one of its quotas is full."""
+        groups = self._groups(self._keys.item(position))
+        if any(self._counts[name, value] >= self._rules.max_per[name] for name, value in groups):
             return False
         self._counts.update(groups)
         self._taken.append(position)
@@ -163,18 +192,20 @@ class _Picker:
 
     def _diversified(self, positions: Positions, scores: Scores) -> Iterator[int]:
         """The indices of a pool, each chosen given the items taken so far."""
-        share, heights = self._rules.diversity, scores - self._floor
+        diversity = self._rules.diversity
+        heights = scores - self._least_score
         # Relevance breaks ties even at a diversity of 1.
-        merits = max(1 - share, 1e-3) * heights / (heights.max(initial=0) or 1)
-        vectors, seen = _directions(self._context, positions), len(self._taken)
+        merits = max(1 - diversity, 1e-3) * heights / (heights.max(initial=0) or 1)
+        vectors = _directions(self._context, positions)
         earlier = _directions(self._context, np.array(self._taken[-POOL:], np.int32))
         likeness = (vectors @ earlier.T).max(axis=1, initial=0)
         for _ in positions:
-            at = int(np.argmax(merits - share * likeness))
+            at = int(np.argmax(merits - diversity * likeness))
             merits[at] = -np.inf
+            taken_before = len(self._taken)
             yield at
-            if len(self._taken) > seen:
-                likeness, seen = np.maximum(likeness, vectors @ vectors[at]), len(self._taken)
+            if len(self._taken) > taken_before:
+                likeness = np.maximum(likeness, vectors @ vectors[at])
 
 
 def _directions(context: Context, positions: Positions) -> NDArray[np.float32]:

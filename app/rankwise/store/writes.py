@@ -30,7 +30,8 @@ class WriteBatch:
 
     users: list[str]
     items: list[str]
-    ratings: Sequence[float | None]
+    values: Sequence[float | None]
+    """The ratings, or the events' weights."""
     timestamps: list[int]
     recommendation_ids: Sequence[str | None] = ()
     token: TokenRules | None = None
@@ -39,7 +40,7 @@ class WriteBatch:
 
 @dataclass(slots=True, kw_only=True)
 class EventBatch(WriteBatch):
-    """One request's events. Its `ratings` are their weights."""
+    """One request's events."""
 
     types: list[str | None]
     sessions: list[str | None]
@@ -56,7 +57,7 @@ class EventBatch(WriteBatch):
         return cls(
             batch.users,
             batch.items,
-            batch.ratings,
+            batch.values,
             batch.timestamps,
             batch.recommendation_ids,
             batch.token,
@@ -116,11 +117,12 @@ def group_commit(
 
 
 def _checked_values(dataset: Dataset, batch: WriteBatch) -> list[float]:
+    """The ratings or weights to store. Raises Invalid if the dataset's settings rule one out."""
     if not isinstance(batch, EventBatch):
-        return checked_ratings(dataset.settings, batch.ratings)
+        return checked_ratings(dataset.settings, batch.values)
     if unknown := set(batch.types) - dataset.settings.roles.keys():
         raise unknown_types(sorted(map(str, unknown)))
-    return checked_weights(dataset.settings, batch.ratings)
+    return checked_weights(dataset.settings, batch.values)
 
 
 def _check_token(
@@ -170,8 +172,9 @@ def _credits(dataset: Dataset, batch: WriteBatch) -> Iterator[credits.Credit]:
         if text and (list_id := ListId.parse(text)):
             role = dataset.settings.roles[batch.types[row]] if isinstance(batch, EventBatch) else None
             if role != "ignore":
-                user, item = batch.users[row], batch.items[row]
-                yield credits.Credit(list_id, user, item, role == "purchase", by_token)
+                yield credits.Credit(
+                    list_id, batch.users[row], batch.items[row], role == "purchase", by_token
+                )
 
 
 def _merge_ratings(
@@ -180,9 +183,8 @@ def _merge_ratings(
     times, stamped = _stamp(connection, dataset, batches)
     users = [user for batch in batches for user in batch.users]
     items = [item for batch in batches for item in batch.items]
-    return ratings.merge(
-        connection, dataset, ratings.RatingBatch(users, items, np.array(values), times), stamped
-    )
+    merged = ratings.RatingBatch(users, items, np.array(values), times)
+    return ratings.merge(connection, dataset, merged, stamped)
 
 
 def _merge_events(
@@ -192,8 +194,9 @@ def _merge_events(
     sent = blank_events(len(weights))
     sent["timestamp"], sent["stamped"] = _stamp(connection, dataset, batches)
     sent["weight"] = weights
-    sent["request"] = np.arange(len(sent))
 
+    # Rows with the same `request` add up if they are the same event.
+    sent["request"] = np.arange(len(sent))
     start = 0
     for batch in batches:
         if batch.repeats_add_up:
@@ -225,7 +228,8 @@ def _stamp(
     so that writes through different replicas keep their order."""
     times = np.array([timestamp for batch in batches for timestamp in batch.timestamps])
     stamped = times == UNDATED
-    if count := int(stamped.sum()):
+    count = int(stamped.sum())
+    if count:
         start = _present_time(connection, last_stamp=dataset.changed_at)
         times[stamped] = start + np.arange(1, count + 1)
         dataset.changed_at = start + count

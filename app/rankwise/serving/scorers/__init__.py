@@ -40,7 +40,7 @@ class Scorer(Protocol):
         """What the scores rest on."""
 
     @property
-    def floor(self) -> float:
+    def least_score(self) -> float:
         """0, or the lowest that a score can be if that is less."""
 
     def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
@@ -60,7 +60,7 @@ class Linear:
     shares: Callable[[Positions], Scores] = lambda positions: np.zeros((len(positions), 0))
 
     @property
-    def floor(self) -> float:
+    def least_score(self) -> float:
         """The lowest score, or 0."""
         return float(self.scores.min(initial=0))
 

@@ -37,7 +37,9 @@ class Group:
             for member in members
         )
         self._units = [float(top) or 1.0 for top in tops]
-        self.floor = min(member.floor / unit for member, unit in zip(members, self._units, strict=True))
+        self.least_score = min(
+            member.least_score / unit for member, unit in zip(members, self._units, strict=True)
+        )
 
     def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
         """Every eligible item."""

@@ -29,7 +29,7 @@ class Nearest:
     search: CosineSearch
     vector: NDArray[np.float32]
     basis: Basis = "model"
-    floor: float = -1.0
+    least_score: float = -1.0
 
     @classmethod
     def to_user(cls, context: Context, user: int, rank: int | None) -> "Nearest":

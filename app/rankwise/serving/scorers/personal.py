@@ -23,7 +23,7 @@ class Rating:
         context.require_ratings()
         self._context, self._user, self._own_first = context, user, own_first
         self.basis, lowest = context.basis(user, "mean"), context.bounds[0]
-        self.floor = min(lowest if np.isfinite(lowest) else context.items.popularity.lowest, 0.0)
+        self.least_score = min(lowest if np.isfinite(lowest) else context.items.popularity.lowest, 0.0)
 
     def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
         """Every eligible item."""

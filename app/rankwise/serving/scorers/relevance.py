@@ -27,7 +27,7 @@ def relevance(context: Context, user: int) -> Scorer:
 class Relevance:
     """One user's part in a batch of the ListScorer."""
 
-    floor = 0.0
+    least_score = 0.0
 
     def __init__(self, context: Context, user: int) -> None:
         assert context.items.scorer
@@ -109,7 +109,7 @@ def _score(scorer: ListScorer, batch: Sequence[Wanted]) -> list[Candidates]:
 class Again:
     """The items that a user has taken up and kept, by relevance. Before the first model, by how often."""
 
-    floor = 0.0
+    least_score = 0.0
 
     def __init__(self, context: Context, user: int) -> None:
         history = context.net_history(user)

@@ -33,7 +33,7 @@ from rankwise.transfer.files.order_lines import Change as Change
 from rankwise.transfer.files.order_lines import commonest
 from rankwise.transfer.files.ratings import first_broken, id_rules
 from rankwise.transfer.files.report import CatalogueReadAs, CatalogueReport, RowError, mostly_bad
-from rankwise.transfer.files.table import Source, Table, cell, peek, shape_fault
+from rankwise.transfer.files.table import CellTable, Source, cell, peek, shape_fault
 from rankwise.transfer.files.values import TRUTHS, TimestampReader, is_gap
 from rankwise.transfer.files.where import RowFilter, quoted_name, quoted_values
 
@@ -49,7 +49,7 @@ _EXPORTED = list(get_args(Field))
 class CatalogueFile:
     """An open catalogue. Exhaust `changes()`, which may still refuse it, and then ask for the rest."""
 
-    def __init__(self, table: Table, options: CatalogueOptions) -> None:
+    def __init__(self, table: CellTable, options: CatalogueOptions) -> None:
         first, blocks = peek(table)
         self._table, self._options = table, options
         self._body = find_body(find_catalogue_head(first, table.names, options), blocks, options)

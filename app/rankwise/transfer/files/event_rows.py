@@ -36,7 +36,6 @@ def as_events(rows: pl.DataFrame) -> Events:
     sent = blank_events(len(rows))
     sent["weight"] = rows["rating"]
     sent["timestamp"] = rows["timestamp"].fill_null(UNDATED)
-    # A chunk that was staged before an upgrade has only the first two.
-    for name in {"user", "item", "type", "session", "id", "refines"}.intersection(rows.columns):
+    for name in ("user", "item", "type", "session", "id", "refines"):
         sent[name] = rows[name].to_numpy()
     return sent

@@ -22,7 +22,7 @@ from rankwise.limits import MAX_FILE_BYTES
 from rankwise.transfer.files.json_text import array_blocks, find_keys, json_blocks
 from rankwise.transfer.files.options import CatalogueOptions, FileOptions
 from rankwise.transfer.files.report import Format
-from rankwise.transfer.files.table import CELLS_PER_BLOCK, Source, Table, as_rows
+from rankwise.transfer.files.table import CELLS_PER_BLOCK, CellTable, Source, as_rows
 from rankwise.transfer.files.text import (
     are_quoted_whole,
     find_delimiter,
@@ -51,7 +51,7 @@ MAX_WORKBOOK_BYTES = min(MAX_FILE_BYTES, 2**28)
 
 
 @contextmanager
-def open_table(source: Source, options: FileOptions) -> Iterator[Table]:
+def open_table(source: Source, options: FileOptions) -> Iterator[CellTable]:
     """Open a file of any format as rows of cells."""
     catalogue = isinstance(options, CatalogueOptions)
     with ExitStack() as stack:
@@ -98,7 +98,7 @@ def _gunzip(packed: BinaryIO, unpacked: BinaryIO) -> BinaryIO:
     return unpacked
 
 
-def _read_text(text: TextIO, delimiter: str | None, *, catalogue: bool) -> Table:
+def _read_text(text: TextIO, delimiter: str | None, *, catalogue: bool) -> CellTable:
     start = read_characters(text, _OPENING_CHARACTERS).removeprefix("\ufeff")
     text.seek(0)
     opening = "\n".join(line for line in start.split("\n") if not line.startswith(("#", "//")))
@@ -125,15 +125,15 @@ def _refuse_other_json(opening: str) -> None:
     )
 
 
-def _read_json(text: TextIO, format: Format, *, catalogue: bool) -> Table:
+def _read_json(text: TextIO, format: Format, *, catalogue: bool) -> CellTable:
     read_lines = array_blocks if format == "json" else read_blocks
     names = find_keys(read_lines(text))
     text.seek(0)
     rows = json_blocks(read_lines(text), names, catalogue=catalogue)
-    return Table(format, rows, names, text.encoding.lower())
+    return CellTable(format, rows, names, text.encoding.lower())
 
 
-def _read_delimited(text: TextIO, delimiter: str | None) -> Table:
+def _read_delimited(text: TextIO, delimiter: str | None) -> CellTable:
     blocks = read_blocks(text)
     first = next(blocks, [""])
     if are_quoted_whole(first):
@@ -141,15 +141,15 @@ def _read_delimited(text: TextIO, delimiter: str | None) -> Table:
         blocks = (list(map(unquote_line, lines)) for lines in blocks)
     delimiter = delimiter or find_delimiter(first)
     rows = split_blocks(chain([first], blocks), delimiter)
-    return Table("csv", rows, encoding=text.encoding.lower(), delimiter=delimiter)
+    return CellTable("csv", rows, encoding=text.encoding.lower(), delimiter=delimiter)
 
 
-def _read_parquet(file: BinaryIO, *, catalogue: bool) -> Table:
+def _read_parquet(file: BinaryIO, *, catalogue: bool) -> CellTable:
     with _refusing_damage():
         return table_of_frame(pl.scan_parquet(file), catalogue=catalogue)
 
 
-def table_of_frame(source: pl.LazyFrame, *, catalogue: bool) -> Table:
+def table_of_frame(source: pl.LazyFrame, *, catalogue: bool) -> CellTable:
     """Typed columns as rows of cells: those of a Parquet file, or of a frame in memory."""
     schema = source.collect_schema()
     unreadable = tuple(
@@ -165,7 +165,7 @@ def table_of_frame(source: pl.LazyFrame, *, catalogue: bool) -> Table:
             if dtype.is_numeric() or dtype.is_nested() or dtype == pl.Boolean
         ]
         blocks = (rows.with_columns(typed=pl.lit(typed, pl.List(pl.Int32))) for rows in blocks)
-    return Table("parquet", blocks, names=schema.names(), unreadable=unreadable)
+    return CellTable("parquet", blocks, names=schema.names(), unreadable=unreadable)
 
 
 def _is_catalogue_list(source: pl.LazyFrame, at: int, name: str, dtype: pl.DataType) -> bool:
@@ -246,7 +246,7 @@ def _refusing_damage() -> Iterator[None]:
         raise Invalid("damaged_file", "The Parquet file is cut off or damaged. Send it again.") from error
 
 
-def _read_xlsx(file: BinaryIO, sheet: str | None) -> Table:
+def _read_xlsx(file: BinaryIO, sheet: str | None) -> CellTable:
     try:
         with zipfile.ZipFile(file) as archive:
             if sum(part.file_size for part in archive.infolist()) > MAX_WORKBOOK_BYTES:
@@ -264,7 +264,7 @@ def _read_xlsx(file: BinaryIO, sheet: str | None) -> Table:
         ) from error
     size = max(1, CELLS_PER_BLOCK // max(1, cells.width))
     blocks = (as_rows(cells.slice(start, size), start + 1) for start in range(0, cells.height, size))
-    return Table("xlsx", blocks, sheet=sheet)
+    return CellTable("xlsx", blocks, sheet=sheet)
 
 
 def _load(book: fastexcel.ExcelReader, name: str) -> fastexcel.ExcelSheet:

@@ -84,7 +84,7 @@ def find_keys(blocks: Iterator[list[str]]) -> list[str]:
 
 
 def json_blocks(blocks: Iterator[list[str]], names: list[str], *, catalogue: bool) -> Iterator[pl.DataFrame]:
-    """Turn blocks of lines into the blocks of a `Table`."""
+    """Turn blocks of lines into the blocks of a `CellTable`."""
     first_line = 1
     for lines in blocks:
         decoded = [_decode(line, typed=catalogue) for line in lines]

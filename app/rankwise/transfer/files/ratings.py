@@ -28,7 +28,7 @@ from rankwise.transfer.files.layout import Layout, find_layout
 from rankwise.transfer.files.options import ReadOptions
 from rankwise.transfer.files.report import ReadAs, ReadReport, RowError, SpreadTally, mostly_bad
 from rankwise.transfer.files.roles import EVENT_ROLES, Role, find_ratings_head
-from rankwise.transfer.files.table import WIDTH, Source, Table, cell_text, peek, shape_fault
+from rankwise.transfer.files.table import WIDTH, CellTable, Source, cell_text, peek, shape_fault
 from rankwise.transfer.files.time_of_day import add_times
 from rankwise.transfer.files.values import GAPS, NumberReader, TimestampReader
 from rankwise.transfer.files.where import RowFilter
@@ -49,7 +49,7 @@ class RatingsFile:
 
     def __init__(
         self,
-        table: Table,
+        table: CellTable,
         options: ReadOptions,
         *,
         events: bool,

@@ -19,7 +19,7 @@ WIDTH = pl.col("cells").list.len()
 
 
 @dataclass(frozen=True)
-class Table:
+class CellTable:
     """An open file. `names` is set by formats that name their columns themselves.
 
     Each of the `blocks` has the columns `line`, `cells` (a list of text, "" for an empty cell) and
@@ -40,7 +40,7 @@ class Table:
     """The columns whose values have no text, such as binary ones. Their cells are empty."""
 
 
-def peek(table: Table) -> tuple[pl.DataFrame, Iterator[pl.DataFrame]]:
+def peek(table: CellTable) -> tuple[pl.DataFrame, Iterator[pl.DataFrame]]:
     """The first block, and all the blocks."""
     first = next(table.blocks, None)
     if first is None:

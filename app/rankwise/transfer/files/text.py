@@ -177,7 +177,7 @@ def _record_shapes(lines: list[str], delimiter: str) -> Iterator[tuple[int, int]
 
 
 def split_blocks(blocks: Iterator[list[str]], delimiter: str) -> Iterator[pl.DataFrame]:
-    """Split blocks of lines into the blocks of a `Table`."""
+    """Split blocks of lines into the blocks of a `CellTable`."""
     first_line = 1
     for lines in blocks:
         rows = _split_plain(pl.Series(lines, dtype=pl.String), delimiter)
