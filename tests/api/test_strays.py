@@ -46,8 +46,10 @@ def test_long_tails_and_rare_levels_are_no_strays(seed):
         random.choice([1, 4, 5], 20_000, p=[0.002, 0.198, 0.8]),
         random.choice([1, 5], 20_000, p=[0.998, 0.002]),
     ):
-        assert find_strays(values.astype(np.float32)).tolist() == []
-        assert find_strays(np.append(values, [1.7e9, 1.8e9]).astype(np.float32)).tolist() == [20_000, 20_001]
+        values = np.append(values, [1.7e9, 1.8e9]).astype(np.float32)
+        users = np.arange(len(values), dtype=np.int32) // 20
+        assert find_strays(users[:-2], values[:-2]).tolist() == []
+        assert find_strays(users, values).tolist() == [20_000, 20_001]
 
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)

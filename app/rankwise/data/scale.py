@@ -1,10 +1,12 @@
 """What ratings say about the scale they were given on, and which few lie far outside it.
 
-Such a *stray*, like a 99 or a timestamp among stars, is stored, but nothing is learnt from it.
+Such a *stray*, like a 99 or a timestamp among stars, is stored, but nothing is learnt from it. What
+holds for the whole dataset, such as the ends of its scale, takes more than a handful of users.
 """
 
 from bisect import bisect_left
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,12 +23,14 @@ MAX_SHARE = 0.01
 FEW, FEW_AMONG = 5, 50
 # With more distinct values than this, the ratings are not stars or marks.
 MAX_MARKS = 25
+# This many users decide nothing for the others, unless they are over a tenth of all users.
+HANDFUL = 5
 
 
 @dataclass(frozen=True)
 class Scale:
     """The scale of some ratings. `unit` is the standard deviation, and never 0. `levels` are the values in
-    use, ascending, or only the two ends if the scale is continuous."""
+    common use, ascending, or only the two ends if the scale is continuous."""
 
     centre: float
     unit: float
@@ -53,15 +57,52 @@ class Scale:
         return threshold if above else -np.inf, 0.0
 
 
+def handful(users: int) -> int:
+    """How many of so many users are too few to decide anything."""
+    return min(HANDFUL, users // 10)
+
+
+def agreed_highest(by_user: NDArray[Any]) -> float:
+    """The highest value that more than a handful of users reach, given one value for each."""
+    place = len(by_user) - 1 - handful(len(by_user))
+    return float(np.partition(by_user, place)[place])
+
+
+def agreed_ends(ratings: Table) -> tuple[float, float]:
+    """The lowest and the highest rating that more than a handful of users reach. There must be a rating."""
+    lows, highs = joined(ratings.gather(_ends_by_user)).T
+    return -agreed_highest(-lows), agreed_highest(highs)
+
+
+def _ends_by_user(ratings: SparseRows) -> NDArray[np.float32]:
+    starts = ratings.starts[:-1][ratings.counts > 0]
+    return np.column_stack([end.reduceat(ratings.values, starts) for end in (np.minimum, np.maximum)])
+
+
 def observed_scale(ratings: Table) -> Scale:
     """The scale that a sample of these ratings shows."""
     if not ratings.size:
         return Scale(0.0, 1.0, np.zeros(1, np.float32), discrete=True)
-    sample, ends = ratings.sample(MAX_SAMPLE), np.array(ratings.ends())
-    levels = np.union1d(sample, ends)
-    discrete = len(levels) <= MAX_LEVELS
+    sample = ratings.sample(MAX_SAMPLE)
+    ends = np.array(agreed_ends(ratings), np.float32)
+    common = _common_levels(ratings)
+    levels = ends if common is None else np.union1d(common, ends)
     unit = float(sample.std(dtype=np.float64)) or float(ends[1]) - float(ends[0]) or 1.0
-    return Scale(float(sample.mean(dtype=np.float64)), unit, levels if discrete else ends, discrete)
+    return Scale(float(sample.mean(dtype=np.float64)), unit, levels, discrete=common is not None)
+
+
+def _common_levels(ratings: Table) -> NDArray[np.float32] | None:
+    """The values that more than a handful of users give. None if the scale is continuous: they are many, or
+    most users give others too."""
+    sample = ratings.take(np.flatnonzero(ratings.counts)[:: ratings.size // MAX_SAMPLE + 1])
+    values, positions = np.unique(sample.values, return_inverse=True)
+    pairs = np.unique(positions * sample.height + sample.entry_rows())
+    positions, users = np.divmod(pairs, sample.height)
+    common = np.bincount(positions) > handful(sample.height)
+    dissenters = len(np.unique(users[~common[positions]]))
+    if np.count_nonzero(common) > MAX_LEVELS or 2 * dissenters > sample.height:
+        return None
+    return values[common]
 
 
 def fences(lowest: float, highest: float) -> tuple[float, float]:
@@ -72,9 +113,11 @@ def fences(lowest: float, highest: float) -> tuple[float, float]:
     return lowest - reach, highest + reach
 
 
-def find_strays(values: NDArray[np.float32]) -> NDArray[np.intp]:
-    """The positions of the values that a wide gap parts from the rest."""
-    bottom, top = _proper_range(SparseRows.of_entries(np.zeros(len(values), np.int32), values, 1))
+def find_strays(users: NDArray[np.int32], values: NDArray[np.float32]) -> NDArray[np.intp]:
+    """The positions of the ratings that a wide gap parts from the rest. `users` gave them."""
+    order = np.argsort(users, kind="stable")
+    starts = np.append(np.unique(users[order], return_index=True)[1], len(users))
+    bottom, top = _proper_range(SparseRows(starts, np.zeros(len(values), np.int32), values[order], 1))
     return np.flatnonzero((values < bottom) | (values > top))
 
 
@@ -90,11 +133,13 @@ def _proper_range(ratings: Table) -> tuple[float, float]:
     spare = max(int(MAX_SHARE * len(sample)), min(FEW, len(sample) * FEW // FEW_AMONG))
     if not spare:
         return -np.inf, np.inf
+    lowest, highest = agreed_ends(ratings)
+    sample = sample.clip(lowest, highest)
     low, high = float(sample[spare]), float(sample[-1 - spare])
     tails = np.unique(joined(ratings.gather(_outside, low, high))).astype(np.float64)
     reach = (fences(low, high)[1] - high) * _tail_weight(sample, high - low)
-    top = _end_of_tail(tails[tails > high], low, high, reach)
-    bottom = -_end_of_tail(-tails[tails < low][::-1], -high, -low, reach)
+    top = _end_of_tail(tails[tails > high], low, high, reach, highest)
+    bottom = -_end_of_tail(-tails[tails < low][::-1], -high, -low, reach, -lowest)
     return (bottom, top) if np.any((tails < bottom) | (tails > top)) else (-np.inf, np.inf)
 
 
@@ -112,9 +157,13 @@ def _tail_weight(sample: NDArray[np.float32], span: float) -> float:
     return max(span / bulk / 2, 1) ** 2 if bulk and np.count_nonzero(np.diff(sample)) > MAX_MARKS else 1.0
 
 
-def _end_of_tail(tail: NDArray[np.float64], low: float, high: float, reach: float) -> float:
-    """The last of the ascending `tail` before a gap. The longer a tail has grown, the wider its gaps."""
+def _end_of_tail(tail: NDArray[np.float64], low: float, high: float, reach: float, agreed: float) -> float:
+    """The last of the ascending `tail` before a gap. The longer a tail has grown, the wider its gaps.
+
+    Past the `agreed` end, gaps are measured from that end, or one user could climb to any height in steps.
+    """
     steps = np.append(high, tail)
-    grown = (steps[:-1] - low) / (high - low) if high > low else 1
-    gaps = np.flatnonzero(np.diff(steps) > reach * grown)
+    footholds = np.minimum(steps[:-1], agreed)
+    grown = (footholds - low) / (high - low) if high > low else 1
+    gaps = np.flatnonzero(tail - footholds > reach * grown)
     return float(steps[gaps[0] if len(gaps) else -1])

@@ -202,12 +202,12 @@ def _sample_popularity(database: Database, dataset: Dataset) -> tuple[Index, Pop
     entries = summed(entries[is_feedback(entries["type"], events=dataset.events)])
     entries = entries[entries["item"] < dataset.next_item_key]  # the catalogue may not have later ones
     if not (dataset.events or settings.scale):
-        entries = np.delete(entries, find_strays(entries["value"].astype(np.float32)))
+        entries = np.delete(entries, find_strays(entries["user"], entries["value"].astype(np.float32)))
     items, values = Index.of(np.unique(entries["item"])), entries["value"].astype(np.float32)
-    table, threshold = (
-        SparseRows.of_entries(items.rows(entries["item"]), values, len(items)),
-        settings.like_threshold,
-    )
+    users = Index.of(np.unique(entries["user"]))
+    shape = len(users), len(items)
+    table = SparseRows.from_entries(users.rows(entries["user"]), items.rows(entries["item"]), values, shape)
+    threshold = settings.like_threshold
     if threshold is None and len(values):
         threshold = default_like_threshold(table)
     popularity = measure_popularity(table, None if dataset.events else threshold)

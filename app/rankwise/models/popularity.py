@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankwise.data.interactions import ABSENT
-from rankwise.data.scale import fences
+from rankwise.data.scale import agreed_highest, fences, observed_scale
 from rankwise.linalg.jit import Vector, also_in_kernels, kernel
 from rankwise.linalg.shards import even_shards, sum_shards
 from rankwise.linalg.sparse import SparseRows, Table, checked_indices
@@ -48,8 +48,21 @@ class Popularity:
 
 
 def default_like_threshold(ratings: Table) -> float:
-    """The lowest rating given that is not below the mean: 4 on most five-star scales."""
-    return float(min(float(ratings.ends()[1]), *ratings.gather(_lowest_from, ratings.mean())))
+    """The lowest rating in common use that is not below the mean: 4 on most five-star scales."""
+    mean = _capped_mean(ratings)
+    scale = observed_scale(ratings)
+    highest = float(scale.levels[-1])
+    if scale.discrete:
+        return float(scale.levels.min(where=scale.levels >= np.float32(mean), initial=highest))
+    return float(min(highest, *ratings.gather(_lowest_from, mean)))
+
+
+def _capped_mean(ratings: Table) -> float:
+    """The mean rating, in which the handful of busiest users weigh only as much as the next."""
+    raters = ratings.counts > 0
+    counts = ratings.counts[raters]
+    weights = np.minimum(counts, agreed_highest(counts))
+    return float(np.average(ratings.row_sums()[raters] / counts, weights=weights))
 
 
 def _lowest_from(ratings: SparseRows, least: float) -> float:

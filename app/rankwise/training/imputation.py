@@ -61,8 +61,14 @@ def tune_imputer(split: Split, svd: InteractionSvd, options: ImputerOptions) -> 
     if options.method == "bayesian" or split.train.size > MAX_CONTESTED_RATINGS:
         return bayesian.tuned
     classic = _classic_trial(split, options)
-    gains = bayesian.squared_errors - classic.squared_errors
+    gains = _by_user(bayesian.squared_errors - classic.squared_errors, split)
     return (classic if gains.mean() > CLEAR_WIN * gains.std() / np.sqrt(len(gains)) else bayesian).tuned
+
+
+def _by_user(by_rating: NDArray[np.float64], split: Split) -> NDArray[np.float64]:
+    """Each user's mean of a figure of the held-out ratings, so that a choice counts each user once."""
+    users = np.unique(split.users[split.held.entry_users()], return_inverse=True)[1]
+    return np.asarray(np.bincount(users, by_rating) / np.bincount(users))
 
 
 def fit_imputer(
@@ -111,7 +117,7 @@ def _classic_trial(split: Split, options: ImputerOptions) -> _Trial:
     for rank in [widest.rank] if options.rank else sorted({min(rank, widest.rank) for rank in CLASSIC_RANKS}):
         imputer = Imputer(_truncated(widest, rank), scale, None)
         trials.append(_graded(imputer, (factors[:, : 1 + rank], users, items), split.held.values, None))
-    return min(trials, key=lambda trial: trial.squared_errors.mean())
+    return min(trials, key=lambda trial: _by_user(trial.squared_errors, split).mean())
 
 
 def held_cells(imputer: Imputer, split: Split) -> _Pairs:

@@ -75,7 +75,7 @@ class Bayesian:
     noise: float
     item_embeddings: NDArray[np.float32]
     least_count: int
-    """The fewest ratings of any fitted user. The prior's trend in the count is not followed below it."""
+    """How many ratings the least active users have. The prior's trend in the count stops there."""
     residual_weight: float = 0.0
     drift_weight: float = 0.0
     """How much of a user's drift is added to their bias."""

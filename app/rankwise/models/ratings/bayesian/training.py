@@ -32,6 +32,8 @@ USER_RIDGE, ITEM_RIDGE = 10.0, 1.0
 # Keeps the systems well conditioned in float32 when the ratings can be fitted exactly.
 MIN_NOISE, MIN_VARIANCE = 1e-3, 1e-5
 ROWS_PER_FEATURE = 16
+# The least active users are this share of all, and no fewer than this many.
+LEAST_ACTIVE_SHARE, MIN_LEAST_ACTIVE = 0.1, 20
 
 
 @dataclass(frozen=True)
@@ -113,20 +115,20 @@ def fit_bayesian(
     sweeps: int | None = None,
 ) -> tuple[Bayesian, Posterior]:
     """The model, and the posterior that a fit of the same shape and rank can `start` from."""
-    schedule = DENSE if ratings.size >= DENSE_FROM * (ratings.height + ratings.width) else SPARSE
-    schedule = LARGE if schedule is DENSE and ratings.size >= LARGE_FROM else schedule
+    schedule = _schedule_for(ratings)
     rank = min(rank or schedule.rank, MAX_RANK, ratings.height, ratings.width)
     scale = observed_scale(ratings)
     by_user = ratings.map(_standardised, scale)
     item_features = np.ascontiguousarray(svd.item_vectors[:, : _feature_rank(ratings.height)])
     user_vectors = svd.user_vectors[:, : _feature_rank(ratings.width)]
+    least = _least_count(ratings.counts)
     with single_threaded_blas():
         posterior = start or cold_start(by_user, rank)
         users, items, noise = posterior.users, posterior.items, posterior.noise
         del posterior  # Lets the first sweep free a cold start.
-        user_priors = _PriorRegression(by_user, item_features, USER_RIDGE)
+        user_priors = _PriorRegression(by_user, item_features, USER_RIDGE, least)
         by_item = by_user.transposed()
-        item_priors = _PriorRegression(by_item, user_vectors, ITEM_RIDGE)
+        item_priors = _PriorRegression(by_item, user_vectors, ITEM_RIDGE, least_count=1)
         sweeps = sweeps or (schedule.warm_sweeps if start else schedule.cold_sweeps)
         for sweep in range(sweeps):
             momentum = MOMENTUM if (start or sweep > 0) and sweep < sweeps - 1 else 0
@@ -134,9 +136,25 @@ def fit_bayesian(
             users, noise = _updated(users, by_user, items.side, user_priors, noise, momentum)
         user_prior = user_priors.fit(users.side.means, users.covariance)
         served_items = _with_unseen(items.side, item_priors.fit(items.side.means, items.covariance))
-    least = int(ratings.counts.min(where=ratings.counts > 0, initial=max(ratings.width, 1)))
     model = Bayesian(rank, scale, served_items, item_features, user_prior, noise, item_embeddings(svd), least)
     return model, Posterior(users, items, noise)
+
+
+def _schedule_for(ratings: Table) -> Schedule:
+    """Items with one rater are left out, since they show no taste, and one user can add any number."""
+    support = ratings.column_counts()
+    shared = support[support > 1]
+    if shared.sum() < DENSE_FROM * (ratings.height + len(shared)):
+        return SPARSE
+    return LARGE if ratings.size >= LARGE_FROM else DENSE
+
+
+def _least_count(counts: NDArray[np.int64]) -> int:
+    """The geometric mean of the least active users' counts. Below it, too few users show what a count says
+    of a user. It is a mean, since a minimum would let one user change what every newcomer is told."""
+    counts = np.sort(counts[counts > 0])
+    least_active = counts[: max(int(LEAST_ACTIVE_SHARE * len(counts)), MIN_LEAST_ACTIVE)]
+    return round(float(np.exp(np.log(least_active).mean()))) if len(counts) else 1
 
 
 def _standardised(ratings: SparseRows, scale: Scale) -> SparseRows:
@@ -152,8 +170,8 @@ class _PriorRegression:
     """Learns a prior by ridge regression of the rows' posteriors on their features, so that it knows whom
     an item drew, or what a user chose to rate."""
 
-    def __init__(self, rows: Table, vectors: NDArray[np.float32], ridge: float) -> None:
-        self.features = features = rows.stack(_features, np.ascontiguousarray(vectors))
+    def __init__(self, rows: Table, vectors: NDArray[np.float32], ridge: float, least_count: int) -> None:
+        self.features = features = rows.stack(_features, np.ascontiguousarray(vectors), least_count)
         gram = (features.T @ features).astype(np.float64)
         # The vectors are as long as the table makes them, so their penalty follows their mean square.
         penalties = np.ones(len(gram))
@@ -170,10 +188,11 @@ class _PriorRegression:
         return Prior(weights, precision.astype(np.float32))
 
 
-def _features(rows: SparseRows, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+def _features(rows: SparseRows, vectors: NDArray[np.float32], least_count: int) -> NDArray[np.float32]:
     features = np.empty((rows.height, vectors.shape[1] + 2), np.float32)
     map_shards(
-        partial(_fill_features, rows.starts, rows.columns, vectors, features), entry_shards(rows.starts)
+        partial(_fill_features, rows.starts, rows.columns, vectors, least_count, features),
+        entry_shards(rows.starts),
     )
     return features
 
@@ -183,12 +202,13 @@ def _fill_features(
     starts: Vector[np.int64],
     columns: Vector[np.int32],
     vectors: Matrix[np.float32],
+    least_count: int,
     features: OutMatrix[np.float32],
     first: int,
     stop: int,
 ) -> None:
     for row in range(first, stop):
-        prior_features(columns[starts[row] : starts[row + 1]], vectors, 1, features[row])
+        prior_features(columns[starts[row] : starts[row + 1]], vectors, least_count, features[row])
 
 
 def _updated(
