@@ -29,6 +29,29 @@ def test_fakes_come_first_and_their_target_is_named(genuine, model, direction):
     assert first.score > 10
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_honest_fans_of_one_target_are_not_named_with_the_fakes(seed):
+    honest = generate_ratings(250, 1_000, 20_000)
+    random = np.random.default_rng(seed)
+    by_support = np.argsort(-honest.column_counts())
+    targets = random.choice(by_support[50:300], 4, replace=False)
+    fakes = np.zeros((30, honest.width))
+    for fake in fakes:
+        fake[random.choice(honest.width, 40, replace=False)] = random.integers(1, 6, 40)
+    fakes[:, targets] = 5
+    table = np.vstack([honest.to_dense(), fakes])
+    users, items = np.nonzero(table > 0)
+
+    suspects = suspects_of(SparseRows.from_entries(users, items, table[users, items], table.shape))
+
+    named = [user for place, user in enumerate(suspects.users) if suspects.describe(place).items]
+    pushed = np.count_nonzero(table[:, targets] == 5, axis=1)
+    assert np.any(pushed == 1)
+    assert [user for user in named if pushed[user] < 2] == []
+    assert sorted(suspects.users[:31])[-30:] == sorted(named)[-30:] == list(range(250, 280))
+    assert len(named) <= 31
+
+
 def test_a_clean_table_scores_low_and_names_no_item(genuine):
     suspects = suspects_of(genuine)
     assert suspects.scores[0] < 3
@@ -60,6 +83,11 @@ def test_the_order_of_rows_does_not_matter(attacked, sampled, monkeypatch):
 def test_one_stray_rating_does_not_hide_the_top_of_the_scale(attacked):
     stray = attacked.with_values(np.append(50, attacked.values[1:]))
     assert suspects_of(stray).describe(0).items[0].item == suspects_of(attacked).describe(0).items[0].item
+
+
+def test_one_user_does_not_hide_the_top_of_the_scale(attacked):
+    loud = SparseRows.stacked([attacked, sparse_rows(np.full((1, attacked.width), 8))])
+    assert suspects_of(loud).describe(0).items[0].item == suspects_of(attacked).describe(0).items[0].item
 
 
 def test_ties_go_to_the_lower_row_and_the_ranking_is_capped(monkeypatch):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from rankwise.data.scale import agreed_ends
 from rankwise.linalg.jit import Vector, kernel
 from rankwise.linalg.shards import entry_shards, sum_shards
 from rankwise.linalg.sparse import Csr, SparseRows, Table
@@ -19,6 +20,8 @@ EXTREME_SHARE = 0.11
 STRAY_SHARE = 0.001
 # Odd but honest users share favourites too, so up to this many times the expected number is no evidence.
 TOLERATED_EXCESS = 2.0
+# A weaker campaign still counts toward the score, but its item is not named.
+NOTABLE_STRENGTH = 5.0
 
 
 @dataclass(frozen=True)
@@ -41,9 +44,10 @@ class Campaigns:
     """The log likelihood ratio of that sum, against the same users spreading their ratings by chance."""
 
 
-def find_extremes(values: NDArray[np.float32]) -> Extremes:
-    """The two ends of the scale of these ratings."""
-    lowest, highest = map(float, np.quantile(values, [STRAY_SHARE, 1 - STRAY_SHARE], method="nearest"))
+def find_extremes(ratings: Table, sample: NDArray[np.float32]) -> Extremes:
+    """The two ends of the scale of these ratings, given a `sample` of them."""
+    ends = np.quantile(sample, [STRAY_SHARE, 1 - STRAY_SHARE], method="nearest")
+    lowest, highest = ends.clip(*agreed_ends(ratings)).tolist()
     margin = EXTREME_SHARE * (highest - lowest)
     return Extremes(lowest + margin, highest - margin) if margin else Extremes(-np.inf, np.inf)
 

@@ -10,12 +10,13 @@ from rankwise.linalg.sparse import Table
 from rankwise.models.popularity import Popularity
 from rankwise.models.suspects.campaigns import (
     NO_CAMPAIGN,
-    Campaigns,
+    NOTABLE_STRENGTH,
     find_extremes,
     measure_campaigns,
     strongest_joined,
 )
 from rankwise.models.suspects.coherence import measure_coherence, sample_users
+from rankwise.models.suspects.membership import chances_by_profile, member_chances
 from rankwise.models.suspects.report import Figure, Suspects
 from rankwise.models.suspects.signs import Signs, measure_habits, read_signs, weighted_median
 
@@ -23,8 +24,8 @@ MAX_SUSPECTS = 10_000
 MAX_AFFECTED = 10
 # The chance that a profile is scripted, before looking at it. It is high, so that faint signs add up.
 PRIOR_CHANCE = 0.25
-# A weaker campaign still counts toward the score, but its item is not named.
-NOTABLE_STRENGTH = 5.0
+# An item is named only for a user who is at least this likely to be a member of its campaign.
+LIKELY_MEMBER = 0.5
 # Scores that differ only by the order of a sum are ties.
 _SCORE_DECIMALS = 6
 
@@ -39,21 +40,35 @@ def rank_suspects(ratings: Table, popularity: Popularity) -> Suspects:
     evidence = signs.evidence()
     chances = expit(evidence + logit(PRIOR_CHANCE)) * (ratings.counts > 0)
 
-    extremes = find_extremes(sample.values)
+    extremes = find_extremes(ratings, sample.values)
     campaigns = measure_campaigns(ratings, extremes, chances)
-    strongest = ratings.stack(strongest_joined, extremes, campaigns, 1)[:, 0]
-    scores = np.round(chances + _part_in(strongest, campaigns, evidence), _SCORE_DECIMALS)
 
-    users = np.argsort(-scores, kind="stable")[:MAX_SUSPECTS].astype(np.int32)
+    def scores_of(
+        scripted: NDArray[np.float64], joined: NDArray[np.int32], membership: NDArray[np.float64]
+    ) -> NDArray[np.float64]:
+        part: NDArray[np.float64] = (membership * campaigns.strength[joined]).max(axis=1)
+        return np.round(scripted + part, _SCORE_DECIMALS)
+
+    # A rough score picks the users who are worth a closer look.
+    strongest = ratings.stack(strongest_joined, extremes, campaigns, 1)
+    rough = scores_of(chances, strongest, chances_by_profile(strongest, campaigns, evidence))
+    users = np.argsort(-rough, kind="stable")[:MAX_SUSPECTS].astype(np.int32)
+
     joined = strongest_joined(ratings.take(users), extremes, campaigns, MAX_AFFECTED)
-    joined[campaigns.strength[joined] < NOTABLE_STRENGTH] = NO_CAMPAIGN
+    membership = member_chances(joined, campaigns, evidence[users])
+    scores = scores_of(chances[users], joined, membership)
+    joined[(campaigns.strength[joined] < NOTABLE_STRENGTH) | (membership < LIKELY_MEMBER)] = NO_CAMPAIGN
+
+    order = np.lexsort((users, -scores))
+    users = users[order]
+    joined = joined[order]
 
     def figure(values: NDArray[np.float64]) -> Figure:
         return Figure(values[users], weighted_median(values, np.sqrt(habits.counts - 1)))
 
     return Suspects(
         users,
-        scores[users],
+        scores[order],
         Signs(*(getattr(signs, sign.name)[users] for sign in fields(signs))),
         counts=habits.counts[users],
         obscurity=figure(habits.obscurity),
@@ -64,12 +79,3 @@ def rank_suspects(ratings: Table, popularity: Popularity) -> Suspects:
         raters=campaigns.raters[joined].astype(np.int32),
         suspicious_raters=campaigns.scripted[joined].round().astype(np.int32),
     )
-
-
-def _part_in(
-    joined: NDArray[np.int32], campaigns: Campaigns, evidence: NDArray[np.float64]
-) -> NDArray[np.float64]:
-    """The strength of each user's campaign, times the chance that they are one of its scripted raters."""
-    scripted_share = (campaigns.scripted[joined] + 1) / (campaigns.raters[joined] + 2)
-    membership = expit(evidence + logit(scripted_share))
-    return np.where(joined == NO_CAMPAIGN, 0, membership * campaigns.strength[joined])
