@@ -48,6 +48,9 @@ class DatasetSettings(Schema):
     fit_every_hours: float | None = Field(default=None, strict=True, gt=0, le=MAX_FIT_EVERY_HOURS)
     """New rows and imports wait this long after the last fit. By default, a fit is due when enough has
     changed to be worth its cost."""
+    catalogue_only: bool | None = Field(default=None, strict=True)
+    """Keep items with no title, tags, metadata or embedding off every list. By default each fit decides, by
+    how complete the catalogue is. A dataset's state shows what is in force."""
 
     @property
     def roles(self) -> dict[str | None, EventRole]:
@@ -65,7 +68,7 @@ class DatasetSettings(Schema):
 
     def fits_like(self, other: Self) -> bool:
         """Whether a fit learns the same under both settings."""
-        unfollowed = {"retain_days", "fit_every_hours"}
+        unfollowed = {"retain_days", "fit_every_hours", "catalogue_only"}
         return self.model_dump(exclude=unfollowed) == other.model_dump(exclude=unfollowed)
 
     def fixed_rank(self, axis: Literal["users", "items"]) -> int | None:

@@ -60,3 +60,9 @@ def test_ratings_too_small_for_float32_still_fit(service, settings, unit):
     service.load([(user, item, rating * unit) for user, item, rating in rows], **settings)
     assert {camp(item) for item in service.recommended("u0", limit=3)} == {0}
     assert len(service.get("/items/i0/neighbors")["neighbors"]) == (10 if unit > 1e-30 else 0)
+
+
+def test_one_rating_past_the_end_does_not_widen_everyones_intervals(service):
+    service.load([*two_camps(), ("loud", "i0", 8)])
+    assert service.get()["strays"] == 0
+    assert max(row["high"] for row in service.predicted("u0").values()) == 5

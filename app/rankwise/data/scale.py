@@ -6,6 +6,7 @@ holds for the whole dataset, such as the ends of its scale, takes more than a ha
 
 from bisect import bisect_left
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,11 @@ class Scale:
     unit: float
     levels: NDArray[np.float32]
     discrete: bool
+
+    @cached_property
+    def ends(self) -> tuple[float, float]:
+        """The lowest and the highest level, as they were written and not as float32 rounds them."""
+        return float(str(self.levels[0])), float(str(self.levels[-1]))
 
     def standardised(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
         """Ratings with mean 0 and standard deviation 1."""

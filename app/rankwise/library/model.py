@@ -18,6 +18,7 @@ from rankwise.models.neighbors.svd import Axis
 from rankwise.services.list_options import RankedOptions, list_query
 from rankwise.services.neighbor_options import ItemNeighborOptions, NeighborOptions, PrecisionQuery
 from rankwise.serving.catalogue import Catalogue
+from rankwise.serving.catalogue_only import covers
 from rankwise.serving.context import Context
 from rankwise.serving.items import ItemIndex
 from rankwise.serving.neighbors import item_neighbors, user_neighbors
@@ -80,7 +81,9 @@ class Model:
     def __init__(self, dataset: Dataset, catalogue: Catalogue, kind: FrameKind) -> None:
         model, validation = training.fit(dataset.data, fit_options(dataset.settings))
         self._settings = dataset.settings
-        self._served = ServedModel(model, version=1, revision=0, summary=summarize(model, validation))
+        summary = summarize(model, validation)
+        summary["catalogue_only"] = covers(np.flatnonzero(catalogue.described), model)
+        self._served = ServedModel(model, version=1, revision=0, summary=summary)
         self._items = ItemIndex(catalogue, model.data.items, model.popularity, self._served)
         self._user_names = dataset.users
         self._user_keys = {name: key for key, name in enumerate(dataset.users)}

@@ -9,6 +9,7 @@ from rankwise.schemas import Answer, Schema
 from rankwise.services.call import Call
 from rankwise.services.models import FitState, ModelVersion
 from rankwise.services.paging import Paged
+from rankwise.serving.catalogue_only import in_force
 from rankwise.store import datasets, fits, imports, models
 from rankwise.store.configure import configure
 from rankwise.store.database import Connection
@@ -21,6 +22,8 @@ class DatasetState(DatasetSettings):
 
     model_config = ConfigDict(json_schema_extra=None)
 
+    catalogue_only_automatic: bool
+    """Whether `catalogue_only` is left to each fit."""
     name: str
     created_at: datetime | None
     revision: int
@@ -100,8 +103,10 @@ def delete_dataset(call: Call, dataset: str) -> None:
 
 def _state(connection: Connection, dataset: Dataset) -> DatasetState:
     record, fit = models.served(connection, dataset), fits.latest(connection, dataset)
+    catalogue_only = in_force(dataset.settings, record.summary if record else None)
     return DatasetState(
-        **dict(dataset.settings),
+        **(dict(dataset.settings) | {"catalogue_only": catalogue_only}),
+        catalogue_only_automatic=dataset.settings.catalogue_only is None,
         name=dataset.name,
         created_at=to_datetime(dataset.created_at),
         revision=dataset.revision + dataset.catalogue_revision + dataset.scenario_revision,

@@ -49,6 +49,11 @@ class ItemRow(NamedTuple):
         tags = tuple(orjson.loads(fields["tags"])) if fields["tags"] else ()
         return cls(key, name or "", fields["title"], tags, *period, sketch, fields["metadata"])
 
+    @property
+    def is_described(self) -> bool:
+        """Whether the item has a title, tags, metadata or an embedding."""
+        return bool(self.title or self.tags) or self.metadata not in (None, "{}") or self.sketch != NO_SKETCH
+
 
 def _first_ahead(times: NDArray[np.int64]) -> int:
     return int(times.min(where=times > timestamps.now(), initial=LATEST))
@@ -65,6 +70,7 @@ class Catalogue:
     tags: list[tuple[str, ...]] = field(default_factory=list)
     shown_until: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
     shown_from: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
+    described: NDArray[np.bool_] = field(default_factory=lambda: np.empty(0, bool))
     attributes: Attributes = field(default_factory=Attributes)
     key_of: dict[str, int] = field(default_factory=dict)
     tagged: dict[str, NDArray[np.int32]] = field(default_factory=dict)
@@ -145,6 +151,7 @@ class Catalogue:
             self.tags + [()] * added,
             np.append(self.shown_until, np.full(added, EARLIEST)),
             np.append(self.shown_from, np.full(added, EARLIEST)),
+            np.append(self.described, np.zeros(added, bool)),
             self.attributes.grown(added),
             dict(self.key_of),
             dict(self.tagged),
@@ -154,6 +161,7 @@ class Catalogue:
             self._vocabulary,
         )
         copy._apply(rows)
+        copy.described[[row.key for row in rows]] = [row.is_described for row in rows]
         copy._update_content(sorted(row.key for row in rows))
         return copy
 
@@ -170,7 +178,7 @@ class Catalogue:
     def _can_change_in_place(self, row: ItemRow) -> bool:
         """Whether a row differs only in metadata that is no part of the item's content."""
         key = row.key
-        if key >= len(self):
+        if key >= len(self) or row.is_described != self.described[key]:
             return False
         same_fields = row[1:-1] == (
             self.names[key],

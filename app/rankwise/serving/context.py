@@ -14,6 +14,7 @@ from rankwise.dataset_settings import DatasetSettings
 from rankwise.errors import Conflict
 from rankwise.intake.values import checked_ratings
 from rankwise.serving.catalogue import NO_KEYS
+from rankwise.serving.catalogue_only import in_force
 from rankwise.serving.items import ItemIndex, Positions
 from rankwise.serving.served import ServedModel
 from rankwise.timestamps import SENT_AT
@@ -116,10 +117,18 @@ class Context:
         return self.served.version if self.served else None
 
     @property
+    def catalogue_only(self) -> bool:
+        """Whether lists leave out the items that nobody described."""
+        return in_force(self.settings, self.served.summary if self.served else None)
+
+    @property
     def bounds(self) -> tuple[float, float]:
         """What predicted ratings are clipped to."""
-        usual = self.items.popularity
-        return self.settings.scale or ((usual.lowest, usual.highest) if self.served else (-np.inf, np.inf))
+        if self.settings.scale:
+            return self.settings.scale
+        if self.served and self.served.model.ratings:
+            return self.served.model.ratings.imputer.scale.ends
+        return -np.inf, np.inf
 
     def item_keys(self, names: Iterable[str]) -> NDArray[np.int32]:
         """The key of each name: UNKNOWN for one never seen and, to a token, for one that may not be shown."""

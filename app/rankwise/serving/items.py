@@ -92,14 +92,16 @@ class ItemIndex:
         """The same model's index over a later catalogue."""
         return self._rebuilt(catalogue, for_tokens=False)
 
-    def eligible(self, filters: Sequence[ItemFilter] = (), source: int | None = None) -> NDArray[np.bool_]:
+    def eligible(
+        self, filters: Sequence[ItemFilter] = (), source: int | None = None, *, catalogue_only: bool
+    ) -> NDArray[np.bool_]:
         """A new mask of the positions that a list may hold, beside the item with the key `source`."""
         available, until = self._available
         if time.time_ns() // 1000 >= until:
             until = self.catalogue.next_expiry()
             available = self.by_position(self.catalogue.available())
             self._available = available, until
-        return self.passing(available, filters, source)
+        return self.passing(available & self._described if catalogue_only else available, filters, source)
 
     def passing(
         self, offered: NDArray[np.bool_], filters: Sequence[ItemFilter], source: int | None = None
@@ -219,6 +221,10 @@ class ItemIndex:
     def relative_support(self) -> NDArray[np.float32]:
         """By position: each item's users, as a share of the most that any has."""
         return np.asarray(self.padded(self.support) / self.support.max(initial=1), np.float32)
+
+    @cached_property
+    def _described(self) -> NDArray[np.bool_]:
+        return self.by_position(self.catalogue.described)
 
     @cached_property
     def _similarity(self) -> Similarity:

@@ -71,7 +71,8 @@ def item_neighbors(
     """The items nearest to the one at `position`. For a cold item, `raters` has its interactions so far."""
     served, items, shown = context.require_model(), context.items, shown_keys(query.cursor)
     support = items.popularity.support
-    eligible = items.eligible([only] if only else (), items.positions.keys.item(position))
+    key = items.positions.keys.item(position)
+    eligible = items.eligible([only] if only else (), key, catalogue_only=context.catalogue_only)
     offered = eligible[: len(support)]
     if raters is None:
         vector, own = served.model.space.item_vectors[position], support.item(position)

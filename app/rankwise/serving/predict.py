@@ -75,10 +75,11 @@ def predict(
 
 def unrated_keys(context: Context, after: int, limit: int) -> list[int]:
     """The keys of the next items after `after` that the context's one user has not rated."""
-    unrated = context.items.catalogue.available()
+    items = context.items
+    unrated = items.eligible(catalogue_only=context.catalogue_only)
     own = context.history(0)
-    unrated[context.items.positions.keys[own.items[own.types == Type.RATING]]] = False
-    keys = np.flatnonzero(unrated)
+    unrated[own.items[own.types == Type.RATING]] = False
+    keys = np.flatnonzero(items.catalogue.mask(items.positions.keys[unrated]))
     return list(keys[keys > after][:limit].tolist())
 
 

@@ -172,7 +172,7 @@ def _recommend_batch(jobs: Sequence[ListJob]) -> list[ItemList]:
 def _eligible(job: ListJob) -> NDArray[np.bool_]:
     """The positions that the list may hold."""
     context, users, _, query = job
-    eligible = context.items.eligible(query.only, _source_key(job))
+    eligible = context.items.eligible(query.only, _source_key(job), catalogue_only=context.catalogue_only)
     if not query.include_rated:
         for user in users:
             history = context.history(user)

@@ -12,8 +12,9 @@ from rankwise.fit_settings import fit_options
 from rankwise.linalg.partitions import Cluster, ClusterLost
 from rankwise.loading.model_files import open_once
 from rankwise.models.model import Model
+from rankwise.serving.catalogue_only import covers
 from rankwise.settings import ClusterPolicy
-from rankwise.store import datasets, fits, models
+from rankwise.store import datasets, fits, items, models
 from rankwise.store.database import Database
 from rankwise.store.datasets import Dataset
 from rankwise.store.fits import Lease, LeaseLost
@@ -133,13 +134,15 @@ def _write_draft(
     rows_of: Dataset | ModelRecord,
 ) -> str:
     """Store a model, which holds the writes up to the revision of `rows_of`. Returns its id."""
+    with database.read() as connection:
+        catalogue_only = covers(items.described_keys(connection, dataset), model)
     artifact = pack(model)
     draft = models.Draft(
         id=uuid.uuid4().hex,
         revision=rows_of.revision,
         change_count=rows_of.change_count,
         layout=artifact.layout,
-        summary=summary | {"bytes": artifact.layout["bytes"]},
+        summary=summary | {"bytes": artifact.layout["bytes"], "catalogue_only": catalogue_only},
         user_keys=model.data.users.keys,
         item_keys=model.data.items.keys,
     )

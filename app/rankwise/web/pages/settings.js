@@ -38,10 +38,18 @@ const SETTINGS = {
   },
   retain_days: { label: "Days to keep events", blank: "for ever", hint: "Older dated events are deleted." },
   fit_every_hours: { label: "Hours between fits", hint: "By default, a fit comes when enough has changed." },
+  catalogue_only: {
+    label: "Items with no description", choices: { "": "Automatic", true: "Keep off lists", false: "Allow on lists" },
+    hint: "By default they are kept off once the catalogue is nearly complete.",
+    read: (text) => (text ? text === "true" : null),
+  },
 };
 
+/** A setting as it was set. For `catalogue_only`, the state shows what is in force instead. */
+const asSet = (state, name) => (name === "catalogue_only" && state.catalogue_only_automatic ? null : state[name]);
+
 export function settingsTab(dataset) {
-  const form = dataset.follow(async () => settingsForm(dataset), (state) => Object.keys(SETTINGS).map((name) => state[name]));
+  const form = dataset.follow(async () => settingsForm(dataset), (state) => Object.keys(SETTINGS).map((name) => asSet(state, name)));
   return [
     card("Settings", may("admin") ? "A change to how the model is learnt starts a fit." : "Changing them needs an admin key.", form),
     may("admin") && card("Delete the dataset", "Its ratings, events, catalogue, scenarios and models go with it.",
@@ -54,7 +62,7 @@ function settingsForm(dataset) {
     .filter(([, { only }]) => !only || only === dataset.state.feedback)
     .map(([name, setting]) => {
       const { choices, blank = "automatic", show = (value) => value } = setting;
-      const before = String(show(dataset.state[name]) ?? "");
+      const before = String(show(asSet(dataset.state, name)) ?? "");
       return { name, before, control: choices ? select(choices, before) : html("input", { value: before, placeholder: blank }), ...setting };
     });
 
