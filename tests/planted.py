@@ -47,7 +47,7 @@ def walks(users=400, items=60, length=12, *, stray=0.2, seed=0):
 def split_of(train, held):
     """The random split with these two tables."""
     train, users = Interactions.of_matrix(train), np.arange(train.height, dtype=np.int32)
-    return Split("random", train, train, Interactions.of_matrix(held), users, train)
+    return Split("random", train, train, Interactions.of_matrix(held), users, False)
 
 
 def with_singular_values(height, width, values, *, seed=0):

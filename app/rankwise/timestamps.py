@@ -3,6 +3,7 @@
 import time
 from datetime import UTC, datetime, timedelta
 
+MILLISECOND = 1000
 SECOND = 1_000_000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE

@@ -158,10 +158,12 @@ def test_filters_pages_and_reasons_hold_for_live_items(shop):
         e["item"] for page in shop.pages("/users/ann/recommendations", "items", limit=7) for e in page
     ] == whole
 
-    (entry,) = shop.get("/users/ann/recommendations", limit=1, explain=True)["items"]
-    (reason,) = entry["because"]
-    assert reason["item"] == "launch"
-    assert 0 < reason["share"] == pytest.approx(entry["affinity"] - entry["remainder"])
+    own, strangers = (
+        shop.get(f"/users/{user}/recommendations", candidates="refill", explain=True)["items"][0]
+        for user in ("ann", "stranger")
+    )
+    assert strangers["reason"] == "trending"
+    assert own["affinity"] > strangers["affinity"] + 0.5 > 1
 
     assert "refill" not in shop.recommended("ann", exclude="refill", limit=100)
     shop.call("PUT", "/items/refill", json={"hidden": True})

@@ -20,8 +20,13 @@ def test_stacked_users_keep_their_order():
 
 
 def test_a_history_sums_each_items_events_and_keeps_them_in_order():
-    columns = np.int32([1, 0, 1, 1]), np.int32([2, 0, 0, 2]), np.float64([1, 2, 3, 4]), np.int64([9, 5, 6, 7])
+    columns = (
+        np.int32([1, 0, 1, 1]),
+        np.int32([2, 0, 0, 2]),
+        np.float64([1, 2, 3, 4]),
+        np.int64([9000, 5000, 6000, 7001]),
+    )
     events = Interactions.of(*columns, np.ones(4, np.uint8), (3, 3))
-    assert events.history(1).times.tolist() == [6, 7, 9]
+    assert events.history(1).times.tolist() == [6000, 7000, 9000]
     assert [part.tolist() for part in events.history(1).totals()] == [[0, 2], [3, 5]]
     assert events.matrix().to_dense().tolist() == [[2, 0, 0], [3, 0, 5], [0, 0, 0]]

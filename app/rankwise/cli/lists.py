@@ -183,7 +183,7 @@ def _row(entry: "ListedItem") -> list[str | None]:
         figure(entry["predicted_rating"]),
         *map(_member, entry.get("members", [])[:MEMBERS_SHOWN]),
     ]
-    return [entry["item"], entry["title"], *figures, reasons, metadata]
+    return [entry["item"], entry["title"], *figures, reasons or entry.get("reason"), metadata]
 
 
 def _member(member: "MemberRating") -> Figure | None:

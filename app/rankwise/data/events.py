@@ -6,13 +6,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rankwise.data.interactions import History, InteractionLog, Interactions, SameLog, Type
+from rankwise.data.interactions import (
+    ABSENT,
+    History,
+    Index,
+    InteractionLog,
+    Interactions,
+    SameLog,
+    TrainingData,
+    Type,
+)
 from rankwise.linalg.jit import OutVector, Vector, also_in_kernels, kernel
+from rankwise.linalg.partitions import joined
 from rankwise.timestamps import DAY, SENT_AT, UNDATED
 
 _RATING, _PURCHASE, _VIEW, _CART, _DISLIKE, _RETURN = map(int, Type)
-# With fewer stronger interactions than this, views are what there is to foresee.
+# With fewer stronger interactions than MIN_GOALS, views are what there is to foresee. One user gives at most
+# GOALS_PER_USER of them.
 MIN_GOALS = 1000
+GOALS_PER_USER = 100
+# Once this many users have bought or rated something, a visitor who only viewed one item counts for nothing.
+MIN_BUYERS = 50
 
 
 @also_in_kernels
@@ -52,8 +66,37 @@ def foresees_views(log: InteractionLog) -> bool:
     return log.sum(_count_stronger) < MIN_GOALS
 
 
+def skips_lone_views(log: InteractionLog) -> bool:
+    """Whether to pass over each user whose whole history is one view. Anyone can make up thousands of those,
+    and they say nothing of what goes with what. A site of views has little else to count, though."""
+    return "types" in log.optional_columns and log.sum(_count_buyers) >= MIN_BUYERS
+
+
+def without_lone_views(data: TrainingData[SameLog]) -> TrainingData[SameLog]:
+    """The data without the users that `skips_lone_views` passes over."""
+    log = data.interactions
+    if not skips_lone_views(log):
+        return data
+    kept = np.flatnonzero(~joined(log.gather(_are_lone_views)))
+    if len(kept) == log.height:
+        return data
+    users = Index.of(data.users.keys[kept])
+    guests = None if data.guests is None else users.rows(data.users.keys[data.guests])
+    guests = None if guests is None else guests[guests != ABSENT]
+    return replace(data, users=users, interactions=log.select(kept), guests=guests)
+
+
 def _count_stronger(log: Interactions) -> int:
-    return int(np.count_nonzero(log.all_types() != _VIEW))
+    return int(np.minimum(log.count_by_user(log.all_types() != _VIEW), GOALS_PER_USER).sum())
+
+
+def _count_buyers(log: Interactions) -> int:
+    return int(np.count_nonzero(log.count_by_user(is_bought_or_rated(log.all_types()))))
+
+
+def _are_lone_views(log: Interactions) -> NDArray[np.bool_]:
+    lone: NDArray[np.bool_] = (log.counts == 1) & (log.count_by_user(log.all_types() == _VIEW) == 1)
+    return lone
 
 
 def net_of_returns(history: History) -> History:

@@ -19,7 +19,7 @@ from rankwise.linalg.jit import Vector, kernel
 from rankwise.linalg.mapped import release
 from rankwise.linalg.partitions import Partitions, Remote, Whole
 from rankwise.linalg.sparse import RemoteRows, SparseRows, Table, checked_indices, first_entries, take_entries
-from rankwise.timestamps import UNDATED
+from rankwise.timestamps import MILLISECOND, SENT_AT, UNDATED
 
 ABSENT = -1
 
@@ -179,7 +179,7 @@ class Interactions(Whole["Interactions"], InteractionLog):
             items[order],
             values[order].astype(np.float32),
             shape[1],
-            times[order] if (times != UNDATED).any() else None,
+            visit_times(times[order]) if (times != UNDATED).any() else None,
             None if rated else types[order],
             sessions[order] if sessions is not None and sessions.any() else None,
         )
@@ -243,6 +243,10 @@ class Interactions(Whole["Interactions"], InteractionLog):
     def entry_users(self) -> NDArray[np.int32]:
         """The user of each entry."""
         return np.repeat(np.arange(self.height, dtype=np.int32), np.diff(self.starts))
+
+    def count_by_user(self, marks: NDArray[np.bool_]) -> NDArray[np.int64]:
+        """How many of each user's entries are marked."""
+        return np.diff(_kept_starts(self.starts, marks))
 
     def last_of_pairs(self) -> NDArray[np.bool_]:
         """A mark on the latest entry of each user and item."""
@@ -344,6 +348,13 @@ class TrainingData(Generic[AnyLog]):
     """Whether float32 has changed some rating, as it does 3.7 and not 3.5."""
     guests: NDArray[np.int32] | None = None
     """The rows of the users who are only a session."""
+
+
+@kernel
+def visit_times(times: Vector[np.int64]) -> NDArray[np.int64]:
+    """Stored times as models see them: to the millisecond. The lines of an order that came in one request are
+    stamped a microsecond apart, and are one visit all the same."""
+    return np.where((times > UNDATED) & (times < SENT_AT), times // MILLISECOND * MILLISECOND, times)
 
 
 @kernel

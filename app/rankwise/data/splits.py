@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rankwise.data.events import foresees_views
 from rankwise.data.interactions import InteractionLog, Interactions, Type
-from rankwise.data.timeline import before, between, dated_count, is_ordered, time_of_newest
+from rankwise.data.timeline import before, between, entry_votes, is_ordered, sample_of_users
 from rankwise.linalg.partitions import PerPartition
 from rankwise.timestamps import SENT_AT, UNDATED
 
@@ -37,8 +37,8 @@ class Split:
     known: InteractionLog
     held: Interactions
     users: NDArray[np.int32]
-    log: InteractionLog
-    """The whole log, or in a random split the training part."""
+    with_views: bool
+    """Whether views are to be foreseen too."""
     later: Interactions | None = None
     """In a split by time: all that happened in the held-out time."""
     histories: Interactions | None = None
@@ -46,15 +46,17 @@ class Split:
 
     def wanted(self) -> Interactions:
         """The held-out entries that a list should foresee."""
-        return _goals(self.held, self.log)
+        return _goals(self.held, self.with_views)
 
 
 def hold_out(log: InteractionLog, *, seed: int = 0) -> Split | None:
     """Hold out the newest entries, or a uniform sample if they have no order. None if there are too few."""
     if is_ordered(log):
-        split = split_by_time(log, period_starts(log, 1)[0], SENT_AT, seed)
-        if split.held.size >= MIN_HELD and split.train.size >= log.size / 3:
-            return split
+        for with_views in (True,) if foresees_views(log) else (False, True):
+            start = period_starts(log, 1, with_views=with_views)[0]
+            split = split_by_time(log, start, SENT_AT, seed, with_views=with_views)
+            if split.held.size >= MIN_HELD and split.train.size >= log.size / 3:
+                return split
     pairs = log.sum(_pair_count)
     if (count := min(round(SHARE * pairs), MAX_HELD)) < MIN_HELD:
         return None
@@ -70,29 +72,42 @@ def random_folds(log: InteractionLog, folds: int, seed: int) -> Iterator[Split]:
 
 def time_folds(log: InteractionLog, folds: int, seed: int) -> Iterator[Split]:
     """A split for each of up to `folds` periods of the newest entries, which trains on all before it."""
-    bounds = [*period_starts(log, folds), SENT_AT]
-    return (split_by_time(log, start, stop, seed) for start, stop in pairwise(bounds))
+    with_views = foresees_views(log)
+    bounds = [*period_starts(log, folds, with_views=with_views), SENT_AT]
+    return (split_by_time(log, start, stop, seed, with_views=with_views) for start, stop in pairwise(bounds))
 
 
-def period_starts(log: InteractionLog, count: int) -> list[int]:
-    """When each of up to `count` periods begins, which share the newest entries about equally."""
-    held = min(SHARE * log.size, MAX_HELD, dated_count(log) / 2)
-    return sorted({time_of_newest(log, held * (count - period) / count) for period in range(count)})
+def period_starts(log: InteractionLog, count: int, *, with_views: bool) -> list[int]:
+    """When each of up to `count` periods begins, which share the newest entries to be foreseen about equally.
+    No one user fills a period."""
+    goals = _goals(sample_of_users(log), with_views)
+    dated = goals.all_times() != UNDATED
+    if not dated.any():
+        return [SENT_AT]
+    votes = entry_votes(goals)
+    held = min(SHARE, MAX_HELD / log.size) * votes.sum() / votes[dated].sum()
+    quantiles = 1 - min(held, 0.5) * np.arange(count, 0, -1) / count
+    starts = np.quantile(goals.all_times()[dated], quantiles, weights=votes[dated], method="inverted_cdf")
+    return sorted(set(map(int, starts)))
 
 
-def split_by_time(log: InteractionLog, start: int, stop: int, seed: int) -> Split:
+def split_by_time(
+    log: InteractionLog, start: int, stop: int, seed: int, *, with_views: bool = False
+) -> Split:
     """Train on all before `start`, and hold out visits from then until `stop`. As in service, a case knows
     all that its user did before."""
     train = before(log, start)
     later = between(log, start, stop).whole()
-    users, moments = _sample_visits(_goals(later, log), log.counts, seed)
+    users, moments = _sample_visits(_goals(later, with_views), log.counts, seed)
 
     theirs = log.take(users)
     now = np.repeat(moments, np.diff(theirs.starts))
     histories = theirs.where(theirs.all_times() < now)
     fitted = train.matrix().column_counts() > 0
     known = histories.where(fitted[histories.items])
-    return Split("time", train, known, theirs.where(theirs.all_times() == now), users, log, later, histories)
+    return Split(
+        "time", train, known, theirs.where(theirs.all_times() == now), users, with_views, later, histories
+    )
 
 
 def _sample_visits(
@@ -111,9 +126,9 @@ def _sample_visits(
     return users[drawn], times[drawn]
 
 
-def _goals(part: Interactions, log: InteractionLog) -> Interactions:
+def _goals(part: Interactions, with_views: bool) -> Interactions:
     """What of a part of a log a list should foresee."""
-    if part.types is None or foresees_views(log):
+    if part.types is None or with_views:
         return part
     return part.where(part.types != Type.VIEW)
 
@@ -123,7 +138,7 @@ def _split_pairs(log: InteractionLog, held: NDArray[np.int64]) -> Split:
     bounds = np.cumsum([0, *log.gather(_pair_count)])
     own = PerPartition([held[(held >= first) & (held < stop)] - first for first, stop in pairwise(bounds)])
     train, users = log.map(_side, own, False), np.arange(log.height, dtype=np.int32)
-    return Split("random", train, train, log.map(_side, own, True).whole(), users, train)
+    return Split("random", train, train, log.map(_side, own, True).whole(), users, foresees_views(train))
 
 
 def _pair_count(log: Interactions) -> int:

@@ -14,8 +14,17 @@ SAMPLE = 200_000
 ALL_UP_TO, NEWEST_SHARE, MAX_NEWEST = 2_000_000, 0.2, 8_000_000
 # People leave at least this long between visits. A program that loads a table does not.
 HUMAN_GAP = SECOND // 10
-# Order is learnt from such gaps, so they must be a fair share of all gaps, and enough for the users.
-HUMAN_SHARE, GAPS_PER_USER, MIN_GAPS = 0.2, 0.05, 50
+# A user *comes back* if this share of the gaps between their visits are as long.
+HUMAN_SHARE = 0.2
+# A log has an order if those who come back are this share of the users with any gap, and that share of the
+# users with two entries or more; and if they have MIN_GAPS such gaps, of which one user may give
+# GAPS_PER_USER.
+SHARE_OF_RETURNING = 0.3
+SHARE_OF_ACTIVE = 0.05
+MIN_GAPS = 50
+GAPS_PER_USER = 10
+# A user with more entries than this counts for less on each, where a figure is taken over the entries.
+FULL_WEIGHT_ENTRIES = 500
 
 
 @kernel
@@ -34,22 +43,51 @@ def steps_back(
     return steps, visits
 
 
-def visit_gaps(log: InteractionLog) -> tuple[NDArray[np.int64], int]:
-    """The times between one visit and the next for a sample of the users, and the size of that sample."""
-    sample = log.take(np.arange(0, log.height, log.size // SAMPLE + 1))
-    sample = sample.where(sample.all_times() != UNDATED)
-    users, times = sample.entry_users(), sample.all_times()
+def sample_of_users(log: InteractionLog) -> Interactions:
+    """Evenly chosen users, with about SAMPLE entries or all that there are."""
+    return log.take(np.arange(0, log.height, log.size // SAMPLE + 1))
+
+
+def entry_votes(log: Interactions) -> NDArray[np.float64]:
+    """A weight for each entry, so that no user outweighs many others."""
+    counts = np.maximum(log.counts, 1)
+    return np.repeat(np.minimum(FULL_WEIGHT_ENTRIES / counts, 1), log.counts)
+
+
+def visit_gaps(log: Interactions) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+    """The times between each visit and its user's next, and the user of each."""
+    dated = log.where(log.all_times() != UNDATED)
+    users = dated.entry_users()
+    times = dated.all_times()
     gaps = np.diff(times[np.lexsort((times, users))])
-    return gaps[(np.diff(users) == 0) & (gaps > 0)], sample.height
+    is_gap = (np.diff(users) == 0) & (gaps > 0)
+    return gaps[is_gap], users[1:][is_gap]
+
+
+def usual_gap(log: InteractionLog) -> float:
+    """The median time between a user's visits."""
+    gaps, users = visit_gaps(sample_of_users(log))
+    if not len(gaps):
+        return 1.0
+    votes = np.minimum(FULL_WEIGHT_ENTRIES / np.bincount(users)[users], 1)
+    return float(np.quantile(gaps, 0.5, weights=votes, method="inverted_cdf"))
 
 
 def is_ordered(log: InteractionLog) -> bool:
-    """Whether the timestamps say in what order people did things. Those of one bulk load do not."""
+    """Whether the timestamps say in what order people did things. Those of one bulk load do not. Each user
+    has one vote, and one with a single entry has none."""
     if "times" not in log.optional_columns:
         return False
-    gaps, users = visit_gaps(log)
-    needed = max(HUMAN_SHARE * len(gaps), GAPS_PER_USER * users, MIN_GAPS)
-    return int(np.count_nonzero(gaps >= HUMAN_GAP)) >= needed
+    sample = sample_of_users(log)
+    gaps, users = visit_gaps(sample)
+    all_gaps = np.bincount(users, minlength=sample.height)
+    human_gaps = np.bincount(users[gaps >= HUMAN_GAP], minlength=sample.height)
+    comes_back = (human_gaps > 0) & (human_gaps >= HUMAN_SHARE * all_gaps)
+    return bool(
+        comes_back.sum() >= SHARE_OF_RETURNING * np.count_nonzero(all_gaps)
+        and comes_back.sum() >= SHARE_OF_ACTIVE * np.count_nonzero(sample.counts > 1)
+        and np.minimum(human_gaps[comes_back], GAPS_PER_USER).sum() >= MIN_GAPS
+    )
 
 
 def time_of_newest(log: InteractionLog, count: float) -> int:

@@ -67,6 +67,7 @@ class Context:
         if sent:
             self.user_rows[-1] = ABSENT
         self._sent = sent
+        self.has_sent_ratings = bool(sent)
         self.entries: Entries = _NO_ENTRIES
         """The interactions that were read from SQL or sent, by user number and item key."""
         self.removed_users = NO_KEYS

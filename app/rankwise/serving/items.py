@@ -14,10 +14,12 @@ from rankwise.data.interactions import ABSENT, Index
 from rankwise.filters.conditions import Condition
 from rankwise.linalg.jit import read_only
 from rankwise.linalg.topk import gathered
+from rankwise.models.lists.cold_items import Placement
 from rankwise.models.lists.content.blends import Blends, fit_blends
 from rankwise.models.lists.content.similarity import Similarity
 from rankwise.models.lists.scorer import Liking, ListScorer
-from rankwise.models.popularity import Popularity, rows_with_users, stepped, trust
+from rankwise.models.lists.tail_links import MIN_USERS
+from rankwise.models.popularity import TRUSTED_SUPPORT, Popularity, rows_with_users, stepped, trust
 from rankwise.serving.catalogue import Catalogue, ItemFilter
 from rankwise.serving.served import ServedModel, fitted_first
 from rankwise.serving.token_counts import STEP, in_steps, popularity_in_steps
@@ -25,6 +27,10 @@ from rankwise.serving.token_counts import STEP, in_steps, popularity_in_steps
 Positions = NDArray[np.int32]
 
 MASKS_KEPT = 16
+# So many of a catalogue's items may have very few users because they are new.
+USUAL_NEW_SHARE = 0.05
+USUAL_NEW_ITEMS = 20
+MIN_NOVELTY = 0.25
 
 
 class ItemIndex:
@@ -67,10 +73,15 @@ class ItemIndex:
         """The list model's row at each position, or ABSENT."""
         self.rated_rows = rows_with_users(self.popularity.support, len(self.positions))
         """The same for the other models."""
-        self.cold = np.flatnonzero(self.rated_rows == ABSENT).astype(np.int32)
-        """The positions that are cold to any model."""
+        thinness = _thinness(self.support) if served and not for_tokens else np.zeros(0, np.float32)
+        self._thinness = self.padded(thinness)
+        self.cold = np.flatnonzero((self.rated_rows == ABSENT) | (self._thinness > 0)).astype(np.int32)
+        """The positions that are cold to any model, or nearly so."""
         self.blends = self._fit_blends() if len(self.cold) else None
         """What each of `cold` stands for. None if none stands for anything."""
+        self.content_shares = self._content_shares(self.rows)
+        """By position: how far the item stands for its blend in the list model, from 0 to 1."""
+        self._rated_content_shares = self._content_shares(self.rated_rows)
         self.scorer = self._list_scorer(served) if served else None
 
     @property
@@ -144,8 +155,7 @@ class ItemIndex:
     def are_placed(self, positions: Positions, *, rated: bool = False) -> NDArray[np.bool_]:
         """Which items have a vector: the fitted ones, and the cold ones that stand for a blend."""
         placed: NDArray[np.bool_] = self._rows(rated).take(positions) != ABSENT
-        if self.blends:
-            placed[~placed] = self.blends.weights[self.cold.searchsorted(positions[~placed])].any(axis=1)
+        placed |= self._shares(rated).take(positions) > 0
         return placed
 
     def padded(self, by_row: NDArray[Any]) -> NDArray[Any]:
@@ -166,11 +176,10 @@ class ItemIndex:
         """A model's scores by position, in which each cold item has that of its blend."""
         if not len(self.cold):
             return by_row
-        known = self._rows(rated) != ABSENT
-        scores: NDArray[np.float32] = self.padded(by_row) * known
+        scores: NDArray[np.float32] = self.padded(by_row) * (self._rows(rated) != ABSENT)
         if self.blends:
             of_blends = self.blends.matrix @ scores[: self.blends.width]
-            scores[self.cold] += of_blends * ~known[self.cold]
+            scores[self.cold] += (of_blends - scores[self.cold]) * self._shares(rated)[self.cold]
         return scores
 
     def vectors(
@@ -182,17 +191,20 @@ class ItemIndex:
     ) -> NDArray[np.float64]:
         """A vector for each of a few positions, given those of a model's rows. Cold items get a blend."""
         rows = self._rows(rated)
-        cold = rows.take(positions) == ABSENT
-        if not cold.any():
+        has_row = rows.take(positions) != ABSENT
+        shares = self._shares(rated).take(positions)
+        if has_row.all() and not shares.any():
             return of_rows(positions).astype(np.float64)
-        known = of_rows(positions[~cold])
+        known = of_rows(positions[has_row])
         vectors = np.zeros((len(positions), known.shape[1]))
-        vectors[~cold] = known
+        vectors[has_row] = known
         if self.blends:
-            weights = self.blends.matrix[self.cold.searchsorted(positions[cold])]
+            blended = shares > 0
+            weights = self.blends.matrix[self.cold.searchsorted(positions[blended])]
             needed = np.unique(weights.indices).astype(np.int32)
             needed = needed[rows[needed] != ABSENT]
-            vectors[cold] = weights[:, needed] @ of_rows(needed)
+            of_blends = weights[:, needed] @ of_rows(needed)
+            vectors[blended] += (of_blends - vectors[blended]) * shares[blended, None]
         return vectors
 
     def content_cosines(self, position: int) -> NDArray[np.float32]:
@@ -218,6 +230,12 @@ class ItemIndex:
         return trust(self.popularity.support)
 
     @cached_property
+    def barely_known(self) -> NDArray[np.bool_]:
+        """By position: whether all that the models know of the item comes from one or two users."""
+        few: NDArray[np.bool_] = (self.padded(self.support) < MIN_USERS) & (self.content_shares < 0.5)
+        return few
+
+    @cached_property
     def relative_support(self) -> NDArray[np.float32]:
         """By position: each item's users, as a share of the most that any has."""
         return np.asarray(self.padded(self.support) / self.support.max(initial=1), np.float32)
@@ -238,6 +256,16 @@ class ItemIndex:
     def _rows(self, rated: bool) -> NDArray[np.int32]:
         return self.rated_rows if rated else self.rows
 
+    def _shares(self, rated: bool) -> NDArray[np.float32]:
+        return self._rated_content_shares if rated else self.content_shares
+
+    def _content_shares(self, rows: NDArray[np.int32]) -> NDArray[np.float32]:
+        shares = np.zeros(len(rows), np.float32)
+        if self.blends:
+            placed = self.cold[self.blends.weights.any(axis=1)]
+            shares[placed] = np.where(rows[placed] == ABSENT, 1, self._thinness[placed])
+        return shares
+
     def _rebuilt(self, catalogue: Catalogue, *, for_tokens: bool) -> "ItemIndex":
         return ItemIndex(
             catalogue,
@@ -251,6 +279,7 @@ class ItemIndex:
     def _fit_blends(self) -> Blends | None:
         keys = self.fitted.keys[: len(self.support)]
         support = self.support * self.catalogue.available()[keys] if self.for_tokens else self.support
+        support = support * (self._thinness[: len(support)] == 0)
         earlier = self._earlier.get(self.for_tokens)
         blends = fit_blends(self._similarity, self.positions.keys[self.cold], keys, support, earlier)
         self._earlier[self.for_tokens] = blends
@@ -263,6 +292,16 @@ class ItemIndex:
         threshold = self.popularity.like_threshold
         if model.ratings and threshold is not None:
             liking = Liking(model.ratings.imputer, threshold, self.rated_rows)
-        return ListScorer(
-            model.lists, liking, served.tail, self.rows != ABSENT, self.blends, self.cold, self.step
-        )
+        placement = Placement(self.blends, self.cold, self.content_shares) if self.blends else None
+        return ListScorer(model.lists, liking, served.tail, self.rows != ABSENT, placement, self.step)
+
+
+def _thinness(support: NDArray[np.int64]) -> NDArray[np.float32]:
+    """From 0 to 1 for each fitted item: how far it is still a new one, which its content says more of than
+    its few users do. Where a long tail of items has as few, that marks them as obscure instead."""
+    thin = (support > 0) & (support < TRUSTED_SUPPORT)
+    count = int(np.count_nonzero(thin))
+    novelty = min(max(USUAL_NEW_SHARE * len(support), USUAL_NEW_ITEMS) / max(count, 1), 1)
+    if novelty < MIN_NOVELTY or 2 * count > np.count_nonzero(support):
+        return np.zeros(len(support), np.float32)
+    return np.asarray(thin * novelty * (1 - support / TRUSTED_SUPPORT), np.float32)

@@ -75,9 +75,11 @@ def item_neighbors(
     eligible = items.eligible([only] if only else (), key, catalogue_only=context.catalogue_only)
     offered = eligible[: len(support)]
     if raters is None:
-        vector, own = served.model.space.item_vectors[position], support.item(position)
+        vector = _placed_vector(context, position)
+        own = support.item(position)
     else:
-        vector, own = _cold_vector(context, position, raters), 0
+        vector = _cold_vector(context, position, raters)
+        own = 0
     wanted = query.min_support or _support_beside(own, support, offered, len(shown) + query.limit + 1, only)
     min_support = max(wanted, _least_support(context))
     offered &= support >= min_support
@@ -112,13 +114,21 @@ def _support_beside(
     )
 
 
+def _placed_vector(context: Context, position: int) -> NDArray[np.float32]:
+    """An item's own vector, or as far as it is new, that of its blend."""
+    items = context.items
+    vectors = context.require_model().model.space.item_vectors
+    if not items.blends and items.rated_rows.item(position) != ABSENT:
+        own: NDArray[np.float32] = vectors[position]
+        return own
+    blended = items.vectors(np.array([position], np.int32), vectors.__getitem__, rated=True)
+    return np.asarray(blended[0], np.float32)
+
+
 def _cold_vector(context: Context, position: int, raters: Entries) -> NDArray[np.float32]:
     """From a new item's first ratings if they are enough, else from its content."""
     model = context.require_model().model
-    blend = context.items.vectors(
-        np.array([position], np.int32), model.space.item_vectors.__getitem__, rated=True
-    )
-    vector: NDArray[np.float32] = blend[0].astype(np.float32)
+    vector = _placed_vector(context, position)
     rows = model.data.users.rows(raters["user"])
     usable = (rows != ABSENT) & (rows < len(model.space.user_vectors)) & context.plausible(raters["value"])
     if np.count_nonzero(usable) < (TRUSTED_SUPPORT if vector.any() else _least_support(context)):

@@ -22,14 +22,13 @@ from rankwise.schemas import Answer
 from rankwise.serving.catalogue import ItemFilter
 from rankwise.serving.context import Basis, Context
 from rankwise.serving.items import Positions
+from rankwise.serving.reasons import Explanation, Reason, ReasonKind, explain
 from rankwise.serving.rules import Boosted, Rules, select
 from rankwise.serving.scorers import Candidates, Scorer, Scores
 from rankwise.serving.scorers.groups import Strategy, combined
 from rankwise.serving.scorers.personal import shown_ratings
 from rankwise.serving.scorers.relevance import Relevance, Wanted, candidates_together
 
-REASONS_NAMED = 5
-_EXPLAINED_PER_PASS = 100
 # Sorting this many more scores costs less than cutting them off first.
 _SORTED_WHOLE = 200
 # A cursor longer than _SHORT_CURSOR is compressed, and then begins with _DEFLATED.
@@ -63,16 +62,6 @@ class ListQuery:
         return filtered | self.rules.columns if self.rules else filtered
 
 
-class Reason(Answer):
-    """One of the user's own items, and its part in a listed item's affinity."""
-
-    item: str
-    title: str | None
-    share: float
-    rating: float | None
-    """The user's rating of it, if any, or their events' summed weight. For a group, the members' mean."""
-
-
 class MemberRating(Answer):
     """What one member of a group thinks of a listed item."""
 
@@ -91,6 +80,9 @@ class ListedItem(TypedDict):
     score: float
     predicted_rating: float | None
     """Null for events. For a group, the members' ratings combined by the strategy."""
+    reason: NotRequired[ReasonKind]
+    """With `explain`: the user's `history` led here, they `viewed` it, it is `trending`, or by its
+    `content`."""
     affinity: NotRequired[float]
     """With `explain`: what the shares in `because` and the `remainder` sum to."""
     because: NotRequired[list[Reason]]
@@ -232,7 +224,7 @@ def _answer(job: ListJob, page: Page) -> ItemList:
             metadata = catalogue.attributes.metadata(key)
             entry["metadata"] = {name: metadata[name] for name in query.fields if name in metadata}
     if query.explain:
-        _add_reasons(context, users, scorer, page.positions, entries)
+        _add_reasons(entries, explain(context, users, scorer, page.positions))
     if query.strategy:
         _add_members(context, query.members, page, ratings, entries)
     return ItemList(entries, scorer.basis, context.model_version, page.next_cursor)
@@ -320,39 +312,12 @@ def _tie_breaks(context: Context, users: Sequence[int], positions: Positions) ->
     return combined([context.moments(user, positions)[0] for user in users], "average")
 
 
-def _add_reasons(
-    context: Context, users: Sequence[int], scorer: Scorer, positions: Positions, listed: list[ListedItem]
-) -> None:
-    """Hidden items are never named, and count toward the remainder."""
-    catalogue = context.items.catalogue
-    available = catalogue.available()
-    own = _own_ratings(context, users)
-    for start in range(0, len(positions), _EXPLAINED_PER_PASS):
-        part = slice(start, start + _EXPLAINED_PER_PASS)
-        affinities, sources, shares = scorer.attribute(positions[part])
-        keys = context.items.positions.keys[sources]
-        shares = shares * available[keys]
-        for entry, affinity, own_shares in zip(listed[part], affinities.tolist(), shares, strict=True):
-            largest = np.argsort(-own_shares, kind="stable")[:REASONS_NAMED]
-            named = zip(keys[largest].tolist(), own_shares[largest].tolist(), strict=True)
-            because = [
-                Reason(catalogue.names[key], catalogue.titles[key], share, own.get(key))
-                for key, share in named
-                if share > 0
-            ]
-            entry["affinity"] = affinity
-            entry["because"] = because
-            entry["remainder"] = affinity - sum(reason.share for reason in because)
-
-
-def _own_ratings(context: Context, users: Sequence[int]) -> dict[int, float]:
-    """The mean of the users' ratings, by item key, in the few digits that the model keeps."""
-    totals = (context.feedback(user, with_cold=True).totals() for user in users)
-    items, values = map(np.concatenate, zip(*totals, strict=True))
-    positions, of_entry = np.unique(items, return_inverse=True)
-    means = (np.bincount(of_entry, values) / np.bincount(of_entry)).astype(np.float32)
-    keys = context.items.positions.keys[positions].tolist()
-    return {key: float(str(mean)) for key, mean in zip(keys, means, strict=True)}
+def _add_reasons(entries: list[ListedItem], explanations: list[Explanation]) -> None:
+    for entry, (reason, affinity, because) in zip(entries, explanations, strict=True):
+        entry["reason"] = reason
+        entry["affinity"] = affinity
+        entry["because"] = because
+        entry["remainder"] = affinity - sum(named.share for named in because)
 
 
 def _add_members(

@@ -92,7 +92,7 @@ _MODEL = _part(
     precision=_part(Precision, "users items frobenius_error value_sums", users=_AXIS, items=_AXIS),
     lists=_part(
         ListModel,
-        "normalizer affinity trend traits support ranker? recent? link_units?",
+        "normalizer affinity trend traits support ranker? recent? link_units? link_totals? skips_lone_views?",
         normalizer=_part(
             Normalizer,
             "event_unit spread hated_below usual_gap worth",

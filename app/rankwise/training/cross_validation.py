@@ -76,7 +76,7 @@ def grade_model(model: Model, split: Split, options: FitOptions) -> Quality:
 
 def _ratings_of_split(split: Split, rated_items: int) -> Split:
     """A split without its events. The rating model knows only the first `rated_items` items."""
-    if "types" not in split.log.optional_columns:
+    if "types" not in split.train.optional_columns:
         return split
     return replace(
         split,

@@ -18,6 +18,7 @@ from rankwise.data.interactions import ABSENT, NO_HISTORY, Histories, History, I
 from rankwise.data.splits import Split
 from rankwise.linalg.shards import even_shards, map_shards
 from rankwise.linalg.sparse import SparseRows
+from rankwise.models.lists.affinity import REPEATS
 from rankwise.models.lists.model import ListModel
 from rankwise.models.lists.scorer import WORK_PER_USER, Asks, Liking, ListScorer, batches
 from rankwise.models.lists.tail import Tail
@@ -224,7 +225,7 @@ def _requests(split: Split, wanted: Interactions, model: ListModel, *, to_learn:
     """Each case in random order, asked for in each way that suits it. Then more carts, if there is room."""
     random = np.random.default_rng(0)
     by_time = split.kind == "time"
-    has_repeats = model.affinity.repeat_gain > 0
+    has_repeats = model.affinity.repeat_gain > REPEATS / 2
     targets = wanted.matrix()
     cases = random.permutation(np.flatnonzero(targets.counts))
     for case, history in _histories(split, cases):
@@ -268,7 +269,7 @@ def _with_cart(
 ) -> Iterator[_Request]:
     """Up to half of a visit is sent as a cart, by its user or by a guest, and the rest is to be found."""
     signed_in = random.random() < 0.5
-    may_repeat = random.random() < 0.5 and model.affinity.repeat_gain > 0
+    may_repeat = random.random() < 0.5 and model.affinity.repeat_gain > REPEATS / 2
     visit = split.held.history(case)
     shuffled = random.permutation(len(visit.items))
     size = random.integers(1, max(len(shuffled) // 2, 1) + 1)

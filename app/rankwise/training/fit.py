@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import replace
 
+from rankwise.data.events import without_lone_views
 from rankwise.data.interactions import InteractionLog, TrainingData
 from rankwise.linalg.partitions import ClusterLost
 from rankwise.linalg.shards import single_threaded_blas
@@ -29,6 +30,7 @@ def fit(
     begin_stage: Callable[[str], None] = lambda _: None,
 ) -> tuple[Model, Validation | None]:
     """Tune on held-out interactions, then fit on all. A table too small to hold any out gets the defaults."""
+    data = without_lone_views(data)
     validation = validate(data.interactions, options, begin_stage)
     tuning = validation.tuning if validation else Tuning()
     return _fit_tuned(data, options, tuning, begin_stage), validation

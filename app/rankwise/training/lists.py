@@ -7,14 +7,14 @@ from operator import attrgetter
 import numpy as np
 from numpy.typing import NDArray
 
-from rankwise.data.events import is_bought_or_rated, ratings_of
+from rankwise.data.events import is_bought_or_rated, ratings_of, skips_lone_views
 from rankwise.data.interactions import InteractionLog, Interactions, Type
-from rankwise.data.timeline import visit_gaps
+from rankwise.data.timeline import entry_votes, sample_of_users, usual_gap
 from rankwise.linalg.jit import read_only
 from rankwise.linalg.quantized import quantize_rows
 from rankwise.linalg.sparse import Table
 from rankwise.models.interaction_svd import InteractionSvd, fit_interaction_svd
-from rankwise.models.lists.affinity import Affinity
+from rankwise.models.lists.affinity import REPEATS, Affinity
 from rankwise.models.lists.baskets import fit_together
 from rankwise.models.lists.charts import Chart, fit_chart
 from rankwise.models.lists.item_weights import ItemWeights, fit_item_weights, no_weights
@@ -31,14 +31,16 @@ from rankwise.timestamps import SENT_AT
 KNEE = 11
 # Later directions are damped further: the gain at each of these ranks is multiplied by its value.
 DAMPING = {0: 1.1, 1: 1.0, 8: 1.0, 16: 0.9, 32: 0.6, 64: 0.4, 128: 0.25}
-ITEM_WEIGHTS, BASELINE, REPEATS = 0.4, 0.1, 3.0
+ITEM_WEIGHTS, BASELINE = 0.4, 0.1
 CENTRED_RATING, SOURCE_POPULARITY, TARGET_POPULARITY = 0.15, -0.05, -0.15
 LOW_RANK_TRANSITIONS, TOGETHER = 0.5, 3.0
 TRAIT_LIMIT = 4.0
 HITS = 512
 # Each term of the affinity is scaled so that a typical source's best UNIT_TARGETS items average 1.
 UNIT_SOURCES, UNIT_TARGETS = 64, 10
-MIN_REPEAT_SHARE = 0.01
+# Habits count in full once repeats are this share of the entries, and come from this many users.
+FULL_REPEAT_SHARE = 0.01
+FULL_REPEAT_USERS = 20
 PRIOR_USERS = 5
 
 
@@ -59,28 +61,45 @@ def fit_lists(
     table, events = log.table(strengths, type_weights), like_threshold is None
     typical = table.every(table.size // UNIT_SOURCES + 1, attrgetter("columns"))
     affinity, leverage = _fit_affinity(table, svd, typical)
-    together = fit_together(log, type_weights)
+    link_totals = np.ones((3, log.width), np.float32)
+    together, link_totals[0] = fit_together(log, type_weights)
     link_units = np.array([TOGETHER / _table_unit(together, affinity, typical), 1.0])
     affinity = affinity._replace(together=_table_in_units(together, affinity, typical, TOGETHER))
     if ordered:
-        transitions = fit_transitions(log, type_weights, svd.item_vectors)
+        transitions, link_totals[1:] = fit_transitions(log, type_weights, svd.item_vectors)
         link_units[1] = 1 / _table_unit(transitions.forward, affinity, typical)
         affinity = affinity._replace(transitions=_in_units(transitions, affinity, typical))
-    repeats = log.size - table.size
-    if repeats >= MIN_REPEAT_SHARE * log.size if ordered else events:
-        affinity = affinity._replace(repeat_gain=REPEATS)
+    affinity = affinity._replace(repeat_gain=REPEATS * (_repeating(log) if ordered else float(events)))
 
     feedback = log if events else ratings_of(log)
-    gaps = visit_gaps(log)[0] if ordered else ()
-    normalizer = fit_normalizer(feedback.matrix(), events=events)._replace(
-        usual_gap=float(np.median(gaps)) if len(gaps) else 1.0, type_weights=type_weights
-    )
+    normalizer = fit_normalizer(feedback.matrix(), events=events)
+    normalizer = normalizer._replace(usual_gap=usual_gap(log) if ordered else 1.0, type_weights=type_weights)
     support = table.column_counts()
     traits = np.column_stack([np.log1p(support), leverage, *_rates(log, support, like_threshold)])
     model = ListModel(
-        normalizer, affinity, NO_TREND, traits.astype(np.float32), support, None, None, link_units
+        normalizer,
+        affinity,
+        NO_TREND,
+        traits.astype(np.float32),
+        support,
+        None,
+        None,
+        link_units,
+        link_totals,
+        skips_lone_views(log),
     )
     return _with_trend(model, log) if ordered else model
+
+
+def _repeating(log: InteractionLog) -> float:
+    """From 0 to 1: how far this is a site on which people come back to the same items."""
+    sample = sample_of_users(log)
+    repeats = ~sample.last_of_pairs()
+    if not repeats.any():
+        return 0.0
+    share = float(np.average(repeats, weights=entry_votes(sample)))
+    users = int(np.count_nonzero(sample.count_by_user(repeats)))
+    return min(share / FULL_REPEAT_SHARE, 1) * min(users / FULL_REPEAT_USERS, 1) ** 2
 
 
 def _rates(

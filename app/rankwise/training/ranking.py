@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rankwise.data.interactions import ABSENT
 from rankwise.data.splits import Split
 from rankwise.linalg.shards import map_shards
-from rankwise.models.lists.features import IS_COLD
+from rankwise.models.lists.features import IS_COLD, LOWERING, RAISING
 from rankwise.models.lists.ranker import Ranker
 from rankwise.training.examples import Examples, Way
 from rankwise.training.list_quality import LENGTH, ListQuality, grade, hits
@@ -139,6 +139,7 @@ def _train(examples: Examples, credits: NDArray[np.float32], chosen: NDArray[np.
     credits = credits[chosen]
 
     ranker = _untrained(len(features), random)
+    directions = np.isin(standard.varying, RAISING) * 1 - np.isin(standard.varying, LOWERING)
     parameters = ranker.weights, ranker.biases, ranker.outputs[1:]
     means = [np.zeros_like(parameter) for parameter in parameters]
     squares = [np.zeros_like(parameter) for parameter in parameters]
@@ -153,6 +154,8 @@ def _train(examples: Examples, credits: NDArray[np.float32], chosen: NDArray[np.
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient**2 - square)
             parameter -= np.float32(rate) * mean / (np.sqrt(square) + 1e-8)
+        # With no path through the network against a feature's direction, the whole is monotonic in it.
+        ranker.weights[ranker.weights * ranker.outputs[:, None] * directions < 0] = 0
     return standard.undone(ranker)
 
 

@@ -4,8 +4,8 @@ import pytest
 from rankwise.data.interactions import NO_HISTORY, Histories, Interactions
 from rankwise.models.interaction_svd import fit_interaction_svd
 from rankwise.models.lists.affinity import BACKWARD, history_weights
-from rankwise.models.lists.dislikes import LIKE_HATED, PENALTY, penalties_at
 from rankwise.models.lists.normalizer import LIMIT, centred_rating
+from rankwise.models.lists.penalties import LIKE_HATED, PENALTY, penalties_at
 from rankwise.models.lists.scorer import Asks, ListScorer
 from rankwise.models.lists.tail import Tail
 from rankwise.models.lists.type_weights import TypeWeights

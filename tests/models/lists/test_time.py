@@ -13,7 +13,7 @@ ITEMS = 30
 
 
 def transitions(rows):
-    return fit_transitions(log_of(rows, shape=(50, ITEMS)), TypeWeights(), np.eye(ITEMS, dtype=np.float32))
+    return fit_transitions(log_of(rows, shape=(50, ITEMS)), TypeWeights(), np.eye(ITEMS, dtype=np.float32))[0]
 
 
 def test_transitions_follow_their_formula():

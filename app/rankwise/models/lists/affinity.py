@@ -14,6 +14,8 @@ from rankwise.models.lists.profile import ALL, CENTRED, GROWTH, NEAR, SENT
 from rankwise.models.lists.transitions import Transitions
 
 BACKWARD = 0.5
+# The `repeat_gain` of a site on which people often take an item again.
+REPEATS = 3.0
 # A search passes over each run of this many items of which none is eligible.
 SEARCH_BLOCK = 4096
 

@@ -1,6 +1,7 @@
 """Which items are taken up together: in one session or, with no session, in one second."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rankwise.data.interactions import InteractionLog, Interactions
 from rankwise.data.timeline import newest_part
@@ -14,17 +15,19 @@ from rankwise.timestamps import SECOND, UNDATED
 SHRINKAGE = 5
 
 
-def fit_together(log: InteractionLog, type_weights: TypeWeights) -> ItemWeights:
-    """Each item's closest others, by their cosine over baskets. A large basket says less about each pair."""
+def fit_together(log: InteractionLog, type_weights: TypeWeights) -> tuple[ItemWeights, NDArray[np.float64]]:
+    """Each item's closest others, by their cosine over baskets. A large basket says less about each pair.
+    Also gives each item's count of baskets, with its shrinkage."""
     if not log.optional_columns & {"times", "sessions"}:
-        return no_weights(log.width)
+        return no_weights(log.width), np.full(log.width, SHRINKAGE, float)
     baskets = _baskets(newest_part(log), type_weights)
     if not baskets.height:
-        return no_weights(log.width)
+        return no_weights(log.width), np.full(log.width, SHRINKAGE, float)
     values = baskets.values * np.repeat(baskets.counts**-0.25, baskets.counts)
-    scales = ((np.bincount(baskets.columns, values**2, log.width) + SHRINKAGE) ** -0.25).astype(np.float32)
+    totals = np.bincount(baskets.columns, values**2, log.width) + np.float64(SHRINKAGE)
+    scales = (totals**-0.25).astype(np.float32)
     targets, products = closest_items(baskets.with_values(values * scales[baskets.columns]), scales)
-    return ItemWeights(targets, read_only(products * scales[:, None] * scales[targets]))
+    return ItemWeights(targets, read_only(products * scales[:, None] * scales[targets])), totals
 
 
 def _baskets(log: Interactions, type_weights: TypeWeights) -> SparseRows:

@@ -20,10 +20,10 @@ MEAN_FADE = MEAN_FADES[1] + LONG_SHARE * MEAN_FADES[2]
 # Views and carts are left out if the best-seller has MIN_BUYERS, and MIN_BUYER_SHARE of any item's users.
 MIN_BUYERS = 2
 MIN_BUYER_SHARE = 0.01
-# A few rows that lie far ahead of all the rest do not set the clock. They are at most this share, and follow
-# a gap that is this long, and longer than the span of the fifth of the log before them.
-AHEAD_SHARE = 0.001
+# The log's own now is its newest time, unless that is this far ahead of one that WITNESSES users have
+# reached.
 AHEAD_GAP = 30 * DAY
+WITNESSES = 3
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def fit_chart(log: InteractionLog, until: int = SENT_AT) -> Chart | None:
 
     counted = log.map(only_bought_or_rated) if purchases_only else log
     counts = fit_trend(counted, TypeWeights(1.0, 1.0, 1.0, 1.0), until).counts
-    return Chart(counts[1] + np.float32(LONG_SHARE) * counts[2], _clock(log, dated), purchases_only)
+    return Chart(counts[1] + np.float32(LONG_SHARE) * counts[2], _clock(log), purchases_only)
 
 
 def buyers_suffice(buyers: NDArray[np.integer], users: NDArray[np.integer]) -> bool:
@@ -75,14 +75,18 @@ def only_bought_or_rated(log: Interactions) -> Interactions:
     return log if log.types is None else log.where(is_bought_or_rated(log.types))
 
 
-def _clock(log: InteractionLog, dated: int) -> int:
-    ahead = min(max(int(AHEAD_SHARE * dated), 1), dated - 1)
-    newest = np.sort(joined(log.gather(_newest_times, ahead + 1)))[-1 - ahead :]
-    fifth = time_of_newest(log, 1 + ahead + max(dated // 5, 1))
-    gaps = np.flatnonzero(np.diff(newest) > max(AHEAD_GAP, newest[0] - fifth))
-    return int(newest[gaps[0] if len(gaps) else -1])
+def _clock(log: InteractionLog) -> int:
+    latest = np.sort(joined(log.gather(_latest_of_users)))[-WITNESSES:]
+    return max(log.gather(_latest_before, int(latest[0]) + AHEAD_GAP))
 
 
-def _newest_times(log: Interactions, count: int) -> NDArray[np.int64]:
+def _latest_of_users(log: Interactions) -> NDArray[np.int64]:
+    """The latest few of the users' latest times."""
+    firsts = log.starts[:-1][log.counts > 0]
+    latest = np.maximum.reduceat(log.all_times(), firsts) if len(firsts) else np.empty(0, np.int64)
+    return np.sort(latest[latest != UNDATED])[-WITNESSES:]
+
+
+def _latest_before(log: Interactions, limit: int) -> int:
     times = log.all_times()
-    return np.partition(times, -count)[-count:].copy() if len(times) > count else times
+    return int(times.max(initial=UNDATED, where=times < limit))

@@ -23,6 +23,16 @@ STAND_INS = 8
 ALIKE = 4.0
 
 
+class Placement(NamedTuple):
+    """The items that their content speaks for: the cold ones, and fitted ones with very few users."""
+
+    blends: Blends
+    positions: NDArray[np.int32]
+    """Of each blend's item."""
+    shares: NDArray[np.float32]
+    """By position: how far an item stands for its blend, from 0 to 1, and not for its own row."""
+
+
 class ColdItems(NamedTuple):
     """Which items are cold, and what those with a blend stand for.
 
@@ -35,7 +45,8 @@ class ColdItems(NamedTuple):
     blend_of: Vector[np.int32]
     """By position: the index of the item's blend, or ABSENT."""
     positions: Vector[np.int32]
-    """By blend, as are the next five."""
+    """By blend, as are the next six."""
+    shares: Vector[np.float32]
     rows: Matrix[np.int32]
     weights: Matrix[np.float32]
     vectors: Matrix[np.int8]
@@ -51,17 +62,17 @@ class ColdItems(NamedTuple):
 _NO_BLENDS = empty_arrays(ColdItems)
 
 
-def cold_items(
-    affinity: Affinity, fitted: NDArray[np.bool_], blends: Blends | None, positions: NDArray[np.int32]
-) -> ColdItems:
-    """The items that are not `fitted`. `positions` are those of the items that `blends` has."""
+def cold_items(affinity: Affinity, fitted: NDArray[np.bool_], placement: Placement | None) -> ColdItems:
+    """The items that are not `fitted`, and those with a blend."""
     blend_of = np.full(len(fitted), ABSENT, np.int32)
-    if not blends:
+    if not placement:
         return _NO_BLENDS._replace(fitted=read_only(fitted), blend_of=read_only(blend_of))
 
-    used = np.flatnonzero(~fitted[positions] & blends.weights.any(axis=1))
+    blends, positions, shares = placement
+    used = np.flatnonzero(shares[positions])
+    shares = shares[positions[used]]
     blend_of[positions[used]] = np.arange(len(used))
-    by_row = scipy.sparse.csc_array(blends.matrix[used] * affinity.target_scales)
+    by_row = scipy.sparse.csc_array(blends.matrix[used] * affinity.target_scales * shares[:, None])
     neighbors = np.flatnonzero(np.diff(by_row.indptr)).astype(np.int32)
     by_row = by_row[:, neighbors]
     vectors, scales = quantize_rows(np.ascontiguousarray(by_row @ affinity.vectors_of(neighbors)))
@@ -69,6 +80,7 @@ def cold_items(
         fitted=read_only(fitted),
         blend_of=read_only(blend_of),
         positions=read_only(positions[used]),
+        shares=read_only(shares),
         rows=read_only(blends.rows[used]),
         weights=read_only(blends.weights[used]),
         vectors=read_only(vectors),
@@ -86,27 +98,28 @@ def history_items(profile: Profile, cold: ColdItems, repeat_gain: float) -> Hist
     """A profile in terms of the model's rows. A cold item hands its weights on to its nearest neighbours."""
     fitted = cold.fitted
     stand_ins = min(STAND_INS, cold.rows.shape[1])
-    most = len(profile.items) * max(stand_ins, 1)
+    most = len(profile.items) * (stand_ins + 1)
     rows = np.empty(most, np.int32)
     origins = np.empty(most, np.int32)
     parts = np.empty(most, np.float32)
     boosts = np.empty(most, np.float32)
     count = 0
     for origin, item in enumerate(profile.items):
+        blend = cold.blend_of[item]
+        share = 0 if blend == ABSENT else cold.shares[blend]
         if fitted[item]:
             rows[count] = item
             origins[count] = origin
-            parts[count] = 1
+            parts[count] = 1 - share
             boosts[count] = repeat_gain * profile.habits[origin]
             count += 1
-        elif cold.blend_of[item] != ABSENT:
-            blend = cold.blend_of[item]
+        if share:
             nearness = cold.weights[blend, :stand_ins]
             for rank in np.flatnonzero(nearness):
                 rows[count] = cold.rows[blend, rank]
                 origins[count] = origin
-                parts[count] = nearness[rank] / nearness.sum()
-                boosts[count] = ALIKE * nearness[rank] / nearness[0] * profile.weights[ALL, origin]
+                parts[count] = share * nearness[rank] / nearness.sum()
+                boosts[count] = share * ALIKE * nearness[rank] / nearness[0] * profile.weights[ALL, origin]
                 count += 1
 
     own_weights = profile.weights

@@ -50,7 +50,8 @@ def place_cold_items(
     """Write the `logs` of some users' cold items, and return the users who were passed over for having too
     few peers. `peers` has a shortlist for each of `users`.
 
-    The ranker's own log score counts by `trust`. No item ends up lower than its content alone would put it.
+    The ranker's own log score counts by `trust`. No item ends up lower than its content alone would put it,
+    and a fitted one that has a blend only gains by it.
     """
     passed_over = np.zeros(len(users), np.bool_)
     for at, user in enumerate(users):
@@ -59,7 +60,7 @@ def place_cold_items(
         cold = [
             column
             for column, item in enumerate(shortlists.items[user, :SHORTLIST])
-            if item != ABSENT and not fitted[item] and (affinities[column] or by_content[column])
+            if item != ABSENT and (by_content[column] or (affinities[column] and not fitted[item]))
         ]
         if not cold:
             continue
@@ -74,7 +75,9 @@ def place_cold_items(
         for column in cold:
             penalty = shortlists.penalties[user, column]
             log = _placed(affinities[column] + by_content[column], steps, sorted_logs) - penalty
-            if affinities[column]:
+            if fitted[shortlists.items[user, column]]:
+                log = max(log, logs[user, column])
+            elif affinities[column]:
                 log += trust * (logs[user, column] - log)
             if affinities[column] and by_content[column]:
                 log = max(log, _placed(by_content[column], steps, sorted_logs) - penalty)

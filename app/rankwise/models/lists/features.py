@@ -16,9 +16,13 @@ from rankwise.models.lists.profile import (
     ALL,
     AS_LOGARITHMS,
     AWAY_FOR,
+    COUNT,
     FAR,
+    HABIT,
     LAST,
     UNSEEN_FOR,
+    VIEWED,
+    VISIT_SHARE,
     WEIGHTINGS,
     Profile,
 )
@@ -49,6 +53,10 @@ ORDERED_FEATURES = USER_AWAY_FOR + 1
 # Where a Profile's features go.
 REPEAT_PLACES = np.array([*range(FIRST_REPEAT, FIRST_USER), OWN_UNSEEN_FOR, OWN_ENTRIES_SINCE])
 USER_PLACES = np.array([*range(FIRST_USER, FIRST_TRAIT), USER_AWAY_FOR])
+
+# The ranker may learn how much these raise a score, or lower it, but not to turn them round.
+RAISING = [AFFINITY, *REPEAT_PLACES[[COUNT, VISIT_SHARE, HABIT, VIEWED]], LINKED_ON_FROM_LAST, LINKED_ON]
+LOWERING = [OWN_UNSEEN_FOR]
 
 # Below this, a term is about as good as none.
 NEGLIGIBLE = 0.15

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from rankwise.data.interactions import ABSENT
 from rankwise.linalg.jit import Box, OutMatrix, OutVector, Vector, kernel
 from rankwise.linalg.topk import top_k
+from rankwise.models.lists.affinity import REPEATS
 from rankwise.models.lists.features import (
     FIRST_AGE,
     FIRST_COUNT,
@@ -27,7 +28,9 @@ from rankwise.models.lists.tail_arrays import (
     TailArrays,
 )
 from rankwise.models.lists.tail_links import links_of
+from rankwise.models.lists.trend import AGES
 from rankwise.models.popularity import stepped
+from rankwise.timestamps import UNDATED
 
 # The links of a user's latest few items count. Each step back halves an item's weight, and the number of its
 # users that are read.
@@ -39,14 +42,17 @@ BACKWARD = 0.5
 # A count is measured against its lane's top ten, taken as at least this share of the lane and this many more.
 MIN_TOP_SHARE = 0.01
 TOP_SHRINKAGE = 2
-# A user's own item that the fit never saw gets this times its habit, which is taken as at least MIN_HABIT.
-OWN_GAIN = 3.0
+# A user's own item that the fit never saw has at least this habit.
 MIN_HABIT = 0.1
 # Whatever their affinity, a shortlist holds so many of the user's own items, of each lane's leaders, and of
 # the items linked to the latest one. Each earlier item brings half as many.
 FROM_OWN = 20
 FROM_LEADERS = (16, 16, 8)
 FROM_LINKS = 12
+# Rows may come this many times more slowly than they did between the ages of 20% and 3%.
+SLOWEST_PACE = 5
+_EARLIER_STEP = int(np.argmax(AGES < 0.2))
+_RECENT_STEP = int(np.argmax(AGES < 0.03))
 
 
 class UserLinks(NamedTuple):
@@ -60,6 +66,21 @@ class UserLinks(NamedTuple):
     """How far back the user's item is, from 0. They ascend."""
     latest: OutVector[np.int32]
     """For each step: the index of the item among the Profile's."""
+
+
+@kernel
+def paced_present(box: Box[TailArrays], age_times: Vector[np.int64]) -> int:
+    """The time that lists take it to be. It runs no further ahead of the fitted log than the rows since could
+    have taken, so a few rows after a long silence do not make every history look old."""
+    if not len(age_times):
+        return UNDATED
+    tail = box.value
+    present = tail.present[0]
+    anchor = age_times[_RECENT_STEP]
+    time_per_share = (anchor - age_times[_EARLIER_STEP]) / (AGES[_EARLIER_STEP] - AGES[_RECENT_STEP])
+    share_since = AGES[_RECENT_STEP] + max(present["total"] / max(tail.fitted_total, 1) - 1, 0)
+    latest = age_times[-1] if present["time"] == UNDATED else present["time"]
+    return int(min(latest, anchor + SLOWEST_PACE * time_per_share * share_since))
 
 
 @kernel
@@ -97,7 +118,7 @@ def own_terms(profile: Profile, fitted: Vector[np.bool_]) -> NDArray[np.float32]
     terms = np.zeros(len(profile.items), np.float32)
     for at, item in enumerate(profile.items):
         if not fitted[item]:
-            terms[at] = OWN_GAIN * max(profile.habits[at], MIN_HABIT)
+            terms[at] = REPEATS * max(profile.habits[at], MIN_HABIT)
     return terms
 
 

@@ -31,6 +31,11 @@ class ListModel:
     others."""
     link_units: NDArray[np.float64] | None = None
     """What a cosine of 1 comes to in the affinity's `together`, and in its forward transitions."""
+    link_totals: NDArray[np.float32] | None = None
+    """(3, n_items): the sums whose roots those cosines were divided by. For `together`, and then for the
+    transitions that leave each item and for those that arrive at it."""
+    skips_lone_views: bool | None = None
+    """Whether the fit passed over the users whose whole history is one view."""
 
     @cached_property
     def audiences(self) -> Audiences:

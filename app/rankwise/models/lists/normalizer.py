@@ -13,6 +13,8 @@ from rankwise.models.lists.type_weights import TypeWeights
 # A rating counts as at most this many spreads from its user's mean.
 LIMIT = 3.0
 SAMPLE = 100_000
+# The unit of events is a low total, but not the very lowest, which one row could set.
+UNIT_QUANTILE = 0.02
 
 
 class Normalizer(NamedTuple):
@@ -33,7 +35,7 @@ def fit_normalizer(ratings: Table, *, events: bool) -> Normalizer:
     event_unit = 0.0
     if events:
         positive = values[values > 0]
-        event_unit = float(positive.min()) if len(positive) else 1.0
+        event_unit = float(np.quantile(positive, UNIT_QUANTILE, method="lower")) if len(positive) else 1.0
         values = np.log1p(np.maximum(values, 0) / event_unit)
     spread = float(values.std()) if len(values) and np.ptp(values) else 1.0
     if events or not len(values):

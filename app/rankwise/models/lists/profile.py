@@ -36,6 +36,7 @@ HABIT_VISITS = 4
 FORGOTTEN_VISITS = 64
 # A pause counts as at most this many times longer or shorter than the usual one.
 MAX_GAP = float(np.exp(6))
+MAX_ABSENCE = float(np.exp(12))
 
 # What is known of the user as a whole.
 LENGTH, REPEAT_SHARE, CART_SIZE, VISIT_SIZE, VISIT_AGE, PAUSE, AWAY_FOR = range(7)
@@ -123,7 +124,7 @@ def _user_features(
     features[VISIT_SIZE] = np.log1p(last_count)
     features[VISIT_AGE] = np.log(AGES[age_step(age_times, last)] + 0.002)
     if last != UNDATED:
-        features[AWAY_FOR] = np.log1p(max(now - last, 0) / usual_gap)
+        features[AWAY_FOR] = np.log1p(min(max(now - last, 0) / usual_gap, MAX_ABSENCE))
     if second_last != UNDATED and not sent_count:
         features[PAUSE] = np.log(_relative(last - second_last, usual_gap))
     return features
@@ -169,7 +170,7 @@ def _write_recency(
             if step < FADED * scale:
                 weights[weighting, column] = max(weights[weighting, column], weight * np.exp(-step / scale))
         repeats[LATELY, column] = weights[NEAR, column]
-        repeats[UNSEEN_FOR, column] = max(now - times[entry], 0) / usual_gap
+        repeats[UNSEEN_FOR, column] = min(max(now - times[entry], 0) / usual_gap, MAX_ABSENCE)
         repeats[ENTRIES_SINCE, column] = step
 
         if taken:
@@ -242,7 +243,6 @@ def profile_of(
     repeats = np.zeros((REPEAT_FEATURES, len(items)), np.float32)
     habits = totals
     if len(age_times) and len(items):
-        now = max(now, age_times[-1])
         _write_recency(columns, times, types, entry_weights, now, normalizer.usual_gap, weights, repeats)
         for column in range(len(items)):
             repeats[AMOUNT, column] = weights[CENTRED, column]

@@ -19,11 +19,10 @@ from rankwise.data.interactions import ABSENT, Histories, History
 from rankwise.linalg.jit import Matrix, Vector, kernel, read_only
 from rankwise.linalg.shards import even_shards, map_shards, scan_shards
 from rankwise.models.lists.affinity import HistoryItems
-from rankwise.models.lists.cold_items import cold_items
+from rankwise.models.lists.cold_items import Placement, cold_items
 from rankwise.models.lists.cold_scores import log_affinity, place_cold_items
-from rankwise.models.lists.content.blends import Blends
 from rankwise.models.lists.features import LOG_CHANCE, ORDERED_FEATURES, UNORDERED_FEATURES
-from rankwise.models.lists.live_terms import counts_at, link_terms, own_terms
+from rankwise.models.lists.live_terms import counts_at, link_terms, own_terms, trend_terms
 from rankwise.models.lists.model import ListModel
 from rankwise.models.lists.profile import Profile
 from rankwise.models.lists.shortlists import (
@@ -32,7 +31,6 @@ from rankwise.models.lists.shortlists import (
     Shortlists,
     boxed,
     fill_shortlists,
-    impersonal_terms,
     read_history,
 )
 from rankwise.models.lists.tail import Tail
@@ -53,7 +51,6 @@ MAX_BATCH_USERS = 256
 MAX_BATCH_CELLS = 2**24
 
 _Request = TypeVar("_Request")
-_NO_POSITIONS = np.empty(0, np.int32)
 
 
 @dataclass(frozen=True)
@@ -114,21 +111,19 @@ class ListScorer:
         liking: Liking | None,
         tail: Tail,
         fitted: NDArray[np.bool_] | None = None,
-        blends: Blends | None = None,
-        blended: NDArray[np.int32] = _NO_POSITIONS,
+        placement: Placement | None = None,
         step: int = 0,
     ) -> None:
         """`fitted` marks the positions whose rows may be used; by default, those with any user. The others
-        are cold, and those at `blended` stand for the `blends`. Live counts are rounded down to multiples of
-        any `step`."""
+        are cold. Live counts are rounded down to multiples of any `step`."""
         self.model = model
         self.tail = tail
         self._step = step
         self.fitted = model.support > 0 if fitted is None else fitted
         self.liking = liking
         self._feature_count = ORDERED_FEATURES if model.trend.ordered else UNORDERED_FEATURES
-        cold = cold_items(model.affinity, self.fitted, blends, blended)
-        self._has_cold = not self.fitted.all()
+        cold = cold_items(model.affinity, self.fitted, placement)
+        self._has_cold = placement is not None or not self.fitted.all()
         self._arrays = boxed(
             ListArrays(
                 model.affinity,
@@ -171,7 +166,11 @@ class ListScorer:
         everyone, and the part (items, the Profile's items) of each of the user's."""
         tail = self.tail.box
         profile, _, links = read_history(self._arrays, tail, *history)
-        impersonal = impersonal_terms(self._arrays, tail, items, counts_at(tail, items, self._step))
+        impersonal = trend_terms(tail, counts_at(tail, items, self._step), self._step)
+        if self.model.trend.ordered:
+            fitted = self.fitted[items]
+            affinity = self.model.affinity
+            impersonal[fitted] -= affinity.target_scales[items[fitted]] * affinity.baseline[items[fitted]]
         shares = (items[:, None] == profile.items) * own_terms(profile, self.fitted)
         targets, linked = np.nonzero(items[:, None] == links.items)
         shares[targets, links.latest[links.steps[linked]]] += link_terms(links)[linked]

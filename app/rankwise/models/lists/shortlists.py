@@ -14,7 +14,6 @@ from rankwise.linalg.topk import top_k
 from rankwise.models.lists.affinity import Affinity, HistoryItems, Query, affinities_at, query_of, strongest
 from rankwise.models.lists.audiences import Audiences
 from rankwise.models.lists.cold_items import ColdItems, blended_affinities, history_items
-from rankwise.models.lists.dislikes import penalties_at
 from rankwise.models.lists.features import (
     LINKED_BACK,
     LINKED_ON,
@@ -30,12 +29,14 @@ from rankwise.models.lists.live_terms import (
     link_terms,
     live_candidates,
     own_terms,
+    paced_present,
     trend_terms,
     user_links,
     write_trend_features,
 )
 from rankwise.models.lists.normalizer import Normalizer
-from rankwise.models.lists.profile import Profile, profile_of
+from rankwise.models.lists.penalties import led_to_penalties, off_taste_penalties, penalties_at
+from rankwise.models.lists.profile import CART_SIZE, Profile, profile_of
 from rankwise.models.lists.tail_arrays import TailArrays
 
 SHORTLIST = 100
@@ -65,7 +66,7 @@ class Shortlists(NamedTuple):
     affinities: OutMatrix[np.float32]
     """(n, depth). On the shortlist, they have the live terms, and nothing from a cold item's content."""
     by_content: OutMatrix[np.float32]
-    """(n, SHORTLIST): the affinity of each cold item's blend."""
+    """(n, SHORTLIST): the affinity of each item's blend, if it has one."""
     features: OutCube[np.float32]
     """(n, f, SHORTLIST)."""
     penalties: OutMatrix[np.float32]
@@ -104,6 +105,10 @@ def _best_items(
     least = row_affinities[-1] if len(rows) == count else -np.inf
 
     rivals = np.flatnonzero((blended > least) & eligible[cold.positions])
+    if fitted[cold.positions[rivals]].any():
+        unfound = np.ones(len(fitted), np.bool_)
+        unfound[rows] = False
+        rivals = rivals[unfound[cold.positions[rivals]]]
     unplaced = np.empty(0, np.int64)
     if least < 0:
         unplaced = np.flatnonzero(eligible & ~fitted & (cold.blend_of == ABSENT))[:count]
@@ -166,26 +171,10 @@ def read_history(
     width = len(arrays.cold.fitted)
     if len(items) and not 0 <= items.min() <= items.max() < width:
         raise IndexError("no such item")
-    present = tail.value.present[0]["time"]
+    present = paced_present(tail, arrays.age_times)
     profile = profile_of(items, values, times, types, arrays.normalizer, arrays.age_times, present)
     history = history_items(profile, arrays.cold, arrays.affinity.repeat_gain)
     return profile, history, user_links(tail, profile, width, arrays.step)
-
-
-@kernel
-def impersonal_terms(
-    box: Box[ListArrays], tail: Box[TailArrays], items: Vector[np.int32], counts: OutMatrix[np.float32]
-) -> NDArray[np.float32]:
-    """What the live trend adds to the fitted affinities of some items. It takes the place of the fit's own
-    trend, which serves only to find them."""
-    arrays = box.value
-    affinity = arrays.affinity
-    terms = trend_terms(tail, counts, arrays.step)
-    if len(arrays.age_times):
-        for column, item in enumerate(items):
-            if arrays.cold.fitted[item]:
-                terms[column] -= affinity.target_scales[item] * affinity.baseline[item]
-    return terms
 
 
 @kernel
@@ -233,7 +222,7 @@ def fill_shortlists(
 ) -> None:
     """Fill in the shortlists of the users from `first` to `stop`, given their histories end to end and a row
     of `eligible` (n, positions) for each."""
-    affinity, audiences, cold, _, age_times, traits, step = box.value
+    affinity, audiences, cold, normalizer, age_times, traits, step = box.value
     fitted = cold.fitted
     depth = out.items.shape[1]
     if eligible.shape[1] != len(fitted):
@@ -259,19 +248,33 @@ def fill_shortlists(
         # Sum the terms of the shortlist's affinities.
         affinities = out.affinities[user, : len(shortlist)]
         features = out.features[user]
+        rows = shortlist * fitted[shortlist]
+        of_rows = affinities_at(affinity, query, rows)
         counts = counts_at(tail, shortlist, step)
-        terms = impersonal_terms(box, tail, shortlist, counts)
-        of_rows = affinities_at(affinity, query, shortlist * fitted[shortlist])
+        trends = trend_terms(tail, counts, step)  # With an order, these replace the fit's own baseline.
         for column, item in enumerate(shortlist):
-            affinities[column] = terms[column] + of_rows[column] * fitted[item]
+            if fitted[item]:
+                baseline = query.baseline * affinity.target_scales[item] * affinity.baseline[item]
+                affinities[column] = of_rows[column] - baseline
+                trends[column] += 0 if len(age_times) else baseline
             if cold.blend_of[item] != ABSENT:
                 out.by_content[user, column] = blended[cold.blend_of[item]]
         _add_personal_terms(profile, links, fitted, slots, affinities, features)
+        personal = affinities.copy()
+        affinities += trends
 
         # Describe it to the ranker.
         describe(affinity, traits, fitted, profile, history, shortlist, slots, affinities, features)
         if len(age_times):
             write_trend_features(tail, shortlist, counts, step, features)
+
+        # Lower what goes against the user's own word.
+        penalties = out.penalties[user, : len(shortlist)]
         hated = profile.hated[fitted[profile.hated]]
         if len(hated):
-            _write_penalties(audiences, cold, hated, history.rows, shortlist, out.penalties[user])
+            _write_penalties(audiences, cold, hated, history.rows, shortlist, penalties)
+            penalties += (
+                led_to_penalties(affinity, hated, len(profile.items), rows, personal) * fitted[shortlist]
+            )
+        if profile.user[CART_SIZE] and len(history.rows) and not normalizer.event_unit:
+            penalties += off_taste_penalties(affinities, personal)

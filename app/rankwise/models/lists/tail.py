@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rankwise.data.interactions import ABSENT, Type
 from rankwise.linalg.jit import Box, Vector, kernel, read_only
 from rankwise.linalg.topk import top_k
-from rankwise.models.lists.charts import LONG_SHARE, MEAN_FADE, Chart
+from rankwise.models.lists.charts import LONG_SHARE, MEAN_FADE, WITNESSES, Chart
 from rankwise.models.lists.model import ListModel
 from rankwise.models.lists.tail_arrays import (
     CHART_FLASH,
@@ -49,8 +49,7 @@ from rankwise.timestamps import UNDATED
 LEADERS = 128
 LEADING_LANES = MEDIUM + 1
 TOP = 10
-# The present is a time that this many users have reached, among the last so many rows.
-WITNESSES = 3
+# The present is a time that WITNESSES users have reached, among the last so many rows.
 WITNESS_ROWS = 4096
 GROWTH = 1.3
 # On the trending list, the users of the last few minutes count this many times more.
@@ -234,6 +233,7 @@ def _before_any_row(lists: ListModel, chart: Chart) -> TailArrays:
         totals_before=read_only(totals),
         fitted_total=0.0,
         start=start,
+        skips_lone_views=bool(lists.skips_lone_views),
     )
 
 

@@ -46,6 +46,7 @@ ROW = np.dtype(
         ("session", "i4"),
         ("type", "u1"),
         ("fresh", "?"),  # whether the fit has not seen this row
+        ("by_stranger", "?"),  # whether the fit has not seen its user
         ("adds_user", "?"),  # whether it makes its user one of the item's, which the fit did not count
     ],
     align=True,
@@ -96,6 +97,7 @@ Present = Annotated[np.ndarray[Any, np.dtype[np.void]], PRESENT]
 
 _RETURN = int(Type.RETURN)
 _PURCHASE = int(Type.PURCHASE)
+_VIEW = int(Type.VIEW)
 
 
 class TailArrays(NamedTuple):
@@ -128,6 +130,8 @@ class TailArrays(NamedTuple):
     """The total when the fit was made."""
     start: int
     """A row from before this time is too old to be a trend."""
+    skips_lone_views: bool
+    """Whether a stranger's first row counts for nothing if it is a view, as in the fit."""
 
 
 @kernel
@@ -163,7 +167,7 @@ def last_row_of(rows: Rows, states: States, last_in_bucket: Vector[np.int32], us
 
 
 @kernel
-def _follow_pair(rows: Rows, states: States, at: int, earlier: int) -> None:
+def _follow_pair(rows: Rows, states: States, at: int, earlier: int, counts: bool) -> None:
     """Carry on from a pair's `earlier` row what the user holds of the item, and whether they are new to
     it."""
     row = rows[at]
@@ -174,7 +178,7 @@ def _follow_pair(rows: Rows, states: States, at: int, earlier: int) -> None:
         state["counted_weight"][way] = states[earlier]["counted_weight"][way] if known else 0
     state["link_row"] = states[earlier]["link_row"] if known else ABSENT
     state["held"] = states[earlier]["held"] if known else 0
-    state["is_new_user"] = row["adds_user"] or (known and states[earlier]["is_new_user"])
+    state["is_new_user"] = (counts and row["adds_user"]) or (known and states[earlier]["is_new_user"])
     if row["type"] == _PURCHASE:
         state["held"] += row["value"]
     elif row["type"] == _RETURN and state["held"]:
@@ -295,16 +299,18 @@ def push_until(box: Box[TailArrays], size: int) -> None:
         row = rows[at]
         state = states[at]
         item = row["item"]
+        previous = tail.last_of_user[row["user"]]
+        is_lone_view = previous == ABSENT and row["by_stranger"] and row["type"] == _VIEW
+        counts = not (is_lone_view and tail.skips_lone_views)
 
         bucket = _bucket(row["user"], item, len(tail.last_in_bucket))
         earlier = row_of_pair(rows, states, tail.last_in_bucket[bucket], row["user"], item)
         state["previous_in_bucket"] = tail.last_in_bucket[bucket]
         tail.last_in_bucket[bucket] = at
-        _follow_pair(rows, states, at, earlier)
+        _follow_pair(rows, states, at, earlier, counts)
         was_new_user = earlier != ABSENT and states[earlier]["is_new_user"]
         items[item]["new_users"] += int(state["is_new_user"]) - int(was_new_user)
 
-        previous = tail.last_of_user[row["user"]]
         state["previous_of_user"] = previous
         tail.last_of_user[row["user"]] = at
         state["burst"] = 1
@@ -313,7 +319,7 @@ def push_until(box: Box[TailArrays], size: int) -> None:
 
         for lane in range(LANES):
             state["levels_before"][lane] = tail.levels[lane, item]
-        damping = min(BURST / state["burst"], 1.0) * (row["time"] >= tail.start)
+        damping = min(BURST / state["burst"], 1.0) * (counts and row["time"] >= tail.start)
         same_visit = at > 0 and rows[at - 1]["time"] == row["time"]
         for way in range(WAYS):
             total = states[at - 1]["totals"][way] if at else tail.totals_before[way]
@@ -324,9 +330,9 @@ def push_until(box: Box[TailArrays], size: int) -> None:
 
         _join_path(rows, states, tail.links, at)
         tail.links[at]["total"] = state["totals_at_visit"][FOR_LISTS]
-        if row["type"] != _RETURN:
+        if counts and row["type"] != _RETURN:
             _link(states, tail.links, items, item, at)
-        if items[item]["first_row"] == ABSENT:
+        if counts and items[item]["first_row"] == ABSENT:
             items[item]["first_row"] = at
         present["fresh_rows"] += row["fresh"]
         present["size"] = at + 1
@@ -348,7 +354,7 @@ def pop_until(box: Box[TailArrays], size: int) -> None:
         present["fresh_rows"] -= row["fresh"]
         if items[item]["first_row"] == at:
             items[item]["first_row"] = ABSENT
-        if row["type"] != _RETURN:
+        if state["link_row"] == at:
             _unlink(states, tail.links, items, item, at)
         _leave_path(states, tail.links, at)
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankwise.data.events import end_of, is_bought_or_rated
-from rankwise.data.interactions import ABSENT, NO_HISTORY, InteractionLog, Interactions, Type
+from rankwise.data.interactions import ABSENT, NO_HISTORY, InteractionLog, Interactions, Type, visit_times
 from rankwise.data.timeline import between, dated_count, time_of_newest
 from rankwise.linalg.jit import Vector, also_in_kernels, kernel
 from rankwise.models.lists.tail_arrays import ROW, Rows
@@ -73,7 +73,7 @@ def new_rows(
     rows["user"] = users
     rows["item"] = items
     rows["value"] = values
-    rows["time"] = times
+    rows["time"] = visit_times(np.ascontiguousarray(times))
     rows["type"] = types
     rows["session"] = sessions
     if types.max(initial=0) >= _DISLIKE:
@@ -131,7 +131,8 @@ def _compare_with_fit(
         row["adds_user"] = row["type"] <= last_feedback
         row["bought_at"] = row["seen_at"] = UNDATED
         user = row["user"]
-        if user >= len(starts) - 1:
+        row["by_stranger"] = user >= len(starts) - 1
+        if row["by_stranger"]:
             continue
         stop = starts[user + 1]
         first = starts[user] + np.searchsorted(items[starts[user] : stop], row["item"])

@@ -63,8 +63,9 @@ def no_transitions(width: int) -> Transitions:
 
 def fit_transitions(
     whole: InteractionLog, type_weights: TypeWeights, vectors: NDArray[np.float32]
-) -> Transitions:
-    """Count the transitions among the dated entries. `vectors` is V (n_items, r)."""
+) -> tuple[Transitions, NDArray[np.float64]]:
+    """Count the transitions among the dated entries. `vectors` is V (n_items, r). Also gives a and b (2,
+    n_items)."""
     log, weights = newest_part(whole), by_type(type_weights)
     log = log.where((log.all_times() != UNDATED) & (weights >= MIN_TYPE_WEIGHT)[log.all_types()])
     sequence = np.empty((len(log.items), 4), np.int32)
@@ -82,7 +83,7 @@ def fit_transitions(
     map_shards(task, entry_shards(places.starts))
     forward, backward, adjacent = (ItemWeights(read_only(to), read_only(by)) for to, by in tables)
     reached = times(_as_rows(forward), vectors) + BACKWARD_SHARE * times(_as_rows(backward), vectors)
-    return Transitions(forward, backward, adjacent, read_only(vectors.T @ reached))
+    return Transitions(forward, backward, adjacent, read_only(vectors.T @ reached)), sums + SHRINKAGE
 
 
 def _as_rows(table: ItemWeights) -> SparseRows:

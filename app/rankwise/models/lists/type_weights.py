@@ -16,6 +16,7 @@ from rankwise.models.ratings.bayesian.model import item_embeddings
 MIN_TYPE_WEIGHT = 0.03
 # In standard errors. If no type foretells this clearly, the defaults stand.
 CLEAR = 3
+MIN_USERS = 5
 MIN_PAIRS, MAX_CASES = 200, 20_000
 
 
@@ -45,9 +46,20 @@ def _types_in(log: Interactions) -> set[Type]:
     return {kind for kind in Type if (types == kind.value).any()}
 
 
+def _users_by_type(log: Interactions) -> NDArray[np.int64]:
+    types = log.all_types()
+    return np.array(
+        [np.count_nonzero(log.count_by_user(types == kind)) for kind in range(len(TypeWeights()))]
+    )
+
+
 def default_type_weights(log: InteractionLog) -> TypeWeights:
-    """The worth of types where nothing was learnt. The best type that the log has counts in full."""
-    best = max((TypeWeights()[kind] for kind in types_in(log)), default=1.0)
+    """The weights of types where nothing was learnt. The best type that several users have counts in full."""
+    best = 1.0
+    if "types" in log.optional_columns:
+        users = log.sum(_users_by_type)
+        common = np.flatnonzero(users >= min(MIN_USERS, users.max()))
+        best = max(TypeWeights()[kind] for kind in common.tolist())
     return TypeWeights(*(min(weight / best, 1.0) for weight in TypeWeights()))
 
 

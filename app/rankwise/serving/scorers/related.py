@@ -1,7 +1,6 @@
 """Scorers of the lists beside one item: its substitutes, what goes with it, and what follows it."""
 
 import math
-from functools import reduce
 from typing import Literal
 
 import numpy as np
@@ -11,6 +10,7 @@ from rankwise.data.interactions import ABSENT
 from rankwise.linalg.jit import Vector, kernel
 from rankwise.models.lists.baskets import SHRINKAGE
 from rankwise.models.lists.item_weights import ItemWeights
+from rankwise.models.lists.model import ListModel
 from rankwise.models.lists.tail_links import met_since_fit
 from rankwise.models.popularity import stepped
 from rankwise.models.ratings.bayesian.model import Bayesian
@@ -25,6 +25,12 @@ Kind = Literal["similar", "together", "next"]
 TASTE, CONTENT = 1.0, 1.0
 # Items that never met the one asked about fill the page, below those that did.
 FILLER = 1e-3
+# The most that one user can add to a link by baskets, and about the most by steps.
+ONE_USERS_BASKETS = 0.71
+ONE_USERS_STEPS = 2.0
+# Beside an item with this many users, neither such a link counts, nor the audience of an item with one or
+# two.
+GUARDED_USERS = 20
 # For a model that does not hold its own.
 USUAL_LINK_UNITS = (15.0, 10.0)
 # A fitted transition comes to about this share of the cosine of its users.
@@ -40,7 +46,11 @@ def related(context: Context, position: int, kind: Kind) -> Linear:
     lists, at = context.served.model.lists, np.array([position], np.int32)
     vector = items.vectors(at, lists.audiences.directions)[0]
     by_audience = items.blended(lists.audiences.cosines(vector) * items.trust)
-    scores = _log_similarities(by_audience, _taste_cosines(context, at), by_content, items.relative_support)
+    by_taste = _taste_cosines(context, at)
+    users = items.support.item(position) if position < len(items.support) else 0
+    scores = _log_similarities(
+        by_audience, by_taste, by_content, items.relative_support, items.barely_known, _guard(users)
+    )
     np.exp(scores, out=scores)
     if kind != "similar":
         met = _met_in_fit(context, position, kind) + _met_since_fit(context, position, kind)
@@ -54,10 +64,38 @@ def _met_in_fit(context: Context, position: int, kind: Kind) -> NDArray[np.float
     row = items.rows.item(position)
     if row == ABSENT:
         return np.zeros(len(items.positions), np.float32)
-    affinity = context.require_model().model.lists.affinity
-    moves = affinity.transitions
-    tables = [affinity.together] if kind == "together" else [moves.forward, moves.adjacent]
-    return items.blended(reduce(np.add, [_row_of(table, row) for table in tables]))
+    lists = context.require_model().model.lists
+    moves = lists.affinity.transitions
+    together = kind == "together"
+    strengths = _row_of(lists.affinity.together if together else moves.forward, row)
+    several_users = _beyond_one_user(lists, row, strengths, together)
+    if not together:
+        strengths += _row_of(moves.adjacent, row)
+    return items.blended(strengths * several_users)
+
+
+def _beyond_one_user(
+    lists: ListModel, row: int, strengths: NDArray[np.float32], together: bool
+) -> NDArray[np.float32] | float:
+    """The share of each of a row's links that one user alone could not have made."""
+    if lists.link_totals is None or lists.link_units is None:
+        return 1.0
+    own_totals, other_totals = lists.link_totals[[0, 0] if together else [1, 2]]
+    linked = np.flatnonzero(strengths)
+    counts = (
+        strengths[linked]
+        / lists.link_units[0 if together else 1]
+        * np.sqrt(own_totals[row] * other_totals[linked])
+    )
+    one_user = (ONE_USERS_BASKETS if together else ONE_USERS_STEPS) * _guard(lists.support[row])
+    shares = np.zeros(len(strengths), np.float32)
+    shares[linked] = np.maximum(1 - one_user / counts, 0) * (counts > 1.001 * one_user)
+    return shares
+
+
+def _guard(users: int) -> float:
+    """From 0 to 1: how far an item has users enough that no one of them should speak for it."""
+    return float(np.clip(2 * users / GUARDED_USERS - 1, 0, 1))
 
 
 def _met_since_fit(context: Context, position: int, kind: Kind) -> NDArray[np.float32] | float:
@@ -100,13 +138,14 @@ def _log_similarities(
     taste: Vector[np.float32],
     content: Vector[np.float32],
     support: Vector[np.float32],
+    barely_known: Vector[np.bool_],
+    guard: float,
 ) -> NDArray[np.float32]:
     """At most about 0. Support breaks ties, as among the items of which nothing is known."""
-    if not len(audience) == len(taste) == len(content) == len(support):
+    if not len(audience) == len(taste) == len(content) == len(support) == len(barely_known):
         raise ValueError("expected each figure for every item")
     logs = np.empty(len(audience), np.float32)
     for at in range(len(logs)):
-        logs[at] = (
-            audience[at] - 1 + TASTE * (taste[at] - 1) + CONTENT * (content[at] - 1) + FILLER * support[at]
-        )
+        by_users = (audience[at] + np.float32(TASTE) * taste[at]) * (1 - np.float32(guard) * barely_known[at])
+        logs[at] = by_users - (1 + TASTE) + CONTENT * (content[at] - 1) + FILLER * support[at]
     return logs

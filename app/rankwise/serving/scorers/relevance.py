@@ -10,18 +10,21 @@ from numpy.typing import NDArray
 
 from rankwise.data.events import is_bought_or_rated, is_hated
 from rankwise.data.interactions import ABSENT, Histories
-from rankwise.models.lists.affinity import Affinity, HistoryItems
+from rankwise.models.lists.affinity import REPEATS, Affinity, HistoryItems
 from rankwise.models.lists.cold_items import boosts_in_blends
 from rankwise.models.lists.scorer import Asks, ListScorer
 from rankwise.serving.context import Basis, Context
 from rankwise.serving.items import Positions
 from rankwise.serving.scorers import Attribution, Candidates, Linear, Scorer, Scores
 from rankwise.serving.scorers.charts import well_liked
+from rankwise.serving.scorers.stated_taste import with_stated_taste
 
 
 def relevance(context: Context, user: int) -> Scorer:
     """The default scorer, or before the first model what everyone likes."""
-    return Relevance(context, user) if context.served else well_liked(context.items)
+    if not context.served:
+        return well_liked(context.items)
+    return with_stated_taste(context, user, Relevance(context, user))
 
 
 class Relevance:
@@ -60,7 +63,7 @@ class Relevance:
         profile, history = self.scorer.read(self.history)
         in_blends = history._replace(boosts=boosts_in_blends(history, len(affinity.scales)))
 
-        fitted = self.scorer.fitted.take(positions)
+        fitted = items.content_shares.take(positions) <= 0.5
         table = np.empty((len(positions), 1 + len(history.rows)))
         table[fitted] = items.vectors(positions[fitted], partial(_with_shares, affinity, history))
         table[~fitted] = items.vectors(positions[~fitted], partial(_with_shares, affinity, in_blends))
@@ -119,13 +122,23 @@ class Again:
         self._own[taken] = True
         self._own[history.items[is_hated(history.values, history.types, hated_below)]] = False
 
-        counts = np.bincount(taken, minlength=len(self._own)).astype(np.float32)
-        self._scorer: Scorer = Relevance(context, user) if context.served else Linear(counts)
+        self._counts = np.bincount(taken, minlength=len(self._own)).astype(np.float32)
+        self._scorer: Scorer = Relevance(context, user) if context.served else Linear(self._counts)
+        self._trust = 1.0
+        if context.served and context.served.model.lists.trend.ordered:
+            self._trust = context.served.model.lists.affinity.repeat_gain / REPEATS
         self.basis = self._scorer.basis
 
     def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
-        """Those of the eligible items that are the user's own."""
-        return self._scorer.candidates(eligible & self._own, count)
+        """Those of the eligible items that are the user's own. Where few people have ever come back to an
+        item, the ranker has not learnt of it, and does little more than break ties in the user's own
+        counts."""
+        own = eligible & self._own
+        if self._trust == 1:
+            return self._scorer.candidates(own, count)
+        positions, scores = self._scorer.candidates(own, max(int(np.count_nonzero(own)), 1))
+        by_count = self._counts[positions] + scores / (1 + scores)
+        return Candidates(positions, scores**self._trust * by_count ** (1 - self._trust))
 
     def attribute(self, positions: Positions) -> Attribution:
         """The shares of the affinity."""
