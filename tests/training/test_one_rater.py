@@ -15,6 +15,7 @@ from rankwise.models.popularity import default_like_threshold
 from rankwise.training import imputation
 from rankwise.training.imputation import ImputerOptions, fit_imputer, tune_imputer
 from rankwise.training.options import FitOptions
+from rankwise.training.space import fit_measured_space
 
 USERS, ITEMS = 400, 300
 ODD_RATINGS = {
@@ -88,6 +89,16 @@ def test_thousands_of_items_from_one_user_change_neither_the_rank_nor_what_is_li
     table = with_user(stars, np.ones(10_000), first_item=ITEMS)
     assert bayesian(table).rank == bayesian(stars).rank == 31
     assert default_like_threshold(table) == 4
+
+
+def test_thousands_of_items_from_one_user_do_not_lower_the_rank_for_neighbours():
+    def rank_for_items(table):
+        _, precision = fit_measured_space(table, FitOptions(), lambda _: None)
+        return precision.items.smallest_rank(0.9)
+
+    table = generate_ratings(200, 1_500, 20_000)
+    flooded = with_user(table, np.full(8_000, 5), first_item=table.width)
+    assert rank_for_items(flooded) == pytest.approx(rank_for_items(table), rel=0.25)
 
 
 def test_one_busy_user_does_not_choose_the_method(stars, monkeypatch):

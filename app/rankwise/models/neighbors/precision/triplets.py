@@ -22,6 +22,8 @@ PARTNERS = 8
 GROUPS_PER_ROUND, MAX_GROUPS = 48_000, 384_000
 UNTIED_PER_GROUP = 16
 Z_95 = 1.96
+# Of the rows whose only entry is in one column, this many count, or this share of the rows with several.
+MAX_ALIKE, MAX_ALIKE_SHARE = 100, 0.05
 
 
 @dataclass(frozen=True)
@@ -66,8 +68,9 @@ def tally_triplets(
 ) -> TripletTally:
     """Compare the cosines of `rows` (m, width) with those of their `vectors` (m, r), in rounds of `groups`.
     There is more than one round only where many triplets are tied."""
-    height = rows.height
-    tally_groups = partial(_tally_groups, rows.by_columns(), reciprocals(rows.row_norms()), vectors)
+    counted = _counted_rows(rows)
+    height = len(counted)
+    tally_groups = partial(_tally_groups, rows.by_columns(), reciprocals(rows.row_norms()), vectors, counted)
     if height <= MAX_EXACT_ROWS:
         anchors = np.arange(height)
         return tally_groups(anchors, np.tile(anchors[1:], (height, 1)), exact=True)
@@ -85,17 +88,35 @@ def tally_triplets(
     return tally
 
 
+def _counted_rows(rows: Table) -> NDArray[np.intp]:
+    """The rows that triplets are drawn from. Items with the same sole user all point one way, which a low
+    rank keeps, so one user with thousands of them would set the rank for everyone. Users are alike."""
+    lone = np.flatnonzero(rows.counts == 1)
+    columns = joined(rows.gather(_sole_columns))
+    order = np.argsort(columns, kind="stable")
+    earlier_alike = np.arange(len(order)) - np.searchsorted(columns[order], columns[order])
+    most = max(MAX_ALIKE, MAX_ALIKE_SHARE * np.count_nonzero(rows.counts > 1))
+    return np.delete(np.arange(rows.height), lone[order[earlier_alike >= most]])
+
+
+def _sole_columns(rows: SparseRows) -> NDArray[np.int32]:
+    return np.asarray(rows.columns[rows.starts[:-1][rows.counts == 1]])
+
+
 def _tally_groups(
     by_columns: Partitions[SparseRows],
     scales: NDArray[np.float64],
     vectors: NDArray[np.float32],
+    counted: NDArray[np.intp],
     anchors: NDArray[np.int64],
     offsets: NDArray[np.int64],
     *,
     exact: bool,
 ) -> TripletTally:
-    """Partners lie at `offsets` (groups, p), from 1 to m − 1, after their anchor, so none is the anchor."""
-    partners = (anchors[:, None] + offsets) % max(len(scales), 1)
+    """`anchors` are places among the m `counted` rows. Partners lie at `offsets` (groups, p), from 1 to
+    m − 1, after their anchor, so none is the anchor."""
+    partners = counted[(anchors[:, None] + offsets) % max(len(counted), 1)]
+    anchors = counted[anchors]
     cosines = by_columns.sum(_dots, anchors, partners) * scales[anchors, None] * scales[partners]
 
     def tally_shard(first: int, stop: int) -> TripletTally:
