@@ -14,6 +14,7 @@ def upgrade() -> None:
     _schedule_fits()
     _record_settings_of_models()
     _complete_staged_events()
+    _add_heartbeat()
 
 
 def _schedule_fits() -> None:
@@ -62,3 +63,12 @@ def _complete_staged_events() -> None:
             packed = rows.with_columns(**blanks, refines=False).write_ipc(None, compression="lz4").getvalue()
             store = sa.text(f"UPDATE import_chunks SET data = :data {one_chunk}")
             connection.execute(store, chunk | {"data": packed})
+
+
+def _add_heartbeat() -> None:
+    op.create_table(
+        "heartbeat",
+        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("seen_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_heartbeat"),
+    )

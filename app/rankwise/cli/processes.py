@@ -61,8 +61,7 @@ def worker(
     settings = read_settings()
     gc.freeze()  # A fit on a cluster collects often, and need not walk the modules each time.
     with open_database(settings) as database:
-        if heartbeat:
-            start_heartbeat(database, heartbeat)
+        start_heartbeat(database, heartbeat)
         work_forever(database, settings.lease_seconds, settings.cluster_policy())
 
 

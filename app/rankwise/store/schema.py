@@ -296,6 +296,13 @@ api_keys = Table(
     Index(None, "digest", unique=True),
 )
 
+heartbeat = Table(
+    "heartbeat",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),  # always 1
+    Column("seen_at", BigInteger, nullable=False),
+)
+
 
 def _chunks(name: str, owner: Table) -> Table:
     return Table(

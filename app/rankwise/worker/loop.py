@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from rankwise.errors import NotFound, Unavailable
 from rankwise.settings import ClusterPolicy
-from rankwise.store import fits
+from rankwise.store import fits, heartbeat
 from rankwise.store.database import Database
 from rankwise.store.sweep import sweep
 from rankwise.transfer.importing import resume_abandoned
@@ -69,14 +69,17 @@ def fit_next(database: Database, lease_seconds: float, policy: ClusterPolicy | N
     return True
 
 
-def start_heartbeat(database: Database, path: Path) -> None:
-    """Touch `path` for as long as this process runs and the database is ready for it."""
+def start_heartbeat(database: Database, path: Path | None) -> None:
+    """Show that this process runs, for as long as the database is ready for it: in the database, and by
+    touching any `path`."""
 
     def beat() -> None:
         while True:
-            with suppress(Unavailable):
+            with _surviving():
                 database.check_ready()
-                path.touch()
+                if path:
+                    path.touch()
+                heartbeat.beat(database)
             time.sleep(BEAT_SECONDS)
 
     threading.Thread(target=beat, daemon=True).start()
