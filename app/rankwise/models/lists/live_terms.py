@@ -13,7 +13,6 @@ from rankwise.models.lists.features import (
     FIRST_AGE,
     FIRST_COUNT,
     FLASH_COUNT,
-    FLASH_TOP,
     STALENESS,
 )
 from rankwise.models.lists.profile import NEAR, Profile
@@ -201,5 +200,4 @@ def write_trend_features(
             if tail.items[item]["first_row"] != ABSENT:
                 first_total = min(first_total, tail.links[tail.items[item]["first_row"]]["total"])
         out[FIRST_AGE, column] = np.log(np.float32(1.01 - first_total / total))
-    out[FLASH_TOP, : len(items)] = np.log(stepped(present["tops"][FLASH], step) + 0.3)
     out[STALENESS, : len(items)] = np.log(max(1 - tail.fitted_total / total, 0) + 0.003)
