@@ -41,6 +41,15 @@ def test_related_items_go_together_or_follow(shop):
     shop.get("/items/unknown/related", status=404)
 
 
+def test_ranking_by_trending_is_the_trending_list_without_what_the_user_took(shop):
+    trending = listed(shop.get("/trending", limit=100))
+    shop.save_scenario("control", rank_by="trending", limit=100)
+    for user in ("u1", "u2"):
+        taken = {item for (item,) in shop.events(user, "item")}
+        assert shop.recommended(user, scenario="control") == [item for item in trending if item not in taken]
+        assert shop.recommended(user, scenario="control", include_rated=True) == trending
+
+
 def test_guests_are_learnt_from_but_are_nobodys_neighbours(shop):
     answer = shop.get("/users/u1/neighbors", limit=100, min_support=1)
     assert len(answer["neighbors"]) == 100

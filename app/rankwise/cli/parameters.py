@@ -17,7 +17,7 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON and nothing else.")]
 Limit = Annotated[int | None, Option("--limit", "-n", help="How many to list.", show_default="10")]
 Axis = Annotated[Literal["users", "items"] | None, Option(show_default="users")]
 RankBy = Annotated[
-    Literal["relevance", "rating", "similar_users", "similar_items"] | None,
+    Literal["relevance", "rating", "similar_users", "similar_items", "trending"] | None,
     Option(show_default="relevance; for a group, rating"),
 ]
 Cursor = Annotated[str | None, Option(help="The next_cursor of the page before.")]

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from rankwise.data.interactions import ABSENT, Index
 from rankwise.serving.context import Context
 from rankwise.serving.items import Positions
-from rankwise.serving.scorers import Attribution, Candidates, Scorer
+from rankwise.serving.scorers import Attribution, Candidates, Scorer, charts
 from rankwise.serving.scorers.nearest import similar_items, similar_users
 from rankwise.serving.scorers.relevance import relevance
 
-RankBy = Literal["relevance", "rating", "similar_users", "similar_items"]
+RankBy = Literal["relevance", "rating", "similar_users", "similar_items", "trending"]
 
 
 class Rating:
@@ -56,4 +56,5 @@ PERSONAL: dict[RankBy, Callable[[Context, int], Scorer]] = {
     "rating": Rating,
     "similar_users": similar_users,
     "similar_items": similar_items,
+    "trending": lambda context, _user: charts.trending(context),
 }
