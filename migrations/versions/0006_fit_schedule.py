@@ -1,7 +1,9 @@
-"""Add the schedule of fits, and make a fit due in every dataset that has rows or a model."""
+"""Add the schedule of fits and the undo of imports, and make a fit due in every dataset that has rows or a
+model."""
 
 import json
 import time
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
@@ -14,6 +16,8 @@ def upgrade() -> None:
     _schedule_fits()
     _record_settings_of_models()
     _complete_staged_events()
+    _make_imports_undoable()
+    _record_deletions()
     _add_heartbeat()
 
 
@@ -71,4 +75,69 @@ def _add_heartbeat() -> None:
         sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("seen_at", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_heartbeat"),
+    )
+
+
+def _make_imports_undoable() -> None:
+    op.add_column(
+        "datasets", sa.Column("last_import_key", sa.BigInteger(), server_default="0", nullable=False)
+    )
+    op.add_column("imports", sa.Column("key", sa.Integer()))
+    for counter in ("revision_before", "first_user_key", "next_user_key", "first_item_key", "next_item_key"):
+        op.add_column("imports", sa.Column(counter, sa.BigInteger(), server_default="0", nullable=False))
+
+    _keep_replaced(
+        "ratings",
+        sa.Column("user_key", sa.Integer(), primary_key=True),
+        sa.Column("item_key", sa.Integer(), primary_key=True),
+        sa.Column("timestamp", sa.BigInteger()),
+        sa.Column("rating", sa.Double()),
+    )
+    _keep_replaced(
+        "events",
+        sa.Column("user_key", sa.Integer(), primary_key=True),
+        sa.Column("timestamp", sa.BigInteger(), primary_key=True),
+        sa.Column("digest", sa.BigInteger(), primary_key=True),
+        sa.Column("weight", sa.Double()),
+        *(sa.Column(name, sa.Integer()) for name in ("item_key", "type_hash", "session_hash")),
+        *(sa.Column(name, sa.Text()) for name in ("type", "session")),
+        sa.Column("id", sa.Text().with_variant(sa.Text(collation="C"), "postgresql")),
+        *(sa.Column(name, sa.BigInteger()) for name in ("new_timestamp", "new_digest")),
+    )
+    _keep_replaced(
+        "items",
+        sa.Column("key", sa.Integer(), primary_key=True),
+        *(sa.Column(name, sa.Text()) for name in ("title", "tags", "metadata")),
+        *(sa.Column(name, sa.Boolean()) for name in ("hidden", "delisted")),
+        *(sa.Column(name, sa.BigInteger()) for name in ("available_until", "available_from")),
+        sa.Column("embedding", sa.LargeBinary()),
+    )
+
+
+def _keep_replaced(table: str, *columns: sa.Column[Any]) -> None:
+    op.add_column(table, sa.Column("import_key", sa.Integer(), server_default="0", nullable=False))
+    op.create_table(
+        f"replaced_{table}",
+        sa.Column("dataset_id", sa.Integer(), primary_key=True),
+        *columns,
+        sa.Column("import_key", sa.Integer()),
+        sa.Column("replaced_by", sa.Integer(), primary_key=True),
+        sa.Column("repeated", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint(name=f"pk_replaced_{table}"),
+        sqlite_with_rowid=False,
+    )
+
+
+def _record_deletions() -> None:
+    op.create_table(
+        "deletions",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("dataset_id", sa.Integer(), nullable=False),
+        sa.Column("selection", sa.Text(), nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.Column("touched_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_deletions"),
+        sa.ForeignKeyConstraint(
+            ["dataset_id"], ["datasets.id"], name="fk_deletions_dataset_id", ondelete="CASCADE"
+        ),
     )

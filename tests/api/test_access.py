@@ -46,6 +46,7 @@ GET     /precision                   read
 POST    /import                      write
 POST    /import/items                write
 GET     /imports                     read
+DELETE  /imports/some                write
 GET     /export                      read
 GET     /export/events               read
 GET     /export/items                read

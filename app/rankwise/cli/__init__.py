@@ -10,7 +10,18 @@ from functools import wraps
 
 import typer
 
-from rankwise.cli import demo, evaluate, exporting, fit, importing, lists, precision, processes, queries
+from rankwise.cli import (
+    demo,
+    evaluate,
+    exporting,
+    fit,
+    importing,
+    lists,
+    mending,
+    precision,
+    processes,
+    queries,
+)
 from rankwise.cli.failures import OneLineFailures
 from rankwise.cli.parameters import ListCommand
 
@@ -46,6 +57,8 @@ cli = typer.Typer(
 )
 cli.command()(demo.demo)
 cli.command("import", cls=importing.ImportCommand)(importing.import_file)
+cli.command()(mending.imports)
+cli.command()(mending.undo)
 cli.command(cls=ListCommand)(exporting.export)
 cli.command(cls=fit.FitCommand)(fit.fit)
 cli.command()(query(queries.predict))

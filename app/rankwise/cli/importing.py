@@ -86,6 +86,8 @@ def print_outcome(outcome: "ImportOutcome", dataset: str) -> None:
     noun = "events" if outcome.types else outcome.kind
     say(f"{'Dry run: would store' if dry_run else 'Stored'} {outcome.accepted:,} {noun} in {place}.")
     print_reading(outcome)
+    if outcome.id:
+        say(f"  {'Undo':<8} rankwise undo {shlex.quote(dataset)} {outcome.id}")
     if outcome.kind == "ratings" and not dry_run:
         say(f"Next: rankwise fit {shlex.quote(dataset)}")
 

@@ -9,7 +9,7 @@ from rankwise.dataset_settings import DatasetSettings
 from rankwise.schemas import Answer, Schema
 from rankwise.services.call import Call
 from rankwise.services.paging import Paged
-from rankwise.store import imports
+from rankwise.store import imports, undo
 from rankwise.store.events import Undated
 from rankwise.store.imports import Import, Kind, Status
 from rankwise.timestamps import to_datetime
@@ -69,6 +69,10 @@ class ImportOutcome(Schema):
     """Items that `hide_missing` hid."""
     expired: int = 0
     """Usable events that are older than `retain_days`, and so will be deleted."""
+    removed: int = 0
+    """Rows of the import that its undo took out."""
+    restored: int = 0
+    """Earlier rows that its undo brought back."""
     errors: list[RowError] = Field(default=[], description="The first 100 rejected rows.")
     read_as: ReadAs | CatalogueReadAs | None = None
     unread: list[str] = Field(default=[], description="The columns that nothing was taken from.")
@@ -131,3 +135,9 @@ def list_imports(call: Call, dataset: str, query: Paged) -> ImportOutcomes:
         jobs = imports.recent(connection, dataset, query.page_size + 1, query.after(2**63 - 1)[0])
     page, next_cursor = query.page(jobs, lambda job: [job.created_at])
     return ImportOutcomes(list(map(ImportOutcome.of, page)), next_cursor)
+
+
+def undo_import(call: Call, dataset: str, id: str) -> ImportOutcome:
+    """Undo an import of the last 7 days. What it added goes, and what it replaced comes back, unless it has
+    been written again since."""
+    return ImportOutcome.of(undo.undo_import(call.database, dataset, id))

@@ -63,6 +63,7 @@ class Dataset:
     fit_cost: int
     fit_wanted_at: int | None
     next_fit_at: int | None
+    last_import_key: int
 
     @property
     def events(self) -> bool:

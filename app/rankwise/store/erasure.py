@@ -1,6 +1,7 @@
 """Erases users and items. The row stays behind, nameless, so that its key is never used again."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from rankwise.store import (
     list_log,
     models,
     ratings,
+    replaced,
     schedule,
     schema,
     token_rules,
@@ -45,7 +47,7 @@ def erase_user(connection: Connection, dataset: Dataset, user: str) -> bool:
     removed = _remove_user(connection, dataset.id, key)
     if removed.revision != users.NEVER_RATED:
         # Older models may hold their ratings under the name of a user who was merged into them.
-        _purge(connection, dataset.id, schema.users, [key, *guests], before=removed.merge_revision)
+        purge_models(connection, dataset.id, schema.users, [key, *guests], before=removed.merge_revision)
     return True
 
 
@@ -101,7 +103,10 @@ def erase_item(database: Database, name: str, item: str, *, purge: bool) -> None
         }
         datasets.set_columns(connection, dataset, **counters)
         credits.remove_item(connection, dataset, key)
-        _purge(connection, dataset.id, schema.items, [key])
+        replaced.purge(connection, dataset.id, schema.items, lambda kept: kept.c.key == key)
+        for table in _INTERACTIONS:
+            replaced.purge(connection, dataset.id, table, lambda kept: kept.c.item_key == key)
+        purge_models(connection, dataset.id, schema.items, [key])
 
 
 def _delete_of_item(
@@ -131,6 +136,8 @@ def _remove_user(connection: Connection, dataset_id: int, key: int) -> Any:
     row = (schema.users.c.dataset_id == dataset_id) & (schema.users.c.key == key)
     before = connection.execute(select(schema.users).where(row)).one()
     _delete_interactions(connection, dataset_id, lambda table: table.c.user_key == key)
+    for table in _INTERACTIONS:
+        replaced.purge(connection, dataset_id, table, lambda kept: kept.c.user_key == key)
     connection.execute(update(schema.users).where(row).values(name=None, excluded=False))
     dataset = datasets.get_by_id(connection, dataset_id)
     datasets.set_columns(connection, dataset, user_count=dataset.user_count - 1)
@@ -140,19 +147,26 @@ def _remove_user(connection: Connection, dataset_id: int, key: int) -> Any:
 def _remove_guests_of(connection: Connection, dataset: Dataset, user_key: int) -> list[int]:
     """Remove what a user did in their sessions before signing in, and return those guests' keys. Only a
     backend can say that a session was theirs."""
-    table = schema.events
-    own = select(table.c.session).where(table.c.dataset_id == dataset.id, table.c.user_key == user_key)
-    sessions = connection.scalars(own.where(table.c.session.is_not(None)).distinct())
+    sessions: set[str] = set()
+    for table in (schema.events, schema.replaced_events):
+        own = select(table.c.session).where(table.c.dataset_id == dataset.id, table.c.user_key == user_key)
+        sessions.update(connection.scalars(own.where(table.c.session.is_not(None)).distinct()))
     names = [keys.GUEST + session for session in sessions if not token_rules.is_marked(session)]
     credits.remove_users(connection, dataset, names)
     found = keys.find_all(connection, schema.users, dataset, names)
     guests: list[int] = found[found != keys.UNKNOWN].tolist()
     for start in range(0, len(guests), USERS_PER_STEP):
-        theirs = table.c.user_key.in_(guests[start : start + USERS_PER_STEP])
-        changes.delete_where(connection, datasets.get_by_id(connection, dataset.id), table, theirs)
+        theirs = partial(_of_users, guests[start : start + USERS_PER_STEP])
+        locked = datasets.get_by_id(connection, dataset.id)
+        changes.delete_where(connection, locked, schema.events, theirs(schema.events))
+        replaced.purge(connection, dataset.id, schema.events, theirs)
     nameless: dict[str, Values] = {"key": guests, "name": [None] * len(guests)}
     upsert(connection, schema.users, dataset.id, nameless, ["name"], revision=dataset.next_revision)
     return guests
+
+
+def _of_users(user_keys: Sequence[int], table: Table) -> ColumnElement[bool]:
+    return table.c.user_key.in_(user_keys)
 
 
 def _delete_interactions(
@@ -162,7 +176,7 @@ def _delete_interactions(
         changes.delete_where(connection, datasets.get_by_id(connection, dataset_id), table, where(table))
 
 
-def _purge(
+def purge_models(
     connection: Connection, dataset_id: int, axis: Table, erased: Sequence[int], before: int = 0
 ) -> None:
     """Make a fit due, after which no stored model holds an erased key."""

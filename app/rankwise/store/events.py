@@ -24,9 +24,10 @@ from rankwise.intake.events import (
     rows_of,
     service_ids,
 )
-from rankwise.store import changes, keys, retention, schema
+from rankwise.store import changes, keys, replaced, retention, schema
 from rankwise.store.database import lookup, remove, tuples_of, upsert
 from rankwise.store.datasets import Dataset
+from rankwise.store.replaced import REQUEST, Writer
 from rankwise.store.schema import events
 from rankwise.store.token_rules import TokenRules, protected_event
 from rankwise.timestamps import UNDATED
@@ -35,12 +36,19 @@ Undated = Literal["replace", "add"]
 """What a file's undated rows do to a stored total. By default they only raise it."""
 
 _COLUMNS = ROW.names or ()
-_FOUND = np.dtype([("position", "i8"), *((name, ROW[name]) for name in _COLUMNS)], align=True)
+_STORED = (*_COLUMNS, "import_key")
+_FOUND = np.dtype(
+    [("position", "i8"), *((name, ROW[name]) for name in _COLUMNS), ("import_key", "i4")], align=True
+)
 ROWS_PER_MOVE = 25_000
 
 
 def merge(
-    connection: Connection, dataset: Dataset, sent: Events, undated: Undated | None = None
+    connection: Connection,
+    dataset: Dataset,
+    sent: Events,
+    undated: Undated | None = None,
+    writer: Writer = REQUEST,
 ) -> NDArray[np.bool_]:
     """Merge into a locked dataset, and tell which events counted: all but those that a later one repeats."""
     counted = last_of_each_id(sent)
@@ -65,15 +73,21 @@ def merge(
         combine = np.add if undated == "add" else np.maximum
         rows["weight"][totals["position"]] = combine(rows["weight"][totals["position"]], totals["weight"])
     unchanged = np.all([rows[name][at] == stored[name] for name in _COLUMNS], axis=0)
-    rows, replaced = np.delete(rows, at[unchanged]), stored[~unchanged]
+    outdated = stored[~unchanged]
+    if len(stored):
+        replaced.note_repeats(
+            connection, dataset, events, writer, {name: stored[name] for name in _STORED}, unchanged
+        )
+        _keep(connection, dataset, writer, outdated, successors=rows[outdated["position"]])
+    rows = np.delete(rows, at[unchanged])
 
     if len(rows):
-        growth = len(rows) - _remove(connection, dataset, replaced)
-        _insert(connection, dataset, rows)
+        growth = len(rows) - _remove(connection, dataset, outdated)
+        _insert(connection, dataset, rows, writer)
         changes.record_write(
             connection, dataset, events, rows["user_key"], growth=growth, users=users, items=items
         )
-        changes.mark_deletion(connection, dataset, replaced["user_key"])
+        changes.mark_deletion(connection, dataset, outdated["user_key"])
         retention.note_written(connection, dataset, rows["timestamp"])
     return counted
 
@@ -239,14 +253,31 @@ def delete(
 
 
 def _find(connection: Connection, dataset: Dataset, **by: NDArray[np.generic]) -> NDArray[np.void]:
-    return np.array(lookup(connection, events, dataset.id, by, _COLUMNS), _FOUND)
+    return np.array(lookup(connection, events, dataset.id, by, _STORED), _FOUND)
 
 
-def _insert(connection: Connection, dataset: Dataset, rows: NDArray[np.void]) -> None:
+def _keep(
+    connection: Connection,
+    dataset: Dataset,
+    writer: Writer,
+    stored: NDArray[np.void],
+    successors: NDArray[np.void] | None = None,
+) -> None:
+    """Keep events for an undo, each with the key of the row that takes its place, if any does."""
+    columns = {name: stored[name] for name in _STORED}
+    if successors is not None:
+        columns |= {"new_timestamp": successors["timestamp"], "new_digest": successors["digest"]}
+    replaced.keep(connection, dataset, events, writer, columns)
+
+
+def _insert(
+    connection: Connection, dataset: Dataset, rows: NDArray[np.void], writer: Writer = REQUEST
+) -> None:
     # A column that no row fills is left to its default, which saves a plain log half of the work.
     filled = [name for name in _COLUMNS if name in (*KEY, "item_key") or rows[name].any()]
+    columns = {name: rows[name] for name in filled}
     upsert(
-        connection, events, dataset.id, {name: rows[name] for name in filled}, revision=dataset.next_revision
+        connection, events, dataset.id, columns, revision=dataset.next_revision, import_key=writer.import_key
     )
 
 

@@ -24,6 +24,7 @@ from rankwise.errors import NotFound
 from rankwise.store import datasets, models, schedule, schema
 from rankwise.store.database import database_time
 from rankwise.store.datasets import Dataset
+from rankwise.store.imports import CHANGING_ROWS
 from rankwise.store.models import RefittedPin
 from rankwise.store.schema import fits, imports
 from rankwise.timestamps import SECOND
@@ -113,7 +114,7 @@ def _due_query() -> Select[int]:
     """Built once, since an idle worker does little else than run it."""
     now = bindparam("now", type_=BigInteger)
     dataset = schema.datasets.c
-    importing = select(imports.c.dataset_id).where(imports.c.status == "merging")
+    importing = select(imports.c.dataset_id).where(CHANGING_ROWS)
     unfinished = select(fits.c.dataset_id).where(_UNFINISHED)
     leased = unfinished.where(fits.c.lease_expires_at > now)
     scheduled = (dataset.next_fit_at <= now) & dataset.id.not_in(importing)

@@ -1,6 +1,8 @@
-"""The record of an import: `staging` while its file is checked, then `merging` until no chunk is left."""
+"""The record of an import: `staging` while its file is checked, then `merging` until no chunk is left.
+An undo takes one that `succeeded` through `undoing` to `undone`."""
 
 import uuid
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -8,13 +10,19 @@ import orjson
 from sqlalchemy import ColumnElement, Connection, insert, select, update
 
 from rankwise.errors import Conflict, NotFound
+from rankwise.store import datasets
 from rankwise.store.database import database_time
 from rankwise.store.datasets import Dataset
 from rankwise.store.events import Undated
+from rankwise.store.replaced import NO_IMPORT, Writer
 from rankwise.store.schema import imports
+from rankwise.timestamps import DAY
 
-Status = Literal["staging", "merging", "succeeded", "failed"]
+Status = Literal["staging", "merging", "succeeded", "failed", "undoing", "undone"]
 Kind = Literal["ratings", "items"]
+
+UNDOABLE_FOR = 7 * DAY
+CHANGING_ROWS = imports.c.status.in_(["merging", "undoing"])
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,12 @@ class Import:
     error: str | None
     created_at: int
     touched_at: int
+    key: int | None
+    revision_before: int
+    first_user_key: int
+    next_user_key: int
+    first_item_key: int
+    next_item_key: int
 
     @property
     def kind(self) -> Kind:
@@ -67,8 +81,53 @@ def recent(connection: Connection, dataset_name: str, limit: int, before: int | 
 
 
 def merging(connection: Connection, dataset: Dataset) -> list[Import]:
-    """The files that are being merged into a dataset."""
-    return _select(connection, imports.c.status == "merging", imports.c.dataset_id == dataset.id)
+    """The files that are being merged into a dataset, or taken out of it by an undo."""
+    return _select(connection, CHANGING_ROWS, imports.c.dataset_id == dataset.id)
+
+
+def start_merging(connection: Connection, dataset: Dataset, job: Import, report: str) -> None:
+    """Record that a staged file starts to join a locked dataset, and where an undo will have to look."""
+    if any(other.status == "undoing" for other in merging(connection, dataset)):
+        raise Conflict("import_running", "An import is being undone. Send the file again when that is done.")
+    key = dataset.last_import_key + 1
+    datasets.set_columns(connection, dataset, last_import_key=key)
+    touch(
+        connection,
+        job,
+        status="merging",
+        dataset_id=dataset.id,
+        report=report,
+        key=key,
+        revision_before=dataset.revision,
+        first_user_key=dataset.next_user_key,
+        first_item_key=dataset.next_item_key,
+    )
+
+
+def finish_merging(connection: Connection, dataset: Dataset, job: Import) -> None:
+    """Record that the whole file has joined a locked dataset."""
+    ends = {"next_user_key": dataset.next_user_key, "next_item_key": dataset.next_item_key}
+    touch(connection, job, status="succeeded", **ends)
+
+
+def undoable(connection: Connection, dataset: Dataset) -> list[Import]:
+    """A dataset's imports that stand, and whose replaced rows are kept."""
+    standing = imports.c.status.in_(["merging", "succeeded"]) & imports.c.key.is_not(None)
+    return _select(connection, imports.c.dataset_name == dataset.name, standing)
+
+
+def writer(connection: Connection, dataset: Dataset, job: Import) -> Writer:
+    """What the store must know of an import that writes. One that an earlier release began has no key."""
+    of_others = (imports.c.dataset_name == dataset.name) & (imports.c.id != job.id)
+    others = connection.scalars(select(imports.c.key).where(of_others, imports.c.key.is_not(None)))
+    return Writer(job.key or NO_IMPORT, tuple(others))
+
+
+def reach_back(connection: Connection, dataset: Dataset, heirs: Collection[int | None], job: Import) -> None:
+    """Have an undo of the imports with these keys look at the users of `job` too."""
+    theirs = (imports.c.dataset_name == dataset.name) & imports.c.key.in_(heirs)
+    later = update(imports).where(theirs, imports.c.revision_before > job.revision_before)
+    connection.execute(later.values(revision_before=job.revision_before))
 
 
 def refuse_while_merging(connection: Connection, dataset: Dataset) -> None:
@@ -76,7 +135,7 @@ def refuse_while_merging(connection: Connection, dataset: Dataset) -> None:
     settings, and would bring back what is erased."""
     if merging(connection, dataset):
         raise Conflict(
-            "import_running", "A file is being merged into the dataset. Try again when it is done."
+            "import_running", "A file is being merged into the dataset, or undone. Try again when it is done."
         )
 
 

@@ -11,15 +11,17 @@ from sqlalchemy import Connection, or_, select
 
 from rankwise.intake.items import EMBEDDING_FLOAT, NEW_ITEM, changed_item, patched, too_much_metadata
 from rankwise.limits import metadata_fits
-from rankwise.store import datasets, keys
+from rankwise.store import datasets, keys, replaced
 from rankwise.store.database import Database, Values, lookup, tuples_of, upsert
 from rankwise.store.datasets import Dataset
+from rankwise.store.replaced import REQUEST, Writer
 from rankwise.store.schema import items
 
 ITEMS_PER_BLOCK = 5_000
 FIELDS = ("title", "tags", "metadata", "hidden", "available_until", "available_from")
 EMBEDDINGS_PER_BLOCK = 1_000
 _STORED = tuple(NEW_ITEM)
+_WITH_OWNER = (*_STORED, "import_key")
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,7 @@ def write(
     changes: Sequence[Mapping[str, Any]],
     *,
     may_refuse: bool = False,
+    writer: Writer = REQUEST,
 ) -> NDArray[np.int32]:
     """Apply changes in order to a locked dataset; returns their keys. Fields left out keep their values.
 
@@ -115,15 +118,16 @@ def write(
     """
     assigned = keys.assign(connection, items, dataset, [change["item"] for change in changes])
     distinct = np.unique(assigned.keys)
-    found = lookup(connection, items, dataset.id, {"key": distinct}, _STORED)
-    before = {int(distinct[position]): dict(zip(_STORED, row, strict=True)) for position, *row in found}
+    found = lookup(connection, items, dataset.id, {"key": distinct}, _WITH_OWNER)
+    before = {int(distinct[position]): dict(zip(_WITH_OWNER, row, strict=True)) for position, *row in found}
     after = dict(before)
     for key, change in zip(assigned.keys.tolist(), changes, strict=True):
         after[key] = changed_item(after[key], change, may_refuse=may_refuse)
     changed = [key for key in after if after[key] != before[key]]
     columns: dict[str, Values] = {name: [after[key][name] for key in changed] for name in _STORED}
-    revision = dataset.next_catalogue_revision
-    upsert(connection, items, dataset.id, columns | {"key": changed}, _STORED, revision=revision)
+    _keep_for_undo(connection, dataset, writer, before, changed)
+    shared = {"revision": dataset.next_catalogue_revision, "import_key": writer.import_key}
+    upsert(connection, items, dataset.id, columns | {"key": changed}, _STORED, **shared)
     if changed or assigned.added:
         datasets.set_columns(
             connection,
@@ -135,6 +139,18 @@ def write(
     return assigned.keys
 
 
+def _keep_for_undo(
+    connection: Connection, dataset: Dataset, writer: Writer, before: Mapping[int, Any], changed: list[int]
+) -> None:
+    rows = {name: np.array([item[name] for item in before.values()], object) for name in _WITH_OWNER}
+    rows["key"] = np.array(list(before), np.int32)
+    is_changed = np.isin(rows["key"], changed)
+    replaced.note_repeats(connection, dataset, items, writer, rows, ~is_changed)
+    replaced.keep(
+        connection, dataset, items, writer, rows, is_changed & (rows["key"] < dataset.next_item_key)
+    )
+
+
 def check_patches(connection: Connection, dataset: Dataset, changes: Sequence[Mapping[str, Any]]) -> None:
     """Raise Invalid if a change's `metadata_patch` would make the stored metadata too large."""
     patching = [change for change in changes if "metadata_patch" in change and "metadata" not in change]
@@ -144,11 +160,12 @@ def check_patches(connection: Connection, dataset: Dataset, changes: Sequence[Ma
             raise too_much_metadata(names[position])
 
 
-def delist(connection: Connection, dataset: Dataset, names: Sequence[str]) -> None:
+def delist(connection: Connection, dataset: Dataset, names: Sequence[str], writer: Writer) -> None:
     """Hide those of the items that are still shown, until a feed lists them again."""
     found = lookup(connection, items, dataset.id, {"name": names}, ["name", "hidden"])
     write(
         connection,
         dataset,
         [{"item": name, "hidden": True, "delisted": True} for _, name, hidden in found if not hidden],
+        writer=writer,
     )

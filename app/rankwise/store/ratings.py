@@ -10,13 +10,14 @@ from sqlalchemy import Connection
 
 from rankwise.errors import NotFound
 from rankwise.intake.ratings import ROW, last_of_each, rating_rows
-from rankwise.store import changes, events, keys, schema
+from rankwise.store import changes, events, keys, replaced, schema
 from rankwise.store.database import lookup, upsert
 from rankwise.store.datasets import Dataset
+from rankwise.store.replaced import REQUEST, Writer
 from rankwise.store.token_rules import TokenRules
 from rankwise.timestamps import UNDATED
 
-_STORED = np.dtype([("position", "i8"), ("timestamp", "i8"), ("rating", "f8")])
+_STORED = np.dtype([("position", "i8"), ("timestamp", "i8"), ("rating", "f8"), ("import_key", "i4")])
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ def merge_keyed(
     overwrite: bool,
     stamped: NDArray[np.bool_] | None = None,
     dry_run: bool = False,
+    writer: Writer = REQUEST,
 ) -> tuple[NDArray[np.bool_], int]:
     """`merge`, for keys that were assigned in this transaction. `overwrite` lets undated ratings win.
 
@@ -87,7 +89,9 @@ def merge_keyed(
 
     known = (rows["user_key"] < dataset.next_user_key) & (rows["item_key"] < dataset.next_item_key)
     by = {name: rows[name][known] for name in ("user_key", "item_key")}
-    stored = np.array(lookup(connection, table, dataset.id, by, ["timestamp", "rating"]), _STORED)
+    stored = np.array(
+        lookup(connection, table, dataset.id, by, ["timestamp", "rating", "import_key"]), _STORED
+    )
     positions = np.flatnonzero(known)[stored["position"]]
     rivals = rows[positions]
     forced = replacing[positions] | (overwrite & (rivals["timestamp"] == UNDATED))
@@ -95,9 +99,15 @@ def merge_keyed(
     same = (rivals["timestamp"] == stored["timestamp"]) & (rivals["rating"] == stored["rating"])
     written = np.delete(rows, positions[lost | same])
 
+    if len(stored) and not dry_run:
+        before = {name: rivals[name] for name in ("user_key", "item_key")}
+        before |= {name: stored[name] for name in ("timestamp", "rating", "import_key")}
+        replaced.note_repeats(connection, dataset, table, writer, before, same)
+        replaced.keep(connection, dataset, table, writer, before, ~(lost | same))
     if len(written) and not dry_run:
         values = {name: written[name] for name in ROW.names or ()}
-        upsert(connection, table, dataset.id, values, ["timestamp", "rating"], revision=dataset.next_revision)
+        shared = {"revision": dataset.next_revision, "import_key": writer.import_key}
+        upsert(connection, table, dataset.id, values, ["timestamp", "rating"], **shared)
         growth = len(rows) - len(stored)
         changes.record_write(
             connection, dataset, table, written["user_key"], growth=growth, users=raters, items=rated

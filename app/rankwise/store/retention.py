@@ -8,14 +8,14 @@ from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, Connection, delete, func, select
+from sqlalchemy import ColumnElement, Connection, Table, delete, func, select
 
 from rankwise import timestamps
 from rankwise.errors import Conflict, NotFound
-from rankwise.store import changes, datasets, models, schema
+from rankwise.store import changes, datasets, models, replaced, schema
 from rankwise.store.database import Database, database_time, remove, tuples_of
 from rankwise.store.datasets import Dataset
-from rankwise.store.schema import IS_GUEST, events, users
+from rankwise.store.schema import IS_GUEST, events, replaced_events, users
 from rankwise.timestamps import DAY, SECOND, UNDATED
 
 USERS_PER_STEP = 10_000
@@ -32,21 +32,23 @@ def kept_since(connection: Connection, days: int) -> int:
     return database_time(connection) - days * DAY
 
 
+def expired(connection: Connection, table: Table, days: int) -> ColumnElement[bool]:
+    """The condition for the events, stored or kept for an undo, that are too old."""
+    return (table.c.timestamp > UNDATED) & (table.c.timestamp < kept_since(connection, days))
+
+
 def refuse_mass_expiry(connection: Connection, dataset: Dataset, days: int) -> None:
     """Raise Conflict if keeping so few days would sweep over half of the events."""
-    old = _dated_before(kept_since(connection, days))
-    expired = connection.execute(
-        select(func.count()).where(events.c.dataset_id == dataset.id, old)
-    ).scalar_one()
-    refuse_if_most_expire(days, expired, dataset.event_count)
+    old = select(func.count()).where(events.c.dataset_id == dataset.id, expired(connection, events, days))
+    refuse_if_most_expire(days, connection.execute(old).scalar_one(), dataset.event_count)
 
 
-def refuse_if_most_expire(days: int, expired: int, total: int) -> None:
+def refuse_if_most_expire(days: int, old: int, total: int) -> None:
     """Raise Conflict if over half of a dataset's events are too old to keep."""
-    if 2 * expired > total:
+    if 2 * old > total:
         raise Conflict(
             "retention_conflict",
-            f"retain_days={days} would delete {expired:,} of the {total:,} events for good. "
+            f"retain_days={days} would delete {old:,} of the {total:,} events for good. "
             "Keep more days, or add purge=true.",
         )
 
@@ -110,15 +112,20 @@ def _sweep_step(database: Database, dataset_id: int, block: range) -> bool:
         query = select(events.c.user_key, events.c.timestamp, events.c.digest).where(
             events.c.dataset_id == dataset.id,
             events.c.user_key.in_(select(users.c.key).where(_among(dataset, block))),
-            _dated_before(kept_since(connection, days)),
+            expired(connection, events, days),
         )
         rows = np.array(tuples_of(connection, query.limit(ROWS_PER_STEP)), _KEY)
         remove(connection, events, dataset.id, {name: rows[name] for name in _KEY.names or ()})
         changes.record_deletion(connection, dataset, events, rows["user_key"])
         if len(rows) == ROWS_PER_STEP:
             return True
-        newest = select(func.max(events.c.timestamp)).where(_of_user(dataset)).scalar_subquery()
-        connection.execute(delete(users).where(_among(dataset, block), IS_GUEST, newest.is_(None)))
+        within = replaced_events.c.user_key.between(block.start, block.stop - 1)
+        replaced.purge(connection, dataset.id, events, lambda kept: within & expired(connection, kept, days))
+        no_events = [
+            select(func.max(table.c.timestamp)).where(_of_user(dataset, table)).scalar_subquery().is_(None)
+            for table in (events, replaced_events)
+        ]
+        connection.execute(delete(users).where(_among(dataset, block), IS_GUEST, *no_events))
         return False
 
 
@@ -130,13 +137,9 @@ def _oldest(connection: Connection, dataset: Dataset, block: range, default: int
     return default if oldest is None else oldest
 
 
-def _of_user(dataset: Dataset) -> ColumnElement[bool]:
-    return (events.c.dataset_id == dataset.id) & (events.c.user_key == users.c.key)
+def _of_user(dataset: Dataset, table: Table = events) -> ColumnElement[bool]:
+    return (table.c.dataset_id == dataset.id) & (table.c.user_key == users.c.key)
 
 
 def _among(dataset: Dataset, block: range) -> ColumnElement[bool]:
     return (users.c.dataset_id == dataset.id) & users.c.key.between(block.start, block.stop - 1)
-
-
-def _dated_before(cutoff: int) -> ColumnElement[bool]:
-    return (events.c.timestamp > UNDATED) & (events.c.timestamp < cutoff)

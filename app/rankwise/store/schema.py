@@ -40,6 +40,11 @@ def _counter(name: str) -> Column[int]:
     return Column(name, BigInteger, nullable=False, server_default="0")
 
 
+def _import_key() -> Column[int]:
+    """The key of the import that wrote a row, or 0. See replaced.py."""
+    return Column("import_key", Integer, nullable=False, server_default="0")
+
+
 def _dataset_id(*, nullable: bool = False) -> Column[int]:
     return Column("dataset_id", Integer, ForeignKey("datasets.id", ondelete="CASCADE"), nullable=nullable)
 
@@ -77,6 +82,7 @@ datasets = Table(
     _counter("fit_cost"),  # of that fit; see schedule.py
     Column("fit_wanted_at", BigInteger),  # a fit must start by then, however little has changed
     Column("next_fit_at", BigInteger),  # what schedule.py makes of this row
+    _counter("last_import_key"),
     Index(None, "name", unique=True),
     sqlite_autoincrement=True,  # ids are never reused
 )
@@ -124,6 +130,7 @@ items = _axis(
     Column("available_until", BigInteger),
     Column("available_from", BigInteger),
     Column("embedding", LargeBinary),  # little-endian float32
+    _import_key(),
 )
 
 
@@ -138,6 +145,7 @@ ratings = Table(
     Column("timestamp", BigInteger, nullable=False),
     Column("rating", Double, nullable=False),
     Column("revision", BigInteger, nullable=False),  # of the write that set it
+    _import_key(),
     sqlite_with_rowid=False,
 )
 
@@ -159,6 +167,7 @@ events = Table(
     Column("type", Text),
     Column("session", Text),
     Column("id", Name),  # only the caller's own
+    _import_key(),
     Index(
         "ix_events_id",
         "id",
@@ -170,6 +179,26 @@ events = Table(
     ),
     sqlite_with_rowid=False,
 )
+
+
+def _replaced(table: Table, *more: Column[Any]) -> Table:
+    """The rows of a table that imports have replaced or deleted, kept for an undo. See replaced.py."""
+    copied = (column for column in table.columns if column.name not in ("revision", "name"))
+    return Table(
+        f"replaced_{table.name}",
+        metadata,
+        *(Column(column.name, column.type, primary_key=column.primary_key) for column in copied),
+        Column("replaced_by", Integer, primary_key=True),  # an import's key
+        Column("repeated", Boolean, nullable=False),  # sent again as it was, so only its keys are here
+        *more,
+        sqlite_with_rowid=False,
+    )
+
+
+replaced_ratings = _replaced(ratings)
+replaced_items = _replaced(items)
+# With the key of the event that took its place, if one did.
+replaced_events = _replaced(events, Column("new_timestamp", BigInteger), Column("new_digest", BigInteger))
 
 scenarios = Table(
     "scenarios",
@@ -280,8 +309,25 @@ imports = Table(
     Column("error", Text),
     Column("created_at", BigInteger, nullable=False),
     Column("touched_at", BigInteger, nullable=False),
+    Column("key", Integer),  # counts up in its dataset; null unless rows are kept for an undo
+    _counter("revision_before"),  # no row of it belongs to a user who has not changed since
+    _counter("first_user_key"),  # these four bound the users and items that came during its merge
+    _counter("next_user_key"),
+    _counter("first_item_key"),
+    _counter("next_item_key"),
     Index(None, "dataset_name", "created_at"),
     Index(None, "status"),
+)
+
+# A deletion of events by selection, for as long as it runs.
+deletions = Table(
+    "deletions",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _dataset_id(),
+    Column("selection", Text, nullable=False),
+    Column("revision", BigInteger, nullable=False),  # later events are spared
+    Column("touched_at", BigInteger, nullable=False),
 )
 
 api_keys = Table(

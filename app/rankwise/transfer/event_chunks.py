@@ -6,6 +6,7 @@ from rankwise.store import events
 from rankwise.store.database import Connection, Database
 from rankwise.store.datasets import Dataset
 from rankwise.store.ratings import Merged
+from rankwise.store.replaced import Writer
 from rankwise.transfer.files.event_rows import as_events
 
 
@@ -16,7 +17,7 @@ def check_totals(database: Database, dataset: Dataset, undated: pl.DataFrame, we
 
 
 def merge_chunk(
-    connection: Connection, dataset: Dataset, data: bytes, undated: events.Undated | None
+    connection: Connection, dataset: Dataset, data: bytes, undated: events.Undated | None, writer: Writer
 ) -> Merged:
     """Merge one staged chunk into a locked dataset."""
-    return Merged.of(events.merge(connection, dataset, as_events(pl.read_ipc(data)), undated))
+    return Merged.of(events.merge(connection, dataset, as_events(pl.read_ipc(data)), undated, writer))

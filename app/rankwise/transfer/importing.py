@@ -15,7 +15,7 @@ import orjson
 
 from rankwise.dataset_settings import DatasetSettings
 from rankwise.errors import Conflict, Invalid, NotFound, RankwiseError
-from rankwise.store import chunks, datasets, imports, retention
+from rankwise.store import chunks, datasets, imports, retention, undo
 from rankwise.store.configure import change_settings, check_settings, settle_on_events
 from rankwise.store.database import Database
 from rankwise.store.datasets import Dataset
@@ -200,7 +200,7 @@ def _begin_merge(database: Database, job: Import, checked: _Checked, *, purge: b
             dataset = settle_on_events(connection, dataset)
         change_settings(connection, dataset, changes, checked.dataset, purge=purge)
         outcome = orjson.dumps({"dataset_created": created, **report}).decode()
-        imports.touch(connection, job, status="merging", dataset_id=dataset.id, report=outcome)
+        imports.start_merging(connection, dataset, job, outcome)
         return imports.get(connection, job.dataset_name, job.id)
 
 
@@ -222,20 +222,21 @@ def merge_staged(
             job = imports.get(connection, job.dataset_name, job.id)
             if chunk := chunks.first_from(connection, import_chunks, job.id, 0):
                 position, data = chunk
+                writer = imports.writer(connection, dataset, job)
                 if job.kind == "items":
-                    merged = item_chunks.merge_chunk(connection, dataset, data)
+                    merged = item_chunks.merge_chunk(connection, dataset, data, writer)
                 elif dataset.events or job.report.get("types"):
-                    merged = event_chunks.merge_chunk(connection, dataset, data, job.undated)
+                    merged = event_chunks.merge_chunk(connection, dataset, data, job.undated, writer)
                 else:
-                    merged, replaced = merge_ratings(connection, dataset, data)
+                    merged, replaced = merge_ratings(connection, dataset, data, writer)
                     if replaced:
                         report = job.report | {"replaced": job.report.get("replaced", 0) + replaced}
                         imports.touch(connection, job, report=orjson.dumps(report).decode())
                 chunks.remove(connection, import_chunks, job.id, position)
                 accepted, superseded = job.accepted + merged.accepted, job.superseded + merged.superseded
                 imports.touch(connection, job, accepted=accepted, superseded=superseded)
-            else:
-                imports.touch(connection, job, status="succeeded")
+            elif job.status == "merging":  # unless another process has ended it meanwhile
+                imports.finish_merging(connection, dataset, job)
                 if _fit_follows(job, dataset):
                     datasets.want_fit(connection, dataset)
             job = imports.get(connection, job.dataset_name, job.id)
@@ -249,14 +250,19 @@ def _fit_follows(job: Import, dataset: Dataset) -> bool:
 
 
 def resume_abandoned(database: Database, lease_seconds: float) -> None:
-    """Finish the merges, and give up the stagings, whose process has died."""
+    """Finish the merges and undos, and give up the stagings, whose process has died."""
     with database.read() as connection:
         half_merged = imports.untouched(connection, "merging", int(lease_seconds * SECOND))
+        half_undone = imports.untouched(connection, "undoing", int(lease_seconds * SECOND))
         half_staged = imports.untouched(connection, "staging", STAGING_PATIENCE)
     for job in half_merged:
         log.info("Resuming an import into %r", job.dataset_name)
         with suppress(NotFound):
             merge_staged(database, job)
+    for job in half_undone:
+        log.info("Resuming the undo of an import into %r", job.dataset_name)
+        with suppress(NotFound):
+            undo.carry_on(database, job)
     for job in half_staged:
         give_up(database, job, "The import was interrupted before anything was stored. Send the file again.")
 

@@ -11,6 +11,7 @@ from rankwise.store import items, keys, schema
 from rankwise.store.database import Connection, Database
 from rankwise.store.datasets import Dataset
 from rankwise.store.ratings import Merged
+from rankwise.store.replaced import Writer
 from rankwise.transfer.files.catalogue import CatalogueFile, Change, open_catalogue
 from rankwise.transfer.files.options import CatalogueOptions
 from rankwise.transfer.files.table import Source
@@ -86,13 +87,13 @@ def _in_chunks(changes: Iterator[Change]) -> Iterator[list[Change]]:
         yield chunk
 
 
-def merge_chunk(connection: Connection, dataset: Dataset, data: bytes) -> Merged:
+def merge_chunk(connection: Connection, dataset: Dataset, data: bytes, writer: Writer) -> Merged:
     """Store one chunk of a catalogue."""
     chunk = _Chunk(**orjson.loads(data))
     if chunk.missing:
-        items.delist(connection, dataset, chunk.missing)
+        items.delist(connection, dataset, chunk.missing, writer)
     elif chunk.changes:
-        items.write(connection, dataset, chunk.changes)
+        items.write(connection, dataset, chunk.changes, writer=writer)
     return Merged(len(chunk.changes) - chunk.repeats, chunk.repeats + chunk.folded)
 
 

@@ -14,6 +14,7 @@ from rankwise.store import keys, schema
 from rankwise.store.database import Connection
 from rankwise.store.datasets import Dataset
 from rankwise.store.ratings import KeyedBatch, Merged, merge_keyed
+from rankwise.store.replaced import Writer
 from rankwise.timestamps import UNDATED
 from rankwise.transfer.files import event_rows
 from rankwise.transfer.files.options import ReadOptions
@@ -79,7 +80,9 @@ class ChunkMerger:
     def __init__(self, *, overwrite: bool) -> None:
         self._overwrite, self._items = overwrite, ItemKeys()
 
-    def __call__(self, connection: Connection, dataset: Dataset, data: bytes) -> tuple[Merged, int]:
+    def __call__(
+        self, connection: Connection, dataset: Dataset, data: bytes, writer: Writer
+    ) -> tuple[Merged, int]:
         """Also returns how many stored ratings were replaced."""
         rows = pl.read_ipc(data)
         lengths, names = rows["user"].rle().struct.unnest()
@@ -89,7 +92,7 @@ class ChunkMerger:
         batch = KeyedBatch(
             raters, rated, rows["rating"].to_numpy(), rows["timestamp"].fill_null(UNDATED).to_numpy()
         )
-        won, replaced = merge_keyed(connection, dataset, batch, overwrite=self._overwrite)
+        won, replaced = merge_keyed(connection, dataset, batch, overwrite=self._overwrite, writer=writer)
         return Merged.of(won), replaced
 
 

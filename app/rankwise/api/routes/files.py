@@ -64,6 +64,13 @@ async def list_imports(call: ReadKey, dataset: Id, query: Annotated[Paged, Query
     return await in_thread(imports.list_imports, call, dataset, query)
 
 
+@router.delete("/imports/{id}")
+async def undo_import(call: WriteKey, dataset: Id, id: Id) -> ImportOutcome:
+    """Undo an import of the last 7 days. What it added goes, and what it replaced comes back, unless it has
+    been written again since."""
+    return await in_thread(imports.undo_import, call, dataset, id)
+
+
 @router.get("/export", responses=_FILE, response_class=StreamingResponse)
 async def export_file(
     call: ReadKey, dataset: Id, query: Annotated[RatingsExport, Query()]
