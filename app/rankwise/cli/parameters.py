@@ -53,6 +53,7 @@ def rule_options(
     ] = None,
     diversity: Annotated[str | None, Option(metavar="0..1", help="Avoid near-duplicates.")] = None,
     fields: Annotated[list[str] | None, Option(metavar="NAME,NAME", help="Metadata to show.")] = None,
+    keep: Annotated[bool, Option("--keep", help="List every --candidate, with unknown ones last.")] = False,
     scenario: Annotated[str | None, Option(metavar="NAME", help="Saved options. Nothing is logged.")] = None,
 ) -> None:
     """The rules of a list's order, typed or saved."""

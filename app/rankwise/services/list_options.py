@@ -13,7 +13,7 @@ from rankwise.schemas import Id, Ids, Schema, Tags
 from rankwise.services.paging import DEFAULT_LIMIT, Paged
 from rankwise.serving.attributes import Attributes
 from rankwise.serving.catalogue import ItemFilter
-from rankwise.serving.recommend import ListQuery
+from rankwise.serving.recommend import ListQuery, split_cursor
 from rankwise.serving.rules import Rules
 
 
@@ -97,6 +97,10 @@ class RuleOptions(Filters):
         max_length=MAX_FIELDS_RETURNED,
         description="Metadata keys to return, such as `price,brand`.",
     )
+    keep: bool | None = Field(
+        default=None,
+        description="Return all `candidates` that pass the rules: taken ones too, and unknown ones last.",
+    )
 
     @field_validator("boost", mode="before")
     @classmethod
@@ -153,12 +157,13 @@ class ScenarioListOptions(RankedOptions):
 def list_query(options: RankedOptions, saved: Sequence[RuleOptions] = ()) -> ListQuery:
     """The query of a request's options, on top of some `saved` ones.
 
-    All their filters, boosts and quotas hold. The last `diversity` given wins.
+    All their filters, boosts and quotas hold. The last `diversity` and `keep` given win.
     """
     filters = []
     fields = []
     boosts = []
     diversity = 0.0
+    keep = False
     quotas: list[tuple[str, int]] = []
     for layer in (*saved, options):
         if only := layer.item_filter:
@@ -168,8 +173,15 @@ def list_query(options: RankedOptions, saved: Sequence[RuleOptions] = ()) -> Lis
         quotas += layer.max_per.items()
         if layer.diversity is not None:
             diversity = layer.diversity
+        if layer.keep is not None:
+            keep = layer.keep
 
     query = ListQuery(options.page_size, options.cursor, filters, fields=fields)
+    if keep and any(only.candidates is not None for only in filters):
+        query.keep = True
+        query.cursor, query.unranked_shown = split_cursor(options.cursor)
+    elif options.keep:
+        raise Invalid("invalid_request", "`keep` needs `candidates`, which are the items to keep.")
     if len(boosts) > MAX_BOOSTS or (diversity and query.limit > MAX_DIVERSE_PAGE):
         detail = (
             f"A list may have {MAX_BOOSTS} boosts, and with `diversity` {MAX_DIVERSE_PAGE:,} items a page."

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankwise.data.entries import ENTRY, UNKNOWN, Entries, summed
-from rankwise.data.events import is_feedback, net_of_returns
+from rankwise.data.events import is_feedback, is_hated, net_of_returns
 from rankwise.data.interactions import ABSENT, NO_HISTORY, Histories, History, Interactions, Type
 from rankwise.dataset_settings import DatasetSettings
 from rankwise.errors import Conflict
@@ -99,6 +99,15 @@ class Context:
             entries["user"], positions, entries["value"], entries["time"], entries["type"], shape
         )
 
+    def for_guest(self) -> "Context":
+        """The same model and items for one user of whom nothing is known."""
+        if not self._sent and self.user_keys.tolist() == [UNKNOWN]:
+            return self
+        keys = np.array([UNKNOWN], np.int32)
+        guest = Context(self.settings, self.items, self.served, keys, np.zeros(1, np.int64))
+        guest.public = self.public
+        return guest
+
     def require_model(self) -> ServedModel:
         """The served model, for answers that have no fallback."""
         assert self.served, "only a stored dataset can be without a model"
@@ -169,6 +178,15 @@ class Context:
                 history = history if usable.all() else history.where(usable)
             self._net_histories[user] = history
         return self._net_histories[user]
+
+    def hated(self, user: int) -> Positions:
+        """The items that a user dislikes, or rated far below the mean."""
+        history = self.net_history(user)
+        if not len(history.items):
+            return NO_KEYS
+        hated_below = self.served.model.lists.normalizer.hated_below if self.served else -np.inf
+        hated: Positions = history.items[is_hated(history.values, history.types, hated_below)]
+        return hated
 
     def _may_have_strays(self, user: int) -> bool:
         if not self.served or self.events or self.settings.scale:

@@ -19,7 +19,7 @@ from rankwise.errors import Invalid
 from rankwise.limits import MAX_BATCH
 from rankwise.models.lists.scorer import batches
 from rankwise.schemas import Answer
-from rankwise.serving.catalogue import ItemFilter
+from rankwise.serving.catalogue import NO_KEYS, ItemFilter
 from rankwise.serving.context import Basis, Context
 from rankwise.serving.items import Positions
 from rankwise.serving.reasons import Explanation, Reason, ReasonKind, explain
@@ -28,6 +28,7 @@ from rankwise.serving.scorers import Candidates, Scorer, Scores
 from rankwise.serving.scorers.groups import Strategy, combined
 from rankwise.serving.scorers.personal import shown_ratings
 from rankwise.serving.scorers.relevance import Relevance, Wanted, candidates_together
+from rankwise.serving.unranked import unranked_candidates
 
 # Sorting this many more scores costs less than cutting them off first.
 _SORTED_WHOLE = 200
@@ -35,6 +36,8 @@ _SORTED_WHOLE = 200
 _SHORT_CURSOR = 200
 _LONGEST_CURSOR = 11 * MAX_BATCH
 _DEFLATED = "z"
+# Unranked candidates may have no key, so a cursor ends with this mark and the number of them shown.
+_UNRANKED = "~"
 
 
 @dataclass(slots=True)
@@ -54,6 +57,12 @@ class ListQuery:
     """The position of the item that the list is about."""
     rules: Rules | None = None
     fields: Sequence[str] = ()
+    shared: bool = False
+    """Whether the list is scored alike for everyone. Its user then only keeps items off it."""
+    keep: bool = False
+    """Whether every candidate comes back. Some filter must then have candidates."""
+    unranked_shown: int = 0
+    """With `keep`: how many of the candidates that cannot be ranked were on earlier pages."""
 
     @property
     def columns(self) -> set[str]:
@@ -165,13 +174,20 @@ def _eligible(job: ListJob) -> NDArray[np.bool_]:
     """The positions that the list may hold."""
     context, users, _, query = job
     eligible = context.items.eligible(query.only, _source_key(job), catalogue_only=context.catalogue_only)
-    if not query.include_rated:
+    if not (query.include_rated or query.keep):
         for user in users:
             history = context.history(user)
             strike_taken(eligible, history.items, history.types)
-    if query.beside is not None:
-        eligible[query.beside] = False
+    if query.shared or query.beside is not None:
+        eligible[_barred(job)] = False
     return eligible
+
+
+def _barred(job: ListJob) -> Positions:
+    """What a shared list never holds: the item that it is about, and those that its user hates."""
+    context, users, _, query = job
+    hated = context.hated(users[0]) if query.shared else NO_KEYS
+    return hated if query.beside is None else np.append(hated, np.int32(query.beside))
 
 
 def _source_key(job: ListJob) -> int | None:
@@ -183,12 +199,12 @@ def _source_key(job: ListJob) -> int | None:
 def _page(job: ListJob, eligible: NDArray[np.bool_], shown: list[int], scored: Candidates | None) -> Page:
     """The best entries that were not `shown` on earlier pages, under the rules. `scored` are the scorer's
     candidates, if it has been asked already."""
-    context, users, scorer, query = job
+    context, _, scorer, query = job
     index = context.items.positions
     rules = query.rules
     if rules and (rules.boosts or rules.demoted):
         scorer = Boosted(context, scorer, rules, _source_key(job))
-    tie_breaks = partial(_tie_breaks, context, users)
+    tie_breaks = partial(_tie_breaks, job)
 
     def best(among: NDArray[np.bool_], wanted: int) -> Candidates:
         candidates = scored or scorer.candidates(among, len(shown) + wanted)
@@ -210,7 +226,8 @@ def _answer(job: ListJob, page: Page) -> ItemList:
     predicted: Sequence[float | None] = [None] * len(page.keys)
     if not context.events:
         own_first = query.strategy is not None
-        ratings = [shown_ratings(context, user, page.positions, own_first=own_first) for user in users]
+        raters = context.for_guest() if query.shared else context
+        ratings = [shown_ratings(raters, user, page.positions, own_first=own_first) for user in users]
         predicted = (combined(ratings, query.strategy) if query.strategy else ratings[0]).tolist()
 
     names = catalogue.names
@@ -227,7 +244,38 @@ def _answer(job: ListJob, page: Page) -> ItemList:
         _add_reasons(entries, explain(context, users, scorer, page.positions))
     if query.strategy:
         _add_members(context, query.members, page, ratings, entries)
-    return ItemList(entries, scorer.basis, context.model_version, page.next_cursor)
+    cursor = page.next_cursor
+    if query.keep and cursor is None:
+        cursor = _add_unranked(job, page, entries)
+    return ItemList(entries, scorer.basis, context.model_version, cursor)
+
+
+def _add_unranked(job: ListJob, page: Page, entries: list[ListedItem]) -> str | None:
+    """Fill the last page of ranked items with the candidates that cannot be ranked. Returns its cursor."""
+    context, _, scorer, query = job
+    names = unranked_candidates(context, query.only, _source_key(job), _barred(job))
+    stop = query.unranked_shown + query.limit - len(entries)
+    score = min([scorer.least_score, *page.scores.tolist()])
+    for name in names[query.unranked_shown : stop]:
+        entries.append({"item": name, "title": None, "score": score, "predicted_rating": None})
+        if query.fields:
+            entries[-1]["metadata"] = {}
+        if query.strategy:
+            entries[-1]["members"] = [MemberRating(user, None, None, "popular") for user in query.members]
+    if stop >= len(names):
+        return None
+    ranked = cursor_after(shown_keys(query.cursor) + page.keys)
+    return None if ranked is None else f"{ranked}{_UNRANKED}{stop}"
+
+
+def split_cursor(cursor: str | None) -> tuple[str | None, int]:
+    """The cursor of a list with `keep`, as that of its ranked items and the number of others shown."""
+    if cursor is None or _UNRANKED not in cursor:
+        return cursor, 0
+    ranked, _, count = cursor.partition(_UNRANKED)
+    if not (count.isdecimal() and len(count) <= len(str(MAX_BATCH))):
+        raise invalid_cursor()
+    return ranked or None, int(count)
 
 
 def top_page(scorer: Scorer, index: Index, eligible: NDArray[np.bool_], shown: list[int], limit: int) -> Page:
@@ -304,11 +352,14 @@ def invalid_cursor() -> Invalid:
     return Invalid("invalid_cursor", "Pass a `next_cursor` from this same route, unchanged.")
 
 
-def _tie_breaks(context: Context, users: Sequence[int], positions: Positions) -> Scores:
+def _tie_breaks(job: ListJob, positions: Positions) -> Scores:
     """The predicted rating, unclipped so that it has an order above the scale's top; for events,
-    popularity."""
+    popularity. A list that is not personal goes by a guest's."""
+    context, users, scorer, query = job
     if context.events:
         return context.items.padded(context.items.popularity.support)[positions].astype(np.float64)
+    if query.shared or scorer.basis == "popular":
+        return context.for_guest().moments(0, positions)[0]
     return combined([context.moments(user, positions)[0] for user in users], "average")
 
 
