@@ -24,10 +24,11 @@ def test_exported_vectors_give_the_similarities_of_neighbours(service):
     for file_format in READERS:
         for axis, name in (("users", "A"), ("items", "Pizza")):
             table = exported(service, "/export/vectors", file_format, axis=axis, rank=2)
-            assert table.columns == [axis[:-1], "v1", "v2", "model_version"]
+            assert table.columns == [axis[:-1], "v1", "v2", "model_version", "support"]
             unit = {row[0]: row[1:3] / np.linalg.norm(row[1:3]) for row in table.rows()}
             nearest = service.get(f"/{axis}/{name}/neighbors", rank=2)["neighbors"][0]
             assert unit[name] @ unit[nearest["id"]] == pytest.approx(nearest["similarity"], abs=1e-6)
+            assert dict(table.select(axis[:-1], "support").rows())[nearest["id"]] == nearest["support"]
 
 
 def test_exported_lists_are_those_that_users_get(service):

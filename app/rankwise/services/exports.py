@@ -121,6 +121,7 @@ async def export_vectors(call: Call, dataset: str, query: VectorsExport) -> Down
     keys = (model.data.users if axis == "users" else model.data.items).keys
     matrix = model.space.user_vectors if axis == "users" else model.space.item_vectors
     keys = keys[: len(matrix)]  # The rest have only events.
+    support = served.user_support if axis == "users" else model.popularity.support
     dimensions = [
         f"v{n + 1}" for n in range(neighbor_rank(model, context.dataset.settings, axis, query.rank))
     ]
@@ -134,10 +135,15 @@ async def export_vectors(call: Call, dataset: str, query: VectorsExport) -> Down
             names = [loaded.items.catalogue.names[key] for key in keys[rows].tolist()]
         shown = [row for row, name in enumerate(names) if name]
         values = dict(zip(dimensions, matrix[rows][shown].T, strict=False))
-        return {label: [names[n] for n in shown], **values, "model_version": [version] * len(shown)}
+        return {
+            label: [names[row] for row in shown],
+            **values,
+            "model_version": [version] * len(shown),
+            "support": support[rows][shown].tolist(),
+        }
 
     blocks = (block(slice(at, at + VECTORS_PER_BLOCK)) for at in range(0, len(keys), VECTORS_PER_BLOCK))
-    columns = {label: str, **dict.fromkeys(dimensions, np.float32), "model_version": int}
+    columns = {label: str, **dict.fromkeys(dimensions, np.float32), "model_version": int, "support": int}
     content = exporting.export_table(columns, blocks, query.format)
     return _download(call, f"{axis}-vectors", query.format, content)
 
