@@ -6,7 +6,6 @@ import polars as pl
 import pytest
 
 import rankwise
-from rankwise.serving.catalogue_only import kept_off
 from tests.service import listed, two_camps
 
 ITEMS = [f"i{item}" for item in range(60)]
@@ -98,11 +97,10 @@ def test_the_setting_holds_before_a_fit_and_for_all_of_a_users_predictions(servi
 
 
 @pytest.mark.parametrize("setting", [None, True, False])
-def test_the_library_follows_it_and_what_it_keeps_off_can_be_named(setting):
+def test_the_library_follows_it(setting):
     frame = pl.DataFrame(purchases(), ["user", "item", "type", "timestamp"], orient="row")
     catalogue = pl.DataFrame({"item": ITEMS, "title": ITEMS})
     model = rankwise.fit(frame, catalogue, literal_ids=True, catalogue_only=setting)
     allowed = setting is False
     assert ("undefined" in model.recommend("u59", limit=100)["item"]) == allowed
     assert ("undefined" in model.neighbors(item="i0", limit=100)["item"]) == allowed
-    assert kept_off(model._items, catalogue_only=not allowed) == ({} if allowed else {"undefined": 50})

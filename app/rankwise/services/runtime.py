@@ -13,6 +13,7 @@ from rankwise.data.entries import Entries
 from rankwise.loading.registry import Loaded, Registry
 from rankwise.loading.tails import TailReader
 from rankwise.services.batcher import Batcher
+from rankwise.services.health.traffic import Traffic
 from rankwise.services.list_buffer import ListBuffer
 from rankwise.services.quick import QUICK_ROWS, QUICK_USERS
 from rankwise.services.scenario_options import Scenario
@@ -38,6 +39,8 @@ class Caches:
         self.scenarios: dict[tuple[int, int, str], Scenario] = {}
         """By dataset id, scenario revision and name."""
         self.shown = ListBuffer(database)
+        self.traffic: dict[int, Traffic] = {}
+        """By dataset id."""
 
 
 class Runtime:

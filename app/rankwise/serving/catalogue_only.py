@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from rankwise.dataset_settings import DatasetSettings
 from rankwise.models.model import Model
-from rankwise.serving.items import ItemIndex
 
 MIN_DESCRIBED = 50
 # An item is established from this many users, so that no one user's made-up ids count.
@@ -32,13 +31,3 @@ def in_force(settings: DatasetSettings, summary: Mapping[str, Any] | None) -> bo
     if settings.catalogue_only is not None:
         return settings.catalogue_only
     return bool(summary and summary.get("catalogue_only"))
-
-
-def kept_off(items: ItemIndex, *, catalogue_only: bool) -> dict[str, int]:
-    """The items that only this setting keeps off lists, by name, with their numbers of users. Most first."""
-    positions = np.flatnonzero(
-        items.eligible(catalogue_only=False) & ~items.eligible(catalogue_only=catalogue_only)
-    )
-    names = (items.catalogue.names[key] for key in items.positions.keys[positions].tolist())
-    counts = zip(names, items.users()[positions].tolist(), strict=True)
-    return dict(sorted(counts, key=lambda count: (-count[1], count[0])))

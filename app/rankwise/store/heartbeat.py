@@ -25,4 +25,4 @@ def beat(database: Database) -> None:
 
 def last_seen(connection: Connection) -> int | None:
     """The time of the last beat on the database's clock, or None if no worker has ever run."""
-    return connection.scalar(select(heartbeat.c.seen_at))
+    return connection.execute(select(heartbeat.c.seen_at)).scalar_one_or_none()

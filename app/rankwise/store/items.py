@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import orjson
 from numpy.typing import NDArray
-from sqlalchemy import Connection, or_, select
+from sqlalchemy import Connection, select
 
 from rankwise.intake.items import EMBEDDING_FLOAT, NEW_ITEM, changed_item, patched, too_much_metadata
 from rankwise.limits import metadata_fits
@@ -45,14 +45,6 @@ def changed_since(connection: Connection, dataset: Dataset, revision: int) -> Se
     columns = *items.c[("key", "name", *FIELDS)], items.c.embedding.is_not(None)
     changed = (items.c.dataset_id == dataset.id) & (items.c.revision > revision)
     return tuples_of(connection, select(*columns).where(changed))
-
-
-def described_keys(connection: Connection, dataset: Dataset) -> NDArray[np.int32]:
-    """The keys of the items that have a title, tags, metadata or an embedding."""
-    present = (items.c[name].is_not(None) for name in ("title", "tags", "embedding"))
-    described = or_(*present, items.c.metadata != "{}")
-    query = select(items.c.key).where(items.c.dataset_id == dataset.id, described)
-    return np.fromiter(connection.scalars(query), np.int32)
 
 
 def embeddings(

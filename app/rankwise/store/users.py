@@ -109,6 +109,14 @@ def few_changes(sql: Dialect, dataset: Dataset, revision: int, most: int) -> Rea
     return sorted(key for key, _ in rows)
 
 
+def changed_last(connection: Connection, dataset: Dataset, limit: int) -> list[int]:
+    """The keys of the users who changed last, the latest first. None is erased or excluded."""
+    query = select(users.c.key).where(
+        users.c.dataset_id == dataset.id, users.c.name.is_not(None), ~users.c.excluded
+    )
+    return list(connection.scalars(query.order_by(users.c.revision.desc()).limit(limit)))
+
+
 def changed_since(dataset: Dataset, revision: int) -> Select[int]:
     """A subquery for the keys of the users whose ratings changed after `revision`."""
     return select(users.c.key).where(users.c.dataset_id == dataset.id, users.c.revision > revision)

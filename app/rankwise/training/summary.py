@@ -6,6 +6,7 @@ from rankwise.data.events import ratings_of
 from rankwise.models.model import Model
 from rankwise.models.neighbors.precision.cost import time_search
 from rankwise.models.neighbors.svd import AXES
+from rankwise.timestamps import UNDATED
 from rankwise.training.validate import Validation
 
 
@@ -17,6 +18,7 @@ def summarize(model: Model, validation: Validation | None) -> dict[str, Any]:
         "users": len(model.data.users),
         "items": len(model.data.items),
         "ratings": rated,
+        "newest_at": _newest_time(model),
         "strays": rated - learnt,
         "max_rank": len(model.space.values),
         "search_ms": {axis: time_search(model.space, axis) for axis in AXES},
@@ -27,3 +29,9 @@ def summarize(model: Model, validation: Validation | None) -> dict[str, Any]:
         "chosen": validation.chosen if validation else None,
         "carried_from": None,
     }
+
+
+def _newest_time(model: Model) -> int | None:
+    blocks = model.data.interactions.blocks()
+    newest = max(int(block.all_times().max(initial=UNDATED)) for block in blocks)
+    return None if newest == UNDATED else newest

@@ -14,9 +14,10 @@ from rankwise.loading.model_files import open_once
 from rankwise.models.model import Model
 from rankwise.serving.catalogue_only import covers
 from rankwise.settings import ClusterPolicy
-from rankwise.store import datasets, fits, items, models
+from rankwise.store import datasets, fits, models
 from rankwise.store.database import Database
 from rankwise.store.datasets import Dataset
+from rankwise.store.described import described_keys
 from rankwise.store.fits import Lease, LeaseLost
 from rankwise.store.models import ModelRecord, RefittedPin
 from rankwise.training.artifact import Unreadable, pack
@@ -135,7 +136,7 @@ def _write_draft(
 ) -> str:
     """Store a model, which holds the writes up to the revision of `rows_of`. Returns its id."""
     with database.read() as connection:
-        catalogue_only = covers(items.described_keys(connection, dataset), model)
+        catalogue_only = covers(described_keys(connection, dataset), model)
     artifact = pack(model)
     draft = models.Draft(
         id=uuid.uuid4().hex,

@@ -1,0 +1,1 @@
+"""What is wrong with a dataset, and how to mend it. docs/troubleshooting.md describes each finding."""
