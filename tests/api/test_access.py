@@ -41,6 +41,7 @@ GET     /scenarios                   read
 PUT     /scenarios/some              admin
 GET     /scenarios/some              read
 DELETE  /scenarios/some              admin
+POST    /scenarios/some/conclude     admin
 GET     /scenarios/some/stats        read
 GET     /precision                   read
 POST    /import                      write

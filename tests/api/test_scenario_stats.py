@@ -1,18 +1,23 @@
 """The log of lists: credits, statistics, erasure and retention."""
 
+import random
+from collections import Counter
 from datetime import UTC, datetime
 
 import pytest
 from sqlalchemy import func, select, update
 
+from rankwise import timestamps
 from rankwise.errors import Unavailable
-from rankwise.store import schema
+from rankwise.store import datasets, list_log, schema
+from rankwise.store.list_log import ListId, LoggedList
 from rankwise.store.sweep import sweep
 from rankwise.timestamps import DAY
 from tests.processes import eventually
 from tests.service import running_service
 
 LOG = (schema.logged_lists, schema.credits, schema.removed_viewers, schema.scenarios)
+TALLIES = (schema.period_tallies, schema.viewer_tallies, schema.user_histogram)
 
 
 @pytest.fixture(autouse=True)
@@ -29,7 +34,19 @@ def shop(service):
 
 
 def show(service, user=None):
-    return service.post("/recommendations", {"scenario": "home", "user": user})["recommendation_id"]
+    asked = {"scenario": "home", "user": user, "include_rated": True}
+    return service.post("/recommendations", asked)["recommendation_id"]
+
+
+def log(service, user, age, variant="default"):
+    """Log a list of any items as shown so long ago, and return its id."""
+    with service.database.write() as connection:
+        dataset = datasets.get(connection, "shop", lock=True)
+        list_id = ListId(connection.scalar(select(schema.scenarios.c.id)), timestamps.now() - age, 0)
+        shown = LoggedList(list_id, list_log.viewer_of(dataset, user), variant, 1, b"", None, 0)
+        for _ in range(2):
+            list_log.write(connection, dataset, [shown])
+    return str(list_id)
 
 
 def click(service, user, list_id, kind="click", item="ham", **options):
@@ -43,9 +60,9 @@ def counts(service, **params):
     return tuple(variant[name] for name in ("lists", "users", "clicks", "purchases"))
 
 
-def rows(service):
+def rows(service, tables=LOG):
     with service.database.read() as connection:
-        return [connection.scalar(select(func.count()).select_from(table)) for table in LOG]
+        return [connection.scalar(select(func.count()).select_from(table)) for table in tables]
 
 
 def test_events_and_ratings_credit_a_list_once_through_any_replica_before_it_is_written(shop, replica):
@@ -124,6 +141,7 @@ def test_merged_users_lists_and_credits_follow_them(shop, replica):
     assert counts(replica) == (3, 1, 2, 0)
     shop.delete("/users/cy")
     assert rows(shop)[:2] == [0, 0]
+    assert rows(shop, TALLIES) == [0, 0, 0]
 
 
 def test_erasing_an_item_takes_its_credits(shop):
@@ -147,23 +165,58 @@ def test_a_deleted_scenario_or_dataset_leaves_no_log(shop, replica, path):
     click(shop, "ann", old)
     replica.flush()
     assert rows(shop) == [0, 0, 0, 1]
+    assert rows(shop, TALLIES) == [0, 0, 0]
 
 
 def test_old_lists_leave_the_window_and_then_the_log(shop, monkeypatch):
     monkeypatch.setattr("rankwise.store.list_log.ROWS_PER_STEP", 1)
     shop.delete("/users/cy")
-    for days in (60, 30, 7, 3):  # so that they are 100, 40, 10 and 3 days old
-        click(shop, "ann", show(shop, "ann"))
-        shop.flush()
-        with shop.database.write() as connection:
-            for time in (LOG[0].c.served_at, LOG[1].c.served_at, LOG[2].c.removed_at):
-                connection.execute(update(time.table).values({time: time - days * DAY}))
+    shop.configure(retain_days=200)
+    for days in (100, 40, 10, 3):
+        click(shop, "ann", log(shop, "ann", days * DAY))
+    shop.configure(retain_days=None)
+    with shop.database.write() as connection:
+        connection.execute(update(schema.removed_viewers).values(removed_at=timestamps.now() - DAY))
     assert [counts(shop)[0], counts(shop, days=14)[0], counts(shop, days=1)[0]] == [3, 2, 0]
     sweep(shop.database)
     assert rows(shop) == [3, 3, 0, 1]
     shop.configure(retain_days=5)
     sweep(shop.database)
     assert rows(shop) == [1, 1, 0, 1]
+    assert rows(shop, TALLIES) == [1, 1, 2]
+
+
+def test_the_counts_of_any_window_are_those_of_its_lists_through_merges_and_erasures(shop):
+    dice = random.Random(0)
+    minute = DAY // 1440
+    users = ["ann", "bob", "cy", *(f"u{number}" for number in range(12)), None]
+    shown = []
+    for _ in range(80):
+        user, age, variant = dice.choice(users), dice.randrange(1, 30), dice.choice("ab")
+        kind = dice.choice([None, "click", "purchase"])
+        list_id = log(shop, user, 2 * age * minute, variant)
+        if kind:
+            click(shop, "buyer", list_id, kind)
+        shown.append((user, 2 * age, variant, kind))
+    shop.post("/users/bob/merge", {"from": "ann"})
+    shop.delete("/users/cy")
+
+    for minutes in range(1, 62, 4):
+        expected, seen = Counter(), set()
+        for user, age, variant, kind in shown:
+            if age < minutes and user != "cy":
+                viewer = {"ann": "bob", None: object()}.get(user, user), variant
+                own = {
+                    "lists": 1,
+                    "users": viewer not in seen,
+                    "clicks": bool(kind),
+                    "purchases": kind == "purchase",
+                }
+                expected.update({(variant, name): int(count) for name, count in own.items()})
+                seen.add(viewer)
+        variants = shop.get("/scenarios/home/stats", days=minutes / 1440)["variants"]
+        names = ("lists", "users", "clicks", "purchases")
+        assert Counter({(each["name"], name): each[name] for each in variants for name in names}) == expected
 
 
 def test_a_failing_log_fails_no_list_and_catches_up_within_its_bound(shop, monkeypatch):

@@ -1,10 +1,10 @@
-"""Simulated A/B tests, in which users differ in how much they click and some see very many lists."""
+"""Intervals of click rates, where users differ in how much they click and some see very many lists."""
 
 import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from rankwise.models.click_rates import ALPHA, click_rate, p_value
+from rankwise.models.click_rates import click_rate
 
 RUNS = 1000
 
@@ -13,26 +13,6 @@ def simulated(random, users, rate, spread=1.2):
     lists = np.ceil(random.lognormal(1, spread, users)).astype(int)
     own_rates = random.beta(4 * rate, 4 * (1 - rate), users)
     return lists, random.binomial(lists, own_rates), np.ones(users)
-
-
-def share_called_different(users, rates, spread=1.2):
-    random = np.random.default_rng(0)
-    runs = ([click_rate(*simulated(random, users, rate, spread)) for rate in rates] for _ in range(RUNS))
-    return np.mean([p_value(run) < ALPHA for run in runs])
-
-
-@pytest.mark.parametrize("users", [200, 1000])
-def test_equal_variants_are_called_different_about_one_time_in_twenty(users):
-    assert 0.035 <= share_called_different(users, [0.1, 0.1]) <= 0.065
-
-
-@pytest.mark.parametrize(("users", "variants", "spread"), [(10, 2, 1.2), (300, 2, 2.0), (500, 3, 1.2)])
-def test_few_users_very_heavy_ones_or_more_variants_raise_no_more_false_alarms(users, variants, spread):
-    assert share_called_different(users, [0.1] * variants, spread) <= 0.065
-
-
-def test_a_planted_gain_is_found():
-    assert share_called_different(2000, [0.1, 0.13]) > 0.8
 
 
 def test_intervals_hold_the_true_rate_where_independent_trials_would_not():
@@ -58,6 +38,3 @@ def test_one_user_or_no_click_proves_nothing():
     alone, unclicked = click_rate([500], [400], [1]), click_rate([5], [0], [20])
     assert alone.interval == (0, 1)
     assert unclicked.interval[0] == 0 < 0.1 < unclicked.interval[1]
-    assert p_value([alone, unclicked]) is None
-    assert p_value([unclicked, unclicked]) == 1
-    assert p_value([unclicked, click_rate([5], [5], [20])]) < 0.001

@@ -123,6 +123,7 @@ def test_a_scenario_keeps_its_log_and_its_users_variants(released, shop):
         2,
     ]
     assert_holds(counts(shop.get("/scenarios/home/stats")), before, "statistics")
+    assert shop.get("/scenarios/home/stats")["p_value"] is None
 
     unclicked = released["shown"]["u20"]
     click = {"user": "u20", "item": listed(unclicked)[0], "type": "click"}

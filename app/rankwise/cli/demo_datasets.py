@@ -7,7 +7,7 @@ import numpy as np
 
 from rankwise import timestamps
 from rankwise.cli.demo_films import generate_films
-from rankwise.cli.demo_shop import SCENARIO, SCENARIO_OPTIONS, generate_shop
+from rankwise.cli.demo_shop import DAYS_LOGGED, SCENARIO, SCENARIO_OPTIONS, generate_shop
 from rankwise.cli.output import Report
 from rankwise.cli.own_fit import fit_now
 from rankwise.cli.workspace import Workspace
@@ -19,7 +19,7 @@ from rankwise.store.configure import configure
 from rankwise.store.database import Database
 from rankwise.store.list_log import ListId, LoggedList
 from rankwise.store.writes import EventBatch, group_commit
-from rankwise.timestamps import UNDATED
+from rankwise.timestamps import DAY, UNDATED
 
 DATASETS = LUNCH, FILMS, SHOP = "lunch", "generated-films", "generated-shop"
 
@@ -66,18 +66,22 @@ def _store_shop(database: Database) -> None:
     configure(database, SHOP, DatasetSettings(feedback="events"))
     with database.write() as connection:
         dataset = datasets.get(connection, SHOP, lock=True)
+        opened = timestamps.now() - DAYS_LOGGED * DAY
         options = ScenarioOptions.model_validate(SCENARIO_OPTIONS).model_dump_json(exclude_defaults=True)
-        scenarios.save(connection, dataset, SCENARIO, options)
+        scenarios.save(connection, dataset, SCENARIO, options, compared_since=opened)
         scenario = Scenario(scenarios.get(connection, dataset, SCENARIO))
         shop = generate_shop(timestamps.now(), lambda user: scenario.variant_for(user).name)
         items.write(connection, dataset, [*map(asdict, shop.catalogue)])
         ids = {shown: ListId(scenario.id, shown.timestamp, nonce) for nonce, shown in enumerate(shop.lists)}
         logged = [
-            LoggedList(id, list_log.viewer_of(dataset, shown.user), shown.variant, b"", 0)
+            LoggedList(
+                id, list_log.viewer_of(dataset, shown.user), shown.variant, scenario.comparison, b"", None, 0
+            )
             for shown, id in ids.items()
         ]
-        list_log.write(connection, dataset.id, logged)
+        list_log.write(connection, dataset, logged)
     events = shop.events
+    prices = {product.item: product.metadata["price"] for product in shop.catalogue}
     batch = EventBatch(
         [event.user or keys.GUEST + event.session for event in events],
         [event.item for event in events],
@@ -87,6 +91,7 @@ def _store_shop(database: Database) -> None:
         types=[event.type for event in events],
         sessions=[event.session for event in events],
         ids=[None] * len(events),
+        prices=[prices[event.item] if event.type == "purchase" else None for event in events],
     )
     if isinstance(outcome := group_commit(database, SHOP, [batch])[0], RankwiseError):
         raise outcome

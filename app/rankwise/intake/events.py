@@ -17,6 +17,7 @@ EVENT = np.dtype(
         ("type", "O"),  # this and the next two may be None
         ("session", "O"),
         ("id", "O"),
+        ("price", "O"),  # a float, or None
         ("weight", "f8"),
         ("timestamp", "i8"),
         ("request", "i4"),  # repeats add up within a request, and a later request's replace them
@@ -25,7 +26,7 @@ EVENT = np.dtype(
     ],
     align=True,
 )
-_BLANK = np.array([(None, None, None, None, None, 0, 0, 0, False, False)], EVENT)
+_BLANK = np.array([(None, None, None, None, None, None, 0, 0, 0, False, False)], EVENT)
 
 KEY = ("user_key", "timestamp", "digest")
 """What tells one stored event from another: see event_ids.py."""
@@ -33,13 +34,14 @@ ROW = np.dtype(
     [
         *[("user_key", "i4"), ("timestamp", "i8"), ("digest", "i8"), ("item_key", "i4"), ("weight", "f8")],
         *[("type_hash", "i4"), ("session_hash", "i4"), ("type", "O"), ("session", "O"), ("id", "O")],
+        ("price", "O"),
     ],
     align=True,
 )
 
 
 def blank_events(count: int) -> Events:
-    """Events to fill in, whose texts are None and whose numbers are 0."""
+    """Events to fill in, whose texts and prices are None and whose other numbers are 0."""
     return _BLANK.repeat(count)  # six times as fast as np.empty, which fills objects one by one
 
 
@@ -55,7 +57,7 @@ def last_of_each_id(sent: Events) -> NDArray[np.bool_]:
 def rows_of(sent: Events, user_keys: NDArray[np.int32]) -> NDArray[np.void]:
     """The rows to store, but for their items' keys."""
     rows = np.zeros(len(sent), ROW)
-    for name in ("timestamp", "weight", "type", "session", "id"):
+    for name in ("timestamp", "weight", "type", "session", "id", "price"):
         rows[name] = sent[name]
     item, kind, session = field_hashes(sent)
     rows["user_key"], rows["type_hash"], rows["session_hash"] = user_keys, kind, session
@@ -92,7 +94,17 @@ def add_up_repeats(
     distinct, behind = rows[order[last]], sent[order[last]]
     counted = sent["request"] == behind["request"][group]
     distinct["weight"] = np.bincount(group, rows["weight"] * counted)
+    if len(distinct) < len(rows):
+        _average_prices(distinct, rows[counted], group[counted])
     return distinct, behind, counted
+
+
+def _average_prices(sums: NDArray[np.void], rows: NDArray[np.void], group: NDArray[np.intp]) -> None:
+    """Where rows of different prices went into a sum, give it the price that keeps their total."""
+    differs = np.unique(group[rows["price"] != sums["price"][group]])
+    if len(differs):
+        paid = np.nan_to_num(rows["price"].astype(np.float64)) * rows["weight"]
+        sums["price"][differs] = np.bincount(group, paid)[differs] / sums["weight"][differs]
 
 
 def lacks(texts: NDArray[np.object_]) -> NDArray[np.bool_]:

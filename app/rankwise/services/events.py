@@ -28,6 +28,8 @@ class NewEvent(Schema):
     """In any case. It needs a role, by default or from `event_types`. With none, the event is a purchase."""
     weight: Number | None = Field(default=None, examples=[1])
     """A positive amount, such as a quantity. The default is 1."""
+    price: Annotated[Number, Field(ge=0)] | None = Field(default=None, examples=[4.5])
+    """Of one unit. A purchase that is credited to a list adds `price` times `weight` to its revenue."""
     timestamp: PastMoment | None = Field(default=None, examples=["2026-05-01T12:00:00Z"])
     """RFC 3339 or epoch seconds. The default is now."""
     session: Id | None = None
@@ -51,6 +53,7 @@ class UserEvent(Answer):
     title: str | None
     type: str | None
     weight: float
+    price: float | None
     timestamp: datetime | None
     session: str | None
 
@@ -74,6 +77,7 @@ async def write_events(call: Call, dataset: str, body: NewEvents) -> Written:
         types=[new.type for new in body],
         sessions=[new.session for new in body],
         ids=[new.id for new in body],
+        prices=[new.price for new in body],
     )
     return await writes.write(call, dataset, batch)
 
@@ -91,7 +95,7 @@ def list_events(call: Call, dataset: str, user: str, query: Paged) -> UserEvents
     page, next_cursor = newest_first(call, dataset, user, query, interactions.newest_events)
     return UserEvents(
         [
-            UserEvent(e.id, e.item, e.title, e.type, e.rating, to_datetime(e.timestamp), e.session)
+            UserEvent(e.id, e.item, e.title, e.type, e.rating, e.price, to_datetime(e.timestamp), e.session)
             for e in page
         ],
         next_cursor,

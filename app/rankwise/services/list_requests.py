@@ -21,6 +21,8 @@ from rankwise.store.list_log import ListId, LoggedList, viewer_of
 Options = TypeVar("Options", bound=ScenarioListOptions)
 
 SCENARIOS_CACHED = 1000
+ITEMS_LOGGED = 1000
+"""Of one list. It bounds the memory of the lists that wait to be written."""
 
 
 class ScenarioList(ItemList):
@@ -43,12 +45,23 @@ class Showing:
     def log(self, call: Call, context: Context, answer: ItemList) -> ScenarioList:
         """Note that a list was shown, and give it its id. This does no I/O."""
         list_id = ListId(self.scenario.id, timestamps.now(), random.getrandbits(31))
-        item_keys = b""
-        if self.variant.rotate:
-            item_keys = rotation.packed(context.items.catalogue.keys(entry["item"] for entry in answer.items))
-        shown = LoggedList(list_id, self.viewer, self.variant.name, item_keys, self.dataset.viewer_revision)
+        shown = LoggedList(
+            list_id,
+            self.viewer,
+            self.variant.name,
+            self.scenario.comparison,
+            *self._packed_items(context, answer),
+            self.dataset.viewer_revision,
+        )
         call.caches.shown.add(self.dataset.id, shown)
         return ScenarioList(**vars(answer), recommendation_id=str(list_id), variant=shown.variant)
+
+    def _packed_items(self, context: Context, answer: ItemList) -> tuple[bytes, bytes | None]:
+        """The keys of the items that rotation remembers, and of the rest unless they are too many."""
+        keys = context.items.catalogue.keys(entry["item"] for entry in answer.items).astype("<i4")
+        remembered = rotation.ITEMS_REMEMBERED if self.variant.rotate else 0
+        others = keys[remembered:].tobytes() if len(keys) <= ITEMS_LOGGED else None
+        return keys[:remembered].tobytes(), others
 
 
 @dataclass(slots=True)

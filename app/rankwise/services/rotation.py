@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rankwise import timestamps
 from rankwise.store import list_history, list_log
@@ -19,11 +18,6 @@ ITEMS_REMEMBERED = 100
 """Of each list."""
 # Above 0, so that once every item has been ignored, the least shown come first.
 LEAST_MULTIPLIER = 1e-6
-
-
-def packed(item_keys: NDArray[np.int32]) -> bytes:
-    """A list's items as the log keeps them."""
-    return item_keys[:ITEMS_REMEMBERED].astype("<i4").tobytes()
 
 
 def demoted_items(

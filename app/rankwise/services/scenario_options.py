@@ -15,6 +15,7 @@ from rankwise.services.list_options import RuleOptions
 from rankwise.serving.scorers.personal import RankBy
 from rankwise.serving.scorers.related import Kind
 from rankwise.store.scenarios import StoredScenario
+from rankwise.store.schema import NO_COMPARISON
 
 Options = TypeVar("Options", bound=Schema)
 
@@ -70,6 +71,38 @@ class ScenarioOptions(SavedOptions):
             raise ValueError("`similar_users` tells of other users, so a public scenario cannot rank by it")
         return self
 
+    def shows_the_same(self, other: Self) -> bool:
+        """Whether both have the same rules and shares."""
+        return self.model_dump(exclude={"public"}) == other.model_dump(exclude={"public"})
+
+    def concluded(self, name: str) -> Self:
+        """A scenario without variants, which shows everyone what this variant shows. Raises ValidationError
+        if their options together pass a limit."""
+        shared = self.model_dump(exclude_defaults=True, exclude={"variants"})
+        own = self.variants[name].model_dump(exclude_defaults=True, exclude={"share"})
+        joined = {
+            option: _joined(option, shared[option], own[option]) for option in shared.keys() & own.keys()
+        }
+        return self.model_validate(shared | own | joined)
+
+
+def _joined(option: str, shared: Any, own: Any) -> Any:
+    """The one value that does what a scenario's and a variant's do together."""
+    match option:
+        case "filter":
+            return f"({shared}) AND ({own})" if shared and own else shared or own
+        case "tag" | "without_tag" | "exclude" | "fields":
+            return list(dict.fromkeys(shared + own))
+        case "candidates":
+            allowed = set(own)
+            return [item for item in shared if item in allowed]
+        case "boost":
+            return shared + own
+        case "max_per":
+            return shared | {name: min(most, shared.get(name, most)) for name, most in own.items()}
+        case _:
+            return own
+
 
 @dataclass(frozen=True)
 class Variant:
@@ -122,6 +155,7 @@ class Scenario:
         options = ScenarioOptions.model_validate_json(stored.options)
         self.id, self.name, self.public = stored.id, stored.name, options.public
         self.variants = variants_of(options)
+        self.comparison = stored.comparison if len(self.variants) > 1 else NO_COMPARISON
         self._ends = list(accumulate(variant.share for variant in self.variants))
 
     def variant_for(self, user: str | None) -> Variant:

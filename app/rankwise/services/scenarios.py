@@ -1,10 +1,11 @@
-"""Saving, listing and deleting scenarios."""
+"""Saving, listing, concluding and deleting scenarios."""
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field, ValidationError
 
-from rankwise.errors import NotFound, TooLarge
+from rankwise.errors import Invalid, NotFound, TooLarge
+from rankwise.filters.conditions import parse_saved
 from rankwise.limits import MAX_SCENARIO_BYTES
-from rankwise.schemas import Answer
+from rankwise.schemas import Answer, Id, Schema
 from rankwise.services.call import Call
 from rankwise.services.list_options import ScenarioListOptions, list_query
 from rankwise.services.paging import Paged
@@ -30,8 +31,16 @@ class Scenarios(Answer):
     next_cursor: str | None
 
 
+class Conclusion(Schema):
+    """The end of an A/B test."""
+
+    variant: Id = Field(examples=["b"])
+    """The one that everyone is to get."""
+
+
 async def save_scenario(call: Call, dataset: str, name: str, body: ScenarioOptions) -> SavedScenario:
-    """Create a scenario, or replace all its options. Its statistics carry on."""
+    """Create a scenario, or replace all its options. Its counts carry on, and new rules or shares start the
+    verdict again."""
     try:
         context = await call.context(dataset, live=False)
     except NotFound:
@@ -43,10 +52,34 @@ async def save_scenario(call: Call, dataset: str, name: str, body: ScenarioOptio
             raise TooLarge("scenario_too_large", f"A scenario may be up to {MAX_SCENARIO_BYTES:,} bytes.")
         _check(body, context)
         with call.database.write() as connection:
-            scenarios.save(connection, datasets.lock_or_create(connection, dataset)[0], name, options)
+            locked, _ = datasets.lock_or_create(connection, dataset)
+            before = scenarios.find(connection, locked, name)
+            scenarios.save(connection, locked, name, options)
+            if before and not body.shows_the_same(ScenarioOptions.model_validate_json(before.options)):
+                scenarios.restart_comparison(connection, locked, before)
 
     await call.run(save)
     return SavedScenario(name=name, **dict(body))
+
+
+def conclude_scenario(call: Call, dataset: str, name: str, body: Conclusion) -> SavedScenario:
+    """End a scenario's test, and make one variant's options its own. The statistics and the verdict stay."""
+    with call.database.write() as connection:
+        locked = datasets.get(connection, dataset, lock=True)
+        tested = ScenarioOptions.model_validate_json(scenarios.get(connection, locked, name).options)
+        if body.variant not in tested.variants:
+            names = ", ".join(map(repr, tested.variants)) or "none"
+            raise Invalid("unknown_variant", f"The scenario has no variant {body.variant!r}. It has {names}.")
+        try:
+            options = tested.concluded(body.variant)
+        except ValidationError as error:
+            option = error.errors()[0]["loc"][0]
+            detail = f"The scenario's `{option}` and the variant's are too long together. Save it with PUT."
+            raise Invalid("too_many_rules", detail) from error
+        if options.filter:
+            parse_saved(options.filter)  # Two filters that are joined may pass a limit.
+        scenarios.save(connection, locked, name, options.model_dump_json(exclude_defaults=True))
+    return SavedScenario(name=name, **dict(options))
 
 
 def get_scenario(call: Call, dataset: str, name: str) -> SavedScenario:

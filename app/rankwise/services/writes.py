@@ -2,15 +2,17 @@
 here, so that no route has to remember them."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
+from rankwise.errors import NotFound
 from rankwise.services import credentials, visitors
 from rankwise.services.call import Call, Visitor
 from rankwise.store import datasets
 from rankwise.store.database import Connection
 from rankwise.store.datasets import Dataset
 from rankwise.store.token_rules import TokenRules
-from rankwise.store.writes import WriteBatch, Written
+from rankwise.store.writes import EventBatch, WriteBatch, Written
 
 Deletion = Callable[[Connection, Dataset, str, str, TokenRules | None], None]
 """Deletes from a locked dataset what a user has under an id, as far as a token may."""
@@ -22,6 +24,11 @@ async def write(call: Call, dataset: str, batch: WriteBatch) -> Written:
         context = await call.context(dataset, live=False)
         await call.run(partial(visitors.check_write, call.visitor, context, batch))
         batch.token = _rules_of(call.visitor)
+    if any(batch.recommendation_ids) and not isinstance(batch, EventBatch):
+        with suppress(NotFound):
+            served = (await call.context(dataset, live=False)).served
+            if served:
+                batch.hated_below = served.model.lists.normalizer.hated_below
     return await call.runtime.write(dataset, batch)
 
 

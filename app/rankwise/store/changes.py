@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, Connection, Table, delete
 
-from rankwise.store import datasets, keys, schema
+from rankwise.store import datasets, keys, outcomes, schema
 from rankwise.store.database import upsert
 from rankwise.store.datasets import Dataset
 
@@ -43,9 +43,10 @@ def record_write(
 
 
 def mark_deletion(connection: Connection, dataset: Dataset, user_keys: NDArray[np.int32]) -> None:
-    """Note that the write in hand removes rows of these users."""
+    """Note that the write in hand has removed rows of these users."""
     now, had_deletions = dataset.next_revision, {"key": np.unique(user_keys)}
     upsert(connection, schema.users, dataset.id, had_deletions, revision=now, deletion_revision=now)
+    outcomes.settle_users(connection, dataset, user_keys)
 
 
 def record_deletion(

@@ -59,13 +59,13 @@ def merge_user(connection: Connection, dataset: Dataset, source: str, target: st
     key = keys.get(connection, schema.users, dataset, source)
     imports.refuse_while_merging(connection, dataset)
     list_log.remove_user(connection, dataset, source, merged_into=target)
-    credits.move(connection, dataset, source, target)
     moved, repeated = events.move(connection, dataset, key, target)
     won = np.empty(0, bool)
     if dataset.rating_count and (rows := interactions.newest_ratings(connection, dataset, key, None, None)):
         values, times = np.array([row.rating for row in rows]), np.array([row.timestamp for row in rows])
         batch = RatingBatch([target] * len(rows), [row.item for row in rows], values, times)
         won = ratings.merge(connection, datasets.get_by_id(connection, dataset.id), batch)
+    credits.move(connection, dataset, source, target)
     removed = _remove_user(connection, dataset.id, key)
     if moved or repeated or len(won):
         merged = datasets.get_by_id(connection, dataset.id)

@@ -24,7 +24,7 @@ from rankwise.intake.events import (
     rows_of,
     service_ids,
 )
-from rankwise.store import changes, keys, replaced, retention, schema
+from rankwise.store import changes, keys, outcomes, replaced, retention, schema
 from rankwise.store.database import lookup, remove, tuples_of, upsert
 from rankwise.store.datasets import Dataset
 from rankwise.store.replaced import REQUEST, Writer
@@ -72,6 +72,9 @@ def merge(
         totals = stored[_is_total(stored)]
         combine = np.add if undated == "add" else np.maximum
         rows["weight"][totals["position"]] = combine(rows["weight"][totals["position"]], totals["weight"])
+    # A copy that says nothing of the price, as in a file without that column, leaves it.
+    unpriced = stored[~_has_price(rows[at])]
+    rows["price"][unpriced["position"]] = unpriced["price"]
     unchanged = np.all([rows[name][at] == stored[name] for name in _COLUMNS], axis=0)
     outdated = stored[~unchanged]
     if len(stored):
@@ -88,6 +91,7 @@ def merge(
             connection, dataset, events, rows["user_key"], growth=growth, users=users, items=items
         )
         changes.mark_deletion(connection, dataset, outdated["user_key"])
+        outcomes.settle_sales(connection, dataset, rows)
         retention.note_written(connection, dataset, rows["timestamp"])
     return counted
 
@@ -275,6 +279,8 @@ def _insert(
 ) -> None:
     # A column that no row fills is left to its default, which saves a plain log half of the work.
     filled = [name for name in _COLUMNS if name in (*KEY, "item_key") or rows[name].any()]
+    if "price" not in filled and _has_price(rows).any():
+        filled.append("price")  # All are free.
     columns = {name: rows[name] for name in filled}
     upsert(
         connection, events, dataset.id, columns, revision=dataset.next_revision, import_key=writer.import_key
@@ -290,6 +296,11 @@ def _same_role(dataset: Dataset, first: NDArray[np.void], second: NDArray[np.voi
     role_of = dataset.settings.roles
     pairs = zip(first["type"], second["type"], strict=True)
     return np.array([role_of.get(one) == role_of.get(other) for one, other in pairs], bool)
+
+
+def _has_price(rows: NDArray[np.void]) -> NDArray[np.bool_]:
+    priced: NDArray[np.bool_] = rows["price"] != np.array(None)
+    return priced
 
 
 def _is_total(stored: NDArray[np.void]) -> NDArray[np.bool_]:

@@ -45,6 +45,7 @@ class StoredEvent(StoredRating):
     id: str
     type: str | None
     session: str | None
+    price: float | None
 
 
 def users_per_block(dataset: Dataset) -> int:
@@ -156,9 +157,9 @@ def newest_events(
     *conditions: ColumnElement[bool],
 ) -> list[StoredEvent]:
     """A page of one user's events. `after` is the `position` that ended the page before."""
-    query = select(*events.c["item_key", "weight", "timestamp", "digest", "id", "type", "session"]).where(
-        events.c.dataset_id == dataset.id, events.c.user_key == user_key, *conditions
-    )
+    query = select(
+        *events.c["item_key", "weight", "timestamp", "digest", "id", "type", "session", "price"]
+    ).where(events.c.dataset_id == dataset.id, events.c.user_key == user_key, *conditions)
     if after:
         query = query.where(tuple_(events.c.timestamp, events.c.digest) < tuple(after))
     rows = tuples_of(
@@ -174,8 +175,9 @@ def newest_events(
             id=own_id or event_ids.service_id(time, digest),
             type=event_type,
             session=session_as_sent(session),
+            price=price,
         )
-        for key, weight, time, digest, own_id, event_type, session in rows
+        for key, weight, time, digest, own_id, event_type, session, price in rows
         if key in items
     ]
 
@@ -202,13 +204,15 @@ def _names_and_titles(
 
 
 def events_in_full(connection: Connection, dataset: Dataset, first_user: int, last_user: int) -> list[Any]:
-    """All events of a run of users, as (user key, item key, weight, timestamp, type, session, id)."""
-    columns = events.c["user_key", "item_key", "weight", "timestamp", "type", "session", "id", "digest"]
+    """All events of a run of users, as (user key, item key, weight, timestamp, type, session, id, price)."""
+    columns = events.c[
+        "user_key", "item_key", "weight", "timestamp", "type", "session", "id", "digest", "price"
+    ]
     query = select(*columns).where(
         events.c.dataset_id == dataset.id, events.c.user_key.between(first_user, last_user)
     )
     rows = tuples_of(connection, query)
-    return [(*row[:6], row[6] or event_ids.service_id(row[3], row[7])) for row in rows]
+    return [(*row[:6], row[6] or event_ids.service_id(row[3], row[7]), row[8]) for row in rows]
 
 
 def ratings_of_pairs(

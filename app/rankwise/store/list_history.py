@@ -1,28 +1,10 @@
-"""Reads the log of lists: what one viewer was shown, and the counts behind a scenario's statistics."""
+"""Reads what one viewer was shown and what they responded to, for rotation."""
 
-from typing import NamedTuple
+from sqlalchemy import BigInteger, Connection, Integer, bindparam, null, select, union_all
 
-from sqlalchemy import (
-    BigInteger,
-    ColumnElement,
-    Connection,
-    Integer,
-    Subquery,
-    bindparam,
-    case,
-    cast,
-    exists,
-    func,
-    null,
-    select,
-    union_all,
-)
-
-from rankwise.store.credits import OF_LIST
 from rankwise.store.datasets import Dataset
-from rankwise.store.list_log import ANONYMOUS, viewer_of
+from rankwise.store.list_log import viewer_of
 from rankwise.store.schema import credits, events, logged_lists, ratings, users
-from rankwise.timestamps import DAY
 
 # Rotation runs these for each list, and building a statement costs more than running it.
 _DATASET = bindparam("dataset_id", type_=Integer)
@@ -52,28 +34,6 @@ _RESPONSES = union_all(
 )
 
 
-class UserCount(NamedTuple):
-    """How many `users` of a variant saw so many `lists` and clicked so many. An anonymous list counts as a
-    user of its own."""
-
-    variant: str
-    lists: int
-    clicks: int
-    users: int
-    purchases: int
-    """Of all these users together."""
-
-
-class DayCount(NamedTuple):
-    """A variant's counts on one day, numbered from the epoch."""
-
-    variant: str
-    day: int
-    lists: int
-    clicks: int
-    purchases: int
-
-
 def shown_to(
     connection: Connection, dataset: Dataset, scenario_id: int, viewer: int, since: int, limit: int
 ) -> dict[int, bytes]:
@@ -88,48 +48,3 @@ def responses(connection: Connection, dataset: Dataset, user: str, since: int) -
     asked = {"dataset_id": dataset.id, "user": user, "viewer": viewer_of(dataset, user), "since": since}
     rows, roles = connection.execute(_RESPONSES, asked), dataset.settings.roles
     return dict(sorted((key, time) for key, time, kind in rows if roles.get(kind, "ignore") != "ignore"))
-
-
-def count_by_user(connection: Connection, dataset: Dataset, scenario_id: int, since: int) -> list[UserCount]:
-    """A scenario's users, with those of equal counts in one row."""
-    lists = _outcomes(dataset, scenario_id, since)
-    viewers = (
-        select(
-            lists.c.variant,
-            func.count().label("lists"),
-            _sum(lists.c.clicked).label("clicks"),
-            _sum(lists.c.purchased).label("purchases"),
-        )
-        .group_by(lists.c.variant, lists.c.viewer, lists.c.anonymous_at)
-        .subquery()
-    )
-    alike = viewers.c.variant, viewers.c.lists, viewers.c.clicks
-    query = select(*alike, func.count(), _sum(viewers.c.purchases)).group_by(*alike)
-    return [UserCount(*row) for row in connection.execute(query)]
-
-
-def count_by_day(connection: Connection, dataset: Dataset, scenario_id: int, since: int) -> list[DayCount]:
-    """A scenario's counts by the day, in UTC, on which each list was shown. Oldest first."""
-    lists = _outcomes(dataset, scenario_id, since)
-    query = select(lists.c.variant, lists.c.day, func.count(), _sum(lists.c.clicked), _sum(lists.c.purchased))
-    rows = connection.execute(query.group_by(lists.c.variant, lists.c.day).order_by(lists.c.day))
-    return [DayCount(*row) for row in rows]
-
-
-def _outcomes(dataset: Dataset, scenario_id: int, since: int) -> Subquery:
-    """Each list, with 1 or 0 for whether it led to a click and to a purchase."""
-    viewer, served_at = logged_lists.c.viewer, logged_lists.c.served_at
-    columns = (
-        logged_lists.c.variant,
-        viewer,
-        case((viewer == ANONYMOUS, served_at)).label("anonymous_at"),
-        (served_at // DAY).label("day"),
-        case((exists().where(OF_LIST), 1), else_=0).label("clicked"),
-        case((exists().where(OF_LIST, credits.c.purchase), 1), else_=0).label("purchased"),
-    )
-    own = (logged_lists.c.dataset_id == dataset.id) & (logged_lists.c.scenario_id == scenario_id)
-    return select(*columns).where(own, served_at >= since).subquery()
-
-
-def _sum(column: ColumnElement[int]) -> ColumnElement[int]:
-    return cast(func.sum(column), BigInteger)

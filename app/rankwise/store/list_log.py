@@ -10,19 +10,18 @@ from contextlib import suppress
 from hashlib import blake2b
 from typing import NamedTuple, Self
 
-import numpy as np
-from sqlalchemy import Connection, Table, delete, func, insert, select, update
+from sqlalchemy import Column, ColumnElement, Connection, delete, func, insert, select, update
 
 from rankwise import timestamps
 from rankwise.errors import NotFound
-from rankwise.store import datasets, scenarios, schema
-from rankwise.store.database import Database, database_time, upsert
+from rankwise.store import datasets, outcomes, scenarios, schema, tallies
+from rankwise.store.database import Database, database_time
 from rankwise.store.datasets import Dataset
-from rankwise.store.schema import credits, logged_lists, removed_viewers
+from rankwise.store.keyed_rows import lookup_rows, put_rows
+from rankwise.store.schema import ANONYMOUS, credits, logged_lists, removed_viewers
+from rankwise.store.tallies import CountedList
 from rankwise.timestamps import DAY, SECOND
 
-ANONYMOUS = 0
-"""The viewer of a list that was for no named user."""
 DEFAULT_RETAIN_DAYS = 90
 # A list that has waited longer to be written is dropped, so an erased viewer need not be remembered for long.
 MAX_WAIT = 3600 * SECOND
@@ -31,6 +30,8 @@ ROWS_PER_STEP = 10_000
 SWEEP_SLACK = 60 * SECOND
 
 _ID = re.compile(r"([0-7][0-9a-f]{7})([0-9a-f]{14})([0-7][0-9a-f]{7})")
+_COUNTED = logged_lists.c[*CountedList._fields]
+_WRITTEN = ("viewer", "variant", "comparison", "item_keys", "other_item_keys")
 
 
 class ListId(NamedTuple):
@@ -56,7 +57,12 @@ class LoggedList(NamedTuple):
     id: ListId
     viewer: int
     variant: str
+    comparison: int
+    """That of its scenario when it was shown, or NO_COMPARISON if it was in no test."""
     item_keys: bytes
+    """The items that rotation remembers."""
+    other_item_keys: bytes | None
+    """The rest of its items. If they are not known, a click on any item counts."""
     viewer_revision: int
     """The dataset's, when the list was shown. Users removed since then have later ones."""
 
@@ -81,26 +87,28 @@ def append(database: Database, dataset_id: int, lists: Sequence[LoggedList]) -> 
         with suppress(NotFound), database.write_step() as connection:
             dataset = datasets.get_by_id(connection, dataset_id, lock=True)
             if kept := _surviving(connection, dataset, lists[start : start + ROWS_PER_STEP]):
-                write(connection, dataset_id, kept)
+                write(connection, dataset, kept)
 
 
-def write(connection: Connection, dataset_id: int, lists: Sequence[LoggedList]) -> None:
-    """Put lists in a locked dataset's log as they are, however long ago they were shown."""
-    ids, viewers, variants, item_keys, _ = zip(*lists, strict=True)
-    numbers = zip((*ListId._fields, "viewer"), (*zip(*ids, strict=True), viewers), strict=True)
-    columns = {name: np.array(values, np.int64) for name, values in numbers}
-    upsert(
-        connection,
-        logged_lists,
-        dataset_id,
-        {**columns, "variant": variants, "item_keys": item_keys},
-        ["viewer"],
-    )
+def write(connection: Connection, dataset: Dataset, lists: Sequence[LoggedList]) -> None:
+    """Put the lists that it lacks in a locked dataset's log as they are, however long ago they were shown."""
+    known = lookup_rows(connection, logged_lists, dataset.id, [each.id for each in lists], ["viewer"])
+    new = {each.id: each for each in lists if each.id not in known}
+    rows = {list_id: [getattr(each, name) for name in _WRITTEN] for list_id, each in new.items()}
+    put_rows(connection, logged_lists, dataset.id, rows, _WRITTEN)
+
+    added = [
+        CountedList(each.id.scenario_id, each.id.served_at, each.viewer, each.variant, each.comparison)
+        for each in new.values()
+    ]
+    tallies.change(connection, dataset.id, added=added)
+    outcomes.settle_new_lists(connection, dataset, new.keys())
 
 
 def _surviving(connection: Connection, dataset: Dataset, lists: Sequence[LoggedList]) -> list[LoggedList]:
     """The lists as they would be now, had they been written when they were shown."""
-    live, oldest = scenarios.live_ids(connection, dataset), timestamps.now() - MAX_WAIT
+    live = scenarios.comparisons(connection, dataset.id)
+    oldest = timestamps.now() - MAX_WAIT
     kept = [each for each in lists if each.id.scenario_id in live and each.id.served_at > oldest]
     removals = select(*removed_viewers.c["revision", "viewer", "merged_into"]).where(
         removed_viewers.c.dataset_id == dataset.id,
@@ -131,7 +139,10 @@ def remove_user(connection: Connection, dataset: Dataset, user: str, merged_into
     datasets.set_columns(connection, dataset, viewer_revision=revision)
     change = delete(logged_lists) if heir is None else update(logged_lists).values(viewer=heir)
     theirs = change.where(logged_lists.c.viewer == viewer, logged_lists.c.dataset_id == dataset.id)
-    return connection.execute(theirs).rowcount
+    changed = [CountedList(*row) for row in connection.execute(theirs.returning(*_COUNTED))]
+    removed = [shown._replace(viewer=viewer) for shown in changed]
+    tallies.change(connection, dataset.id, removed=removed, added=[] if heir is None else changed)
+    return len(changed)
 
 
 def sweep(database: Database) -> None:
@@ -158,8 +169,16 @@ def sweep(database: Database) -> None:
         cutoff = now + DAY if deleted else kept_since(dataset, now)
         for table, first in ((logged_lists, oldest_list), (credits, oldest_credit)):
             if first is not None and first < cutoff - SWEEP_SLACK:
-                _remove_before(database, table, dataset.id, scenario_id, cutoff)
+                _remove_in_steps(
+                    database, table.c.served_at, dataset.id, scenario_id, table.c.served_at < cutoff
+                )
         if deleted:
+            for key in (
+                schema.viewer_tallies.c.viewer,
+                schema.period_tallies.c.period,
+                schema.user_histogram.c.comparison,
+            ):
+                _remove_in_steps(database, key, dataset.id, scenario_id)
             with database.write_step() as connection:
                 connection.execute(delete(saved).where(saved.c.id == scenario_id))
     if any_stale:
@@ -167,13 +186,26 @@ def sweep(database: Database) -> None:
             connection.execute(delete(removed_viewers).where(stale))
 
 
-def _remove_before(database: Database, table: Table, dataset_id: int, scenario_id: int, cutoff: int) -> None:
-    time = table.c.served_at
-    expired = (table.c.dataset_id == dataset_id) & (table.c.scenario_id == scenario_id) & (time < cutoff)
+def _remove_in_steps(
+    database: Database, key: Column[int], dataset_id: int, scenario_id: int, *which: ColumnElement[bool]
+) -> None:
+    """Delete rows of a scenario, in the order of the column that follows it in their table's key."""
+    table = key.table
+    doomed = (table.c.dataset_id == dataset_id, table.c.scenario_id == scenario_id, *which)
+    # The tallies need the lock, and `datasets` gives none for a dataset that is deleted.
+    lock = (
+        select(schema.datasets.c.id).where(schema.datasets.c.id == dataset_id).with_for_update(key_share=True)
+    )
     last: int | None = 0
     while last is not None:
         with database.write_step() as connection:
-            last = connection.scalar(
-                select(time).where(expired).order_by(time).offset(ROWS_PER_STEP).limit(1)
-            )
-            connection.execute(delete(table).where(expired, time <= (cutoff if last is None else last)))
+            connection.execute(lock)
+            last = connection.scalar(select(key).where(*doomed).order_by(key).offset(ROWS_PER_STEP).limit(1))
+            step = delete(table).where(*doomed)
+            if last is not None:
+                step = step.where(key <= last)
+            if table is logged_lists:
+                removed = [CountedList(*row) for row in connection.execute(step.returning(*_COUNTED))]
+                tallies.change(connection, dataset_id, removed=removed)
+            else:
+                connection.execute(step)

@@ -15,6 +15,7 @@ from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, upda
 from rankwise.store import schema
 from rankwise.store.database import upsert
 from rankwise.store.datasets import Dataset
+from rankwise.store.keyed_rows import key_names
 
 KEPT = {
     schema.ratings: schema.replaced_ratings,
@@ -37,11 +38,6 @@ class Writer:
 
 
 REQUEST = Writer(NO_IMPORT)
-
-
-def key_names(table: Table) -> list[str]:
-    """The columns that tell a dataset's ratings, events or items apart."""
-    return table.primary_key.columns.keys()[1:]
 
 
 def keep(

@@ -14,11 +14,12 @@ import numpy as np
 from sqlalchemy import BigInteger, ColumnElement, Connection, Table, delete, insert, literal, select
 
 from rankwise.intake.items import NEW_ITEM
-from rankwise.store import changes, datasets, imports, replaced, retention
+from rankwise.store import changes, datasets, imports, outcomes, replaced, retention
 from rankwise.store.database import remove, tuples_of, upsert
 from rankwise.store.datasets import Dataset
 from rankwise.store.imports import Import
-from rankwise.store.replaced import KEPT, NO_IMPORT, key_names
+from rankwise.store.keyed_rows import key_names
+from rankwise.store.replaced import KEPT, NO_IMPORT
 from rankwise.store.schema import events, items, replaced_events, replaced_items
 
 Scope = Callable[[Table], ColumnElement[bool]]
@@ -54,6 +55,7 @@ def restore_interactions(
     connection.execute(delete(kept).where(own))
     if len(user_keys):
         changes.record_write(connection, dataset, table, user_keys, growth=len(user_keys))
+        outcomes.settle_users(connection, dataset, user_keys)
         if table is events and dataset.sweep_at is not None:
             datasets.set_columns(connection, dataset, sweep_at=0)  # They may be the next to expire.
     return Undone(removed, len(user_keys))

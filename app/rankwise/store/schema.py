@@ -167,6 +167,7 @@ events = Table(
     Column("type", Text),
     Column("session", Text),
     Column("id", Name),  # only the caller's own
+    Column("price", Double),  # of one unit
     _import_key(),
     Index(
         "ix_events_id",
@@ -207,6 +208,8 @@ scenarios = Table(
     _dataset_id(),
     Column("name", Name),  # null once deleted, until a worker has swept its log away
     Column("options", Text, nullable=False),
+    Column("comparison", Integer, nullable=False, server_default="1"),  # counts changes of rules or shares
+    _counter("compared_since"),
     Index(None, "dataset_id", "name", unique=True),
     sqlite_autoincrement=True,
 )
@@ -226,12 +229,30 @@ def _by_list(name: str, *rest: Column[Any] | Index) -> Table:
     )
 
 
+ANONYMOUS = 0
+"""The viewer of a list that was for no named user."""
+NO_COMPARISON = 0
+"""The comparison of a list that was in no test. In `user_histogram` it marks the counts of the whole log."""
+HAS_REVENUE = text("revenue > 0")
+
 logged_lists = _by_list(
     "logged_lists",
     Column("viewer", BigInteger, nullable=False),
     Column("variant", Name, nullable=False),
     Column("item_keys", LargeBinary, nullable=False),  # little-endian int32; empty without rotation
+    Column("other_item_keys", LargeBinary),  # the rest of its items; null if they are not known
+    Column("comparison", Integer, nullable=False, server_default="0"),
+    # These three are sums of its credits: see outcomes.py.
+    Column("clicked", Boolean, nullable=False, server_default=false()),
+    Column("purchased", Boolean, nullable=False, server_default=false()),
+    Column("revenue", Double, nullable=False, server_default="0"),
     Index("ix_logged_lists_viewer", "viewer", "dataset_id", "scenario_id", "served_at"),
+    Index(
+        "ix_logged_lists_revenue",
+        *("dataset_id", "scenario_id", "variant", "viewer", "served_at", "comparison", "revenue"),
+        sqlite_where=HAS_REVENUE,
+        postgresql_where=HAS_REVENUE,
+    ),
 )
 
 credits = _by_list(
@@ -240,7 +261,49 @@ credits = _by_list(
     Column("item_key", Integer, primary_key=True),
     Column("purchase", Boolean, primary_key=True),
     Column("by_token", Boolean, primary_key=True),
+    Column("user_key", Integer, nullable=False, server_default="-1"),  # -1 if it is not known
+    _counter("first_at"),  # the times of the first and the last such click
+    _counter("last_at"),
+    Column("led_to_purchase", Boolean, nullable=False, server_default=false()),
+    Column("revenue", Double, nullable=False, server_default="0"),
     Index(None, "viewer"),
+    Index(None, "user_key", "dataset_id", "item_key"),
+)
+
+
+def _tallies(name: str, *rest: Column[Any]) -> Table:
+    """Running counts of a scenario's log. See tallies.py."""
+    return Table(
+        name,
+        metadata,
+        Column("dataset_id", Integer, primary_key=True),
+        Column("scenario_id", Integer, primary_key=True),
+        *rest,
+        sqlite_with_rowid=False,
+    )
+
+
+period_tallies = _tallies(
+    "period_tallies",
+    Column("period", BigInteger, primary_key=True),
+    Column("variant", Name, primary_key=True),
+    *map(_counter, ("lists", "clicks", "purchases", "users")),
+)
+
+viewer_tallies = _tallies(
+    "viewer_tallies",
+    Column("viewer", BigInteger, primary_key=True),
+    Column("variant", Name, primary_key=True),
+    *map(_counter, ("last_served_at", "lists", "clicks", "purchases")),
+    *map(_counter, ("comparison", "compared_lists", "compared_clicks", "compared_purchases")),
+)
+
+user_histogram = _tallies(
+    "user_histogram",
+    Column("comparison", BigInteger, primary_key=True),
+    Column("variant", Name, primary_key=True),
+    *(Column(name, BigInteger, primary_key=True) for name in ("lists", "clicks", "purchases")),
+    _counter("users"),
 )
 
 # Kept for a while, for the lists that replicas had yet to write when a user was erased or merged.

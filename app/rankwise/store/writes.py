@@ -9,11 +9,12 @@ from sqlalchemy import Connection
 
 from rankwise import timestamps
 from rankwise.errors import RankwiseError
-from rankwise.event_types import unknown_types
+from rankwise.event_types import EventRole, unknown_types
 from rankwise.intake.events import blank_events
 from rankwise.intake.values import checked_ratings, checked_weights
 from rankwise.store import credits, datasets, events, ratings
 from rankwise.store.configure import settle_on_events
+from rankwise.store.credits import Credit
 from rankwise.store.database import Database, database_time
 from rankwise.store.datasets import Dataset
 from rankwise.store.list_log import ListId
@@ -36,6 +37,8 @@ class WriteBatch:
     recommendation_ids: Sequence[str | None] = ()
     token: TokenRules | None = None
     """Set if a browser token sent it. Its rows are then all of that token's user."""
+    hated_below: float = -np.inf
+    """A lower rating is no click on the list that it names."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -45,6 +48,7 @@ class EventBatch(WriteBatch):
     types: list[str | None]
     sessions: list[str | None]
     ids: list[str | None]
+    prices: Sequence[float | None] = ()
     repeats_add_up: bool = True
     """Whether rows that are the same event are summed. If not, the last one counts."""
 
@@ -155,52 +159,74 @@ def _store(
     connection: Connection, dataset: Dataset, batches: Collection[WriteBatch], values: list[float]
 ) -> list[bool]:
     """Store batches of one class with their credits, and tell which rows counted."""
+    times, stamped = _stamp(connection, dataset, batches)
     event_batches = [batch for batch in batches if isinstance(batch, EventBatch)]
     if event_batches:
-        won = _merge_events(connection, dataset, event_batches, values)
+        won = _merge_events(connection, dataset, event_batches, values, times, stamped)
     else:
-        won = _merge_ratings(connection, dataset, batches, values)
-    credits.add(connection, dataset, [credit for batch in batches for credit in _credits(dataset, batch)])
+        users = [user for batch in batches for user in batch.users]
+        items = [item for batch in batches for item in batch.items]
+        won = ratings.merge(
+            connection, dataset, ratings.RatingBatch(users, items, np.array(values), times), stamped
+        )
+    credits.add(connection, dataset, list(_credits(dataset, batches, times)))
     counted: list[bool] = won.tolist()
     return counted
 
 
-def _credits(dataset: Dataset, batch: WriteBatch) -> Iterator[credits.Credit]:
+def _credits(dataset: Dataset, batches: Collection[WriteBatch], times: NDArray[np.int64]) -> Iterator[Credit]:
     """An id that is no list's is passed over, since it is no reason to lose an event."""
-    by_token = batch.token is not None
-    for row, text in enumerate(batch.recommendation_ids):
-        if text and (list_id := ListId.parse(text)):
-            role = dataset.settings.roles[batch.types[row]] if isinstance(batch, EventBatch) else None
-            if role != "ignore":
-                yield credits.Credit(
-                    list_id, batch.users[row], batch.items[row], role == "purchase", by_token
+    start = 0
+    for batch in batches:
+        for row, text in enumerate(batch.recommendation_ids):
+            list_id = ListId.parse(text) if text else None
+            if list_id and _is_click(dataset, batch, row):
+                yield Credit(
+                    list_id,
+                    batch.users[row],
+                    batch.items[row],
+                    clicked_at=times.item(start + row),
+                    purchase=_role(dataset, batch, row) == "purchase",
+                    by_token=batch.token is not None,
                 )
+        start += len(batch.users)
 
 
-def _merge_ratings(
-    connection: Connection, dataset: Dataset, batches: Collection[WriteBatch], values: list[float]
-) -> NDArray[np.bool_]:
-    times, stamped = _stamp(connection, dataset, batches)
-    users = [user for batch in batches for user in batch.users]
-    items = [item for batch in batches for item in batch.items]
-    merged = ratings.RatingBatch(users, items, np.array(values), times)
-    return ratings.merge(connection, dataset, merged, stamped)
+def _is_click(dataset: Dataset, batch: WriteBatch, row: int) -> bool:
+    if role := _role(dataset, batch, row):
+        return role in ("view", "cart", "purchase")
+    # The model holds its ratings and its threshold in single precision.
+    return not np.float32(batch.values[row]) < batch.hated_below
+
+
+def _role(dataset: Dataset, batch: WriteBatch, row: int) -> EventRole | None:
+    """None for a rating."""
+    return dataset.settings.roles[batch.types[row]] if isinstance(batch, EventBatch) else None
 
 
 def _merge_events(
-    connection: Connection, dataset: Dataset, batches: Collection[EventBatch], weights: list[float]
+    connection: Connection,
+    dataset: Dataset,
+    batches: Collection[EventBatch],
+    weights: list[float],
+    times: NDArray[np.int64],
+    stamped: NDArray[np.bool_],
 ) -> NDArray[np.bool_]:
     roles = dataset.settings.roles
     sent = blank_events(len(weights))
-    sent["timestamp"], sent["stamped"] = _stamp(connection, dataset, batches)
+    sent["timestamp"] = times
+    sent["stamped"] = stamped
     sent["weight"] = weights
 
     # Rows with the same `request` add up if they are the same event.
     sent["request"] = np.arange(len(sent))
     start = 0
     for batch in batches:
+        own = sent[start : start + len(batch.users)]
         if batch.repeats_add_up:
-            sent["request"][start : start + len(batch.users)] = start
+            own["request"] = start
+        if batch.prices:
+            own["price"] = batch.prices
         start += len(batch.users)
 
     types = [kind for batch in batches for kind in batch.types]

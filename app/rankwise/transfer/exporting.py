@@ -16,7 +16,9 @@ from rankwise.transfer.files.writer import write_table
 
 _DATE = pl.Datetime("us", "UTC")
 _RATING = pl.Schema({"user": pl.String(), "item": pl.String(), "rating": pl.Float64(), "timestamp": _DATE})
-_EVENT = pl.Schema({**_RATING, "type": pl.String(), "session": pl.String(), "id": pl.String()})
+_EVENT = pl.Schema(
+    {**_RATING, "type": pl.String(), "session": pl.String(), "id": pl.String(), "price": pl.Float64()}
+)
 _KEYED_EVENT = pl.Schema({**_EVENT, "user": pl.Int32(), "item": pl.Int32(), "timestamp": pl.Int64()})
 _ITEM = pl.Schema(
     {

@@ -11,7 +11,7 @@ from rankwise.services import scenario_stats, scenarios
 from rankwise.services.paging import Paged
 from rankwise.services.scenario_options import ScenarioOptions
 from rankwise.services.scenario_stats import ScenarioStats, StatsOptions
-from rankwise.services.scenarios import SavedScenario, Scenarios
+from rankwise.services.scenarios import Conclusion, SavedScenario, Scenarios
 
 router = APIRouter(prefix=DATASET, tags=["Scenarios"], route_class=AdmittedRoute)
 
@@ -24,7 +24,8 @@ async def list_scenarios(call: ReadKey, dataset: Id, query: Annotated[Paged, Que
 
 @router.put("/scenarios/{name}")
 async def save_scenario(call: AdminKey, dataset: Id, name: Id, body: ScenarioOptions) -> SavedScenario:
-    """Create a scenario, or replace all its options. Its statistics carry on."""
+    """Create a scenario, or replace all its options. Its counts carry on, and new rules or shares start the
+    verdict again."""
     return await scenarios.save_scenario(call, dataset, name, body)
 
 
@@ -40,9 +41,15 @@ async def delete_scenario(call: AdminKey, dataset: Id, name: Id) -> None:
     await in_thread(scenarios.delete_scenario, call, dataset, name)
 
 
+@router.post("/scenarios/{name}/conclude")
+async def conclude_scenario(call: AdminKey, dataset: Id, name: Id, body: Conclusion) -> SavedScenario:
+    """End a scenario's test, and make one variant's options its own. The statistics and the verdict stay."""
+    return await in_thread(scenarios.conclude_scenario, call, dataset, name, body)
+
+
 @router.get("/scenarios/{name}/stats")
 async def report_scenario_stats(
     call: ReadKey, dataset: Id, name: Id, query: Annotated[StatsOptions, Query()]
 ) -> ScenarioStats:
-    """Each variant's click rate, and whether the difference could be chance."""
+    """Each variant's clicks, purchases and revenue, and the winner if there is one."""
     return await in_thread(scenario_stats.report_scenario_stats, call, dataset, name, query)

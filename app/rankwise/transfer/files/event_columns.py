@@ -1,4 +1,4 @@
-"""Finds and reads the columns that only a file of events has: the type, the session and the id."""
+"""Finds and reads the columns that only a file of events has: the type, the session, the id and the price."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -14,8 +14,7 @@ from rankwise.transfer.files.options import ReadOptions
 from rankwise.transfer.files.report import TypeCount
 from rankwise.transfer.files.roles import EVENT_ROLES, ORDER, ORDER_WORDS, VISIT, Role, find_roles
 
-EXPORTED = ["user", "item", "rating", "timestamp", *EVENT_ROLES]
-"""The columns of an export of events."""
+_EXPORTED = ["user", "item", "rating", "timestamp", *EVENT_ROLES, "price"]
 
 _PATTERNS: dict[Role, Patterns] = {
     "type": (
@@ -28,6 +27,11 @@ _PATTERNS: dict[Role, Patterns] = {
 }
 
 
+def is_export(head: Head) -> bool:
+    """Whether a file has the columns of an export of events, with or without its prices."""
+    return head.names in (_EXPORTED, _EXPORTED[:-1])
+
+
 def shows_events(head: Head, options: ReadOptions) -> bool:
     """Whether a file can only be of events: a column of types holds familiar ones, and none a rating."""
     if options.type_column == "0" or options.layout == "wide":
@@ -37,10 +41,16 @@ def shows_events(head: Head, options: ReadOptions) -> bool:
 
 
 def with_event_columns(layout: Layout, head: Head, options: ReadOptions) -> Layout:
-    """A long table's layout, with the type, session and id found among the columns that it leaves unread."""
+    """A long table's layout, with the type, session, id and price found among the columns that it leaves
+    unread."""
     if layout.wide:
         return layout
     columns = dict(layout.columns)
+    # In a shop's own file, `price` may be that of a whole line, so there it is read only if it is named.
+    if options.price_column is None and "price" in head.names and set(head.names) <= {*_EXPORTED, "weight"}:
+        position = head.names.index("price")
+        if position not in columns.values():
+            columns["price"] = position
     for role in EVENT_ROLES:
         free = [at for at in range(len(head.names)) if at not in columns.values()]
         if role not in options.chosen_columns() and (found := _candidates(role, head, free)):

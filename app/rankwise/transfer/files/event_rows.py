@@ -38,4 +38,6 @@ def as_events(rows: pl.DataFrame) -> Events:
     sent["timestamp"] = rows["timestamp"].fill_null(UNDATED)
     for name in ("user", "item", "type", "session", "id", "refines"):
         sent[name] = rows[name].to_numpy()
+    if rows["price"].count():
+        sent["price"] = rows["price"].to_list()
     return sent

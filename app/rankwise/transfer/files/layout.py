@@ -274,7 +274,11 @@ def _rating_by_place(head: Head, roles: Roles, free: list[int], *, after: int, e
 
 
 def _is_wide(head: Head, roles: Roles) -> bool:
-    if not any(head.names) or roles.keys() & {"rating", *EVENT_ROLES} or {"user", "item"} <= roles.keys():
+    if (
+        not any(head.names)
+        or roles.keys() & {"rating", "price", *EVENT_ROLES}
+        or {"user", "item"} <= roles.keys()
+    ):
         return False
     if "item" in roles and _order_columns(head, roles):
         return False

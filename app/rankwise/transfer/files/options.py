@@ -92,6 +92,9 @@ class ReadOptions(FileOptions):
     id_column: str | None = Field(
         None, description="Column of event ids: name or 1-based position; 0 for none."
     )
+    price_column: str | None = Field(
+        None, description="Column of events' prices, for one unit: name or 1-based position; 0 for none."
+    )
     missing_values: list[str] = Field(
         [], description='Codes that mean "not rated", such as 0 or 99, or "no id", such as NA.'
     )

@@ -21,7 +21,7 @@ from rankwise.limits import (
 from rankwise.transfer.files.body import find_body
 from rankwise.transfer.files.catalogue_layout import refuse_catalogue
 from rankwise.transfer.files.checks import ID_ROLES, FileChecks
-from rankwise.transfer.files.event_columns import EXPORTED, EventReader, shows_events, with_event_columns
+from rankwise.transfer.files.event_columns import EventReader, is_export, shows_events, with_event_columns
 from rankwise.transfer.files.formats import open_table
 from rankwise.transfer.files.ids import NESTED, in_each_case, markers_among
 from rankwise.transfer.files.layout import Layout, find_layout
@@ -62,16 +62,16 @@ class RatingsFile:
         self._table, self._options, self.size = table, options, table.size
         self._body = find_body(find_ratings_head(first, table.names, options), blocks, options)
         self._head = self._body.head
-        is_export = self._head.names == EXPORTED
-        named = any(options.chosen_columns().get(role, "0") != "0" for role in EVENT_ROLES)
-        if not events and (is_export or named or shows_events(self._head, options)):
+        exported = is_export(self._head)
+        named = any(options.chosen_columns().get(role, "0") != "0" for role in (*EVENT_ROLES, "price"))
+        if not events and (exported or named or shows_events(self._head, options)):
             events, scale = True, None  # the scale is that of the dataset's ratings
-        if is_export:
+        if exported:
             options = options.model_copy(update={"literal_ids": True})
         self._layout = find_layout(self._head, options, events=events)
         if events:
             self._layout = with_event_columns(self._layout, self._head, options)
-        self._events = EventReader(roles, is_export=is_export) if events else None
+        self._events = EventReader(roles, is_export=exported) if events else None
         self._blank_weighs_one = events and not self._layout.wide
         self._missing_values = options.missing_values
         rating = self._layout.columns.get("rating")
@@ -79,6 +79,7 @@ class RatingsFile:
             self._missing_values = [*options.missing_values, "0"]  # Goodreads, for a book not rated
         self._rules = _rating_rules(events=events, scale=scale, literal_ids=bool(options.literal_ids))
         self._numbers = NumberReader(options.decimal, table.delimiter)
+        self._prices = NumberReader(options.decimal, table.delimiter)
         self._timestamps = TimestampReader(options.date_order, past=True)
         self._values = SpreadTally()
         self._errors: list[RowError] = []
@@ -96,7 +97,8 @@ class RatingsFile:
     def frames(self) -> Iterator[pl.DataFrame]:
         """Good rows in file order: `user`, `item`, `rating` and `timestamp` (epoch microseconds or null).
 
-        Events also have `type`, `session`, `id` and `refines` (see store/events.py), and a guest's no `user`.
+        Events also have `type`, `session`, `id`, `price` and `refines` (see store/events.py), and a guest's
+        no `user`.
         """
         columns = self._layout.columns
         for block in self._body.rows(columns["user" if "user" in columns else "item"]):
@@ -169,7 +171,7 @@ class RatingsFile:
                 timestamp=pl.col("timestamp") + " " + pl.col("time"),
             )
         if self._events:
-            entries = self._events.read(entries)
+            entries = self._with_prices(self._events.read(entries))
         entries = entries.with_columns(broken=first_broken(self._rules))
         bad = entries.drop_nulls("broken")
         self._broken.update(dict(bad["broken"].value_counts().iter_rows()))
@@ -179,10 +181,17 @@ class RatingsFile:
         for entry in bad.unique("broken", keep="first").iter_rows(named=True):
             self._examples.setdefault(entry["broken"], self._error(entry))
         good = entries.filter(pl.col("broken").is_null())
-        details = [*EVENT_ROLES, "refines"] if self._events else []
+        details = [*EVENT_ROLES, "refines", pl.col("unit_price").alias("price")] if self._events else []
         return good.select(
             "user", "item", pl.col("value").alias("rating"), pl.col("micros").alias("timestamp"), *details
         )
+
+    def _with_prices(self, entries: pl.DataFrame) -> pl.DataFrame:
+        """Make blank prices null, and read the others into `unit_price`."""
+        if "price" not in self._layout.columns:
+            return entries.with_columns(price=pl.lit(None, pl.String), unit_price=pl.lit(None, pl.Float64))
+        entries = entries.with_columns(pl.when(~_is_among("price", list(GAPS))).then("price"))
+        return entries.with_columns(unit_price=self._prices.read(entries["price"], entries["line"]))
 
     def _error(self, entry: dict[str, Any]) -> RowError:
         reason = self._rules[entry["broken"]].reason.format_map(entry)
@@ -231,7 +240,10 @@ def _to_entries(rows: pl.DataFrame, names: list[str], layout: Layout, *, spaced:
     texts = {role: cell_text(columns.get(role)) for role in get_args(Role)}
     if not layout.wide:
         fewest = (
-            max(at for role, at in columns.items() if role not in ("timestamp", "time", *EVENT_ROLES)) + 1
+            max(
+                at for role, at in columns.items() if role not in ("timestamp", "time", "price", *EVENT_ROLES)
+            )
+            + 1
         )
         return rows.select("line", fault=shape_fault(rows, names, fewest), **texts)
     # With spaces between cells, nothing shows which cell of a short row was left out.
@@ -267,6 +279,9 @@ def _rating_rules(*, events: bool, scale: tuple[float, float] | None, literal_id
     if events:
         rules.append(Rule(value <= 0, "rating", "the weight {rating:.60} is not positive"))
         rules += [rule for role in EVENT_ROLES for rule in id_rules(role, literal=literal_ids)]
+        usable = pl.col("unit_price").is_between(0, MAX_MAGNITUDE).fill_null(False)
+        reason = f"the price {{price!r:.60}} is not a number from 0 to {MAX_MAGNITUDE:g}"
+        rules.append(Rule(pl.col("price").is_not_null() & ~usable, "price", reason))
     if scale:
         reason = f"the rating {{rating:.60}} is outside the scale {scale[0]:g} to {scale[1]:g}"
         rules.append(Rule(~value.is_between(*scale), "rating", reason))

@@ -48,6 +48,7 @@ class ReadAs(FileReadAs):
     session_column: str | None = None
     id_column: str | None = None
     time_column: str | None = None
+    price_column: str | None = None
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from rankwise.transfer.files.options import ReadOptions
 from rankwise.transfer.files.time_of_day import clock_columns
 from rankwise.transfer.files.values import is_gap, is_value, mostly
 
-Role = Literal["user", "item", "rating", "timestamp", "time", "type", "session", "id"]
+Role = Literal["user", "item", "rating", "timestamp", "time", "type", "session", "id", "price"]
 EVENT_ROLES: tuple[Role, ...] = ("type", "session", "id")
 
 Roles = dict[Role, int | None]

@@ -14,7 +14,6 @@ import { clicksChart, toneOf } from "./scenario-chart.js";
 const PERIODS = { month: "30 days", week: "7 days", all: "All" };
 const DAYS = { month: { days: 30 }, week: { days: 7 }, all: {} };
 const HEADINGS = ["Variant", "Click rate", "95% interval", "Lists", "Users", "Clicked", "Bought from"];
-/** Counting reads every list in the log. */
 const RECOUNT_SECONDS = 15;
 
 export function scenariosTab(dataset) {
@@ -32,7 +31,7 @@ export function scenariosTab(dataset) {
       html("a.button", { href: dataset.href({ tab: "scenarios", scenario: name, period: currentRoute().period }), "aria-current": name === scenario.name && "true" }, name);
     return html("div.stack", html("nav.inline", { "aria-label": "Scenarios" }, scenarios.map(link)), clicks(scenario, stats), optionsCard(dataset, scenario));
   }, every(RECOUNT_SECONDS));
-  return [html("div.spread", html("p.hint", "A list counts as clicked when an event sends its recommendation_id back."), period), page];
+  return [html("div.spread", html("p.hint", "A list counts as clicked when a view, cart, purchase or good rating of one of its items sends its recommendation_id back."), period), page];
 }
 
 function clicks({ name }, stats) {
@@ -52,10 +51,11 @@ function clicks({ name }, stats) {
   ];
 }
 
-function verdict({ p_value: p, could_be_chance: chance }) {
-  if (p == null) return "There is too little to compare the present variants.";
+function verdict({ p_value: p, could_be_chance: chance, winner }) {
+  if (p == null) return "There is too little to compare since the rules last changed.";
   const evidence = p < 0.001 ? "p < 0.001" : `p = ${significant(p)}`;
-  return chance ? `The difference could be chance (${evidence}).` : `The variants differ by more than chance would explain (${evidence}).`;
+  const finding = chance ? "The difference could be chance" : "The variants differ by more than chance would explain";
+  return `${finding} (${evidence}).${winner ? ` ${winner} wins.` : ""} This weighs users alike, over all lists of the latest test, whatever the period.`;
 }
 
 function optionsCard(dataset, scenario) {

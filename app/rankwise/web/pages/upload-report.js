@@ -67,6 +67,6 @@ const fileFacts = ({ format, encoding, delimiter, sheet, header, layout }) => [
 function columnFacts(reading) {
   const columns = reading.columns
     ? Object.entries(reading.columns).map(([role, names]) => [role, names.join(" + ")])
-    : ["user", "item", "rating", "timestamp", "time", "type", "session", "id"].map((role) => [role, reading[`${role}_column`]]);
+    : ["user", "item", "rating", "timestamp", "time", "type", "session", "id", "price"].map((role) => [role, reading[`${role}_column`]]);
   return columns.map(([role, column]) => column && `${role} from “${column}”`);
 }
