@@ -120,16 +120,17 @@ def write_films(folder):
             titles.write(f"{film}|Film {film} (1995)|01-Jan-1995||http://example.com/{film}|{genres}\n")
 
 
-def test_the_shop_walkthrough_leads_to_a_filtered_list_and_a_counted_click(run, tmp_path):
+def test_the_shop_walkthrough_leads_to_a_filtered_list_and_revenue_by_variant(run, tmp_path):
     write_orders(tmp_path)
     output = run("".join(blocks("docs/shop.md", "sh")))
     assert fields_shown("docs/shop.md") <= fields(output)
-    *_, personal, filtered, _, shown, _, stats = answers(output)
+    *_, personal, filtered, _, shown, _, _, stats = answers(output)
     assert personal["basis"] == "model"
     assert [item["metadata"] for item in filtered["items"]] == [{"price": "1.25"}] * 3
     assert [item["metadata"] for item in shown["items"]] == [{"price": "1.25"}] * 3
     assert '"item":"POST"' not in output
-    assert [(variant["lists"], variant["clicks"]) for variant in stats["variants"]] == [(1, 1)]
+    counts = [(variant["lists"], variant["clicks"], variant["revenue"]) for variant in stats["variants"]]
+    assert counts == [(1, 1, 2.9), (0, 0, 0)]
 
 
 def test_the_film_walkthrough_leads_to_personal_lists_and_a_chosen_rank(run, tmp_path):
