@@ -44,6 +44,7 @@ DELETE  /scenarios/some              admin
 POST    /scenarios/some/conclude     admin
 GET     /scenarios/some/stats        read
 GET     /precision                   read
+GET     /health                      read
 POST    /import                      write
 POST    /import/items                write
 GET     /imports                     read

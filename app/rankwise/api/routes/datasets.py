@@ -1,4 +1,4 @@
-"""Routes that list, configure and delete datasets."""
+"""Routes that list, configure, check and delete datasets."""
 
 from typing import Annotated
 
@@ -10,6 +10,7 @@ from rankwise.dataset_settings import DatasetSettings
 from rankwise.schemas import Id
 from rankwise.services import datasets
 from rankwise.services.datasets import ConfiguredDataset, ConfigureOptions, Datasets, DatasetState
+from rankwise.services.health.report import DatasetHealth, health_of
 from rankwise.services.paging import Paged
 
 _NO_CHANGES = DatasetSettings()
@@ -27,6 +28,12 @@ async def list_datasets(call: ReadKey, query: Annotated[Paged, Query()]) -> Data
 async def get_dataset(call: ReadKey, dataset: Id) -> DatasetState:
     """A dataset's settings, counts and model."""
     return await in_thread(datasets.get_dataset, call, dataset)
+
+
+@router.get("/v1/datasets/{dataset}/health")
+async def get_health(call: ReadKey, dataset: Id) -> DatasetHealth:
+    """What is wrong with a dataset's data, its model or the workers, and the requests that mend it."""
+    return await in_thread(health_of, call, dataset)
 
 
 @router.put("/v1/datasets/{dataset}")
