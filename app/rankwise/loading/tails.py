@@ -23,6 +23,8 @@ MAX_ROWS_WHILE_MERGING = 5_000
 # The event loop itself takes in up to QUICK_CHANGES, if none of their users has over QUICK_HISTORY rows.
 QUICK_CHANGES = 100
 QUICK_HISTORY = 2_000
+# The revision before a dataset's first write. To read since then is to read all of a user's rows.
+BEGINNING = 0
 
 
 class TailReader:
@@ -117,7 +119,7 @@ class TailReader:
         recent = self._served.model.lists.recent
         since = np.where(replaced, self._served.revision, self._revision)
         if recent and replaced.any():
-            since[replaced & np.isin(self._numbers(keys), recent.users)] = 0
+            since[replaced & np.isin(self._numbers(keys), recent.users)] = BEGINNING
         most = MAX_FRESH_ROWS if self._backlog(dataset) <= MAX_FRESH_ROWS else MAX_FRESH_ROWS // 2
 
         parts = [np.empty(0, ROW)]
@@ -127,7 +129,7 @@ class TailReader:
             for revision in np.unique(since[block]).tolist():
                 wanted = np.sort(keys[block][since[block] == revision])
                 rows = self._rows_of(interactions.read(self._database, dataset, wanted, revision), dataset)
-                fitted_from = recent.start if recent and revision == 0 else SENT_AT
+                fitted_from = recent.start if recent and revision == BEGINNING else SENT_AT
                 parts.append(rows[rows["fresh"] | (rows["time"] >= fitted_from)])
             if sum(map(len, parts)) >= most:
                 break
@@ -144,7 +146,7 @@ class TailReader:
         return rows
 
     def _numbers(self, user_keys: NDArray[np.int32]) -> NDArray[np.int32]:
-        """What the tail knows some users by."""
+        """What the tail knows some users by: their row in the model, or else a number past its last row."""
         fitted = self._served.model.data.users
         rows = fitted.rows(user_keys)
         return np.where(rows == ABSENT, user_keys + len(fitted), rows)

@@ -59,11 +59,8 @@ class Context:
         self.public = public
         self.items = items.public if public else items
         self.user_keys = user_keys
-        if self.served:
-            self.user_rows = self.served.model.data.users.rows(user_keys)
-            self.user_rows[user_revisions > self.served.revision] = ABSENT
-        else:
-            self.user_rows = np.full(len(user_keys), ABSENT, np.int32)
+        self.user_rows = _rows_of_unchanged(served, user_keys, user_revisions)
+        """Each user's row in the model, or ABSENT for a changed one."""
         if sent:
             self.user_rows[-1] = ABSENT
         self._sent = sent
@@ -282,3 +279,15 @@ class Context:
         usual = self.items.popularity
         liked = usual.mean if usual.like_threshold is None else usual.like_threshold
         return float(np.clip(liked, *self.settings.scale)) if self.settings.scale else float(liked)
+
+
+def _rows_of_unchanged(
+    served: ServedModel | None, user_keys: NDArray[np.int32], user_revisions: NDArray[np.int64]
+) -> NDArray[np.int32]:
+    """The users' rows in the model. ABSENT for one whom it lacks, or who has written since its fit."""
+    if served is None:
+        return np.full(len(user_keys), ABSENT, np.int32)
+    rows = served.model.data.users.rows(user_keys)
+    wrote_since_fit = user_revisions > served.revision
+    rows[wrote_since_fit] = ABSENT
+    return rows

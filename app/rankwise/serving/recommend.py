@@ -197,24 +197,31 @@ def _source_key(job: ListJob) -> int | None:
 
 
 def _page(job: ListJob, eligible: NDArray[np.bool_], shown: list[int], scored: Candidates | None) -> Page:
-    """The best entries that were not `shown` on earlier pages, under the rules. `scored` are the scorer's
-    candidates, if it has been asked already."""
+    """The best entries that were not `shown` on earlier pages. `scored` are the candidates of a list without
+    rules, if its scorer has been asked already."""
     context, _, scorer, query = job
     index = context.items.positions
-    rules = query.rules
-    if rules and (rules.boosts or rules.demoted):
+    if query.rules:
+        found = _best_under_rules(job, query.rules, eligible, shown)
+    else:
+        wanted = query.limit + 1  # one more tells whether there is a next page
+        candidates = scored or scorer.candidates(eligible, len(shown) + wanted)
+        found = _in_order(candidates, index, shown, wanted, partial(_tie_breaks, job))
+    return _cut(found, index, shown, query.limit)
+
+
+def _best_under_rules(
+    job: ListJob, rules: Rules, eligible: NDArray[np.bool_], shown: list[int]
+) -> Candidates:
+    context, _, scorer, query = job
+    if rules.boosts or rules.demoted:
         scorer = Boosted(context, scorer, rules, _source_key(job))
-    tie_breaks = partial(_tie_breaks, job)
 
     def best(among: NDArray[np.bool_], wanted: int) -> Candidates:
-        candidates = scored or scorer.candidates(among, len(shown) + wanted)
-        return _in_order(candidates, index, shown, wanted, tie_breaks)
+        candidates = scorer.candidates(among, len(shown) + wanted)
+        return _in_order(candidates, context.items.positions, shown, wanted, partial(_tie_breaks, job))
 
-    if rules:
-        found = select(context, best, scorer, eligible, shown, query.limit, rules)
-    else:
-        found = best(eligible, query.limit + 1)
-    return _cut(found, index, shown, query.limit)
+    return select(context, best, scorer, eligible, shown, query.limit, rules)
 
 
 def _answer(job: ListJob, page: Page) -> ItemList:
