@@ -1,4 +1,4 @@
-"""Time an import of 10M ratings against the bare driver: `python -m benchmarks.importing`.
+"""Time an import of 10M ratings against the bare driver, and its undo: `python -m benchmarks.importing`.
 
 The file is in the table's own order, which suits the driver best, and the driver is given ready-made keys.
 """
@@ -21,9 +21,10 @@ import polars as pl
 import psycopg
 from sqlalchemy import make_url
 
-from rankwise.store import datasets, sqlite
+from rankwise.store import datasets, imports, sqlite
 from rankwise.store.database import Database
 from rankwise.store.migrate import migrate
+from rankwise.store.undo import undo_import
 from rankwise.store.writes import WriteBatch, group_commit
 from rankwise.timestamps import SECOND, UNDATED
 from rankwise.transfer.files.options import ReadOptions
@@ -117,6 +118,21 @@ def run_import(url: str, path: Path) -> Cost:
     return cost
 
 
+def run_undo(url: str) -> Cost:
+    """Undoes the newest import that stands."""
+    cost = Cost()
+    with closing(Database(url)) as database:
+        with database.read() as connection:
+            job = imports.undoable(connection, datasets.get(connection, DATASET))[0]
+        with cost.counting():
+            cost.rows = undo_import(database, DATASET, job.id).report["removed"]
+    return cost
+
+
+def change_ratings(path: Path) -> None:
+    pl.read_csv(path).with_columns(pl.col("rating") + 1).write_csv(path)
+
+
 def time_writes(database: Database, running: Future[Cost]) -> list[float]:
     """Single ratings into the dataset that is being imported, as a request would write them."""
     seconds: list[float] = []
@@ -129,7 +145,7 @@ def time_writes(database: Database, running: Future[Cost]) -> list[float]:
     return seconds
 
 
-def compare(database: Database, url: str, path: Path, count: int) -> bool:
+def compare(database: Database, url: str, path: Path, count: int, *, replacing: bool) -> bool:
     # A new process for each step, so that the import's peak memory is its own.
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as processes:
         processes.submit(write_file, path, count).result()
@@ -137,18 +153,33 @@ def compare(database: Database, url: str, path: Path, count: int) -> bool:
         print(f"{driver.rows:,} ratings, {path.stat().st_size / 1e6:.0f} MB of CSV\nbare driver: {driver}")
         running = processes.submit(run_import, url, path)
         writes, ours = time_writes(database, running), running.result()
+        if replacing:
+            processes.submit(change_ratings, path).result()
+            print(f"import that replaces every row: {processes.submit(run_import, url, path).result()}")
+            print(f"its undo: {processes.submit(run_undo, url).result()}")
+        undone = processes.submit(run_undo, url).result()
     ratio, (median, p99) = driver.seconds / ours.seconds, np.percentile(writes, [50, 99]) * 1000
     print(f"import: {ours}")
     print(f"{ratio:.2f} of the bare driver's rate (required: {REQUIRED_RATIO:.2f})")
     print(f"peak memory: {ours.peak_bytes / 1e6:.0f} MB (allowed: {ALLOWED_BYTES / 1e6:.0f})")
     print(f"{len(writes)} single writes meanwhile: median {median:.0f} ms, p99 {p99:.0f} ms")
-    return ours.rows == driver.rows and ratio >= REQUIRED_RATIO and ours.peak_bytes < ALLOWED_BYTES
+    print(f"undo: {undone} (required: no longer than the import)")
+    complete = ours.rows == driver.rows == undone.rows
+    return (
+        complete
+        and undone.seconds <= ours.seconds
+        and ratio >= REQUIRED_RATIO
+        and ours.peak_bytes < ALLOWED_BYTES
+    )
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ratings", type=int, default=10_000_000)
-    parser.add_argument("--database-url", help="an empty database, which is left filled; by default, SQLite")
+    parser.add_argument(
+        "--database-url", help="an empty database, which is left with a dataset; by default, SQLite"
+    )
+    parser.add_argument("--replacing", action="store_true", help="also time a file that changes every rating")
     arguments = parser.parse_args()
     with TemporaryDirectory() as folder:
         url = arguments.database_url or f"sqlite:///{folder}/benchmark.db"
@@ -157,7 +188,8 @@ def main() -> int:
             with database.read() as connection:
                 if datasets.page(connection, 0, 1):
                     parser.error("the database holds datasets, and the benchmark would empty its ratings")
-            return int(not compare(database, url, Path(folder, "ratings.csv"), arguments.ratings))
+            path = Path(folder, "ratings.csv")
+            return int(not compare(database, url, path, arguments.ratings, replacing=arguments.replacing))
 
 
 if __name__ == "__main__":

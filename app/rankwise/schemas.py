@@ -1,5 +1,6 @@
 """The bases of requests and answers, and the field types that they share."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, dataclass_transform
@@ -104,6 +105,23 @@ def _moment(value: Any) -> int:
     return microseconds
 
 
+def _bound(value: Any) -> int:
+    """A time as typed in a query or a command, where a date stands for its first moment in UTC."""
+    text = str(value).strip()
+    if re.fullmatch(r"\d{4}-\d\d-\d\d", text):
+        return _moment(f"{text}T00:00:00Z")
+    if re.fullmatch(r"0|\d{9,}(\.\d+)?", text):  # A shorter number is more likely 2026 or 20260501.
+        return _moment(float(text))
+    try:
+        return _moment(
+            re.sub(r"(:\d\d(?:\.\d+)?) (\d\d(?::?\d\d)?)$", r"\1+\2", text)
+        )  # A URL's + is a space.
+    except ValueError:
+        raise ValueError(
+            "give a date like 2026-05-01, a time with a zone like 2026-05-01T12:00:00Z, or epoch seconds"
+        ) from None
+
+
 def _not_future(timestamp: int) -> int:
     if timestamp > timestamps.now() + MAX_CLOCK_SKEW_SECONDS * SECOND:
         raise ValueError("the timestamp is in the future")
@@ -130,3 +148,5 @@ Tags = Annotated[list[Id], Field(max_length=MAX_TAGS)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
 Moment = Annotated[int, PlainValidator(_moment, json_schema_input_type=datetime | float)]
 PastMoment = Annotated[Moment, AfterValidator(_not_future)]
+Bound = Annotated[int, PlainValidator(_bound, json_schema_input_type=str)]
+"""The start or the end of a period."""

@@ -112,7 +112,7 @@ class AdmittedRoute(APIRoute):
         for parameter in self.dependant.query_params:
             kind = types[parameter.name]
             if isinstance(kind, type) and issubclass(kind, BaseModel):
-                fields.update(kind.model_fields)
+                fields.update({field.alias or name: field for name, field in kind.model_fields.items()})
             else:
                 fields[parameter.name] = parameter.field_info
         return fields

@@ -22,6 +22,7 @@ ImportCommand = command_with(
     {DATASET_SETTINGS: ("feedback", "scale", "event_types"), READ_OPTIONS: (), CATALOGUE_OPTIONS: ()}
 )
 ERRORS_SHOWN = 10
+COUNTS_SHOWN = ("replaced", "matched", "superseded", "skipped", "hidden", "deleted", "expired", "rejected")
 
 
 def import_file(
@@ -39,9 +40,14 @@ def import_file(
         bool,
         Option(
             "--purge",
-            help="Import even if retain_days will delete most events, or a type in use loses its role.",
+            help="Import even if retain_days or --replace-from will delete most events, or a type in use "
+            "loses its role.",
         ),
     ] = False,
+    replace_from: Annotated[
+        str | None, Option(metavar="TIME", help="Delete the events from this time on that the file lacks.")
+    ] = None,
+    replace_to: Annotated[str | None, Option(metavar="TIME", help="The end of that period.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Report the reading, and store nothing.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -59,6 +65,8 @@ def import_file(
         "undated": undated,
         "hide_missing": hide_missing or None,
         "purge": purge or None,
+        "replace_from": replace_from,
+        "replace_to": replace_to,
         "strict": strict,
         "dry_run": dry_run,
     }
@@ -104,11 +112,7 @@ def print_reading(outcome: "ImportOutcome") -> None:
         "Unread": outcome.unread,
         "Types": [f"{each.rows:,} {each.type or 'untyped'} (as {each.role})" for each in outcome.types],
         "Guests": [f"{outcome.guests:,} rows"] if outcome.guests else [],
-        "Also": [
-            f"{count:,} {name}"
-            for name in ("replaced", "matched", "superseded", "skipped", "hidden", "expired", "rejected")
-            if (count := getattr(outcome, name))
-        ],
+        "Also": [f"{count:,} {name}" for name in COUNTS_SHOWN if (count := getattr(outcome, name))],
     }
     if values := outcome.values:
         common = " ".join(f"{each.value:g}" for each in values.most_common[:5])

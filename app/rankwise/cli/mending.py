@@ -3,7 +3,7 @@
 import shlex
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from rankwise.cli.output import print_json, say
 from rankwise.cli.parameters import AsJson, Dataset
@@ -45,3 +45,38 @@ def undo(
     else:
         say(f"Took out {outcome.removed:,} rows, and brought back {outcome.restored:,}.")
         say(f"Next: rankwise fit {shlex.quote(dataset)}")
+
+
+def delete_events(
+    dataset: Dataset,
+    start: Annotated[str | None, Option("--from", metavar="TIME", help="Events from this time on.")] = None,
+    end: Annotated[str | None, Option("--to", metavar="TIME", help="Events before this time.")] = None,
+    item: Annotated[str | None, Option(help="Events on this item.")] = None,
+    event_type: Annotated[str | None, Option("--type", help="Events of this type.")] = None,
+    session: Annotated[str | None, Option(help="Events of this session.")] = None,
+    user: Annotated[str | None, Option(help="Events of this user.")] = None,
+    guests: Annotated[bool, Option("--guests", help="Events with no user.")] = False,
+    purge: Annotated[bool, Option("--purge", help="Delete them for good.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only count them.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Delete the events that meet every condition given."""
+    from rankwise.cli.validation import checked_id, validated
+    from rankwise.cli.workspace import open_workspace
+    from rankwise.services.events import EventSelection, delete_selected
+
+    conditions = {
+        "from": start,
+        "to": end,
+        "item": item,
+        "type": event_type,
+        "session": session,
+        "user": user,
+    }
+    query = validated(EventSelection, **conditions, guests=guests, purge=purge, dry_run=dry_run)
+    with open_workspace() as workspace:
+        outcome = delete_selected(workspace.call(), checked_id(dataset), query)
+    if as_json:
+        print_json(outcome)
+    else:
+        say(f"{'Dry run: would delete' if dry_run else 'Deleted'} {outcome.deleted:,} events.")

@@ -1,19 +1,20 @@
 """Writing, listing and deleting events."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from rankwise.errors import Invalid
+from rankwise.errors import Forbidden, Invalid
 from rankwise.event_types import EventType
 from rankwise.limits import MAX_BATCH
-from rankwise.schemas import Answer, Id, Number, PastMoment, Schema, one_or_many
+from rankwise.schemas import Answer, Bound, Id, Number, PastMoment, Schema, one_or_many
 from rankwise.services import writes
 from rankwise.services.call import Call
 from rankwise.services.paging import Paged
 from rankwise.services.ratings import newest_first
-from rankwise.store import events, interactions, keys
+from rankwise.store import datasets, events, interactions, keys, schema, selection
+from rankwise.store.selection import Selection
 from rankwise.store.writes import EventBatch, Written
 from rankwise.timestamps import UNDATED, to_datetime
 
@@ -65,6 +66,45 @@ class UserEvents(Answer):
     next_cursor: str | None
 
 
+class EventSelection(Schema):
+    """One event, by `user` and `id`; or all that meet every condition given."""
+
+    user: Id | None = None
+    id: Id | None = None
+    """That of one event of the `user`. It goes with no other option."""
+    start: Bound | None = Field(default=None, alias="from")
+    """A date, a time with a zone, or epoch seconds. Undated events are in no period."""
+    end: Bound | None = Field(default=None, alias="to")
+    """The end of the period, which is not in it."""
+    item: Id | None = None
+    type: EventType | None = None
+    session: Id | None = None
+    guests: bool = False
+    """Only the events that have no user."""
+    purge: bool = False
+    """Delete the selected events for good."""
+    dry_run: bool = False
+    """Only count them."""
+
+    @model_validator(mode="after")
+    def _selects_something(self) -> Self:
+        given = self.model_dump(exclude_defaults=True).keys()
+        if "id" in given and given != {"user", "id"}:
+            raise ValueError("id goes with user, and with nothing else")
+        if given <= {"purge", "dry_run"}:
+            raise ValueError("select events by from, to, item, type, session, user or guests")
+        if self.start is not None and self.end is not None and self.start >= self.end:
+            raise ValueError("to must be later than from, since a period lacks its end")
+        return self
+
+
+class Deleted(Answer):
+    """What a deletion by selection did."""
+
+    deleted: int
+    """The events that went, or in a dry run would go."""
+
+
 async def write_events(call: Call, dataset: str, body: NewEvents) -> Written:
     """Store one event or a list, all or nothing. A dataset that this creates is one of events."""
     own = call.visitor.user if call.visitor else None
@@ -105,3 +145,24 @@ def list_events(call: Call, dataset: str, user: str, query: Paged) -> UserEvents
 def delete_event(call: Call, dataset: str, user: str, id: str) -> None:
     """Delete one event. A token deletes only the events of its roles."""
     writes.delete(call, dataset, user, id, events.delete_event)
+
+
+def delete_selected(call: Call, dataset: str, query: EventSelection) -> Deleted:
+    """Delete, or only count, the events that meet some conditions."""
+    if call.visitor:
+        raise Forbidden(
+            "key_required", "A browser token deletes one event at a time, by its `user` and `id`."
+        )
+    if not (query.purge or query.dry_run):
+        raise Invalid(
+            "purge_required",
+            "This deletes all the selected events for good. Add purge=true to do it, or dry_run=true to "
+            "count them. To delete one event, give its `id`.",
+        )
+    with call.database.read() as connection:
+        found = datasets.get(connection, dataset)
+        user_key = None if query.user is None else keys.find(connection, schema.users, found, query.user)
+        item_key = None if query.item is None else keys.find(connection, schema.items, found, query.item)
+    selected = Selection(query.start, query.end, item_key, query.type, query.session, user_key, query.guests)
+    run = selection.count if query.dry_run else selection.delete_selected
+    return Deleted(run(call.database, found, selected))

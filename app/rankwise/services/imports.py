@@ -3,15 +3,16 @@
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from rankwise.dataset_settings import DatasetSettings
-from rankwise.schemas import Answer, Schema
+from rankwise.schemas import Answer, Bound, Schema
 from rankwise.services.call import Call
 from rankwise.services.paging import Paged
 from rankwise.store import imports, undo
 from rankwise.store.events import Undated
 from rankwise.store.imports import Import, Kind, Status
+from rankwise.store.periods import Period
 from rankwise.timestamps import to_datetime
 from rankwise.transfer import importing
 from rankwise.transfer.files.options import CatalogueOptions, ReadOptions
@@ -38,8 +39,29 @@ class ImportOptions(Precautions, ReadOptions):
         default=None, description="Whether undated events replace the stored totals, or add to them."
     )
     purge: bool = Field(
-        default=False, description="Import even if `retain_days` will then delete over half of the events."
+        default=False,
+        description="Import even if `retain_days` will then delete over half of the events, or the file over "
+        "half of those of the period that it replaces.",
     )
+    replace_from: Bound | None = Field(
+        default=None, description="The start of a period whose stored events go, if the file lacks them."
+    )
+    replace_to: Bound | None = Field(default=None, description="The end of that period, which is not in it.")
+
+    @model_validator(mode="after")
+    def _whole_period(self) -> Self:
+        if (self.replace_from is None) != (self.replace_to is None):
+            raise ValueError("give both replace_from and replace_to")
+        if self.period and self.period.start >= self.period.end:
+            raise ValueError("replace_to must be later than replace_from, since a period lacks its end")
+        return self
+
+    @property
+    def period(self) -> Period | None:
+        """The period that the file replaces, if any."""
+        if self.replace_from is None or self.replace_to is None:
+            return None
+        return Period(self.replace_from, self.replace_to)
 
 
 class ItemImportOptions(Precautions, CatalogueOptions):
@@ -69,6 +91,8 @@ class ImportOutcome(Schema):
     """Items that `hide_missing` hid."""
     expired: int = 0
     """Usable events that are older than `retain_days`, and so will be deleted."""
+    deleted: int = 0
+    """Stored events of the replaced period that the file lacked."""
     removed: int = 0
     """Rows of the import that its undo took out."""
     restored: int = 0
@@ -89,7 +113,8 @@ class ImportOutcome(Schema):
         state = {
             name: getattr(job, name) for name in ("id", "kind", "status", "error", "accepted", "superseded")
         }
-        return cls.model_validate({**state, **job.report, "created_at": to_datetime(job.created_at)})
+        report = {name: value for name, value in job.report.items() if name != "period"}
+        return cls.model_validate({**state, **report, "created_at": to_datetime(job.created_at)})
 
 
 class ImportOutcomes(Answer):
@@ -111,7 +136,9 @@ def import_file(
     if query.feedback:
         changes = changes.model_copy(update={"feedback": query.feedback})
     run = importing.check_file if query.dry_run else importing.import_file
-    rules = ImportRules(query.strict, query.overwrite, query.undated, purge=query.purge, settings=changes)
+    rules = ImportRules(
+        query.strict, query.overwrite, query.undated, purge=query.purge, period=query.period, settings=changes
+    )
     return ImportOutcome.of(run(call.database, dataset, file, query, rules, progress))
 
 

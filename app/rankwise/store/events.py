@@ -99,12 +99,7 @@ def merge(
 def check_totals(connection: Connection, dataset: Dataset, sent: Events, *, weighted: bool) -> None:
     """Refuse a file's undated rows if they could mean either a new total or more to add. Only a file with a
     column of weights may raise a total."""
-    sent = sent[last_of_each_id(sent)]
-    user_keys = keys.find_all(connection, schema.users, dataset, sent["user"].tolist())
-    sent = sent[user_keys != keys.UNKNOWN]
-    if not len(sent):
-        return
-    rows, sent, _ = add_up_repeats(rows_of(sent, user_keys[user_keys != keys.UNKNOWN]), sent)
+    rows, sent = _of_known_users(connection, dataset, sent)
     stored = _same_as_stored(connection, dataset, rows, sent)
     totals = stored[_is_total(stored)]
     new = rows["weight"][totals["position"]]
@@ -117,6 +112,22 @@ def check_totals(connection: Connection, dataset: Dataset, sent: Events, *, weig
             f"is {total['weight']:g}. Set `undated` to replace if the file holds totals, or to add if it "
             "holds new events. Nothing was stored.",
         )
+
+
+def repeated_by(connection: Connection, dataset: Dataset, sent: Events) -> NDArray[np.void]:
+    """The stored events that a merge would take some of `sent` for."""
+    return _same_as_stored(connection, dataset, *_of_known_users(connection, dataset, sent))
+
+
+def _of_known_users(
+    connection: Connection, dataset: Dataset, sent: Events
+) -> tuple[NDArray[np.void], Events]:
+    """The rows that a merge would make for the users who are stored already, and the event behind each."""
+    sent = sent[last_of_each_id(sent)]
+    user_keys = keys.find_all(connection, schema.users, dataset, sent["user"].tolist())
+    known = user_keys != keys.UNKNOWN
+    rows, behind, _ = add_up_repeats(rows_of(sent[known], user_keys[known]), sent[known])
+    return rows, behind
 
 
 def _same_as_stored(
@@ -254,6 +265,17 @@ def delete(
             raise protected_event()
         which &= or_(false(), *(events.c.type == name for name in allowed))
     return changes.delete_where(connection, dataset, events, which)
+
+
+def delete_versions(
+    connection: Connection, dataset: Dataset, versions: NDArray[np.void], writer: Writer
+) -> int:
+    """Delete for an import those of some events that still have the revision given, and return how many."""
+    stored = _find(connection, dataset, **{name: versions[name] for name in (*KEY, "revision")})
+    _keep(connection, dataset, writer, stored)
+    _remove(connection, dataset, stored)
+    changes.record_deletion(connection, dataset, events, stored["user_key"])
+    return len(stored)
 
 
 def _find(connection: Connection, dataset: Dataset, **by: NDArray[np.generic]) -> NDArray[np.void]:

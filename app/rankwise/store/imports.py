@@ -14,6 +14,7 @@ from rankwise.store import datasets
 from rankwise.store.database import database_time
 from rankwise.store.datasets import Dataset
 from rankwise.store.events import Undated
+from rankwise.store.periods import Period
 from rankwise.store.replaced import NO_IMPORT, Writer
 from rankwise.store.schema import imports
 from rankwise.timestamps import DAY
@@ -52,6 +53,16 @@ class Import:
     def kind(self) -> Kind:
         """Whether the file holds ratings or a catalogue."""
         return "items" if self.report.get("kind") == "items" else "ratings"
+
+    @property
+    def period(self) -> Period | None:
+        """The period that the file replaces, if it does."""
+        return Period(**self.report["period"]) if "period" in self.report else None
+
+    @property
+    def roles(self) -> set[str]:
+        """The roles of the file's events."""
+        return {each["role"] for each in self.report.get("types", ())}
 
 
 def create(
@@ -158,6 +169,14 @@ def touch(connection: Connection, job: Import, **columns: object) -> None:
         raise NotFound(
             "import_not_found", "The import stalled, or its dataset was deleted. Send the file again."
         )
+
+
+def add_counts(connection: Connection, job: Import, **counts: int) -> None:
+    """Add to some counts of an import's report."""
+    if any(counts.values()):
+        report = get(connection, job.dataset_name, job.id).report
+        report |= {name: report.get(name, 0) + count for name, count in counts.items()}
+        touch(connection, job, report=orjson.dumps(report).decode())
 
 
 def _select(

@@ -7,7 +7,7 @@ affair, so what lay under it is handed over, and comes back only if that import 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
@@ -132,10 +132,18 @@ def _hand_over(connection: Connection, dataset: Dataset, job: Import, table: Tab
 def _drop_outdated_events(
     connection: Connection, dataset: Dataset, job: Import, own: ColumnElement[bool]
 ) -> None:
-    """Keep from coming back the events that have expired, and those that have been stored again."""
+    """Keep from coming back the events that have expired, or have been stored again, or are of a period
+    that a later file has replaced."""
     kept = replaced_events
     if days := dataset.settings.retain_days:
         connection.execute(delete(kept).where(own, retention.expired(connection, kept, days)))
+
+    others = sorted(imports.undoable(connection, dataset), key=attrgetter("key"))
+    for other in others:
+        if other.period and (other.key or 0) > (job.key or 0):
+            _pass_events(
+                connection, dataset, job, other, own & other.period.holds(kept, dataset, other.roles)
+            )
 
     for names in (key_names(events), ["user_key", "id"]):
         same = (events.c[name] == kept.c[name] for name in ("dataset_id", *names))
@@ -147,7 +155,7 @@ def _drop_outdated_events(
                 connection, select(owner).select_from(kept).where(stored_again).distinct()
             )
         }
-        for other in imports.undoable(connection, dataset) if owners else []:
+        for other in others:
             if other.key in owners:
                 _pass_events(connection, dataset, job, other, stored_again & (owner == other.key))
         connection.execute(delete(kept).where(stored_again))

@@ -61,7 +61,7 @@ class Sqlite:
         self.engine = create_engine(url.set(database=self._file), max_overflow=-1, **options)
         self._generations = Generations(self.engine)
         self.insert: Any = sqlite.insert
-        event.listen(self.engine, "connect", _configure)
+        event.listen(self.engine, "connect", configure)
         self._threads, self._lock_file = threading.Lock(), Path(f"{self._file}-lock")
         self._last_touched = 0
         self._idle: list[sqlite3.Connection] = []
@@ -106,7 +106,7 @@ class Sqlite:
             try:
                 connection = idle.pop()
             except IndexError:
-                _configure(connection := sqlite3.connect(self._file, check_same_thread=False), None)
+                configure(connection := sqlite3.connect(self._file, check_same_thread=False), None)
             try:
                 return connection.execute(statement, parameters).fetchall()
             finally:
@@ -289,7 +289,7 @@ def _try_lock(file: FileIO) -> bool:
     return True
 
 
-def _configure(connection: sqlite3.Connection, _record: object) -> None:
+def configure(connection: sqlite3.Connection, _record: object) -> None:
     connection.executescript(
         f"""
         PRAGMA busy_timeout = {WAIT_SECONDS * 1000};

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
-import orjson
 from sqlalchemy import ColumnElement, Connection, Table, and_, select, update
 
 from rankwise.errors import Conflict
@@ -105,10 +104,7 @@ def _step(database: Database, job: Import) -> Iterator[tuple[Connection, Dataset
 
 
 def _count(connection: Connection, job: Import, undone: Undone) -> None:
-    report = imports.get(connection, job.dataset_name, job.id).report
-    report["removed"] = report.get("removed", 0) + undone.removed
-    report["restored"] = report.get("restored", 0) + undone.restored
-    imports.touch(connection, job, report=orjson.dumps(report).decode())
+    imports.add_counts(connection, job, removed=undone.removed, restored=undone.restored)
 
 
 def _changed_since_start(job: Import) -> ColumnElement[bool]:

@@ -18,6 +18,11 @@ def check_totals(database: Database, dataset: Dataset, undated: pl.DataFrame, we
 
 def merge_chunk(
     connection: Connection, dataset: Dataset, data: bytes, undated: events.Undated | None, writer: Writer
-) -> Merged:
-    """Merge one staged chunk into a locked dataset."""
-    return Merged.of(events.merge(connection, dataset, as_events(pl.read_ipc(data)), undated, writer))
+) -> tuple[Merged, int]:
+    """Merge one staged chunk into a locked dataset. Also returns how many stored events it deleted."""
+    rows = pl.read_ipc(data)
+    if "revision" in rows.columns:  # a chunk from replacing.py
+        return Merged(0, 0), events.delete_versions(
+            connection, dataset, rows.to_numpy(structured=True), writer
+        )
+    return Merged.of(events.merge(connection, dataset, as_events(rows), undated, writer)), 0

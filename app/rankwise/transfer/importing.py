@@ -21,9 +21,10 @@ from rankwise.store.database import Database
 from rankwise.store.datasets import Dataset
 from rankwise.store.events import Undated
 from rankwise.store.imports import Import, Kind
+from rankwise.store.periods import Period
 from rankwise.store.schema import import_chunks
 from rankwise.timestamps import SECOND
-from rankwise.transfer import event_chunks, item_chunks, rating_chunks
+from rankwise.transfer import event_chunks, item_chunks, rating_chunks, replacing
 from rankwise.transfer.files.options import CatalogueOptions, ReadOptions
 from rankwise.transfer.files.report import ReadAs
 from rankwise.transfer.files.table import Source
@@ -45,7 +46,9 @@ class ImportRules:
     hide_missing: bool = False
     """For items."""
     purge: bool = False
-    """Whether `retain_days` may then delete most of the events."""
+    """Whether `retain_days` may then delete most of the events, or the file most of those of its period."""
+    period: Period | None = None
+    """For events: the period of which the file is the whole truth."""
     settings: DatasetSettings = field(default_factory=DatasetSettings)
     """Changes to the dataset. They govern how the rows are read, and are made only if the file is stored."""
 
@@ -78,7 +81,7 @@ def import_file(
     try:
         with _checked(database, name, source, options, rules, progress) as checked:
             _stage(same_history, job, checked.prepared, progress)
-        job = _begin_merge(same_history, job, checked, purge=rules.purge)
+        job = _begin_merge(same_history, job, checked, rules)
     except BaseException as error:
         give_up(
             database, job, error.detail if isinstance(error, RankwiseError) else "The import was cut short."
@@ -100,6 +103,7 @@ def check_file(
         report = _report(_kind(options), checked.prepared) | {
             "accepted": checked.prepared.rows,
             "replaced": 0,
+            "deleted": checked.prepared.deleted,
         }
         dataset = checked.dataset
         if dataset and dataset.rating_count and report["kind"] == "ratings" and not report.get("types"):
@@ -156,12 +160,16 @@ def _checked(
             if days and not rules.purge:
                 total = prepared.rows + (dataset.event_count if dataset else 0)
                 retention.refuse_if_most_expire(days, prepared.expired, total)
-        if rules.strict and (rejected := prepared.report.rejected):
+        if (rules.strict or rules.period) and (rejected := prepared.report.rejected):
             first = prepared.report.errors[0]
             detail = (
                 f"Nothing was stored. Bad rows: {rejected}; the first is line {first.line}: {first.reason}"
             )
             raise Invalid("bad_rows", detail)
+        if rules.period:
+            prepared = replacing.with_deletions(
+                database, dataset, prepared, rules.period, Spill(scratch), purge=rules.purge
+            )
         yield _Checked(prepared, dataset, settings, changes)
 
 
@@ -186,7 +194,7 @@ def _stage(database: Database, job: Import, prepared: Prepared, progress: Progre
         progress("staging", done, prepared.rows)
 
 
-def _begin_merge(database: Database, job: Import, checked: _Checked, *, purge: bool) -> Import:
+def _begin_merge(database: Database, job: Import, checked: _Checked, rules: ImportRules) -> Import:
     """The commit after which the whole file will be stored, whatever becomes of this process."""
     with database.write() as connection:
         report, changes, then = _report(job.kind, checked.prepared), checked.changes, checked.settings
@@ -198,7 +206,9 @@ def _begin_merge(database: Database, job: Import, checked: _Checked, *, purge: b
             )
         if report.get("types") and not changes.model_fields_set & {"feedback", "scale"}:
             dataset = settle_on_events(connection, dataset)
-        change_settings(connection, dataset, changes, checked.dataset, purge=purge)
+        change_settings(connection, dataset, changes, checked.dataset, purge=rules.purge)
+        if rules.period:
+            report["period"] = rules.period
         outcome = orjson.dumps({"dataset_created": created, **report}).decode()
         imports.start_merging(connection, dataset, job, outcome)
         return imports.get(connection, job.dataset_name, job.id)
@@ -226,12 +236,11 @@ def merge_staged(
                 if job.kind == "items":
                     merged = item_chunks.merge_chunk(connection, dataset, data, writer)
                 elif dataset.events or job.report.get("types"):
-                    merged = event_chunks.merge_chunk(connection, dataset, data, job.undated, writer)
+                    merged, deleted = event_chunks.merge_chunk(connection, dataset, data, job.undated, writer)
+                    imports.add_counts(connection, job, deleted=deleted)
                 else:
                     merged, replaced = merge_ratings(connection, dataset, data, writer)
-                    if replaced:
-                        report = job.report | {"replaced": job.report.get("replaced", 0) + replaced}
-                        imports.touch(connection, job, report=orjson.dumps(report).decode())
+                    imports.add_counts(connection, job, replaced=replaced)
                 chunks.remove(connection, import_chunks, job.id, position)
                 accepted, superseded = job.accepted + merged.accepted, job.superseded + merged.superseded
                 imports.touch(connection, job, accepted=accepted, superseded=superseded)

@@ -29,6 +29,7 @@ class Prepared:
     hidden: int = 0
     matched: int = 0
     expired: int = 0
+    deleted: int = 0
 
 
 class Spill:

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from rankwise.errors import NotFound, Unavailable
 from rankwise.settings import ClusterPolicy
-from rankwise.store import fits, heartbeat
+from rankwise.store import fits, heartbeat, selection
 from rankwise.store.database import Database
 from rankwise.store.sweep import sweep
 from rankwise.transfer.importing import resume_abandoned
@@ -33,6 +33,7 @@ def work_forever(database: Database, lease_seconds: float, policy: ClusterPolicy
             with _surviving():
                 database.check_current()
                 resume_abandoned(database, lease_seconds)
+                selection.resume_abandoned(database, lease_seconds)
             with _surviving():
                 sweep(database)
             tidy_at = time.monotonic() + TIDY_SECONDS
