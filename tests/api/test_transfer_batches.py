@@ -42,6 +42,17 @@ def test_exported_lists_are_those_that_users_get(service):
             assert table.filter(user=user).select("position", "item").rows() == list(enumerate(listed, 1))
 
 
+def test_exported_lists_have_titles_and_may_hold_what_was_rated(service):
+    service.load(LUNCH)
+    service.post("/items", {"item": "Pizza", "title": 'Pizza, "the" place'})
+    expected = service.get("/users/E/recommendations", include_rated=True)["items"]
+    assert len(expected) == 4
+    for file_format in READERS:
+        table = exported(service, "/export/recommendations", file_format, include_rated=True)
+        rows = table.filter(user="E").select("item", "title").rows()
+        assert rows == [(entry["item"], entry["title"]) for entry in expected]
+
+
 def test_the_erased_and_the_excluded_are_left_out_before_any_refit(service):
     service.load(LUNCH)
     service.rate(("F", "Pizza", 5))

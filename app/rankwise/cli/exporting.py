@@ -34,10 +34,18 @@ def export(
     rank: Annotated[int | None, Option(min=1, max=MAX_RANK, help="The length of the vectors.")] = None,
     limit: Annotated[int | None, Option(min=1, max=MAX_BATCH, help="Recommendations for each user.")] = None,
     rank_by: RankBy = None,
+    include_rated: Annotated[bool | None, Option(help="Keep what each user has rated or bought.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Write ratings, events, items, vectors or every user's list to a file."""
-    options = {"user": user, "axis": axis, "rank": rank, "limit": limit, "rank_by": rank_by}
+    options = {
+        "user": user,
+        "axis": axis,
+        "rank": rank,
+        "limit": limit,
+        "rank_by": rank_by,
+        "include_rated": include_rated,
+    }
     given = {name: value for name, value in options.items() if value is not None} | list_options(context)
     for name in given:
         if what not in (kinds := _APPLIES_TO.get(name, ["recommendations"])):

@@ -67,6 +67,7 @@ class ListsExport(Export, RuleOptions):
 
     limit: int = Field(default=10, ge=1, le=MAX_BATCH, description="Items for each user.")
     rank_by: RankBy = "relevance"
+    include_rated: bool = Field(default=False, description="Keep what each user has rated or bought.")
     scenario: Id | None = Field(default=None, description="A saved set of options. Nothing is logged.")
 
 
@@ -166,6 +167,7 @@ async def export_recommendations(call: Call, dataset: str, query: ListsExport) -
     columns = _LIST_COLUMNS | ({"variant": str} if scenario else {})
     if any(asked.query.fields for asked in requests.values()):
         columns["metadata"] = str
+    columns["title"] = str
 
     def request_of(user: str, variant: Variant) -> Asked[ListOptions]:
         if not (scenario and variant.rotate):
