@@ -31,12 +31,17 @@ def read_log(path: Path, *, events: bool = False) -> Interactions:
 
 def imported(path: Path, *, events: bool, item_column: str | None = None) -> Interactions:
     """A file as a fit sees it after an import, with its types, sessions and guests."""
+    return imported_data(path, events=events, item_column=item_column).interactions
+
+
+def imported_data(path: Path, *, events: bool, item_column: str | None = None) -> TrainingData:
+    """The same, with which of its users are guests."""
     with throwaway_workspace() as scratch, path.open("rb") as file:
         rules = ImportRules(settings=DatasetSettings(feedback="events" if events else "ratings"))
         import_file(scratch.database, "file", file, ReadOptions(item_column=item_column), rules)
         with scratch.database.read() as connection:
             dataset = datasets.get(connection, "file")
-        return load_data(scratch.database, dataset).interactions
+        return load_data(scratch.database, dataset)
 
 
 def read_ratings(path: Path) -> SparseRows:

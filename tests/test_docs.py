@@ -77,7 +77,7 @@ def test_the_commands_of_the_readme_and_the_api_page_work(run):
     assert fields_shown("docs/api.md") <= fields(run(lunch.splitlines()[0] + "\n" + tasks))
 
 
-@pytest.mark.parametrize("page", ["events", "importing", "rules", "scenarios"])
+@pytest.mark.parametrize("page", ["events", "importing", "pages", "rules", "scenarios"])
 def test_the_commands_of_a_page_give_the_fields_that_it_shows(run, page):
     lunch = curl_blocks("README.md").replace("datasets/lunch", f"datasets/lunch-{page}")
     # The page on scenarios leaves it to the reader to keep a list's id.
@@ -124,7 +124,9 @@ def test_the_shop_walkthrough_leads_to_a_filtered_list_and_revenue_by_variant(ru
     write_orders(tmp_path)
     output = run("".join(blocks("docs/shop.md", "sh")))
     assert fields_shown("docs/shop.md") <= fields(output)
-    *_, personal, filtered, _, shown, _, _, stats = answers(output)
+    *_, personal, filtered, _, page, _, _, stats = answers(output)
+    shown, because, _, _ = page["rows"]
+    assert because["source"]
     assert personal["basis"] == "model"
     assert [item["metadata"] for item in filtered["items"]] == [{"price": "1.25"}] * 3
     assert [item["metadata"] for item in shown["items"]] == [{"price": "1.25"}] * 3

@@ -34,6 +34,8 @@ GET     /popular                     read   own other guest
 GET     /top-rated                   read   own other guest
 GET     /trending                    read   own other guest
 GET     /items/Soup/related          read   own other guest
+POST    /page                        read   own other guest
+GET     /items/Soup/users            read
 GET     /users/A/again               read   own
 GET     /users/A/neighbors           read
 GET     /items/Soup/neighbors        read   own other guest

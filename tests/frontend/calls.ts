@@ -64,6 +64,17 @@ await ok(api.PUT(`${D}/scenarios/{name}`, { params: scenario, body: { ...saved, 
 const cart = await ok(api.POST(`${D}/recommendations`, { params, body: { ratings: [{ item: 1 }], scenario: name } }));
 assert.ok(cart.recommendation_id && cart.variant && cart.variant in variants);
 
+// Each row of a page has the options of its own list.
+const page = await ok(
+  api.POST(`${D}/page`, {
+    params,
+    body: { user: "a", rows: [{ list: "because", kind: "next" }, { list: "related", item: 1, scenario: name }] },
+  }),
+);
+assert.deepEqual([page.rows[0].source, page.rows[0].items[0].item, page.rows[1].items.length], ["1", "3", 0]);
+const likely = await ok(api.GET(`${D}/items/{item}/users`, { params: { path: { ...path, item: 1 } } }));
+assert.ok(likely.users.some(({ user }) => user === "c"));
+
 // An error is a problem document.
 const { error } = await api.GET(D, { params: { path: { dataset: "absent" } } });
 assert.equal(error?.code, "dataset_not_found");
@@ -75,6 +86,8 @@ export function mistakes() {
   api.POST(`${D}/events`, { params, body: { user: "a" } });
   // @ts-expect-error: there is no such ranking
   api.POST(`${D}/recommendations`, { params, body: { rank_by: "luck" } });
+  // @ts-expect-error: a related row needs an item
+  api.POST(`${D}/page`, { params, body: { rows: [{ list: "related" }] } });
   // @ts-expect-error: a limit is a number
   api.GET(`${D}/popular`, { params: { path, query: { limit: "5" } } });
   // @ts-expect-error: a problem has no such field

@@ -13,9 +13,8 @@ if TYPE_CHECKING:
     from rankwise.serving.recommend import ItemList, ListedItem, MemberRating
 
 
-Viewer = Annotated[
-    str | None, Option("--user", help="Who will see it, for a scenario's variant and rotation.")
-]
+Viewer = Annotated[str | None, Option("--user", help="Who will see it. What they dislike is left out.")]
+ViewersItems = Annotated[bool | None, Option(help="Keep what --user has taken.", show_default="kept")]
 
 REASONS_SHOWN = 2
 MEMBERS_SHOWN = 6
@@ -69,6 +68,7 @@ def trending(
     dataset: Dataset,
     days: Annotated[float | None, Option(help="Count exactly this many days.")] = None,
     user: Viewer = None,
+    include_rated: ViewersItems = None,
     limit: Limit = None,
     cursor: Cursor = None,
     as_json: AsJson = False,
@@ -78,7 +78,13 @@ def trending(
     from rankwise.services.lists import TrendingOptions, list_trending
 
     query = validated(
-        TrendingOptions, days=days, user=user, limit=limit, cursor=cursor, **list_options(context)
+        TrendingOptions,
+        days=days,
+        user=user,
+        include_rated=include_rated,
+        limit=limit,
+        cursor=cursor,
+        **list_options(context),
     )
     _ask(dataset, list_trending, query, as_json=as_json, personal=False)
 
@@ -89,6 +95,7 @@ def related(
     item: Annotated[str, Argument(metavar="ITEM")],
     kind: Annotated[Literal["similar", "together", "next"] | None, Option(show_default="similar")] = None,
     user: Viewer = None,
+    include_rated: ViewersItems = None,
     limit: Limit = None,
     cursor: Cursor = None,
     as_json: AsJson = False,
@@ -98,7 +105,13 @@ def related(
     from rankwise.services.lists import RelatedOptions, list_related
 
     query = validated(
-        RelatedOptions, kind=kind, user=user, limit=limit, cursor=cursor, **list_options(context)
+        RelatedOptions,
+        kind=kind,
+        user=user,
+        include_rated=include_rated,
+        limit=limit,
+        cursor=cursor,
+        **list_options(context),
     )
     _ask(dataset, list_related, checked_id(item, "ITEM"), query, as_json=as_json, personal=False)
 

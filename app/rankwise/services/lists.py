@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Annotated, Self
+from typing import Annotated, Any, NamedTuple, Self, TypeVar
 
 from pydantic import ConfigDict, Field, model_validator
 
@@ -20,7 +20,7 @@ from rankwise.serving.scorers import Scorer, charts
 from rankwise.serving.scorers.groups import Strategy, for_group
 from rankwise.serving.scorers.personal import PERSONAL, RankBy
 from rankwise.serving.scorers.related import Kind, related
-from rankwise.serving.scorers.relevance import Again
+from rankwise.serving.scorers.relevance import Again, relevance
 from rankwise.store import keys, schema
 
 RankedList = ScenarioList | ItemList
@@ -36,16 +36,17 @@ class ListOptions(ScenarioListOptions):
     explain: bool = Field(default=False, description="Name the user's own items that contributed most.")
 
 
-class SharedOptions(ScenarioListOptions):
-    """The options of a list that is scored alike for everyone."""
+class ChartOptions(ScenarioListOptions):
+    """The options of a list that is scored alike for everyone, apart from who will see it."""
 
-    user: Id | None = Field(
-        default=None, description="Who will see it, for a scenario's variant, rotation and statistics."
+    include_rated: bool | None = Field(
+        default=None,
+        description="False leaves out what the user has taken. The default is true; on a page, false.",
     )
 
 
-class TrendingOptions(SharedOptions):
-    """The options of the trending list."""
+class PeriodOptions(ChartOptions):
+    """The same for the trending list."""
 
     days: float | None = Field(
         default=None,
@@ -61,8 +62,8 @@ class TrendingOptions(SharedOptions):
             raise Forbidden("days_not_allowed", "A token may ask for a whole number of `days` only.")
 
 
-class RelatedOptions(SharedOptions):
-    """The options of a list beside an item."""
+class KindOptions(ChartOptions):
+    """The same for a list beside an item."""
 
     kind: Kind = Field(
         default="similar",
@@ -70,9 +71,29 @@ class RelatedOptions(SharedOptions):
     )
 
 
+class SharedOptions(ChartOptions):
+    """The options of a list that is scored alike for everyone."""
+
+    user: Id | None = Field(
+        default=None,
+        description="Who will see it. What they dislike is left out, and a scenario counts it as theirs.",
+    )
+
+
+class TrendingOptions(SharedOptions, PeriodOptions):
+    """The options of the trending list."""
+
+
+class RelatedOptions(SharedOptions, KindOptions):
+    """The options of a list beside an item."""
+
+
 class AgainOptions(ScenarioListOptions):
     """The options of a list of a user's own items."""
 
+    include_rated: bool = Field(
+        default=True, description="False leaves out what the user has taken: all of it."
+    )
     explain: bool = Field(default=False, description="Name the user's own items that contributed most.")
 
 
@@ -118,6 +139,21 @@ class ListRequest(ListOptions):
         return self
 
 
+Chart = TypeVar("Chart", bound=ChartOptions)
+Period = TypeVar("Period", bound=PeriodOptions)
+Related = TypeVar("Related", bound=KindOptions)
+
+
+class Plan(NamedTuple):
+    """One list that is ready to be made, for its own route or as a row of a page."""
+
+    context: Context
+    asked: Asked[Any]
+    scorer: Callable[[], Scorer]
+    quick: bool
+    """Whether the scorer is quick enough for the event loop."""
+
+
 async def recommend_to_user(call: Call, dataset: str, user: str, query: ListOptions) -> RankedList:
     """What to show a user next. One who is unknown gets well-liked popular items."""
     return await _personal_list(call, dataset, user, [], query)
@@ -131,7 +167,7 @@ async def recommend_to_anyone(call: Call, dataset: str, body: ListRequest) -> Ra
     if call.visitor:
         raise _key_required()
     # To a scenario, a group is one user. No id holds a line break.
-    asked = await _ask(call, dataset, body, "\n".join(sorted(set(body.users))))
+    asked = await ask(call, dataset, body, "\n".join(sorted(set(body.users))))
     options = asked.options
     members = [*dict.fromkeys(body.users), *([None] if sent else [])]
     context = await call.context(
@@ -142,52 +178,43 @@ async def recommend_to_anyone(call: Call, dataset: str, body: ListRequest) -> Ra
     asked.query.explain = options.explain
     asked.query.strategy = body.strategy
     asked.query.members = members
-    return await _answer(call, context, lambda: for_group(context, rank_by, body.strategy), asked)
+    scorer = partial(for_group, context, rank_by, body.strategy)
+    return await _answer(call, Plan(context, asked, scorer, quick=False))
 
 
 async def list_popular(call: Call, dataset: str, query: SharedOptions) -> RankedList:
     """The items with the most raters, whose number is the score."""
-    asked = await _ask(call, dataset, query, query.user)
-    context = await call.context(dataset, [None])
-    return await _answer(call, context, partial(charts.popular, context), asked, quick=True)
+    asked = await ask(call, dataset, query, query.user)
+    context = await call.context(dataset, [query.user])
+    return await _answer(call, plan_popular(context, asked))
 
 
 async def list_top_rated(call: Call, dataset: str, query: SharedOptions) -> RankedList:
     """The items with the best mean rating, shrunk so that a few votes cannot win."""
-    asked = await _ask(call, dataset, query, query.user)
-    context = await call.context(dataset, [None])
-    return await _answer(call, context, partial(charts.top_rated, context), asked, quick=True)
+    asked = await ask(call, dataset, query, query.user)
+    context = await call.context(dataset, [query.user])
+    return await _answer(call, plan_top_rated(context, asked))
 
 
 async def list_trending(call: Call, dataset: str, query: TrendingOptions) -> RankedList:
     """The items most taken up lately."""
-    asked = await _ask(call, dataset, query, query.user)
-    context = await call.context(dataset, [None])
-    # Counting days takes a model, and a scenario must outlast the loss of one.
-    days = asked.options.days if context.served else query.days
-    return await _answer(call, context, partial(charts.trending, context, days), asked, quick=not days)
+    asked = await ask(call, dataset, query, query.user)
+    context = await call.context(dataset, [query.user])
+    return await _answer(call, plan_trending(context, asked, query.days))
 
 
 async def list_related(call: Call, dataset: str, item: str, query: RelatedOptions) -> RankedList:
     """What to show on an item's page: items like it, items that go with it, or items that follow it."""
-    asked = await _ask(call, dataset, query, query.user)
-    context = await call.context(dataset, [None])
-    key = context.item_keys([item]).item()
-    if key == keys.UNKNOWN:
-        raise keys.never_seen(schema.items, item)
-    position = context.items.positions.rows_by_key.item(key)
-    asked.query.beside = position
-    scorer = partial(related, context, position, asked.options.kind)
-    return await _answer(call, context, scorer, asked, quick=context.items.has_similarity)
+    asked = await ask(call, dataset, query, query.user)
+    context = await call.context(dataset, [query.user])
+    return await _answer(call, plan_related(context, asked, item))
 
 
 async def list_again(call: Call, dataset: str, user: str, query: AgainOptions) -> RankedList:
     """A user's own items, by how likely they are to want each again now."""
-    asked = await _ask(call, dataset, query, user)
+    asked = await ask(call, dataset, query, user)
     context = await call.context(dataset, [user])
-    asked.query.include_rated = True
-    asked.query.explain = asked.options.explain
-    return await _answer(call, context, partial(Again, context, 0), asked, quick=True)
+    return await _answer(call, plan_again(context, asked, include_rated=query.include_rated))
 
 
 def as_sent(ratings: list[GuestRating]) -> list[SentRating]:
@@ -195,34 +222,89 @@ def as_sent(ratings: list[GuestRating]) -> list[SentRating]:
     return [SentRating(guest.item, guest.rating) for guest in ratings]
 
 
-async def _personal_list(
-    call: Call, dataset: str, user: str | None, sent: list[SentRating], given: ListOptions
-) -> RankedList:
-    asked = await _ask(call, dataset, given, user, sent)
+def plan_personal(context: Context, asked: Asked[ListOptions]) -> Plan:
+    """The list of the context's one user, in the order of `rank_by`."""
     rank_by = asked.options.rank_by or "relevance"
-    if call.visitor and rank_by == "similar_users":
-        raise _key_required()
-    context = await call.context(dataset, [user], sent, with_removed=rank_by == "similar_users")
     asked.query.include_rated = bool(asked.options.include_rated)
     asked.query.explain = asked.options.explain
     scorer = partial(PERSONAL[rank_by], context, 0)
-    return await _answer(call, context, scorer, asked, quick=rank_by == "relevance")
+    return Plan(context, asked, scorer, quick=rank_by in ("relevance", "trending"))
 
 
-async def _ask(
+def plan_again(context: Context, asked: Asked[AgainOptions], *, include_rated: bool) -> Plan:
+    """The user's own items. `include_rated` is the request's, since a scenario's could only empty the
+    list."""
+    asked.query.include_rated = include_rated
+    asked.query.explain = asked.options.explain
+    # With `keep`, the candidates that are not the user's own must be ranked too.
+    scorer = partial(relevance if asked.query.keep else Again, context, 0)
+    return Plan(context, asked, scorer, quick=True)
+
+
+def plan_popular(context: Context, asked: Asked[Chart]) -> Plan:
+    """The items with the most raters."""
+    return _plan_shared(context, asked, partial(charts.popular, context), quick=True)
+
+
+def plan_top_rated(context: Context, asked: Asked[Chart]) -> Plan:
+    """The items with the best mean rating."""
+    return _plan_shared(context, asked, partial(charts.top_rated, context), quick=True)
+
+
+def plan_trending(context: Context, asked: Asked[Period], days_sent: float | None) -> Plan:
+    """The items most taken up lately."""
+    # Counting days takes a model, and a scenario must outlast the loss of one.
+    days = asked.options.days if context.served else days_sent
+    return _plan_shared(context, asked, partial(charts.trending, context, days), quick=not days)
+
+
+def plan_related(context: Context, asked: Asked[Related], item: str) -> Plan:
+    """The items beside one. Raises NotFound."""
+    key = context.item_keys([item]).item()
+    if key == keys.UNKNOWN:
+        raise keys.never_seen(schema.items, item)
+    position = context.items.positions.rows_by_key.item(key)
+    asked.query.beside = position
+    scorer = partial(related, context, position, asked.options.kind)
+    return _plan_shared(context, asked, scorer, quick=context.items.has_similarity)
+
+
+def _plan_shared(context: Context, asked: Asked[Chart], scorer: Callable[[], Scorer], *, quick: bool) -> Plan:
+    asked.query.shared = True
+    asked.query.include_rated = asked.options.include_rated is not False
+    return Plan(context, asked, scorer, quick)
+
+
+async def _personal_list(
+    call: Call, dataset: str, user: str | None, sent: list[SentRating], given: ListOptions
+) -> RankedList:
+    asked = await ask(call, dataset, given, user, sent)
+    context = await call.context(dataset, [user], sent, with_removed=reads_other_users(asked))
+    return await _answer(call, plan_personal(context, asked))
+
+
+async def ask(
     call: Call, dataset: str, options: Options, user: str | None, sent: Sequence[SentRating] = ()
 ) -> Asked[Options]:
     """What a request for one user or a guest asks for, if the caller may ask for it."""
     if call.visitor:
         visitors.check_request(call.visitor, [user], options.page_size, sent)
         options.refuse_private()
-    return await resolve(call, dataset, options, user)
+    asked = await resolve(call, dataset, options, user)
+    if call.visitor and reads_other_users(asked):
+        raise _key_required()
+    return asked
 
 
-async def _answer(
-    call: Call, context: Context, scorer: Callable[[], Scorer], asked: Asked[Options], *, quick: bool = False
-) -> RankedList:
+def reads_other_users(asked: Asked[Options]) -> bool:
+    """Whether a list is ranked by the user's neighbours."""
+    options = asked.options
+    return isinstance(options, ListOptions) and options.rank_by == "similar_users"
+
+
+async def make(call: Call, plan: Plan) -> ItemList:
     """Run the pipeline. A `quick` scorer runs on the event loop, if the request is small too."""
+    context, asked, scorer, quick = plan
     query = asked.query
 
     def answer() -> ItemList:
@@ -231,8 +313,17 @@ async def _answer(
             raise Checked  # nobody will see this list, so it must not be logged as shown
         return recommend(context, range(len(context.user_keys)), scorer(), query)
 
-    found = await call.run(answer, quick=quick and _is_light(context, asked))
-    return asked.showing.log(call, context, found) if asked.showing else found
+    return await call.run(answer, quick=quick and _is_light(context, asked))
+
+
+def show(call: Call, plan: Plan, found: ItemList) -> RankedList:
+    """A list as it is answered. If it has a scenario, it is logged as shown."""
+    showing = plan.asked.showing
+    return showing.log(call, plan.context, found) if showing else found
+
+
+async def _answer(call: Call, plan: Plan) -> RankedList:
+    return show(call, plan, await make(call, plan))
 
 
 def _is_light(context: Context, asked: Asked[Options]) -> bool:

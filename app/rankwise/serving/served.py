@@ -13,6 +13,7 @@ from rankwise.data.interactions import ABSENT, NO_HISTORY, Index, Interactions, 
 from rankwise.linalg.partitions import joined
 from rankwise.linalg.sparse import SparseRows
 from rankwise.models.lists.periods import Periods
+from rankwise.models.lists.prospects import Prospects
 from rankwise.models.lists.tail import Tail
 from rankwise.models.model import Model
 from rankwise.models.neighbors.svd import Axis, CosineSearch
@@ -74,6 +75,11 @@ class ServedModel:
         if (guests := self.model.data.guests) is not None:
             support[guests] = 0
         return support[: len(self.model.space.user_vectors)]
+
+    @cached_property
+    def prospects(self) -> Prospects:
+        """What scores the users for an item. Making it reads the whole log."""
+        return Prospects(self.model.lists, self.model.data.interactions)
 
     @cached_property
     def typical_peak(self) -> float:

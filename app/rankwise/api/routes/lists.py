@@ -1,15 +1,15 @@
-"""Routes that give a list of items."""
+"""Routes that give a list of items, or of the users for one."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 
 from rankwise.api import metrics
-from rankwise.api.access import ReadKeyOrAnyToken, ReadKeyOrOwnToken
+from rankwise.api.access import ReadKey, ReadKeyOrAnyToken, ReadKeyOrOwnToken
 from rankwise.api.fast_route import FastRoute
 from rankwise.api.routing import DATASET
 from rankwise.schemas import Id
-from rankwise.services import lists
+from rankwise.services import lists, pages, prospects
 from rankwise.services.lists import (
     AgainOptions,
     ListOptions,
@@ -19,6 +19,9 @@ from rankwise.services.lists import (
     SharedOptions,
     TrendingOptions,
 )
+from rankwise.services.pages import PageRequest, PageRows
+from rankwise.services.paging import Paged
+from rankwise.services.prospects import ProspectList
 
 router = APIRouter(prefix=DATASET, tags=["Recommendations"], route_class=FastRoute)
 
@@ -39,6 +42,12 @@ async def recommend(call: ReadKeyOrAnyToken, dataset: Id, body: ListRequest) -> 
     answer = await lists.recommend_to_anyone(call, dataset, body)
     metrics.count_list(answer)
     return answer
+
+
+@router.post("/page")
+async def make_page(call: ReadKeyOrAnyToken, dataset: Id, body: PageRequest) -> PageRows:
+    """Several lists for one user or a guest, with no item in two of them."""
+    return await pages.make_page(call, dataset, body)
 
 
 @router.get("/users/{user}/again")
@@ -81,3 +90,11 @@ async def list_top_rated(
 ) -> RankedList:
     """The items with the best mean rating, shrunk so that a few votes cannot win."""
     return await lists.list_top_rated(call, dataset, query)
+
+
+@router.get("/items/{item}/users")
+async def list_item_users(
+    call: ReadKey, dataset: Id, item: Id, query: Annotated[Paged, Query()]
+) -> ProspectList:
+    """The users who are likeliest to take an item, of those who have not."""
+    return await prospects.list_item_users(call, dataset, item, query)
