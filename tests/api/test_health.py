@@ -106,6 +106,15 @@ def test_a_dominant_user_is_named_until_excluded_and_one_large_order_is_none(sho
     assert findings(shop) == {}
 
 
+def test_a_dominant_guest_is_named_by_session_until_its_events_are_deleted(shop):
+    shop.track([(None, ITEMS[step % 60], "view", ago(seconds=step), "s 1") for step in range(600)])
+    detail = findings(shop)["dominant_user"]
+    assert "session 's 1'" in detail
+    send_remedy(shop, detail, "DELETE")
+    assert findings(shop) == {}
+    assert shop.get()["events"] == 600
+
+
 @pytest.mark.parametrize(("repeated", "found"), [(25, False), (40, True)])
 def test_duplicates_count_from_a_twentieth_whatever_their_type_is_called(service, repeated, found):
     heartbeat.beat(service.database)

@@ -15,6 +15,7 @@ from rankwise.cli import (
     evaluate,
     exporting,
     fit,
+    health,
     importing,
     lists,
     mending,
@@ -68,6 +69,7 @@ for command in (lists.recommend, lists.trending, lists.related, lists.again):
 cli.command(cls=queries.NeighborsCommand)(query(queries.neighbors))
 cli.command()(query(precision.precision))
 cli.command(cls=evaluate.EvaluateCommand)(evaluate.evaluate)
+cli.command()(health.health)
 cli.command()(exporting.backup)
 for process in (processes.serve, processes.api, processes.worker):
     cli.command()(process)
