@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.processes import eventually
 from tests.service import LUNCH, Client, listed, two_camps
-from tests.web.visit import TABS, fitted
+from tests.web.visit import TABS, double_click, fitted
 
 
 def test_a_rank_is_tried_and_applied_to_one_axis(visit, films):
@@ -34,6 +34,19 @@ def test_a_target_above_the_kept_ranks_has_an_estimate_and_a_button(visit, http,
     visit.press(f"Keep {report['suggested_max_rank']} ranks and refit")
     expect(page.locator(".advice")).to_contain_text("is the smallest that keeps 98%")
     expect(visit.card("The target is above the kept ranks")).to_have_count(0)
+    in_use = scratch.get("/items/i0/neighbors")["rank"]
+    assert in_use > 3
+    expect(page.get_by_role("button", name=f"Use rank {in_use}", exact=True)).to_be_visible()
+
+
+def test_lowering_the_target_for_items_leaves_the_users_rank(visit, http, scratch):
+    fitted(http, "scratch", two_camps(), max_rank=12, target_precision=0.999)
+    before = scratch.get("/users/u0/neighbors")["rank"]
+    page = visit.open(dataset="scratch", tab="rank")
+    page.get_by_role("button", name="Lower the target").click()
+    visit.told(f"Similar users stay at rank {before}")
+    assert scratch.get("/precision", axis="items")["target_met"]
+    assert scratch.get()["user_neighbor_rank"] == scratch.get("/users/u0/neighbors")["rank"] == before
 
 
 def test_an_item_shows_how_it_was_received(visit, films):
@@ -58,17 +71,53 @@ def test_the_table_marks_imputed_cells_and_follows_the_group(visit, lunch):
 
 def test_people_type_their_ratings_into_a_new_table(visit, scratch):
     page = visit.open()
+    page.get_by_label("Scale of the table").select_option(label="Ratings from 1 to 10")
     visit.enter("Name of the table", "scratch ")
     for label, name in (("New user", "A "), ("New item", "Pizza"), ("New item", "Soup"), ("New user", "B")):
         visit.enter(label, name)
         expect(page.get_by_role("link", name=name.strip(), exact=True)).to_be_visible()
+    visit.enter("New user", "Typo")
+    visit.press("Remove the row of Typo")
+    visit.follow("Settings")
+    expect(page.get_by_label("Scale")).to_have_value("1, 10")
+    visit.follow("Table")
+    visit.enter("B rates Pizza", "7")
+    expect(page.get_by_label("Remove the row of B")).to_have_count(0)
+    expect(page.locator("tbody th a")).to_have_text(["A", "B"])
     page.get_by_label("A rates Pizza").click()
-    for key in ("9", "Tab", "2", "Tab", "Tab", "Tab", "7", "Enter"):
+    for key in ("9", "Tab", "2", "Enter"):
         page.keyboard.press(key)
     visit.settle()
     assert (scratch.stored("A"), scratch.stored("B")) == ({"Pizza": 9, "Soup": 2}, {"Pizza": 7})
     expect(page.get_by_label("B rates Soup")).to_have_attribute("placeholder", re.compile(r"\d"))
     expect(visit.card("The group’s choice").get_by_role("listitem").first).to_contain_text("Pizza")
+
+
+def test_a_cell_stores_only_the_number_that_was_typed(visit, scratch):
+    scratch.configure(scale=[1, 50])
+    scratch.rate(("A", "Pizza", 3), ("A", "Tea", 3), ("B", "Soup", 3))
+    page = visit.open(dataset="scratch")
+    for item in ("Soup", "Tea"):
+        page.get_by_label(f"A rates {item}").click()
+        page.mouse.wheel(0, 100)
+        page.keyboard.press("ArrowDown")
+        page.keyboard.press("Enter")
+    for typed, words in (("51", "from 1 to 50"), ("4x", "not a number"), ("1,000", "Type 1000 or 1.000")):
+        visit.enter("A rates Tea", typed)
+        visit.told(words)
+    page.get_by_label("A rates Pizza").click()
+    page.keyboard.type("4\n")
+    visit.settle()
+    assert scratch.stored("A") == {"Pizza": 4, "Tea": 3}
+
+    page.get_by_label("A rates Pizza").click()
+    page.keyboard.type("4")
+    scratch.rate(("B", "Soup", 9))
+    visit.come_back()
+    expect(page.get_by_label("B rates Soup")).to_have_value("9")
+    page.keyboard.type(",5\n")
+    visit.settle()
+    assert scratch.stored("A") == {"Pizza": 4.5, "Tea": 3}
 
 
 def test_every_list_is_tried_with_rules(visit, films):
@@ -225,7 +274,7 @@ def test_the_example_rates_and_recommends_from_another_origin(visit, films, docs
     page = visit.page
     page.goto(f"{docs_origin}/browser-example.html#{settings}")
     item = page.locator("li span").first.inner_text()
-    visit.press("5")
+    double_click(page, page.get_by_role("button", name="5").first)
     expect(page.get_by_text(item, exact=True)).to_have_count(0)
     assert films.stored("guest%2F1") == {item: 5}
     films.delete("/ratings", user="guest/1", item=item)

@@ -9,20 +9,7 @@ from benchmarks.attacks import Attack, inject
 from benchmarks.generated import generate_ratings
 from tests.processes import eventually
 from tests.service import LUNCH
-from tests.web.visit import ADMIN_KEY, TABS
-
-
-def double_click(page, control):
-    """Two clicks in one place, 300 ms apart by their timestamps, so a busy machine cannot part them."""
-    control.hover()
-    box, devtools = control.bounding_box(), page.context.new_cdp_session(page)
-    place = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
-    start = page.evaluate("Date.now()") / 1000
-    for moment in (start, start + 0.3):
-        for kind in ("mousePressed", "mouseReleased"):
-            event = {"type": kind, "button": "left", "clickCount": 1, "timestamp": moment, **place}
-            devtools.send("Input.dispatchMouseEvent", event)
-        page.wait_for_timeout(300)
+from tests.web.visit import ADMIN_KEY, TABS, double_click
 
 
 def test_remove_asks_first_and_takes_one_event(visit, scratch):
@@ -70,7 +57,12 @@ def test_a_rating_changes_the_list_and_is_saved_though_the_next_reading_fails(vi
     recommended = visit.card("Recommendations")
     expect(recommended).to_contain_text(re.compile(r"Because of .*\d\.\d–\d\.\d"))
     item = next(item for item in films.recommended("u0") if item != "i0")
-    page.route("**/datasets/films", lambda route: route.abort(), times=1)
+
+    def fail_the_next_reading(write):
+        page.route("**/datasets/films", lambda route: route.abort(), times=1)
+        write.continue_()
+
+    page.route("**/films/ratings", fail_the_next_reading)
     visit.press(f"Rate {item} 1")
     visit.told(f"Saved for {item}")
     visit.come_back()
@@ -143,6 +135,43 @@ def test_pages_follow_changes_made_elsewhere_and_spare_what_is_being_typed(visit
     scratch.post("/items", {"item": "Pizza", "title": "Luigi's"})
     visit.come_back()
     expect(visit.card("Ratings")).to_contain_text("Luigi's")
+
+
+def test_unsaved_settings_and_rules_outlast_other_tabs_and_a_colleagues_change(visit, scratch):
+    visit.expected_errors = ["422"]
+    scratch.configure()
+    page = visit.open(dataset="scratch", tab="lists")
+    page.get_by_label("Filter").fill("price < 3")
+    visit.follow("Settings")
+    page.get_by_label("Scale").fill("one, 5")
+    visit.follow("Try a list")
+    expect(page.get_by_label("Filter")).to_have_value("price < 3")
+    visit.enter("Boost by", "-1,5")
+    visit.enter("Boost when", "price < 1")
+    expect(page.get_by_role("alert")).to_contain_text("Boosts: ")
+    visit.follow("Settings")
+    expect(page.get_by_text("Not saved yet: Scale.")).to_be_visible()
+    scratch.configure(max_rank=7)
+    visit.come_back()
+    expect(page.get_by_label("Ranks kept")).to_have_value("7")
+    expect(page.get_by_label("Scale")).to_have_value("one, 5")
+    visit.press("Save settings")
+    visit.told("Scale: ")
+    visit.enter("Scale", "1,5")
+    expect(page.get_by_label("Scale")).to_have_value("1, 5")
+    expect(page.get_by_text("Not saved yet")).to_have_count(0)
+
+
+def test_an_open_page_does_not_bring_a_deleted_dataset_back(visit, scratch, http):
+    visit.expected_errors = ["404"]
+    scratch.post("/items", {"item": "Pizza"})
+    page = visit.open(dataset="scratch")
+    visit.enter("New user", "A")
+    page.get_by_label("A rates Pizza").fill("3")
+    http.delete(scratch.prefix)
+    page.keyboard.press("Enter")
+    visit.told("has been deleted")
+    scratch.get(status=404)
 
 
 def test_back_returns_to_the_same_view(visit, films):

@@ -32,16 +32,30 @@ def test_a_dry_run_typed_in_the_options_stores_nothing(visit, scratch):
     visit.open()
     visit.drop("scratch.csv", "user,item,rating\nA,tea,4\n")
     visit.enter("Import options, if needed", "dry_run=true")
+    visit.press("Import")
     visit.told("Nothing was stored")
     scratch.get(status=404)
 
 
-def test_enter_on_an_existing_name_asks_first_and_counts_the_ratings_replaced(visit, scratch):
+def test_enter_in_the_options_shows_the_new_preview_and_stores_nothing(visit, scratch):
+    visit.open()
+    visit.drop("scratch.csv", "user,item,rating\nA,tea,4\nA,jam,2\nB,tea,3\n")
+    expect(visit.card("Add a dataset")).to_contain_text("Ready to import 3 ratings")
+    visit.enter("Import options, if needed", "missing_values=2")
+    expect(visit.card("Add a dataset")).to_contain_text("Ready to import 2 ratings")
+    visit.settle()
+    scratch.get(status=404)
+    visit.page.keyboard.press("Enter")
+    expect(visit.card("Add a dataset")).to_contain_text("Imported 2 ratings")
+
+
+def test_an_existing_name_asks_first_and_counts_the_ratings_replaced(visit, scratch):
     scratch.rate(*LUNCH)
     page = visit.open()
     visit.drop("other.csv", "user,item,rating\nA,Pizza,5\nA,Korean,9\n")
     page.get_by_label("Import options, if needed").fill("overwrite=true")
     visit.enter("Dataset name", "scratch")
+    visit.press("Import")
     visit.answer("Cancel", saying="replaces 1 stored rating")
     assert scratch.stored("A")["Pizza"] == 2
     visit.press("Import")
@@ -65,6 +79,7 @@ def test_a_catalogue_needs_a_dataset_and_says_what_it_matches_and_hides(visit, s
     visit.drop("feed.csv", feed)
     page.get_by_label("The file holds").select_option("items")
     visit.enter("Import options, if needed", "hide_missing=true")
+    visit.press("Import")
     visit.answer("Import", saying="hides 3 items")
     report = re.compile("Imported 2 items.*Matched1 id.*Hidden3 items")
     expect(visit.card("Import a file")).to_contain_text(report)

@@ -25,6 +25,19 @@ def fitted(http, name, rows, **settings):
     return dataset
 
 
+def double_click(page, control):
+    """Two clicks in one place, 300 ms apart by their timestamps, so a busy machine cannot part them."""
+    control.hover()
+    box, devtools = control.bounding_box(), page.context.new_cdp_session(page)
+    place = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
+    start = page.evaluate("Date.now()") / 1000
+    for moment in (start, start + 0.3):
+        for kind in ("mousePressed", "mouseReleased"):
+            event = {"type": kind, "button": "left", "clickCount": 1, "timestamp": moment, **place}
+            devtools.send("Input.dispatchMouseEvent", event)
+        page.wait_for_timeout(300)
+
+
 class Visit:
     def __init__(self, page, origin, docs_origin):
         self.page, self.origin = page, origin

@@ -2,6 +2,7 @@
 
 const KEY_NAME = "rankwise-key";
 const LARGEST_PAGE = 1000;
+const FIELD_IN_ERROR = /\b(?:body|query)\.(\w+)[^:]*: /g;
 let askForKey;
 
 export const apiKey = {
@@ -39,6 +40,12 @@ export async function call(method, url, { query = {}, json, body } = {}) {
   const { code, detail } = await response.json().catch(() => ({}));
   throw Object.assign(new Error(detail ?? `The server answered with status ${response.status}.`), { code });
 }
+
+/** For `catch`. Where an error names a field, as in `body.scale[0]: …`, it gets the label of that field's control. */
+export const relabel = (labels) => (error) => {
+  error.message = error.message.replace(FIELD_IN_ERROR, (place, name) => (labels[name] ? `${labels[name]}: ` : place));
+  throw error;
+};
 
 /** The first `count` entries of a paged route, as one page. */
 export async function readPages(url, query = {}, count = Infinity) {

@@ -47,6 +47,8 @@ export class Dataset {
 
   /** A write, after which the state is read again. The write stands even if that reading fails. */
   async change(method, url, options) {
+    // A write creates a missing dataset, so a page left open would bring a deleted one back.
+    if (this.state && !(await this.exists())) throw new Error(`“${this.name}” has been deleted, so nothing was saved.`);
     const answer = await this.call(method, url, options);
     await this.refresh().catch(() => {});
     return answer;

@@ -1,6 +1,18 @@
 // The address holds the whole view, as in #dataset=films&tab=lookup&user=7, so a link, a reload and Back keep it.
 
-export const currentRoute = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+const routeOf = ({ hash }) => Object.fromEntries(new URLSearchParams(hash.slice(1)));
+
+export const currentRoute = () => routeOf(location);
+
+const lastRoutes = new Map();
+const tabKey = ({ dataset, tab }) => JSON.stringify([dataset, tab]);
+addEventListener("hashchange", ({ oldURL }) => {
+  const route = routeOf(new URL(oldURL));
+  lastRoutes.set(tabKey(route), route);
+});
+
+/** The view of a dataset's tab as the reader left it. */
+export const lastRoute = (dataset, tab) => lastRoutes.get(tabKey({ dataset, tab })) ?? { dataset, tab };
 
 /** Empty values are left out. */
 export const href = (route) => `#${new URLSearchParams(Object.entries(route).filter(([, value]) => value))}`;

@@ -6,6 +6,7 @@ import { counted } from "../format.js";
 import { empty } from "../parts/blocks.js";
 import { fitStatus, modelAge } from "../parts/status.js";
 import { poll } from "../poll.js";
+import { href, lastRoute } from "../route.js";
 import { dataTab } from "./data.js";
 import { listsTab } from "./lists.js";
 import { lookupTab } from "./lookup.js";
@@ -15,11 +16,12 @@ import { scenariosTab } from "./scenarios.js";
 import { settingsTab } from "./settings.js";
 import { fitsOnPage, tableTab } from "./table.js";
 
+/** A tab that `resumes` holds unsaved work in its address, so its link leads back to that. */
 const TABS = {
   table: { label: "Table", draw: tableTab, offered: fitsOnPage },
   rank: { label: "Choose a rank", draw: rankTab, needsModel: true },
   lookup: { label: "Look up", draw: lookupTab },
-  lists: { label: "Try a list", draw: listsTab },
+  lists: { label: "Try a list", draw: listsTab, resumes: true },
   scenarios: { label: "Scenarios", draw: scenariosTab },
   models: { label: "Models", draw: modelsTab },
   data: { label: "Import", draw: dataTab },
@@ -31,12 +33,13 @@ export async function datasetPage(route, left) {
   await dataset.refresh();
   const offered = Object.keys(TABS).filter((tab) => TABS[tab].offered?.(dataset.state) ?? true);
   const current = offered.includes(route.tab) ? route.tab : offered[0];
+  const linkTo = (tab) => (TABS[tab].resumes && tab !== current ? href(lastRoute(dataset.name, tab)) : dataset.href({ tab }));
   return [
     html("a.back", { href: "#" }, "← Datasets"),
     html("div.stack",
       heading(dataset, left),
       html("nav.tabs", { "aria-label": "Dataset" }, offered.map((tab) =>
-        html("a", { href: dataset.href({ tab }), "aria-current": tab === current && "page" }, TABS[tab].label))),
+        html("a", { href: linkTo(tab), "aria-current": tab === current && "page" }, TABS[tab].label))),
       body(dataset, TABS[current], route, left)),
   ];
 }
@@ -63,7 +66,7 @@ function body(dataset, { draw, needsModel }, route, left) {
   return dataset.follow(async () => html("div.stack", isReady(dataset.state) ? draw(dataset, route, left) : noModel(dataset)), isReady);
 }
 
-const noModel = ({ state, href }) =>
-  state.ratings
+const noModel = (dataset) =>
+  dataset.state.ratings
     ? empty("There is no model yet", "This page fills in when a worker has fitted one.")
-    : empty("There is nothing to learn from yet", [html("a", { href: href({ tab: "data" }) }, "Import a file"), ", and a model follows by itself."]);
+    : empty("There is nothing to learn from yet", [html("a", { href: dataset.href({ tab: "data" }) }, "Import a file"), ", and a model follows by itself."]);

@@ -5,7 +5,7 @@ import { readPages } from "../api.js";
 import { Dataset, expectsModel } from "../dataset.js";
 import { html } from "../dom.js";
 import { number } from "../format.js";
-import { card, empty, idForm, stats } from "../parts/blocks.js";
+import { card, empty, idForm, select, stats } from "../parts/blocks.js";
 import { live } from "../parts/live.js";
 import { extent } from "../parts/paged.js";
 import { fitStatus, modelAge } from "../parts/status.js";
@@ -14,6 +14,7 @@ import { href } from "../route.js";
 import { uploadCard } from "./upload.js";
 
 const FIRST_PAGE = 60;
+const SCALES = { "[1, 5]": "Ratings from 1 to 5", "[1, 10]": "Ratings from 1 to 10", null: "Any number" };
 
 export function homePage(left) {
   let known = [];
@@ -29,14 +30,22 @@ export function homePage(left) {
     html("header", html("h1", "Datasets"), html("p.hint", "Each has its own ratings or events, settings and models.")),
     list,
     may("write") && uploadCard({ onImported: list.reload, left }),
-    may("admin") && card("Or start with an empty table", "For a few people to type their ratings into, such as of places for lunch.",
-      html("div.inline", idForm("Name of the table", "Start", startTable))));
+    may("admin") && newTableCard());
 }
 
-async function startTable(name) {
+function newTableCard() {
+  const scale = select(SCALES);
+  scale.ariaLabel = "Scale of the table";
+  return card("Or start with an empty table", "For a few people to type their ratings into, such as of places for lunch.",
+    html("div.inline", scale, idForm("Name of the table", "Start", (name) => startTable(name, JSON.parse(scale.value)))));
+}
+
+async function startTable(name, scale) {
   const dataset = new Dataset(name);
+  // The scale is sent second, or it would change a dataset that already has this name.
   const { dataset_created: created } = await dataset.call("PUT", "", { json: {} });
   if (!created) throw new Error(`“${name}” exists already. Choose another name.`);
+  await dataset.call("PUT", "", { json: { scale } });
   location.hash = dataset.href({ tab: "table" });
 }
 

@@ -2,17 +2,21 @@
 
 import { fill, html } from "../dom.js";
 import { field } from "../parts/blocks.js";
+import { numberInput, readNumber } from "../parts/numbers.js";
 import { currentRoute, kept, rememberedList, rememberList } from "../route.js";
 
 const MOST_PAIRS = 8;
+
+/** What the page calls each rule. */
+export const RULE_LABELS = { filter: "Filter", boost: "Boosts", max_per: "At most, of each kind", diversity: "Diversity", fields: "Show metadata" };
 
 /** The rules in the address, as the API takes them. */
 export function currentRules() {
   const { filter, diversity, fields = "" } = currentRoute();
   return {
     filter: filter?.trim() || null,
-    boost: rememberedList("boost").map(([when, by]) => ({ when, by })),
-    max_per: Object.fromEntries(rememberedList("max_per")),
+    boost: rememberedList("boost").map(([when, by]) => ({ when, by: readNumber(String(by)) })),
+    max_per: Object.fromEntries(rememberedList("max_per").map(([key, most]) => [key, readNumber(String(most))])),
     diversity: Number(diversity) || null,
     fields: fields.split(",").map((name) => name.trim()).filter(Boolean),
   };
@@ -33,11 +37,11 @@ export function ruleFields(onchange) {
   diversity.addEventListener("input", () => fill(amount, diversity.value));
   const text = (key, placeholder) => kept(key, html("input", { placeholder, autocapitalize: "off", spellcheck: "false" }));
   return html("div.stack", { onchange },
-    field("Filter", text("filter", "price < 20 AND 'sale' IN tags"), "A condition on metadata, title and tags, as in SQL."),
-    pairs("boost", "Boosts", ["Boost when", "stock > 3"], ["Boost by", 2], "Multiplies the scores of the items that meet a condition."),
-    pairs("max_per", "At most, of each kind", ["Limit each", "brand"], ["Limit to", 2], "So many items for each value of a metadata key, or of tags."),
-    field(["Diversity ", amount], diversity, "Gives up relevance to avoid items that are alike."),
-    field("Show metadata", text("fields", "price, brand")));
+    field(RULE_LABELS.filter, text("filter", "price < 20 AND 'sale' IN tags"), "A condition on metadata, title and tags, as in SQL."),
+    pairs("boost", RULE_LABELS.boost, ["Boost when", "stock > 3"], ["Boost by", 2], "Multiplies the scores of the items that meet a condition."),
+    pairs("max_per", RULE_LABELS.max_per, ["Limit each", "brand"], ["Limit to", 2], "So many items for each value of a metadata key, or of tags."),
+    field([RULE_LABELS.diversity, " ", amount], diversity, "Gives up relevance to avoid items that are alike."),
+    field(RULE_LABELS.fields, text("fields", "price, brand")));
 }
 
 /** Rows of a text and a number. A blank row follows the last, for the next pair. */
@@ -45,9 +49,9 @@ function pairs(key, title, [textLabel, placeholder], [numberLabel, usual], hint)
   const row = ([text, amount] = ["", usual]) =>
     html("div.pair",
       html("input", { "aria-label": textLabel, placeholder, value: text, autocapitalize: "off", spellcheck: "false" }),
-      html("input", { "aria-label": numberLabel, type: "number", step: "any", min: 0, value: amount }));
+      numberInput({ "aria-label": numberLabel, value: amount }));
   function onchange() {
-    const typed = [...list.children].map(({ children: [text, amount] }) => [text.value.trim(), Number(amount.value)]);
+    const typed = [...list.children].map(({ children: [text, amount] }) => [text.value.trim(), amount.value]);
     rememberList(key, typed.filter(([text]) => text));
     if (typed.at(-1)[0] && typed.length < MOST_PAIRS) list.append(row());
   }

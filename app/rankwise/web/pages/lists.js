@@ -1,7 +1,7 @@
 // Any list, tried with rules. Nothing tried here is logged.
 
 import { may } from "../access.js";
-import { path } from "../api.js";
+import { path, relabel } from "../api.js";
 import { fill, html } from "../dom.js";
 import { asText, significant } from "../format.js";
 import { basisNote } from "../parts/basis.js";
@@ -11,7 +11,7 @@ import { live } from "../parts/live.js";
 import { paged } from "../parts/paged.js";
 import { itemPicker } from "../parts/search.js";
 import { currentRoute, kept, remember, rememberedList, rememberList } from "../route.js";
-import { currentRules, ruleFields } from "./list-rules.js";
+import { currentRules, RULE_LABELS, ruleFields } from "./list-rules.js";
 import { saveScenarioCard } from "./scenario-save.js";
 
 const FIRST_PAGE = 10;
@@ -37,7 +37,8 @@ function related(label, kind) {
 export function listsTab(dataset) {
   const offered = Object.entries(LISTS).filter(([, { only }]) => !only || only === dataset.state.feedback);
   const kind = kept("list", select(Object.fromEntries(offered.map(([name, { label }]) => [name, label]))));
-  const results = paged(dataset, "shown", FIRST_PAGE, (count) => showList(dataset, LISTS[kind.value], count));
+  const results = paged(dataset, "shown", FIRST_PAGE, (count) =>
+    showList(dataset, LISTS[kind.value], count).catch(relabel(RULE_LABELS)));
   const subject = html("div.stack");
   const drawSubject = () => fill(subject, subjectFields(dataset, LISTS[kind.value].needs, results.reload));
   kind.addEventListener("change", () => {

@@ -9,27 +9,27 @@ import { redraw } from "../parts/live.js";
 import { currentRoute, remember } from "../route.js";
 import { precisionChart, qualityChart } from "./rank-charts.js";
 import { neighborPreview } from "./rank-neighbors.js";
-import { missedTarget } from "./rank-target.js";
+import { missedTarget, RANK_SETTINGS } from "./rank-target.js";
 
 const AXES = { items: "Similar items", users: "Similar users" };
-const SETTINGS = { items: "item_neighbor_rank", users: "user_neighbor_rank" };
-const REPORTED = ["target_precision", "max_rank", "neighbor_rank", ...Object.values(SETTINGS)];
+const REPORTED = ["target_precision", "max_rank", "neighbor_rank", ...Object.values(RANK_SETTINGS)];
 
 export function rankTab(dataset) {
   const axes = segments("axis", "Measure on", AXES, () => {
     axis = axes.value;
-    rank = fixedRank();
-    remember({ rank: null });
+    stopTrying();
     curves.reload();
   });
   let axis = axes.value;
-  const fixedRank = (of = axis) => dataset.state[SETTINGS[of]] ?? dataset.state.neighbor_rank;
-  let rank = Math.floor(currentRoute().rank) || fixedRank();
+  const fixedRank = (of = axis) => dataset.state[RANK_SETTINGS[of]] ?? dataset.state.neighbor_rank;
+  // The page shows the rank that the reader is trying. With none, it follows the rank in use.
+  let tried = Math.floor(currentRoute().rank) || null;
+  let rank = tried ?? fixedRank();
   let report, charts;
 
   // The slider is made once, so that a refit cannot take it from under a finger.
   const slider = html("input", {
-    type: "range", min: 1, "aria-label": "Rank", oninput: () => move(slider.valueAsNumber), onchange: () => remember({ rank }),
+    type: "range", min: 1, "aria-label": "Rank", oninput: () => tryRank(slider.valueAsNumber), onchange: () => remember({ rank }),
   });
   const [heading, figures] = [html("div.spread", { tabindex: -1 }), html("div.stack")];
   const controls = html("section.card", { hidden: true }, heading, slider, figures);
@@ -38,15 +38,26 @@ export function rankTab(dataset) {
 
   async function apply(chosen) {
     // The other axis keeps its rank, though `neighbor_rank` may have set both.
-    const ranks = Object.entries(SETTINGS).map(([of, setting]) => [setting, of === axis ? chosen : fixedRank(of)]);
+    const ranks = Object.entries(RANK_SETTINGS).map(([of, setting]) => [setting, of === axis ? chosen : fixedRank(of)]);
     await dataset.change("PUT", "", { json: { ...Object.fromEntries(ranks), neighbor_rank: null } });
-    remember({ rank: null });
-    move(chosen ?? report.recommended_rank);
+    stopTrying();
+    showRank();
     return chosen ? `${AXES[axis]} now use rank ${chosen}.` : "The rank is chosen automatically again.";
   }
 
-  function move(wanted) {
+  function tryRank(wanted) {
+    tried = wanted;
+    showRank();
+  }
+
+  function stopTrying() {
+    tried = null;
+    remember({ rank: null });
+  }
+
+  function showRank() {
     const { ranks } = report;
+    const wanted = tried ?? fixedRank() ?? report.recommended_rank;
     slider.max = ranks.length;
     slider.value = rank = Math.min(Math.max(wanted, 1), ranks.length);
     redraw(heading, [
@@ -64,16 +75,16 @@ export function rankTab(dataset) {
   }
 
   function pick(wanted) {
-    move(wanted);
+    tryRank(wanted);
     remember({ rank });
   }
 
   const curves = dataset.follow(async () => {
     const fresh = await dataset.get("/precision", { axis });
-    redraw(advice, [html("p.advice", fresh.advice), await missedTarget(dataset, fresh)]);
+    redraw(advice, [html("p.advice", fresh.advice), await missedTarget(dataset, fresh, stopTrying)]);
     report = fresh;
     charts = [precisionChart(report, pick), qualityChart(report, pick)];
-    move(rank ?? report.recommended_rank);
+    showRank();
     controls.hidden = false;
     return html("div.charts",
       card("What survives", "Precision is how often “A is more like B than C” stays true.", charts[0]),

@@ -1,7 +1,8 @@
 // A dataset's settings, and its deletion.
 
 import { may } from "../access.js";
-import { html } from "../dom.js";
+import { relabel } from "../api.js";
+import { fill, html } from "../dom.js";
 import { counted } from "../format.js";
 import { action, actionButton, confirmFirst } from "../parts/actions.js";
 import { card, field, select } from "../parts/blocks.js";
@@ -45,11 +46,23 @@ const SETTINGS = {
   },
 };
 
+const LABELS = Object.fromEntries(Object.entries(SETTINGS).map(([name, { label }]) => [name, label]));
+
+/** For each dataset, what was typed and not saved yet. It outlives the form, which another tab or a colleague's change replaces. */
+const drafts = new Map();
+
+function draftOf({ name, state }) {
+  const key = `${state.created_at} ${name}`;
+  if (!drafts.has(key)) drafts.set(key, new Map());
+  return drafts.get(key);
+}
+
 /** A setting as it was set. For `catalogue_only`, the state shows what is in force instead. */
 const asSet = (state, name) => (name === "catalogue_only" && state.catalogue_only_automatic ? null : state[name]);
 
 export function settingsTab(dataset) {
-  const form = dataset.follow(async () => settingsForm(dataset), (state) => Object.keys(SETTINGS).map((name) => asSet(state, name)));
+  const form = dataset.follow(async () => settingsForm(dataset, () => form.reload()),
+    (state) => Object.keys(SETTINGS).map((name) => asSet(state, name)));
   return [
     card("Settings", may("admin") ? "A change to how the model is learnt starts a fit." : "Changing them needs an admin key.", form),
     may("admin") && card("Delete the dataset", "Its ratings, events, catalogue, scenarios and models go with it.",
@@ -57,18 +70,31 @@ export function settingsTab(dataset) {
   ];
 }
 
-function settingsForm(dataset) {
+function settingsForm(dataset, onSaved) {
+  const draft = draftOf(dataset);
   const entries = Object.entries(SETTINGS)
     .filter(([, { only }]) => !only || only === dataset.state.feedback)
     .map(([name, setting]) => {
       const { choices, blank = "automatic", show = (value) => value } = setting;
       const before = String(show(asSet(dataset.state, name)) ?? "");
-      return { name, before, control: choices ? select(choices, before) : html("input", { value: before, placeholder: blank }), ...setting };
+      const control = choices ? select(choices, before) : html("input", { value: before, placeholder: blank });
+      control.value = draft.get(name) ?? before;
+      return { name, before, control, ...setting };
     });
+  const editedEntries = () => entries.filter(({ control, before }) => control.value.trim() !== before);
+  const unsaved = html("span.hint");
+
+  function keepDraft() {
+    const edited = editedEntries();
+    draft.clear();
+    for (const { name, control } of edited) draft.set(name, control.value);
+    fill(unsaved, edited.length > 0 && `Not saved yet: ${edited.map(({ label }) => label).join(", ")}.`);
+  }
+  keepDraft();
 
   async function save() {
     // Only what was edited is sent, so as not to undo a change made elsewhere meanwhile.
-    const edited = entries.filter(({ control, before }) => control.value.trim() !== before);
+    const edited = editedEntries();
     if (!edited.length) return "Nothing has changed.";
     const json = Object.fromEntries(edited.map(({ name, control, read = numberOrWord }) => [name, read(control.value.trim())]));
     const purge = json.retain_days > 0;
@@ -76,15 +102,19 @@ function settingsForm(dataset) {
       await confirmFirst(`Delete events older than ${counted(json.retain_days, "day")}?`,
         "Their age counts from today, so this may be most or all of them. They cannot be brought back.", "Delete");
     }
-    await dataset.change("PUT", "", { json, query: { purge } });
-    for (const entry of edited) entry.before = entry.control.value.trim();
+    await dataset.change("PUT", "", { json, query: { purge } }).catch(relabel(LABELS));
+    for (const entry of edited) {
+      entry.before = entry.control.value.trim();
+      draft.delete(entry.name);
+    }
+    onSaved();
     return "The settings are saved.";
   }
 
-  return html("form", { onsubmit: action(save) },
+  return html("form", { onsubmit: action(save), oninput: keepDraft },
     html("fieldset.stack", { disabled: !may("admin") },
       html("div.fields", entries.map(({ label, control, hint }) => field(label, control, hint))),
-      may("admin") && html("div", html("button.primary", "Save settings"))));
+      may("admin") && html("div.inline", html("button.primary", "Save settings"), unsaved)));
 }
 
 async function remove(dataset) {

@@ -3,14 +3,14 @@
 import { may } from "../access.js";
 import { html } from "../dom.js";
 import { fixed, number } from "../format.js";
-import { action } from "../parts/actions.js";
+import { action, actionButton } from "../parts/actions.js";
 import { isModelled } from "../parts/basis.js";
 import { badge, card, empty, idForm, rows, segments, table } from "../parts/blocks.js";
 import { itemLink, itemName, userLink } from "../parts/links.js";
-import { removeRating } from "../parts/rating.js";
+import { ratingInput, readRating, removeRating } from "../parts/rating.js";
 import { rememberedList, rememberList } from "../route.js";
+import { MOST_USERS, tableRows } from "./table-rows.js";
 
-const MOST_USERS = 50;
 const MOST_ITEMS = 30;
 const STRATEGIES = { average: "Best on average", least_misery: "Nobody unhappy" };
 
@@ -19,28 +19,35 @@ export const fitsOnPage = ({ feedback, users, items }) =>
 
 export function tableTab(dataset) {
   const absent = new Set(rememberedList("absent"));
-  // A user is stored with their first rating, so until then only the address holds their row.
-  const newcomers = rememberedList("new");
-  const loadUsers = async () => [...new Set([...(await dataset.get("/users", { limit: MOST_USERS })).users, ...newcomers])];
+  const userRows = tableRows(dataset);
 
-  function member(user) {
+  function reload() {
+    grid.reload();
+    choice.reload();
+  }
+
+  function member(user, cells) {
     function onchange() {
       if (!absent.delete(user)) absent.add(user);
       rememberList("absent", [...absent]);
       choice.reload();
     }
     const box = html("input", { type: "checkbox", checked: !absent.has(user), "aria-label": `${user} joins`, onchange });
-    return html("span.beside", box, userLink(dataset, user));
+    function remove() {
+      userRows.remove(user);
+      reload();
+    }
+    const isRemovable = userRows.wasAdded(user) && cells.every((entry) => entry.observed == null);
+    return html("span.beside", box, userLink(dataset, user),
+      isRemovable && actionButton("×", remove, { class: "quiet", "aria-label": `Remove the row of ${user}` }));
   }
 
   async function addUser(user) {
-    const users = await loadUsers();
+    const users = await userRows.load();
     if (users.includes(user)) return `${user} is in the table already.`;
     if (users.length >= MOST_USERS) throw new Error(`The table holds up to ${MOST_USERS} users.`);
-    newcomers.push(user);
-    rememberList("new", newcomers);
-    grid.reload();
-    choice.reload();
+    userRows.add(user);
+    reload();
   }
 
   async function addItem(item) {
@@ -50,17 +57,21 @@ export function tableTab(dataset) {
 
   const strategy = segments("strategy", "Strategy", STRATEGIES, () => choice.reload());
   const choice = dataset.follow(async () =>
-    groupChoice(dataset, (await loadUsers()).filter((user) => !absent.has(user)), strategy.value));
+    groupChoice(dataset, (await userRows.load()).filter((user) => !absent.has(user)), strategy.value));
 
   const grid = dataset.follow(async () => {
-    const [users, { items }] = await Promise.all([loadUsers(), dataset.get("/items", { limit: MOST_ITEMS, include_hidden: true })]);
+    const [users, { items }] = await Promise.all([userRows.load(), dataset.get("/items", { limit: MOST_ITEMS, include_hidden: true })]);
     if (!users.length && !items.length) return empty("The table is empty", may("write") && "Add some users and items, and type their ratings.");
     const pairs = users.flatMap((user) => items.map(({ item }) => ({ user, item })));
     const { predictions = [] } = pairs.length ? await dataset.post("/predictions", { pairs }) : {};
     const cell = may("write") ? (entry) => typedCell(dataset, entry) : plainCell;
+    function row(user, place) {
+      const cells = predictions.slice(place * items.length, (place + 1) * items.length);
+      return [member(user, cells), ...cells.map(cell)];
+    }
     return [
-      table("Ratings", ["User", ...items.map((entry) => itemLink(dataset, entry))], users.map((user, row) =>
-        [member(user), ...predictions.slice(row * items.length, (row + 1) * items.length).map(cell)])),
+      table("Ratings", ["User", ...items.map((entry) => itemLink(dataset, entry))], users.map(row)),
+      dataset.state.scale && html("p.hint", `Ratings go from ${dataset.state.scale.join(" to ")}.`),
       predictions.some(isImputed) &&
         html("p.hint", "Nobody gave the ratings marked ", html("span.imputed", "like this"), ": the model filled them in."),
       !fitsOnPage(dataset.state) && html("p.hint", "The dataset has outgrown the table, so this is only its first part."),
@@ -80,28 +91,27 @@ const plainCell = (entry) =>
 
 function typedCell(dataset, entry) {
   const { user, item } = entry;
-  const [min, max] = dataset.state.scale ?? [];
 
   async function save() {
     input.readOnly = true;
     try {
-      if (!input.validity.valid) throw new Error(input.validationMessage);
-      const typed = input.value;
+      const typed = input.value.trim();
       let message;
-      if (typed) await dataset.change("POST", "/ratings", { json: { user, item, rating: Number(typed) } });
+      if (typed) await dataset.change("POST", "/ratings", { json: { user, item, rating: readRating(dataset, typed) } });
       else if (input.defaultValue) message = await removeRating(dataset, user, entry, input.defaultValue);
-      input.defaultValue = typed;
+      input.defaultValue = input.value;
       return message;
     } catch (error) {
       input.value = input.defaultValue;
+      if (input === document.activeElement) input.select();
       throw error;
     } finally {
       input.readOnly = false;
     }
   }
 
-  const input = html(isImputed(entry) ? "input.cell.imputed" : "input.cell", {
-    type: "number", step: "any", min, max, value: entry.observed, onchange: action(save),
+  const input = ratingInput(dataset, {
+    class: isImputed(entry) ? "cell imputed" : "cell", value: entry.observed, onchange: action(save),
     placeholder: isImputed(entry) && fixed(entry.rating), "aria-label": `${user} rates ${itemName(entry)}`,
   });
   return input;

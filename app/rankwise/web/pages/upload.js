@@ -87,8 +87,11 @@ function importForm(file, into, onDone) {
     throw error;
   }
 
+  const submit = html("button.primary", "Import");
   const preview = live(async () => {
-    const { dataset, holds, exists, forecast } = await plan();
+    // Enter in a box both changes the plan and submits the form. It must not import what was never shown.
+    submit.disabled = true;
+    const { dataset, holds, exists, forecast } = await plan().finally(() => (submit.disabled = false));
     return html("div.stack",
       exists && !into && html("p.notice.warn", `“${dataset.name}” exists, so this file will be added to it.`),
       forecast ? importReport(forecast, holds) : html("p.hint", "This file is too large to preview. Its report follows the import."));
@@ -113,6 +116,6 @@ function importForm(file, into, onDone) {
     html("h3", file.name, " ", size),
     html("div.fields", !into && field("Dataset name", name), field("The file holds", kind), field("Import options, if needed", options)),
     preview,
-    html("div", html("button.primary", "Import")));
+    html("div", submit));
   return Object.assign(form, { fileName: file.name, retake });
 }

@@ -60,11 +60,14 @@ export function redraw(region, content) {
   if (fresh.length === old.length && fresh.every((node, place) => node.isEqualNode(old[place]))) return;
 
   const focused = region.contains(document.activeElement) && document.activeElement;
+  const selection = focused?.selectionStart != null && [focused.selectionStart, focused.selectionEnd];
   const scrolled = [...region.querySelectorAll(".scroll")].map((box) => box.scrollLeft);
   fill(region, fresh);
   region.querySelectorAll(".scroll").forEach((box, place) => (box.scrollLeft = scrolled[place] ?? 0));
   if (!focused || focused === region) return;
   const twin = [...region.querySelectorAll(focused.tagName)].find((each) => nameOf(each) === nameOf(focused));
   (twin ?? region).focus({ preventScroll: true });
-  twin?.select?.();
+  // Someone who types 45 over a 4 seems, after one key, to have typed nothing. Selecting all would store 5.
+  if (selection && twin?.value === focused.value) twin.setSelectionRange(...selection);
+  else twin?.select?.();
 }

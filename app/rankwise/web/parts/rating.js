@@ -3,6 +3,7 @@
 import { html } from "../dom.js";
 import { action, actionButton, confirmFirst } from "./actions.js";
 import { itemName } from "./links.js";
+import { numberInput, readNumber } from "./numbers.js";
 
 const MOST_BUTTONS = 6;
 
@@ -19,11 +20,22 @@ export function ratingControl(dataset, entry, save) {
         "aria-pressed": String(value === entry.observed),
       })));
   }
-  const input = html("input", {
-    type: "number", step: "any", required: true, min, max, value: entry.observed, "aria-label": `Rating of ${name}`,
-  });
-  return html("form.inline", { onsubmit: action(() => save(input.valueAsNumber)) },
+  const input = ratingInput(dataset, { required: true, value: entry.observed, "aria-label": `Rating of ${name}` });
+  return html("form.inline", { onsubmit: action(() => save(readRating(dataset, input.value))) },
     input, html("button", { "aria-label": `Rate ${name}` }, "Rate"));
+}
+
+export function ratingInput(dataset, attributes) {
+  const { scale } = dataset.state;
+  return numberInput({ signed: !scale || scale[0] < 0, ...attributes });
+}
+
+/** The rating in `text`, which must be on the dataset's scale. */
+export function readRating(dataset, text) {
+  const rating = readNumber(text);
+  const [min, max] = dataset.state.scale ?? [-Infinity, Infinity];
+  if (rating < min || rating > max) throw new Error(`${rating} was not saved: ratings here go from ${min} to ${max}.`);
+  return rating;
 }
 
 export async function removeRating(dataset, user, entry, rating) {
