@@ -15,7 +15,7 @@ from rankwise.services.list_options import ScenarioListOptions
 from rankwise.services.list_requests import Asked, Options, ScenarioList, resolve
 from rankwise.services.quick import QUICK_BOOSTS, is_small
 from rankwise.serving.context import Context, SentRating
-from rankwise.serving.recommend import ItemList, recommend
+from rankwise.serving.recommend import ItemList, ListJob, recommend
 from rankwise.serving.scorers import Scorer, charts
 from rankwise.serving.scorers.groups import Strategy, for_group
 from rankwise.serving.scorers.personal import PERSONAL, RankBy
@@ -303,17 +303,20 @@ def reads_other_users(asked: Asked[Options]) -> bool:
 
 
 async def make(call: Call, plan: Plan) -> ItemList:
-    """Run the pipeline. A `quick` scorer runs on the event loop, if the request is small too."""
+    """Run the pipeline. A `quick` scorer runs on the event loop, with the other lists that are
+    waiting, if the request is small too."""
     context, asked, scorer, quick = plan
     query = asked.query
 
-    def answer() -> ItemList:
+    def job() -> ListJob:
         asked.options.check(context.items.catalogue.attributes, has_source=query.beside is not None)
         if call.checks_only and asked.showing:
             raise Checked  # nobody will see this list, so it must not be logged as shown
-        return recommend(context, range(len(context.user_keys)), scorer(), query)
+        return ListJob(context, range(len(context.user_keys)), scorer(), query)
 
-    return await call.run(answer, quick=quick and _is_light(context, asked))
+    if quick and _is_light(context, asked):
+        return await call.runtime.lists.submit(None, job())
+    return await call.run(lambda: recommend(*job()))
 
 
 def show(call: Call, plan: Plan, found: ItemList) -> RankedList:

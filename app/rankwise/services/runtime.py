@@ -5,6 +5,7 @@ import threading
 from collections.abc import Hashable, Sequence
 from functools import partial
 from operator import attrgetter
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from anyio import to_thread
@@ -15,8 +16,9 @@ from rankwise.loading.tails import TailReader
 from rankwise.services.batcher import Batcher
 from rankwise.services.health.traffic import Traffic
 from rankwise.services.list_buffer import ListBuffer
-from rankwise.services.quick import QUICK_ROWS, QUICK_USERS
+from rankwise.services.quick import QUICK_LISTS, QUICK_ROWS, QUICK_USERS
 from rankwise.services.scenario_options import Scenario
+from rankwise.serving.recommend import ItemList, ListJob, recommend_each
 from rankwise.settings import Settings
 from rankwise.store import datasets, interactions, writes
 from rankwise.store.database import Database
@@ -43,6 +45,16 @@ class Caches:
         """By dataset id."""
 
 
+class _WriteQueue(NamedTuple):
+    """What the batches of one commit have in common."""
+
+    dataset: str
+    kind: type
+    """Ratings or events."""
+    large_batch: int | None
+    """The identity of a batch that is large enough to be committed alone."""
+
+
 class Runtime:
     """The resources of one process: the database, the caches, and the queues in front of them."""
 
@@ -60,9 +72,9 @@ class Runtime:
         self.loads = Batcher(_load)
         self.tails = Batcher(self._catch_up)
         """By reader, for a dataset's row: nothing, once the tail has all that the row tells of."""
-        self._writes: Batcher[tuple[str, type, int], writes.WriteBatch, writes.Written] = Batcher(
-            lambda queue, batches: to_thread.run_sync(writes.group_commit, database, queue[0], batches)
-        )
+        self.lists = Batcher(_make_lists, QUICK_LISTS)
+        """In one queue, for a small list's job: the list."""
+        self._writes = Batcher(self._commit)
         self.quotas: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
         """By `Call.quota`: the threads that those calls may still take."""
 
@@ -82,8 +94,13 @@ class Runtime:
 
     def write(self, dataset: str, batch: writes.WriteBatch) -> asyncio.Future[writes.Written]:
         """Store a request's ratings or events, in one commit with any others that are waiting."""
-        own_queue = id(batch) if len(batch.items) > SHARED_ROWS else 0
-        return self._writes.submit((dataset, type(batch), own_queue), batch)
+        is_large = len(batch.items) > SHARED_ROWS
+        return self._writes.submit(_WriteQueue(dataset, type(batch), id(batch) if is_large else None), batch)
+
+    async def _commit(
+        self, queue: _WriteQueue, batches: list[writes.WriteBatch]
+    ) -> Sequence[writes.Written | Exception]:
+        return await to_thread.run_sync(writes.group_commit, self.database, queue.dataset, batches)
 
     async def _catch_up(self, reader: TailReader, rows: list[Dataset]) -> list[None]:
         newest = max(rows, key=attrgetter("revision"))
@@ -106,3 +123,14 @@ async def _load(queue: tuple[Registry, int], asks: list[None]) -> list[tuple[Dat
     """Bring one dataset of a registry up to date, for all the requests that wait for it."""
     registry, dataset_id = queue
     return [await to_thread.run_sync(registry.load, dataset_id)] * len(asks)
+
+
+async def _make_lists(_: None, jobs: list[ListJob]) -> Sequence[ItemList | Exception]:
+    """Score several requests' lists at once, so that they share the kernels' calls and use every core."""
+    try:
+        return recommend_each(jobs)
+    except Exception as error:
+        if len(jobs) == 1:
+            return [error]
+    # Each alone, so that one bad request fails no other.
+    return [answer for job in jobs for answer in await _make_lists(None, [job])]

@@ -44,8 +44,8 @@ MAX_LOG_SCORE = 60
 MIN_PEERS = 10
 # What comes after a shortlist, or has nothing to go by, scores at most this share of the lowest before it.
 JUST_BELOW = 0.999
-# In the units of `even_shards`. A request's few users are not worth a second thread.
-WORK_PER_USER = 10_000
+# In the units of `even_shards`. It takes four users to be worth a second thread.
+WORK_PER_USER = 100_000
 # A batch holds a mask of the catalogue for each user, and 30 kB of features.
 MAX_BATCH_USERS = 256
 MAX_BATCH_CELLS = 2**24
