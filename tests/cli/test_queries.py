@@ -31,6 +31,10 @@ def test_json_is_the_answer_of_the_api(rankwise, camps):
         "related shop i1 --kind next --max-per tags=2": camps.get(
             "/items/i1/related", kind="next", max_per='{"tags": 2}'
         ),
+        "trending shop --user u0 --no-include-rated": camps.get("/trending", user="u0", include_rated=False),
+        "related shop i1 --candidate new --candidate i2 --keep": camps.get(
+            "/items/i1/related", candidates=["new", "i2"], keep=True
+        ),
         "again shop u0 --diversity 0.5 --fields price": camps.get(
             "/users/u0/again", diversity=0.5, fields="price"
         ),

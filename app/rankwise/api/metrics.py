@@ -18,6 +18,7 @@ from rankwise.limits import MAX_DATASETS
 from rankwise.services.call import Call
 from rankwise.services.health.findings import CODES
 from rankwise.services.health.report import health_of_all
+from rankwise.services.pages import PageRow
 from rankwise.services.predictions import Predictions
 from rankwise.serving.recommend import ItemList
 from rankwise.store import datasets, fits, models
@@ -48,6 +49,11 @@ _answers_by = cache(_ANSWERS.labels)
 def count_list(answer: ItemList) -> None:
     """Count what a personal list rests on."""
     _answers_by(answer.basis).inc()
+
+
+def count_row(row: PageRow) -> None:
+    """The same for a personal row of a page."""
+    _answers_by(row["basis"]).inc()
 
 
 def count_predictions(answer: Predictions) -> None:

@@ -47,7 +47,11 @@ async def recommend(call: ReadKeyOrAnyToken, dataset: Id, body: ListRequest) -> 
 @router.post("/page")
 async def make_page(call: ReadKeyOrAnyToken, dataset: Id, body: PageRequest) -> PageRows:
     """Several lists for one user or a guest, with no item in two of them."""
-    return await pages.make_page(call, dataset, body)
+    answer = await pages.make_page(call, dataset, body)
+    for asked, row in zip(body.rows, answer.rows, strict=True):
+        if asked.list in ("recommendations", "again"):
+            metrics.count_row(row)
+    return answer
 
 
 @router.get("/users/{user}/again")
