@@ -10,7 +10,15 @@ from numpy.typing import NDArray
 
 from rankwise.data.events import foresees_views
 from rankwise.data.interactions import InteractionLog, Interactions, Type
-from rankwise.data.timeline import before, between, entry_votes, is_ordered, sample_of_users
+from rankwise.data.timeline import (
+    FULL_WEIGHT_ENTRIES,
+    before,
+    between,
+    entry_votes,
+    is_ordered,
+    most_per_user,
+    sample_of_users,
+)
 from rankwise.linalg.partitions import PerPartition
 from rankwise.timestamps import SENT_AT, UNDATED
 
@@ -55,12 +63,18 @@ def hold_out(log: InteractionLog, *, seed: int = 0) -> Split | None:
         for with_views in (True,) if foresees_views(log) else (False, True):
             start = period_starts(log, 1, with_views=with_views)[0]
             split = split_by_time(log, start, SENT_AT, seed, with_views=with_views)
-            if split.held.size >= MIN_HELD and split.train.size >= log.size / 3:
+            if split.held.size >= MIN_HELD and _has_enough_to_train_on(split, log):
                 return split
     pairs = log.sum(_pair_count)
     if (count := min(round(SHARE * pairs), MAX_HELD)) < MIN_HELD:
         return None
     return _split_pairs(log, np.random.default_rng(seed).choice(pairs, count, replace=False, shuffle=False))
+
+
+def _has_enough_to_train_on(split: Split, log: InteractionLog) -> bool:
+    """Whether a third of the log is left. One user's flood at its end does not count against that."""
+    most = most_per_user(log.counts, FULL_WEIGHT_ENTRIES)
+    return bool(np.minimum(split.train.counts, most).sum() >= np.minimum(log.counts, most).sum() / 3)
 
 
 def random_folds(log: InteractionLog, folds: int, seed: int) -> Iterator[Split]:
@@ -120,7 +134,9 @@ def _sample_visits(
     users, times = users[first], times[order[first]]
     random = np.random.default_rng(seed)
     drawn = random.permutation(len(users))
-    drawn = drawn[random.random(len(users)) * np.bincount(users)[users[drawn]] < MAX_VISITS_PER_USER]
+    visits = np.bincount(users)
+    most = most_per_user(visits, MAX_VISITS_PER_USER)
+    drawn = drawn[random.random(len(users)) * visits[users[drawn]] < most]
     drawn = drawn[lengths[users[drawn]] <= MAX_KNOWN // MAX_VISITS_PER_USER]
     drawn = drawn[np.cumsum(lengths[users[drawn]]) <= MAX_KNOWN][:MAX_VISITS]
     return users[drawn], times[drawn]

@@ -25,6 +25,8 @@ MIN_GAPS = 50
 GAPS_PER_USER = 10
 # A user with more entries than this counts for less on each, where a figure is taken over the entries.
 FULL_WEIGHT_ENTRIES = 500
+# In a small log, so does a user with more than this share of what is counted.
+MAX_USER_SHARE = 0.02
 
 
 @kernel
@@ -48,10 +50,27 @@ def sample_of_users(log: InteractionLog) -> Interactions:
     return log.take(np.arange(0, log.height, log.size // SAMPLE + 1))
 
 
+def most_per_user(counts: NDArray[np.integer], limit: float) -> float:
+    """How much of any one user's count is heard, given each user's: at most `limit`, and a small share of the
+    whole. A typical user is heard in full, up to that limit."""
+    heard = np.minimum(counts[counts > 0], limit)
+    return max(min(MAX_USER_SHARE * heard.sum(), limit), float(np.median(heard))) if len(heard) else limit
+
+
 def entry_votes(log: Interactions) -> NDArray[np.float64]:
     """A weight for each entry, so that no user outweighs many others."""
     counts = np.maximum(log.counts, 1)
-    return np.repeat(np.minimum(FULL_WEIGHT_ENTRIES / counts, 1), log.counts)
+    most = most_per_user(log.counts, FULL_WEIGHT_ENTRIES)
+    return np.repeat(np.minimum(most / counts, 1), log.counts)
+
+
+def start_of_newest(log: Interactions, share: float) -> int:
+    """The time from which a log has this share of its dated entries' votes, or SENT_AT if it has no date."""
+    dated = log.all_times() != UNDATED
+    if not dated.any():
+        return SENT_AT
+    votes = entry_votes(log)[dated]
+    return int(np.quantile(log.all_times()[dated], 1 - share, weights=votes, method="inverted_cdf"))
 
 
 def visit_gaps(log: Interactions) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
@@ -69,7 +88,8 @@ def usual_gap(log: InteractionLog) -> float:
     gaps, users = visit_gaps(sample_of_users(log))
     if not len(gaps):
         return 1.0
-    votes = np.minimum(FULL_WEIGHT_ENTRIES / np.bincount(users)[users], 1)
+    counts = np.bincount(users)
+    votes = np.minimum(most_per_user(counts, FULL_WEIGHT_ENTRIES) / counts[users], 1)
     return float(np.quantile(gaps, 0.5, weights=votes, method="inverted_cdf"))
 
 

@@ -17,6 +17,7 @@ from rankwise.linalg.topk import gathered
 from rankwise.models.lists.cold_items import Placement
 from rankwise.models.lists.content.blends import Blends, fit_blends
 from rankwise.models.lists.content.similarity import Similarity
+from rankwise.models.lists.model import ListModel
 from rankwise.models.lists.scorer import Liking, ListScorer
 from rankwise.models.lists.tail_links import MIN_USERS
 from rankwise.models.popularity import TRUSTED_SUPPORT, Popularity, rows_with_users, stepped, trust
@@ -73,7 +74,7 @@ class ItemIndex:
         """The list model's row at each position, or ABSENT."""
         self.rated_rows = rows_with_users(self.popularity.support, len(self.positions))
         """The same for the other models."""
-        thinness = _thinness(self.support) if served and not for_tokens else np.zeros(0, np.float32)
+        thinness = _thinness(served.model.lists) if served and not for_tokens else np.zeros(0, np.float32)
         self._thinness = self.padded(thinness)
         self.cold = np.flatnonzero((self.rated_rows == ABSENT) | (self._thinness > 0)).astype(np.int32)
         """The positions that are cold to any model, or nearly so."""
@@ -296,12 +297,16 @@ class ItemIndex:
         return ListScorer(model.lists, liking, served.tail, self.rows != ABSENT, placement, self.step)
 
 
-def _thinness(support: NDArray[np.int64]) -> NDArray[np.float32]:
+def _thinness(lists: ListModel) -> NDArray[np.float32]:
     """From 0 to 1 for each fitted item: how far it is still a new one, which its content says more of than
-    its few users do. Where a long tail of items has as few, that marks them as obscure instead."""
+    its few users do. Where a long tail of items has as few, that marks them as obscure instead, unless
+    they have only just appeared."""
+    support = lists.support
     thin = (support > 0) & (support < TRUSTED_SUPPORT)
     count = int(np.count_nonzero(thin))
     novelty = min(max(USUAL_NEW_SHARE * len(support), USUAL_NEW_ITEMS) / max(count, 1), 1)
     if novelty < MIN_NOVELTY or 2 * count > np.count_nonzero(support):
-        return np.zeros(len(support), np.float32)
-    return np.asarray(thin * novelty * (1 - support / TRUSTED_SUPPORT), np.float32)
+        novelty = 0
+    return np.asarray(
+        thin * np.maximum(novelty, lists.just_appeared) * (1 - support / TRUSTED_SUPPORT), np.float32
+    )

@@ -92,7 +92,8 @@ _MODEL = _part(
     precision=_part(Precision, "users items frobenius_error value_sums", users=_AXIS, items=_AXIS),
     lists=_part(
         ListModel,
-        "normalizer affinity trend traits support ranker? recent? link_units? link_totals? skips_lone_views?",
+        "normalizer affinity trend traits support ranker? recent? link_units? link_totals? skips_lone_views? "
+        "buying_again?",
         normalizer=_part(
             Normalizer,
             "event_unit spread hated_below usual_gap worth",
@@ -113,7 +114,7 @@ _MODEL = _part(
             ),
         ),
         trend=_part(Trend, "counts first_ages times"),
-        ranker=_part(Ranker, "weights biases outputs cold_trust?"),
+        ranker=_part(Ranker, "weights biases outputs cold_trust? newcomer_trust?"),
         recent=_part(Recent, "start users items values times types sessions"),
     ),
     chart=_part(Chart, "scores clock purchases_only"),

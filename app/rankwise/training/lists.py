@@ -7,7 +7,7 @@ from operator import attrgetter
 import numpy as np
 from numpy.typing import NDArray
 
-from rankwise.data.events import is_bought_or_rated, ratings_of, skips_lone_views
+from rankwise.data.events import ratings_of, skips_lone_views
 from rankwise.data.interactions import InteractionLog, Interactions, Type
 from rankwise.data.timeline import entry_votes, sample_of_users, usual_gap
 from rankwise.linalg.jit import read_only
@@ -16,7 +16,7 @@ from rankwise.linalg.sparse import Table
 from rankwise.models.interaction_svd import InteractionSvd, fit_interaction_svd
 from rankwise.models.lists.affinity import REPEATS, Affinity
 from rankwise.models.lists.baskets import fit_together
-from rankwise.models.lists.charts import Chart, fit_chart
+from rankwise.models.lists.charts import Chart, fit_chart, only_bought_or_rated
 from rankwise.models.lists.item_weights import ItemWeights, fit_item_weights, no_weights
 from rankwise.models.lists.model import ListModel
 from rankwise.models.lists.normalizer import fit_normalizer
@@ -42,6 +42,8 @@ UNIT_SOURCES, UNIT_TARGETS = 64, 10
 FULL_REPEAT_SHARE = 0.01
 FULL_REPEAT_USERS = 20
 PRIOR_USERS = 5
+# One user adds at most this many to an item's repeats.
+MAX_REPEATS_PER_USER = 50
 
 
 def fit_list_svd(log: InteractionLog, type_weights: TypeWeights) -> InteractionSvd:
@@ -69,7 +71,9 @@ def fit_lists(
         transitions, link_totals[1:] = fit_transitions(log, type_weights, svd.item_vectors)
         link_units[1] = 1 / _table_unit(transitions.forward, affinity, typical)
         affinity = affinity._replace(transitions=_in_units(transitions, affinity, typical))
-    affinity = affinity._replace(repeat_gain=REPEATS * (_repeating(log) if ordered else float(events)))
+    affinity = affinity._replace(
+        repeat_gain=REPEATS * (_repeating(sample_of_users(log)) if ordered else float(events))
+    )
 
     feedback = log if events else ratings_of(log)
     normalizer = fit_normalizer(feedback.matrix(), events=events)
@@ -87,13 +91,13 @@ def fit_lists(
         link_units,
         link_totals,
         skips_lone_views(log),
+        _repeating(only_bought_or_rated(sample_of_users(log))) if ordered else 1.0,
     )
     return _with_trend(model, log) if ordered else model
 
 
-def _repeating(log: InteractionLog) -> float:
+def _repeating(sample: Interactions) -> float:
     """From 0 to 1: how far this is a site on which people come back to the same items."""
-    sample = sample_of_users(log)
     repeats = ~sample.last_of_pairs()
     if not repeats.any():
         return 0.0
@@ -114,10 +118,12 @@ def _rates(
 
 
 def _likes_and_repeats(log: Interactions, like_threshold: float | None) -> NDArray[np.int64]:
-    taken = log if log.types is None else log.where(is_bought_or_rated(log.types))
-    firsts = taken.last_of_pairs()
-    marks = firsts & is_liked(taken, like_threshold), ~firsts
-    return np.array([np.bincount(taken.items[marked], minlength=log.width) for marked in marks])
+    taken = only_bought_or_rated(log)
+    lasts = taken.last_of_pairs()
+    likes = np.bincount(taken.items[lasts & is_liked(taken, like_threshold)], minlength=log.width)
+    own_repeats = np.diff(np.flatnonzero(lasts), prepend=-1) - 1
+    repeats = np.bincount(taken.items[lasts], np.minimum(own_repeats, MAX_REPEATS_PER_USER), log.width)
+    return np.array([likes, repeats], np.int64)
 
 
 def fit_chart_beside(model: ListModel, log: InteractionLog) -> Chart | None:

@@ -12,7 +12,7 @@ from rankwise.data.interactions import ABSENT
 from rankwise.data.splits import Split
 from rankwise.linalg.shards import map_shards
 from rankwise.models.lists.features import IS_COLD, LOWERING, RAISING
-from rankwise.models.lists.ranker import Ranker
+from rankwise.models.lists.ranker import Ranker, is_newcomer
 from rankwise.training.examples import Examples, Way
 from rankwise.training.list_quality import LENGTH, ListQuality, grade, hits
 
@@ -28,6 +28,8 @@ PRIOR_PRECISION = 10.0
 MIN_PER_HALF = 40
 # The ranker is half trusted with cold items once it has seen this many users take one.
 COLD_USERS = 15
+# It is trusted in full with newcomers once it has learnt from this many lists of theirs.
+NEWCOMER_LISTS = 100
 # Features are standardised by their mean and deviation over this many examples.
 STANDARD_SAMPLE = 2000
 
@@ -55,9 +57,15 @@ def tune_ranker(examples: Examples) -> tuple[Ranker | None, NDArray[np.int32]]:
     if min(map(len, halves)) < MIN_PER_HALF:
         return None, top_lists(examples, None)
 
-    first, second = map_shards(lambda half, _: _train(examples, credits, halves[half], half), [0, 1, 2])
+    newcomers = sum(bool(is_newcomer(examples.features[at])) for at in np.concatenate(halves))
+    newcomer_trust = min(newcomers / NEWCOMER_LISTS, 1.0)
+
+    trained = map_shards(lambda half, _: _train(examples, credits, halves[half], half), [0, 1, 2])
+    first, second = (replace(ranker, newcomer_trust=newcomer_trust) for ranker in trained)
     of_other_half = [first if half else second for half in half_of]
-    ranker = replace(first.averaged_with(second), cold_trust=_cold_trust(examples, found))
+    ranker = replace(
+        first.averaged_with(second), cold_trust=_cold_trust(examples, found), newcomer_trust=newcomer_trust
+    )
     return ranker, _top(examples, of_other_half)
 
 

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from rankwise.data.events import is_bought_or_rated
 from rankwise.data.interactions import InteractionLog, Interactions, Type
-from rankwise.data.timeline import between, dated_count, time_of_newest
+from rankwise.data.timeline import before, between, dated_count, sample_of_users, start_of_newest
 from rankwise.linalg.partitions import joined
-from rankwise.models.lists.trend import MEAN_FADES, fit_trend
+from rankwise.models.lists.trend import HALF_LIVES, MEAN_FADES, fit_trend
 from rankwise.models.lists.type_weights import TypeWeights
 from rankwise.timestamps import DAY, SENT_AT, UNDATED
 
@@ -17,9 +17,13 @@ from rankwise.timestamps import DAY, SENT_AT, UNDATED
 # that the other sees, from being noise.
 LONG_SHARE = 1 / 20
 MEAN_FADE = MEAN_FADES[1] + LONG_SHARE * MEAN_FADES[2]
-# Views and carts are left out if the best-seller has MIN_BUYERS, and MIN_BUYER_SHARE of any item's users.
-MIN_BUYERS = 2
+# Views and carts are left out if the best-seller has as many buyers as this, by the most users of any item.
+NEEDED_BUYERS = {1: 1, 2: 2, 10: 2, 30: 6}
+# On a large site, it needs this share of those users.
 MIN_BUYER_SHARE = 0.01
+# The items bought must also fill a page, or be this share of all that have users.
+PAGE = 10
+MIN_BOUGHT_SHARE = 0.25
 # The log's own now is its newest time, unless that is this far ahead of one that WITNESSES users have
 # reached.
 AHEAD_GAP = 30 * DAY
@@ -54,20 +58,36 @@ def fit_chart(log: InteractionLog, until: int = SENT_AT) -> Chart | None:
     dated = dated_count(log)
     if not dated:
         return None
-    newest_fifth = between(log, time_of_newest(log, max(dated / 5, 100)), SENT_AT)
+    newest_fifth = between(log, start_of_newest(sample_of_users(log), min(max(0.2, 100 / dated), 1)), SENT_AT)
     buyers = newest_fifth.map(only_bought_or_rated).matrix().column_counts()
     purchases_only = buyers_suffice(buyers, newest_fifth.matrix().column_counts())
 
     counted = log.map(only_bought_or_rated) if purchases_only else log
     counts = fit_trend(counted, TypeWeights(1.0, 1.0, 1.0, 1.0), until).counts
-    return Chart(counts[1] + np.float32(LONG_SHARE) * counts[2], _clock(log), purchases_only)
+    scores = counts[1] + np.float32(LONG_SHARE) * counts[2]
+    if dated < log.size:
+        scores += _undated_scores(counted)
+    return Chart(scores, _clock(log), purchases_only)
+
+
+def _undated_scores(log: InteractionLog) -> NDArray[np.float32]:
+    """What a log's undated rows count for. They are its oldest, and within that of all ages alike, so a few
+    dated rows do not replace them."""
+    undated = before(log, UNDATED + 1)
+    share = max(undated.size, 1) / max(log.size, 1)
+    lives = np.array(HALF_LIVES)
+    fades = lives / np.log(2) * (0.5 ** ((1 - share) / lives) - 0.5 ** (1 / lives)) / share
+    return np.asarray(undated.matrix().column_counts() * (fades[1] + LONG_SHARE * fades[2]), np.float32)
 
 
 def buyers_suffice(buyers: NDArray[np.integer], users: NDArray[np.integer]) -> bool:
     """Whether a chart should count only those who bought or rated each item, and not all its users. A site of
-    views keeps its chart when a stray purchase arrives."""
+    views keeps its chart when a handful of purchases arrive."""
     most_users = users.max(initial=0)
-    return bool(buyers.max(initial=0) >= max(min(MIN_BUYERS, most_users), MIN_BUYER_SHARE * most_users))
+    needed = np.interp(most_users, list(NEEDED_BUYERS), list(NEEDED_BUYERS.values()))
+    enough_buyers = buyers.max(initial=0) >= max(needed, MIN_BUYER_SHARE * most_users)
+    enough_items = np.count_nonzero(buyers) >= min(PAGE, MIN_BOUGHT_SHARE * np.count_nonzero(users))
+    return bool(enough_buyers and enough_items)
 
 
 def only_bought_or_rated(log: Interactions) -> Interactions:

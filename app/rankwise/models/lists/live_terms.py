@@ -41,6 +41,11 @@ BACKWARD = 0.5
 # A count is measured against its lane's top ten, taken as at least this share of the lane and this many more.
 MIN_TOP_SHARE = 0.01
 TOP_SHRINKAGE = 2
+# A small log's newest rows are too few to show a trend, so its long count adds up to LONG_GAIN. That is
+# halved once the medium lane holds THIN_COUNT, and for an item with LONG_TOP_SHARE of its own lane.
+LONG_GAIN = 0.5
+THIN_COUNT = 300
+LONG_TOP_SHARE = 0.02
 # A user's own item that the fit never saw has at least this habit.
 MIN_HABIT = 0.1
 # Whatever their affinity, a shortlist holds so many of the user's own items, of each lane's leaders, and of
@@ -146,6 +151,13 @@ def trend_terms(box: Box[TailArrays], counts: OutMatrix[np.float32], step: int) 
         unit = 2 * (stepped(max(present["tops"][lane], least_top), step) + TOP_SHRINKAGE)
         for column in range(len(terms)):
             terms[column] += max(counts[lane, column] - 1, 0) / unit
+
+    per_half_life = stepped(present["total"], step) / np.log(2)
+    gain = LONG_GAIN * THIN_COUNT / (THIN_COUNT + LANE_HALF_LIVES[MEDIUM] * per_half_life)
+    long_top = LONG_TOP_SHARE * LANE_HALF_LIVES[LONG] * per_half_life + TOP_SHRINKAGE
+    for column in range(len(terms)):
+        others = max(counts[LONG, column] - 1, 0)
+        terms[column] += gain * others / (others + long_top)
     return terms
 
 

@@ -11,7 +11,10 @@ from rankwise.models.lists.audiences import Audiences
 from rankwise.models.lists.normalizer import Normalizer
 from rankwise.models.lists.ranker import Ranker
 from rankwise.models.lists.tail_rows import Recent
-from rankwise.models.lists.trend import Trend
+from rankwise.models.lists.trend import AGES, Trend
+
+# An item has just appeared if it has a row younger than this age for each of its users.
+NEW_AGE = 0.1
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,19 @@ class ListModel:
     transitions that leave each item and for those that arrive at it."""
     skips_lone_views: bool | None = None
     """Whether the fit passed over the users whose whole history is one view."""
+    buying_again: float | None = None
+    """From 0 to 1: how far people buy the same items again, so that the ranker has learnt of it."""
 
     @cached_property
     def audiences(self) -> Audiences:
         """The items' vectors as directions."""
         return Audiences.of(self.affinity)
+
+    @cached_property
+    def just_appeared(self) -> NDArray[np.bool_]:
+        """Which items were taken up only in the newest part of the log. With no order, none has."""
+        if not self.recent:
+            return np.zeros(len(self.support), bool)
+        is_new = self.recent.times >= self.trend.times[np.argmax(AGES < NEW_AGE)]
+        new_rows = np.bincount(self.recent.items[is_new], minlength=len(self.support))
+        return new_rows >= self.support

@@ -12,7 +12,7 @@ from rankwise.data.timeline import between
 from rankwise.linalg.jit import Box, OutVector, kernel
 from rankwise.models.lists.charts import AHEAD_GAP, buyers_suffice, only_bought_or_rated
 from rankwise.models.lists.tail import Tail
-from rankwise.models.lists.tail_arrays import TailArrays, last_row_of, row_of_pair
+from rankwise.models.lists.tail_arrays import TailArrays, is_first_view, last_row_of, row_of_pair
 from rankwise.timestamps import DAY, SENT_AT, UNDATED
 
 COUNTS_KEPT = 8
@@ -43,14 +43,18 @@ class Periods:
 
     def users_within(self, days: float, width: int) -> NDArray[np.int64]:
         """For each of `width` positions: those who bought or rated it in the last `days` or, if too few
-        bought anything, all its users in that time."""
+        bought anything, all its users in that time. Lone views that the fit would pass over count only if
+        there is nothing else."""
         key = days, width, self._tail.version
         counts = self._counts.get(key)
         if counts is None:
             start = max(self._end() - int(days * DAY), UNDATED + DAY) + 1
             buyers = self._users_since(start, width, buyers_only=True)
             users = self._users_since(start, width, buyers_only=False)
-            counts = self._counts[key] = buyers if buyers_suffice(buyers, users) else users
+            counts = buyers if buyers_suffice(buyers, users) else users
+            if not counts.any():
+                counts = self._users_since(start, width, buyers_only=False, with_lone_views=True)
+            self._counts[key] = counts
             drop_oldest(self._counts, COUNTS_KEPT)
         return counts
 
@@ -62,7 +66,9 @@ class Periods:
         within = int(times.searchsorted(limit))
         return max(agreed, int(times[within - 1])) if within else agreed
 
-    def _users_since(self, start: int, width: int, *, buyers_only: bool) -> NDArray[np.int64]:
+    def _users_since(
+        self, start: int, width: int, *, buyers_only: bool, with_lone_views: bool = False
+    ) -> NDArray[np.int64]:
         key = start // DAY * DAY, buyers_only
         since_day = self._since_days.get(key)
         if since_day is None:
@@ -72,7 +78,7 @@ class Periods:
         users = np.zeros(width, np.int64)
         users[: self._log.width] = since_day.users
         users -= np.bincount(since_day.items_of_day[since_day.times_of_day < start], minlength=width)
-        _add_fresh_users(self._tail.box, start, buyers_only, users)
+        _add_fresh_users(self._tail.box, start, buyers_only, with_lone_views, users)
         return users
 
 
@@ -94,7 +100,9 @@ def _count_since_day(log: Interactions, day: int, buyers_only: bool) -> _SinceDa
 
 
 @kernel
-def _add_fresh_users(box: Box[TailArrays], start: int, buyers_only: bool, users: OutVector[np.int64]) -> None:
+def _add_fresh_users(
+    box: Box[TailArrays], start: int, buyers_only: bool, with_lone_views: bool, users: OutVector[np.int64]
+) -> None:
     """Count each user of an item from `start` on whom the fitted log does not have in that time."""
     tail = box.value
     rows = tail.rows
@@ -106,6 +114,9 @@ def _add_fresh_users(box: Box[TailArrays], start: int, buyers_only: bool, users:
             break
         fitted_at = row["bought_at"] if buyers_only else row["seen_at"]
         if not row["fresh"] or row["type"] > last_type or fitted_at >= start or row["item"] >= len(users):
+            continue
+        is_lone_view = is_first_view(rows, states, at) and states[at]["next_of_user"] == ABSENT
+        if is_lone_view and tail.skips_lone_views and not with_lone_views:
             continue
 
         # Only the pair's first such row in the period counts.

@@ -5,6 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from rankwise.models.lists.features import FIRST_TERM
+
+
+def is_newcomer(features: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """For each shortlist's `features` (…, f, n): whether its user has no item that the model can place."""
+    return np.asarray(~features[..., FIRST_TERM, :].any(axis=-1))
+
 
 @dataclass(frozen=True)
 class Ranker:
@@ -16,6 +23,8 @@ class Ranker:
     outputs: NDArray[np.float32]
     cold_trust: float | None = None
     """From 0 to 1: how much it has learnt of items that the fit never saw."""
+    newcomer_trust: float | None = None
+    """From 0 to 1: how much it has learnt of users with no history. Their corrections count by this."""
 
     def activations(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
         """The linear term and the units (…, 1 + h, n), given `features` (…, f, n), of which it reads
@@ -28,7 +37,10 @@ class Ranker:
 
     def corrections(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
         """What to add to the log score of each of n items."""
-        return self.outputs @ self.activations(features)
+        corrections = self.outputs @ self.activations(features)
+        if self.newcomer_trust is not None and self.newcomer_trust < 1:
+            corrections[is_newcomer(features)] *= self.newcomer_trust
+        return corrections
 
     def averaged_with(self, other: "Ranker") -> "Ranker":
         """The one ranker whose corrections are the mean of these two's."""

@@ -106,9 +106,15 @@ def _best_items(
 
     rivals = np.flatnonzero((blended > least) & eligible[cold.positions])
     if fitted[cold.positions[rivals]].any():
-        unfound = np.ones(len(fitted), np.bool_)
-        unfound[rows] = False
-        rivals = rivals[unfound[cold.positions[rivals]]]
+        # An item with both a row and a blend comes once, by the higher of the two.
+        outdone = np.zeros(len(rows), np.bool_)
+        by_blend = np.ones(len(blended), np.bool_)
+        for at, blend in enumerate(cold.blend_of[rows]):
+            if blend != ABSENT:
+                outdone[at] = by_blend[blend] = blended[blend] > row_affinities[at]
+        rivals = rivals[by_blend[rivals]]
+        rows = rows[~outdone]
+        row_affinities = row_affinities[~outdone]
     unplaced = np.empty(0, np.int64)
     if least < 0:
         unplaced = np.flatnonzero(eligible & ~fitted & (cold.blend_of == ABSENT))[:count]

@@ -31,6 +31,11 @@ FLASH_ROWS = 1000
 # A user who has had more than BURST of about the last BURST_SPAN rows counts for less on each.
 BURST = 30
 BURST_SPAN = 1500
+# A user's *run* is their rows with few of anyone else's between: it fades over RUN_SPAN of those. Past
+# RUN_SHARE of the log, or MIN_RUN rows, a run soon stops ageing the counts.
+RUN_SPAN = 20
+RUN_SHARE = 0.001
+MIN_RUN = 3
 # An item is linked to so many of its user's next items, and of their previous ones.
 STEPS_ON = 3
 STEPS_BACK = 2
@@ -57,6 +62,7 @@ STATE = np.dtype(
         ("totals", "f8", WAYS),  # with this row
         ("totals_at_visit", "f8", WAYS),  # without any row of its timestamp, so that those are equally old
         ("burst", "f4"),
+        ("run", "f4"),
         ("previous_in_bucket", "i4"),
         ("previous_of_user", "i4"),
         ("next_of_user", "i4"),
@@ -164,6 +170,13 @@ def row_of_pair(rows: Rows, states: States, at: int, user: int, item: int) -> in
 def last_row_of(rows: Rows, states: States, last_in_bucket: Vector[np.int32], user: int, item: int) -> int:
     """The last row of a user and item, or ABSENT."""
     return row_of_pair(rows, states, last_in_bucket[_bucket(user, item, len(last_in_bucket))], user, item)
+
+
+@kernel
+def is_first_view(rows: Rows, states: States, at: int) -> bool:
+    """Whether a row is a view, and the first that is known of its user."""
+    is_first = rows[at]["by_stranger"] and states[at]["previous_of_user"] == ABSENT
+    return bool(is_first and rows[at]["type"] == _VIEW)
 
 
 @kernel
@@ -300,8 +313,8 @@ def push_until(box: Box[TailArrays], size: int) -> None:
         state = states[at]
         item = row["item"]
         previous = tail.last_of_user[row["user"]]
-        is_lone_view = previous == ABSENT and row["by_stranger"] and row["type"] == _VIEW
-        counts = not (is_lone_view and tail.skips_lone_views)
+        state["previous_of_user"] = previous
+        counts = not (tail.skips_lone_views and is_first_view(rows, states, at))
 
         bucket = _bucket(row["user"], item, len(tail.last_in_bucket))
         earlier = row_of_pair(rows, states, tail.last_in_bucket[bucket], row["user"], item)
@@ -311,11 +324,12 @@ def push_until(box: Box[TailArrays], size: int) -> None:
         was_new_user = earlier != ABSENT and states[earlier]["is_new_user"]
         items[item]["new_users"] += int(state["is_new_user"]) - int(was_new_user)
 
-        state["previous_of_user"] = previous
         tail.last_of_user[row["user"]] = at
         state["burst"] = 1
+        state["run"] = 1
         if previous != ABSENT:
             state["burst"] += states[previous]["burst"] * np.exp((previous - at) / BURST_SPAN)
+            state["run"] += states[previous]["run"] * np.exp((previous + 1 - at) / RUN_SPAN)
 
         for lane in range(LANES):
             state["levels_before"][lane] = tail.levels[lane, item]
@@ -324,7 +338,8 @@ def push_until(box: Box[TailArrays], size: int) -> None:
         for way in range(WAYS):
             total = states[at - 1]["totals"][way] if at else tail.totals_before[way]
             weight = float(np.float32(tail.type_weights[way, row["type"]] * damping))
-            state["totals"][way] = total + weight
+            ageing = min(max(RUN_SHARE * total, MIN_RUN) / state["run"], 1.0) ** 2
+            state["totals"][way] = total + weight * ageing
             state["totals_at_visit"][way] = states[at - 1]["totals_at_visit"][way] if same_visit else total
             _count(rows, states, tail.levels, tail.type_weights[way], way, at, weight)
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from rankwise.data.interactions import InteractionLog, Interactions, Type
 from rankwise.data.splits import Split
+from rankwise.data.timeline import MAX_USER_SHARE
 from rankwise.linalg.jit import Vector, kernel
 from rankwise.linalg.products import times
 from rankwise.linalg.sparse import SparseRows
@@ -17,6 +18,8 @@ MIN_TYPE_WEIGHT = 0.03
 # In standard errors. If no type foretells this clearly, the defaults stand.
 CLEAR = 3
 MIN_USERS = 5
+# A type is measured only if this many users with a case have it.
+MIN_MEASURED_USERS = 20
 MIN_PAIRS, MAX_CASES = 200, 20_000
 
 
@@ -87,12 +90,12 @@ def learn_type_weights(split: Split, svd: InteractionSvd) -> TypeWeights:
     types[again] = Type.RETURN
     for kind in types_in(split.train):
         own = known.where(types == kind).matrix()
-        if len(own.values) >= MIN_PAIRS:
+        users = split.users[cases]
+        if len(own.values) >= MIN_PAIRS and len(np.unique(users[own.counts > 0])) >= MIN_MEASURED_USERS:
             closeness = np.einsum("uk,uk->u", times(own.with_values(np.ones_like(own.values)), vectors), aims)
-            # Each user counts by the root of their items, so that a few heavy ones do not decide.
-            roots = np.sqrt(np.maximum(own.counts, 1))
-            total = np.sum(own.counts / roots)
-            lifts[kind] = np.sum(closeness / roots) / total, np.linalg.norm(closeness / roots) / total
+            votes = _votes_per_item(own.counts, users)
+            total = np.sum(own.counts * votes)
+            lifts[kind] = np.sum(closeness * votes) / total, np.linalg.norm(closeness * votes) / total
     default = default_type_weights(split.train)
     best, error = max(lifts.values(), default=(0, 0))
     if best <= CLEAR * error:
@@ -101,6 +104,15 @@ def learn_type_weights(split: Split, svd: InteractionSvd) -> TypeWeights:
         kind.name.lower(): float(max(lift / best, MIN_TYPE_WEIGHT)) for kind, (lift, _) in lifts.items()
     }
     return default._replace(**learnt)
+
+
+def _votes_per_item(counts: NDArray[np.int64], users: NDArray[np.int32]) -> NDArray[np.float64]:
+    """For cases with these `counts` of items. A case counts by the root of its items, and all of one user's
+    cases for a small share of the whole, so that a few heavy users do not decide."""
+    roots = np.sqrt(counts)
+    of_user = np.bincount(users, roots)[users]
+    heard = np.minimum(MAX_USER_SHARE * roots.sum() / np.maximum(of_user, 1), 1)
+    return np.asarray(heard / np.maximum(roots, 1))
 
 
 @kernel

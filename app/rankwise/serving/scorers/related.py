@@ -28,9 +28,14 @@ FILLER = 1e-3
 # The most that one user can add to a link by baskets, and about the most by steps.
 ONE_USERS_BASKETS = 0.71
 ONE_USERS_STEPS = 2.0
+# A link must be this many times as strong. Otherwise one user who views everything would tip every other's
+# over.
+CLEAR_MARGIN = 1.25
 # Beside an item with this many users, neither such a link counts, nor the audience of an item with one or
 # two.
 GUARDED_USERS = 20
+# An item that stands for a blend has a link only if that comes to this share of the strongest.
+MIN_BLENDED_SHARE = 0.05
 # For a model that does not hold its own.
 USUAL_LINK_UNITS = (15.0, 10.0)
 # A fitted transition comes to about this share of the cosine of its users.
@@ -47,18 +52,18 @@ def related(context: Context, position: int, kind: Kind) -> Linear:
     vector = items.vectors(at, lists.audiences.directions)[0]
     by_audience = items.blended(lists.audiences.cosines(vector) * items.trust)
     by_taste = _taste_cosines(context, at)
-    users = items.support.item(position) if position < len(items.support) else 0
+    guard = _guard(items.users().item(position))
     scores = _log_similarities(
-        by_audience, by_taste, by_content, items.relative_support, items.barely_known, _guard(users)
+        by_audience, by_taste, by_content, items.relative_support, items.barely_known, guard
     )
     np.exp(scores, out=scores)
     if kind != "similar":
-        met = _met_in_fit(context, position, kind) + _met_since_fit(context, position, kind)
+        met = _met_in_fit(context, position, kind, guard) + _met_since_fit(context, position, kind)
         scores = met + scores * (FILLER * float(met[met > 0].min(initial=1)))
     return Linear(scores, "model" if vector.any() else "popular")
 
 
-def _met_in_fit(context: Context, position: int, kind: Kind) -> NDArray[np.float32]:
+def _met_in_fit(context: Context, position: int, kind: Kind, guard: float) -> NDArray[np.float32]:
     """By position: the fitted link from one item."""
     items = context.items
     row = items.rows.item(position)
@@ -68,14 +73,17 @@ def _met_in_fit(context: Context, position: int, kind: Kind) -> NDArray[np.float
     moves = lists.affinity.transitions
     together = kind == "together"
     strengths = _row_of(lists.affinity.together if together else moves.forward, row)
-    several_users = _beyond_one_user(lists, row, strengths, together)
+    several_users = _beyond_one_user(lists, row, strengths, together, guard)
     if not together:
         strengths += _row_of(moves.adjacent, row)
-    return items.blended(strengths * several_users)
+    links = items.blended(strengths * several_users)
+    # Nearly every blend holds a trace of some linked item, which must not put it ahead of the similar ones.
+    links[(items.content_shares > 0) & (links < MIN_BLENDED_SHARE * links.max())] = 0
+    return links
 
 
 def _beyond_one_user(
-    lists: ListModel, row: int, strengths: NDArray[np.float32], together: bool
+    lists: ListModel, row: int, strengths: NDArray[np.float32], together: bool, guard: float
 ) -> NDArray[np.float32] | float:
     """The share of each of a row's links that one user alone could not have made."""
     if lists.link_totals is None or lists.link_units is None:
@@ -87,9 +95,9 @@ def _beyond_one_user(
         / lists.link_units[0 if together else 1]
         * np.sqrt(own_totals[row] * other_totals[linked])
     )
-    one_user = (ONE_USERS_BASKETS if together else ONE_USERS_STEPS) * _guard(lists.support[row])
+    one_user = (ONE_USERS_BASKETS if together else ONE_USERS_STEPS) * guard
     shares = np.zeros(len(strengths), np.float32)
-    shares[linked] = np.maximum(1 - one_user / counts, 0) * (counts > 1.001 * one_user)
+    shares[linked] = np.maximum(1 - one_user / counts, 0) * (counts > CLEAR_MARGIN * one_user)
     return shares
 
 

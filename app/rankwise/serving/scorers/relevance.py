@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rankwise.data.events import is_bought_or_rated, is_hated
 from rankwise.data.interactions import ABSENT, Histories
-from rankwise.models.lists.affinity import REPEATS, Affinity, HistoryItems
+from rankwise.models.lists.affinity import Affinity, HistoryItems
 from rankwise.models.lists.cold_items import boosts_in_blends
 from rankwise.models.lists.scorer import Asks, ListScorer
 from rankwise.serving.context import Basis, Context
@@ -124,9 +124,8 @@ class Again:
 
         self._counts = np.bincount(taken, minlength=len(self._own)).astype(np.float32)
         self._scorer: Scorer = Relevance(context, user) if context.served else Linear(self._counts)
-        self._trust = 1.0
-        if context.served and context.served.model.lists.trend.ordered:
-            self._trust = context.served.model.lists.affinity.repeat_gain / REPEATS
+        buying_again = context.served.model.lists.buying_again if context.served else None
+        self._trust = 1.0 if buying_again is None else buying_again
         self.basis = self._scorer.basis
 
     def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
