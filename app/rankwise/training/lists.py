@@ -7,7 +7,7 @@ from operator import attrgetter
 import numpy as np
 from numpy.typing import NDArray
 
-from rankwise.data.events import ratings_of, skips_lone_views
+from rankwise.data.events import MIN_BUYERS, ratings_of, skips_lone_views
 from rankwise.data.interactions import InteractionLog, Interactions, Type
 from rankwise.data.timeline import entry_votes, sample_of_users, usual_gap
 from rankwise.linalg.jit import read_only
@@ -90,10 +90,17 @@ def fit_lists(
         None,
         link_units,
         link_totals,
-        skips_lone_views(log),
+        _skips_later_lone_views(log),
         _repeating(only_bought_or_rated(sample_of_users(log))) if ordered else 1.0,
     )
     return _with_trend(model, log) if ordered else model
+
+
+def _skips_later_lone_views(log: InteractionLog) -> bool:
+    """A log of ratings alone has no view to skip, but views may come after its fit."""
+    if "types" in log.optional_columns:
+        return skips_lone_views(log)
+    return bool(np.count_nonzero(log.counts) >= MIN_BUYERS)
 
 
 def _repeating(sample: Interactions) -> float:

@@ -9,7 +9,7 @@ from rankwise.data.interactions import Type
 from rankwise.models.interaction_svd import fit_interaction_svd
 from rankwise.models.lists.live_terms import counts_at
 from rankwise.models.lists.tail import Tail
-from rankwise.models.lists.tail_arrays import BURST, LANE_HALF_LIVES, LONG, MEDIUM
+from rankwise.models.lists.tail_arrays import BURST, FOR_LISTS, LANE_HALF_LIVES, LONG, MEDIUM
 from rankwise.models.lists.tail_links import MIN_USERS, links_of, met_since_fit
 from rankwise.models.lists.tail_rows import compare_with_fit, in_order, new_rows
 from rankwise.models.lists.type_weights import TypeWeights
@@ -83,12 +83,13 @@ def test_removing_every_fresh_row_leaves_no_trace():
 
 def test_a_count_is_of_users_each_by_their_latest_row_and_fades_with_the_log():
     random = np.random.default_rng(0)
-    events = [(100 + random.integers(60), 40 + random.integers(5), Type.PURCHASE, n) for n in range(300)]
+    events = [(100 + n % 60, 40 + random.integers(5), Type.PURCHASE, n) for n in range(300)]
     assert max(Counter(event[0] for event in events).values()) < BURST
     tail = new_tail()
+    fitted_total = tail.arrays.states[len(tail.rows) - 1]["totals"][FOR_LISTS]
     tail.update(rows_of(events))
 
-    totals = LOG.size + np.arange(len(events))
+    totals = fitted_total + np.arange(len(events))
     latest = {(user, item): total for (user, item, _, _), total in zip(events, totals, strict=True)}
     for lane in (MEDIUM, LONG):
         expected = np.zeros(WIDTH)
