@@ -1,14 +1,16 @@
 """Random sequences of writes, against a plain record of what may and may not be shown."""
 
+import copy
 import csv
 import io
 import itertools
+import operator
 import time
 from collections import Counter
 from dataclasses import dataclass
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -20,6 +22,7 @@ from hypothesis.stateful import (
 )
 
 from rankwise.store.sweep import sweep
+from tests.api.test_undo import snapshot, undo
 from tests.service import listed
 
 USERS, ITEMS = st.sampled_from("1234"), st.sampled_from("123456")
@@ -32,6 +35,10 @@ class Shop(RuleBasedStateMachine):
         super().__init__()
         self.writer, self.reader = writer, reader
         self.ratings, self.users, self.items = {}, set(), {}
+        self.imports = []
+        # For each pair, what it had and then what each standing import gave it, since a request last wrote
+        # it.
+        self.layers = {}
 
     def rated_by(self, user):
         return {item: rating for (rater, item), rating in self.ratings.items() if rater == user}
@@ -46,10 +53,57 @@ class Shop(RuleBasedStateMachine):
     @rule(rows=st.lists(RATING, min_size=1, max_size=3))
     def rate(self, rows):
         self.writer.rate(*rows)
+        self.record(rows)
+        for user, item, _ in rows:
+            self.layers.pop((user, item), None)
+
+    def record(self, rows):
         for user, item, rating in rows:
             self.ratings[user, item] = rating
             self.users.add(user)
             self.items.setdefault(item, {})
+
+    def upload(self, rows):
+        lines = "".join(f"{user},{item},{rating}\n" for user, item, rating in rows)
+        return self.writer.upload("user,item,rating\n" + lines, overwrite=True)
+
+    @rule(rows=st.lists(RATING, min_size=1, max_size=8))
+    def import_ratings(self, rows):
+        job = self.upload(rows)
+        for user, item, rating in rows:
+            layers = self.layers.setdefault((user, item), {None: self.ratings.get((user, item))})
+            layers[job["id"]] = rating
+        self.imports.append(
+            (job, {row[0] for row in rows} - self.users, {row[1] for row in rows} - self.items.keys())
+        )
+        self.record(rows)
+
+    @precondition(lambda self: self.imports)
+    @rule(data=st.data())
+    def undo_any_import(self, data):
+        job, new_users, new_items = self.imports.pop(data.draw(st.integers(0, len(self.imports) - 1)))
+        undo(self.writer, job)
+        for pair, layers in self.layers.items():
+            if pair in self.ratings:
+                layers.pop(job["id"], None)
+                self.ratings[pair] = [*layers.values()][-1]
+        self.ratings = {pair: rating for pair, rating in self.ratings.items() if rating is not None}
+
+        # The users and items that it brought may go, if they are left with nothing.
+        users = set(self.reader.get("/users")["users"])
+        self.users -= new_users - users - {user for user, _ in self.ratings}
+        items = {each["item"] for each in self.reader.get("/items")["items"]}
+        for item in new_items - items - {item for _, item in self.ratings}:
+            assert not any(self.items.pop(item, {}).values())
+
+    @rule(rows=st.lists(RATING, min_size=1, max_size=8), feed=st.sets(ITEMS, min_size=1))
+    def import_and_undo_at_once(self, rows, feed):
+        before = snapshot(self.reader)
+        catalogue = "item,tags\n" + "".join(f"{item},c\n" for item in sorted(feed))
+        jobs = [self.upload(rows), self.writer.upload(catalogue, "/import/items", hide_missing=True)]
+        for job in reversed(jobs):
+            undo(self.writer, job)
+        assert snapshot(self.reader) == before
 
     @rule(user=USERS, item=ITEMS)
     def delete_rating(self, user, item):
@@ -110,6 +164,7 @@ class Shop(RuleBasedStateMachine):
 
     @invariant()
     def agrees(self):
+        self.layers = {pair: layers for pair, layers in self.layers.items() if pair in self.ratings}
         state = self.reader.get()
         assert (state["users"], state["items"], state["ratings"]) == (
             len(self.users),
@@ -119,6 +174,8 @@ class Shop(RuleBasedStateMachine):
         assert set(listed(self.reader.get("/popular"))) == self.visible()
         assert set(self.reader.recommended("1")) == self.visible() - self.rated_by("1").keys()
         assert self.reader.stored("1") == self.rated_by("1")
+        rows = csv.DictReader(io.StringIO(self.reader.get("/export").text))
+        assert {(row["user"], row["item"]): float(row["rating"]) for row in rows} == self.ratings
 
 
 NOW = int(time.time())
@@ -134,6 +191,16 @@ EVENT = st.tuples(
     st.sampled_from([None, None, "a", "b"]),
 )
 EVENTS = st.lists(EVENT, min_size=1, max_size=5)
+CONDITIONS = [
+    {"from": RECENT},
+    {"to": RECENT},
+    {"item": "1"},
+    {"type": "buy"},
+    {"session": "s"},
+    {"user": "2"},
+    {"guests": True},
+]
+SELECTIONS = st.builds(operator.or_, st.sampled_from(CONDITIONS), st.sampled_from(CONDITIONS[2:]))
 
 
 @dataclass
@@ -145,6 +212,20 @@ class Event:
     timestamp: int | None
     session: str | None
     id: object
+
+    @property
+    def role(self):
+        return "purchase" if self.type in ("buy", "play") else self.type
+
+    def within(self, start, end):
+        return self.timestamp is not None and start <= self.timestamp < end
+
+    def meets(self, conditions):
+        dated = conditions.keys() & {"from", "to"}
+        if dated and not self.within(conditions.get("from", 0), conditions.get("to", NOW)):
+            return False
+        fields = vars(self) | {"guests": self.user is None}
+        return all(fields[name] == conditions[name] for name in conditions.keys() - dated)
 
     @property
     def deed(self):
@@ -167,11 +248,14 @@ class Log(RuleBasedStateMachine):
         super().__init__()
         self.writer, self.reader = writer, reader
         self.events, self.users, self.items, self.sent, self.retains = {}, set(), set(), [], False
+        self.undoable = []  # the imports since any other write, each with all that was known before it
 
     def keep(self, wanted):
+        self.undoable = []
         self.events = {identity: event for identity, event in self.events.items() if wanted(event)}
 
     def record(self, rows):
+        self.undoable = []
         arrived = {}
         for event in itertools.starmap(Event, rows):
             if not event.id and event.identity in arrived:
@@ -205,7 +289,48 @@ class Log(RuleBasedStateMachine):
         csv.writer(file := io.StringIO()).writerows(
             [("user", "item", "type", "qty", "time", "session", "id"), *rows]
         )
-        assert not self.writer.upload(file.getvalue(), id_column="id", **options)["rejected"]
+        job = self.writer.upload(file.getvalue(), id_column="id", **options)
+        assert not job["rejected"]
+        return job
+
+    @rule(rows=EVENTS, period=st.sampled_from([None, (OLD, RECENT), (RECENT, NOW), (OLD, NOW)]))
+    def import_events(self, rows, period):
+        # In a session of their own, rows with an id cannot be taken for fuller copies of events with none.
+        rows = [(*row[:5], "u", row[6]) if row[6] else row for row in rows]
+        before = copy.deepcopy((self.events, self.users, self.items))
+        exports = snapshot(self.reader)
+        undoable = self.undoable
+        bounds = dict(zip(("replace_from", "replace_to"), period or (), strict=False))
+        job = self.upload(rows, purge=True, **bounds)
+
+        listed = {Event(*row).identity for row in rows}
+        roles = {Event(*row).role for row in rows}
+        count = len(self.events)
+        self.keep(lambda e: not (period and e.within(*period) and e.role in roles) or e.identity in listed)
+        assert job["deleted"] == count - len(self.events)
+        self.record(rows)
+        self.undoable = [*undoable, (job, before, exports)]
+
+    @precondition(lambda self: self.undoable and not self.retains)
+    @rule()
+    def undo_last_import(self):
+        job, (self.events, self.users, self.items), exports = self.undoable.pop()
+        undo(self.writer, job)
+        assert snapshot(self.reader) == exports
+
+    @precondition(lambda self: not self.retains)
+    @rule(rows=EVENTS)
+    def replace_everything_and_undo(self, rows):
+        self.import_events(rows, (OLD, NOW))
+        self.undo_last_import()
+
+    @rule(conditions=SELECTIONS)
+    def delete_selection(self, conditions):
+        count = len(self.events)
+        self.keep(lambda event: not event.meets(conditions))
+        for option in ("dry_run", "purge"):
+            answer = self.writer.delete("/events", status=200, **conditions, **{option: True})
+            assert answer == {"deleted": count - len(self.events)}
 
     @rule(user=st.sampled_from("123"), plays=st.integers(1, 3))
     def add_to_a_total(self, user, plays):
@@ -216,6 +341,7 @@ class Log(RuleBasedStateMachine):
 
     @rule(user=st.sampled_from("123"), event_id=st.sampled_from("ab"))
     def delete_event(self, user, event_id):
+        self.undoable = []
         existed = self.events.pop((user, event_id), None)
         self.writer.delete(f"/users/{user}/events/{event_id}", status=204 if existed else 404)
 
@@ -290,6 +416,7 @@ def test_the_service_agrees_with_the_oracle(service, replica, machine, runs):
         "derandomize": True,
         "deadline": None,
         "database": None,
+        "phases": [Phase.generate],  # Shrinking a failure takes minutes, and 25 steps are few enough to read.
         "suppress_health_check": list(HealthCheck),
     }
     run_state_machine_as_test(
