@@ -28,6 +28,11 @@ def curl_blocks(page):
     return "".join(block for block in blocks(page, "sh") if "curl" in block)
 
 
+def readme_block(dataset):
+    (block,) = (block for block in blocks("README.md", "sh") if f"datasets/{dataset}\n" in block)
+    return block
+
+
 def fields(text):
     return set(re.findall(r'"(\w+)":', text))
 
@@ -66,7 +71,11 @@ def run(server, tmp_path):
 
 
 def test_the_commands_of_the_readme_and_the_api_page_work(run):
-    lunch = curl_blocks("README.md")
+    *_, personal, page = answers(run(readme_block("teas")))
+    listed = [[item["item"] for item in each["items"]] for each in (personal, *page["rows"])]
+    assert listed == [["teapot", "honey"], ["teapot"], ["honey"], ["tea"]]
+
+    lunch = readme_block("lunch")
     answered = re.findall(r'"user":"E","item":"(\w+)","title":null,"rating":([\d.]+)', run(lunch))
     promised = re.findall(r"(Korean|Hamburger) (\d\.\d+)", lunch)
     assert len(promised) == 4
@@ -79,7 +88,7 @@ def test_the_commands_of_the_readme_and_the_api_page_work(run):
 
 @pytest.mark.parametrize("page", ["events", "importing", "pages", "rules", "scenarios"])
 def test_the_commands_of_a_page_give_the_fields_that_it_shows(run, page):
-    lunch = curl_blocks("README.md").replace("datasets/lunch", f"datasets/lunch-{page}")
+    lunch = readme_block("lunch").replace("datasets/lunch", f"datasets/lunch-{page}")
     # The page on scenarios leaves it to the reader to keep a list's id.
     commands = curl_blocks(f"docs/{page}.md").replace("$ID", "THAT-ID")
     # With dates that have grown old, the example of retention would be refused.
