@@ -24,7 +24,7 @@ MIN_STEPS = 100
 MAX_STEPS = 600
 LEARNING_RATE = 0.012
 # The weights' normal prior. It keeps a ranker with few examples near to changing nothing.
-PRIOR_PRECISION = 10.0
+PRIOR_PRECISION = 25.0
 MIN_PER_HALF = 40
 # The ranker is half trusted with cold items once it has seen this many users take one.
 COLD_USERS = 15
