@@ -179,6 +179,12 @@ def test_a_variant_is_added_and_compared_over_time(visit, films):
     visit.told("home is deleted")
     films.get("/scenarios/home", status=404)
 
+    films.save_scenario("basket")
+    page = visit.open(dataset="films", tab="scenarios", scenario="home")
+    expect(page.get_by_text("There is no scenario “home”")).to_be_visible()
+    visit.follow("See the others")
+    expect(visit.card("Options")).to_contain_text("No rules")
+
 
 def test_history_shows_method_and_rank_and_rolls_back(visit, films):
     films.post("/fits", wait=True)

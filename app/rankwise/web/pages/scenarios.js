@@ -20,8 +20,12 @@ export function scenariosTab(dataset) {
   const period = segments("period", "Period", PERIODS, () => page.reload());
   const page = dataset.follow(async () => {
     const { scenarios } = await dataset.pages("/scenarios");
-    const scenario = scenarios.find(({ name }) => name === currentRoute().scenario) ?? scenarios[0];
+    const asked = currentRoute().scenario;
+    const scenario = asked ? scenarios.find(({ name }) => name === asked) : scenarios[0];
     period.hidden = !scenario;
+    if (!scenario && scenarios.length) {
+      return empty(`There is no scenario “${asked}”`, html("a", { href: dataset.href({ tab: "scenarios" }) }, "See the others"));
+    }
     if (!scenario) {
       return empty("No scenarios yet", ["A scenario is a saved set of rules whose clicks are counted. ",
         html("a", { href: dataset.href({ tab: "lists" }) }, "Try a list"), may("admin") ? " and save it." : "."]);
