@@ -165,7 +165,7 @@ def test_a_variant_is_added_and_compared_over_time(visit, films):
 
     answers = {f"u{n}": films.get("/popular", scenario="home", user=f"u{n}") for n in range(20)}
     clicked = {user: answer for user, answer in answers.items() if answer["variant"] == "varied"}
-    click = {"item": "i1", "type": "click"}
+    click = {"item": next(iter(clicked.values()))["items"][0]["item"], "type": "click"}
     films.post(
         "/events",
         [{**click, "user": user, "recommendation_id": a["recommendation_id"]} for user, a in clicked.items()],
