@@ -78,6 +78,28 @@ def test_an_import_whose_api_was_killed_is_finished_by_a_worker(processes, servi
     assert service.get()["ratings"] == service.get("/imports")["imports"][0]["accepted"] == 300_000
 
 
+def test_an_undo_whose_api_was_killed_is_finished_by_a_worker(processes, service):
+    def undo():
+        with suppress(httpx2.TransportError):
+            client.delete(f"/imports/{import_id}")
+
+    def the_import():
+        return service.get("/imports")["imports"][0]
+
+    service.rate(("u0", "own", 3), *(("u1", f"i{n}", 2.5) for n in range(600)))
+    before = service.get("/export").text
+    import_id = service.upload(large_csv())["id"]
+    victim, client = processes.serve("api")
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(undo)
+        eventually(lambda: the_import()["removed"], pause=0.005)
+        victim.kill()
+    assert the_import()["status"] == "undoing"
+    processes.start("worker")
+    eventually(lambda: the_import()["status"] == "undone")
+    assert service.get("/export").text == before
+
+
 def test_sigterm_lets_a_request_finish_and_leaves_no_child(processes, service):
     def slow_body():
         yield b"user,item,rating\na,x,1\n"
