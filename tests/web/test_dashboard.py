@@ -165,11 +165,9 @@ def test_a_variant_is_added_and_compared_over_time(visit, films):
 
     answers = {f"u{n}": films.get("/popular", scenario="home", user=f"u{n}") for n in range(20)}
     clicked = {user: answer for user, answer in answers.items() if answer["variant"] == "varied"}
-    click = {"item": next(iter(clicked.values()))["items"][0]["item"], "type": "click"}
-    films.post(
-        "/events",
-        [{**click, "user": user, "recommendation_id": a["recommendation_id"]} for user, a in clicked.items()],
-    )
+    for user, answer in clicked.items():
+        click = {"user": user, "item": answer["items"][0]["item"], "type": "click"}
+        films.post("/events", click | {"recommendation_id": answer["recommendation_id"]})
     eventually(lambda: sum(each["lists"] for each in films.get("/scenarios/home/stats")["variants"]) == 20)
     page.get_by_text("7 days").click()
     expect(visit.card("Clicks").locator("td strong")).to_have_text(["0.0%", "100.0%"])
