@@ -86,7 +86,7 @@ def test_the_commands_of_the_readme_and_the_api_page_work(run):
     assert fields_shown("docs/api.md") <= fields(run(lunch.splitlines()[0] + "\n" + tasks))
 
 
-@pytest.mark.parametrize("page", ["events", "importing", "pages", "rules", "scenarios"])
+@pytest.mark.parametrize("page", ["events", "guests", "importing", "pages", "rules", "scenarios"])
 def test_the_commands_of_a_page_give_the_fields_that_it_shows(run, page):
     lunch = readme_block("lunch").replace("datasets/lunch", f"datasets/lunch-{page}")
     # The page on scenarios leaves it to the reader to keep a list's id.

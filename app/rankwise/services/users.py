@@ -19,7 +19,7 @@ from rankwise.store.ratings import Merged
 class Merge(Schema):
     """Whom to merge."""
 
-    source: Id = Field(alias="from", examples=["guest-4f2a"])
+    source: Id = Field(alias="from", examples=["visitor-4f2a9c"])
     """The user whose ratings move, and who is then removed."""
 
 
@@ -88,7 +88,7 @@ def erase_user(call: Call, dataset: str, user: str) -> None:
 
 
 def merge_users(call: Call, dataset: str, user: str, body: Merge) -> Merged:
-    """Move a guest's stored ratings into an account. Where both rated an item, the later rating wins."""
+    """Move a user's ratings and events into an account. Where both rated an item, the later rating wins."""
     with call.database.write() as connection:
         return erasure.merge_user(connection, datasets.get(connection, dataset, lock=True), body.source, user)
 

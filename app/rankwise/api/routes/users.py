@@ -35,13 +35,13 @@ async def erase_user_by_query(call: WriteKey, dataset: Id, user: Id) -> None:
 
 @router.post("/users/{user}/merge")
 async def merge_users(call: WriteKey, dataset: Id, user: Id, body: Merge) -> Merged:
-    """Move a guest's stored ratings into an account. Where both rated an item, the later rating wins."""
+    """Move a user's ratings and events into an account. Where both rated an item, the later rating wins."""
     return await in_thread(users.merge_users, call, dataset, user, body)
 
 
 @router.post("/merge")
 async def merge_users_by_query(call: WriteKey, dataset: Id, user: Id, body: Merge) -> Merged:
-    """Move a guest's stored ratings into an account. Where both rated an item, the later rating wins."""
+    """Move a user's ratings and events into an account. Where both rated an item, the later rating wins."""
     return await in_thread(users.merge_users, call, dataset, user, body)
 
 
