@@ -32,3 +32,17 @@ def test_a_files_prices_are_read_if_named_and_lines_of_one_event_keep_their_tota
     assert (report["read_as"]["price_column"], report["rejected"]) == ("Price", 2)
     assert "the price 'free'" in report["errors"][0]["reason"]
     assert service.events("ann", "item", "weight", "price") == [("jam", 1, None), ("tea", 4, 5)]
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        "User,Item,Type,PRICE\nann,tea,purchase,4.5\n",
+        "user,item,type,price,\nann,tea,purchase,4.5,\n",
+        "user,item,rating,timestamp,type,session,id,price,note\nann,tea,1,2024-05-01,purchase,,a,4.5,gift\n",
+    ],
+)
+def test_an_export_that_was_edited_by_hand_keeps_its_prices(service, file):
+    service.configure(feedback="events")
+    service.upload(file)
+    assert service.events("ann", "item", "price") == [("tea", 4.5)]

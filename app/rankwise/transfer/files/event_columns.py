@@ -7,7 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from rankwise.event_types import EventRole, unknown_types
-from rankwise.transfer.files.columns import Patterns, best_matches, only
+from rankwise.transfer.files.columns import Patterns, best_matches, named, only
 from rankwise.transfer.files.header import Head
 from rankwise.transfer.files.layout import Layout, holds_event_types
 from rankwise.transfer.files.options import ReadOptions
@@ -29,7 +29,17 @@ _PATTERNS: dict[Role, Patterns] = {
 
 def is_export(head: Head) -> bool:
     """Whether a file has the columns of an export of events, with or without its prices."""
-    return head.names in (_EXPORTED, _EXPORTED[:-1])
+    return _plain_names(head) in (_EXPORTED, _EXPORTED[:-1])
+
+
+def _plain_names(head: Head) -> list[str]:
+    return [name.casefold() for name in head.names if name]
+
+
+def _has_unit_prices(head: Head) -> bool:
+    """Whether a `price` is surely for one unit, as in an export. In a shop's own file it may be a line's."""
+    names = set(_plain_names(head))
+    return "price" in names and (names <= {*_EXPORTED, "weight"} or names >= set(_EXPORTED))
 
 
 def shows_events(head: Head, options: ReadOptions) -> bool:
@@ -46,9 +56,8 @@ def with_event_columns(layout: Layout, head: Head, options: ReadOptions) -> Layo
     if layout.wide:
         return layout
     columns = dict(layout.columns)
-    # In a shop's own file, `price` may be that of a whole line, so there it is read only if it is named.
-    if options.price_column is None and "price" in head.names and set(head.names) <= {*_EXPORTED, "weight"}:
-        position = head.names.index("price")
+    if options.price_column is None and _has_unit_prices(head):
+        position = named("price", head.names)[0]
         if position not in columns.values():
             columns["price"] = position
     for role in EVENT_ROLES:
