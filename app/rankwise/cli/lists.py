@@ -46,7 +46,8 @@ def recommend(
 ) -> None:
     """List the best items for a user, a group or a guest."""
     from rankwise.cli.validation import validated
-    from rankwise.services.lists import ListRequest, recommend_to_anyone
+    from rankwise.services.list_schemas import ListRequest
+    from rankwise.services.lists import recommend_to_anyone
 
     body = validated(
         ListRequest,
@@ -75,7 +76,8 @@ def trending(
 ) -> None:
     """List the items most taken up lately."""
     from rankwise.cli.validation import validated
-    from rankwise.services.lists import TrendingOptions, list_trending
+    from rankwise.services.list_schemas import TrendingOptions
+    from rankwise.services.lists import list_trending
 
     query = validated(
         TrendingOptions,
@@ -102,7 +104,8 @@ def related(
 ) -> None:
     """List the items that are like one, go with it, or follow it."""
     from rankwise.cli.validation import checked_id, validated
-    from rankwise.services.lists import RelatedOptions, list_related
+    from rankwise.services.list_schemas import RelatedOptions
+    from rankwise.services.lists import list_related
 
     query = validated(
         RelatedOptions,
@@ -127,7 +130,8 @@ def again(
 ) -> None:
     """List a user's own items, by how likely they are to want each again."""
     from rankwise.cli.validation import checked_id, validated
-    from rankwise.services.lists import AgainOptions, list_again
+    from rankwise.services.list_schemas import AgainOptions
+    from rankwise.services.lists import list_again
 
     query = validated(
         AgainOptions, explain=explain or None, limit=limit, cursor=cursor, **list_options(context)

@@ -20,7 +20,7 @@ from rankwise.services import rotation
 from rankwise.services.call import Call
 from rankwise.services.list_options import RuleOptions
 from rankwise.services.list_requests import Asked, apply_variant, find_scenario
-from rankwise.services.lists import ListOptions
+from rankwise.services.list_schemas import ListOptions
 from rankwise.services.scenario_options import SOLE_VARIANT, Variant
 from rankwise.serving.ranks import neighbor_rank
 from rankwise.serving.recommend import ListJob, recommend_each

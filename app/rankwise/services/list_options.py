@@ -13,7 +13,8 @@ from rankwise.schemas import Id, Ids, Schema, Tags
 from rankwise.services.paging import DEFAULT_LIMIT, Paged
 from rankwise.serving.attributes import Attributes
 from rankwise.serving.catalogue import ItemFilter
-from rankwise.serving.recommend import ListQuery, split_cursor
+from rankwise.serving.cursors import split_cursor
+from rankwise.serving.recommend import ListQuery
 from rankwise.serving.rules import Rules
 
 

@@ -15,15 +15,16 @@ from rankwise.schemas import Answer, Id, Schema
 from rankwise.services import lists
 from rankwise.services.call import Call
 from rankwise.services.list_requests import Asked
-from rankwise.services.lists import (
+from rankwise.services.list_schemas import (
     AgainOptions,
     ChartOptions,
     GuestRatings,
     KindOptions,
     ListOptions,
     PeriodOptions,
-    Plan,
+    as_sent,
 )
+from rankwise.services.lists import Plan
 from rankwise.services.quick import is_small
 from rankwise.serving.catalogue import ItemFilter
 from rankwise.serving.context import Basis, Context
@@ -153,7 +154,7 @@ async def make_page(call: Call, dataset: str, body: PageRequest) -> PageRows:
 async def _plan_rows(call: Call, dataset: str, body: PageRequest) -> tuple[Context, list[Plan | None]]:
     """The page's context, and each row's plan. A `because` row with no item to be about has none."""
     user = body.user
-    sent = lists.as_sent(body.ratings)
+    sent = as_sent(body.ratings)
     await call.dataset(dataset, user)
     requests: list[Asked[Any]] = []
     for number, row in enumerate(body.rows):

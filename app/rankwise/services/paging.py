@@ -7,7 +7,7 @@ from pydantic import Field
 
 from rankwise.limits import MAX_BATCH
 from rankwise.schemas import Schema
-from rankwise.serving.recommend import invalid_cursor
+from rankwise.serving.cursors import invalid_cursor
 
 Row = TypeVar("Row")
 

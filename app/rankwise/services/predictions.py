@@ -13,7 +13,7 @@ from rankwise.loading.context import StoredContext
 from rankwise.schemas import Answer, Id, Ids, Schema, few_fields
 from rankwise.services import visitors
 from rankwise.services.call import Call
-from rankwise.services.lists import GuestRatings, as_sent
+from rankwise.services.list_schemas import GuestRatings, as_sent
 from rankwise.services.paging import Paged
 from rankwise.services.quick import is_small
 from rankwise.serving.predict import Prediction, predict, unrated_keys

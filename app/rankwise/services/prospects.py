@@ -11,8 +11,8 @@ from rankwise.loading.context import StoredContext
 from rankwise.schemas import Answer
 from rankwise.services.call import Call
 from rankwise.services.paging import Paged
+from rankwise.serving.cursors import cursor_after, shown_keys
 from rankwise.serving.prospects import user_scores
-from rankwise.serving.recommend import cursor_after, shown_keys
 from rankwise.store import interactions, keys, schema, users
 from rankwise.store.database import Database
 

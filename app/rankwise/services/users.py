@@ -11,7 +11,7 @@ from rankwise.schemas import Answer, Id, Ids, Schema
 from rankwise.services.call import Call
 from rankwise.services.paging import Paged
 from rankwise.serving.context import Context
-from rankwise.serving.recommend import cursor_after, shown_keys
+from rankwise.serving.cursors import cursor_after, shown_keys
 from rankwise.store import datasets, erasure, keys, schema, users
 from rankwise.store.ratings import Merged
 

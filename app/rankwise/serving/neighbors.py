@@ -13,8 +13,9 @@ from rankwise.models.popularity import FULL_LIST, TRUSTED_SUPPORT, affordable_su
 from rankwise.schemas import Answer
 from rankwise.serving.catalogue import ItemFilter
 from rankwise.serving.context import Context
+from rankwise.serving.cursors import shown_keys
 from rankwise.serving.ranks import precision_loss
-from rankwise.serving.recommend import shown_keys, top_page
+from rankwise.serving.recommend import top_page
 from rankwise.serving.scorers.nearest import Nearest, other_users
 from rankwise.serving.token_counts import STEP
 

@@ -1,8 +1,5 @@
 """The one pipeline behind every list: eligible items, candidates and their scores, the order, the page."""
 
-import base64
-import operator
-import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -15,12 +12,11 @@ from typing_extensions import TypedDict
 
 from rankwise.data.events import strike_taken
 from rankwise.data.interactions import ABSENT, Index
-from rankwise.errors import Invalid
-from rankwise.limits import MAX_BATCH
 from rankwise.models.lists.scorer import batches
 from rankwise.schemas import Answer
 from rankwise.serving.catalogue import NO_KEYS, ItemFilter
 from rankwise.serving.context import Basis, Context
+from rankwise.serving.cursors import cursor_after, cursor_after_unranked, shown_keys
 from rankwise.serving.items import Positions
 from rankwise.serving.reasons import Explanation, Reason, ReasonKind, explain
 from rankwise.serving.rules import Boosted, Rules, select
@@ -32,12 +28,6 @@ from rankwise.serving.unranked import unranked_candidates
 
 # Sorting this many more scores costs less than cutting them off first.
 _SORTED_WHOLE = 200
-# A cursor longer than _SHORT_CURSOR is compressed, and then begins with _DEFLATED.
-_SHORT_CURSOR = 200
-_LONGEST_CURSOR = 11 * MAX_BATCH
-_DEFLATED = "z"
-# Unranked candidates may have no key, so a cursor ends with this mark and the number of them shown.
-_UNRANKED = "~"
 
 
 @dataclass(slots=True)
@@ -271,18 +261,7 @@ def _add_unranked(job: ListJob, page: Page, entries: list[ListedItem]) -> str | 
             entries[-1]["members"] = [MemberRating(user, None, None, "popular") for user in query.members]
     if stop >= len(names):
         return None
-    ranked = cursor_after(shown_keys(query.cursor) + page.keys)
-    return None if ranked is None else f"{ranked}{_UNRANKED}{stop}"
-
-
-def split_cursor(cursor: str | None) -> tuple[str | None, int]:
-    """The cursor of a list with `keep`, as that of its ranked items and the number of others shown."""
-    if cursor is None or _UNRANKED not in cursor:
-        return cursor, 0
-    ranked, _, count = cursor.partition(_UNRANKED)
-    if not (count.isdecimal() and len(count) <= len(str(MAX_BATCH))):
-        raise invalid_cursor()
-    return ranked or None, int(count)
+    return cursor_after_unranked(shown_keys(query.cursor) + page.keys, stop)
 
 
 def top_page(scorer: Scorer, index: Index, eligible: NDArray[np.bool_], shown: list[int], limit: int) -> Page:
@@ -324,39 +303,6 @@ def _cut(found: Candidates, index: Index, shown: list[int], limit: int) -> Page:
     keys = index.keys.take(positions).tolist()
     cursor = cursor_after(shown + keys) if len(found.positions) > limit else None
     return Page(positions, keys, found.scores[:limit], cursor)
-
-
-def cursor_after(shown: list[int]) -> str | None:
-    """The cursor of a ranked list: all the keys shown so far, since a refit may change their order."""
-    if len(shown) >= MAX_BATCH:
-        return None
-    keys = sorted(shown)
-    text = ".".join(map(str, map(operator.sub, keys, [0, *keys])))
-    if len(text) <= _SHORT_CURSOR:
-        return text
-    return _DEFLATED + base64.urlsafe_b64encode(zlib.compress(text.encode())).decode().rstrip("=")
-
-
-def shown_keys(cursor: str | None) -> list[int]:
-    """The keys that a ranked list's cursor holds."""
-    if cursor is None:
-        return []
-    try:
-        if cursor.startswith(_DEFLATED):
-            inflater = zlib.decompressobj()
-            text = inflater.decompress(base64.urlsafe_b64decode(cursor[1:] + "=="), _LONGEST_CURSOR)
-            cursor = text.decode() if inflater.eof else ""
-        keys = np.cumsum(np.array([int(number) for number in cursor.split(".", MAX_BATCH)], np.int64))
-        if ((keys >= 0) & (keys < 2**31)).all():
-            return list(keys.tolist())
-    except (ValueError, OverflowError, zlib.error):
-        pass
-    raise invalid_cursor()
-
-
-def invalid_cursor() -> Invalid:
-    """The refusal of a cursor that Rankwise did not give out."""
-    return Invalid("invalid_cursor", "Pass a `next_cursor` from this same route, unchanged.")
 
 
 def _tie_breaks(job: ListJob, positions: Positions) -> Scores:

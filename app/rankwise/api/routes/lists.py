@@ -10,15 +10,15 @@ from rankwise.api.fast_route import FastRoute
 from rankwise.api.routing import DATASET
 from rankwise.schemas import Id
 from rankwise.services import lists, pages, prospects
-from rankwise.services.lists import (
+from rankwise.services.list_schemas import (
     AgainOptions,
     ListOptions,
     ListRequest,
-    RankedList,
     RelatedOptions,
     SharedOptions,
     TrendingOptions,
 )
+from rankwise.services.lists import RankedList
 from rankwise.services.pages import PageRequest, PageRows
 from rankwise.services.paging import Paged
 from rankwise.services.prospects import ProspectList
