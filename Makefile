@@ -9,7 +9,7 @@ run: .venv/installed  ## Serve on http://127.0.0.1:8000, with SQLite
 
 # Many tests start processes and wait for them, so bytecode is kept, and there are more runners than cores.
 test: setup  ## PostgreSQL is tested too if RANKWISE_TEST_POSTGRESQL_URL is set
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n 3 --dist loadfile
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder --durations 15
 
 lint: setup
 	$(BIN)/ruff check .

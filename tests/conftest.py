@@ -8,9 +8,16 @@ from tests.databases import empty_database
 from tests.processes import Processes
 from tests.service import running_service
 
+LONGEST = ("tests/api/test_against_oracle.py", "tests/api/test_schema.py", "tests/faults/", "tests/web/")
+
 
 def pytest_addoption(parser):
     parser.addoption("--fail-on-skip", action="store_true", help="count a skipped test as a failure")
+
+
+def pytest_collection_modifyitems(items):
+    """Start the longest files first, so that no runner is left with one at the end."""
+    items.sort(key=lambda item: not item.nodeid.startswith(LONGEST))
 
 
 @pytest.hookimpl(wrapper=True)

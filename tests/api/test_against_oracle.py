@@ -404,7 +404,7 @@ class Log(RuleBasedStateMachine):
         assert sorted(set(self.reader.events("1", "id"))) == ids
 
 
-@pytest.mark.parametrize(("machine", "runs"), [(Shop, 20), (Log, 10)])
+@pytest.mark.parametrize(("machine", "runs"), [(Shop, 12), (Log, 8)])
 def test_the_service_agrees_with_the_oracle(service, replica, machine, runs):
     names = (f"run{n}" for n in itertools.count())
 

@@ -1,3 +1,5 @@
+import csv
+
 import pytest
 
 from rankwise.store import changes, selection
@@ -20,7 +22,8 @@ def shop(service):
 
 
 def ids(shop):
-    return "".join(sorted(line[-2] for line in shop.get("/export/events").text.splitlines()[1:]))
+    rows = csv.DictReader(shop.get("/export/events").text.splitlines())
+    return "".join(sorted(row["id"] for row in rows))
 
 
 @pytest.mark.parametrize(

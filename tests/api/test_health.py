@@ -82,9 +82,10 @@ def test_an_import_of_old_rows_does_not_hide_the_newest(shop, monkeypatch):
     assert findings(shop) == {}
 
 
-@pytest.mark.parametrize("date", [ago(), ago(days=400)], ids=["live", "backdated"])
+@pytest.mark.parametrize("days", [0, 400], ids=["live", "backdated"])
 @pytest.mark.parametrize("method", ["PUT", "DELETE"])
-def test_a_dominant_item_is_named_and_either_remedy_works(shop, date, method):
+def test_a_dominant_item_is_named_and_either_remedy_works(shop, days, method):
+    date = ago(days=days)
     shop.track(traffic(2_500, days_ago=1))
     shop.track([(f"v{user}", "a/b&c", "view", date) for user in range(2_000)])
     ((code, detail),) = findings(shop).items()

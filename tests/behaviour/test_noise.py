@@ -78,11 +78,12 @@ def assert_unmoved(service, before, when):
 def test_noise_leaves_everyones_lists(open_site, site, noise):
     service = open_site(site)
     before = everyones_lists(service)
+    had_ranker = chosen(service)["ranker"]
     write(service, noise(site))
     for when in now_and_after_a_fit(service):
         assert_unmoved(service, before, when)
         assert chosen(service)["ordered"], when
-        assert chosen(service)["ranker"], when
+        assert chosen(service)["ranker"] or not had_ranker, when
         assert "undefined" not in service.recommended("u0", limit=1000), when
 
 

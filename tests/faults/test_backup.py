@@ -10,7 +10,9 @@ def check_restore(url, take_copy, tmp_path):
     """Copy a database under load, and expect the copy to answer as the original did."""
 
     def answers(service):
-        return service.stored("u0"), service.get("/users/u0/recommendations"), service.get("/items/i1")
+        # The default list would follow the writes of the load.
+        by_rating = service.get("/users/u0/recommendations", rank_by="rating")
+        return service.stored("u0"), by_rating, service.get("/items/i1")
 
     with closing(Database(url)) as database:
         migrate(database)

@@ -12,7 +12,7 @@ from rankwise.services import exports
 from rankwise.services.call import Call
 from rankwise.store.database import Database
 from rankwise.store.migrate import migrate
-from rankwise.worker import fitting
+from rankwise.worker import fitting, progress
 from rankwise.worker.loop import fit_next
 from tests.processes import eventually
 from tests.service import listed, running_service, two_camps
@@ -137,7 +137,7 @@ def test_a_fit_does_not_publish_what_it_read_before_a_restore(restorable, tmp_pa
         restore()
         return data
 
-    monkeypatch.setattr(fitting, "RENEWAL_SECONDS", 60)
+    monkeypatch.setattr(progress, "RENEWAL_SECONDS", 60)
     monkeypatch.setattr(fitting, "load_data", load_a_rating_that_is_then_lost)
     with serving(url, tmp_path) as service:
         service.rate(*two_camps())

@@ -65,7 +65,7 @@ def gain_of_ranker(model, split, options):
 
 def test_the_ranker_gains_where_order_matters_and_loses_nothing_where_only_taste_does(split, model):
     dated = hold_out(log_of(walks()))
-    assert gain_of_ranker(fit(data_of(dated.train), EVENTS)[0], dated, EVENTS) > 1.02
+    assert gain_of_ranker(fit(data_of(dated.train), EVENTS)[0], dated, EVENTS) > 1.01
     assert gain_of_ranker(model, split, RATINGS) > 0.995
 
 

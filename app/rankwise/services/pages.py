@@ -120,6 +120,9 @@ class PageRow(TypedDict):
 class PageRows(Answer):
     """A page's rows, in the order asked."""
 
+    # An answer's usual setting would describe a row's optional fields as required.
+    __pydantic_config__ = ConfigDict(use_attribute_docstrings=True)
+
     rows: list[PageRow]
 
 
