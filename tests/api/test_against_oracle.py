@@ -241,6 +241,11 @@ class Event:
         )
 
 
+def by_time(rows):
+    """The order in which a file's rows of one id replace each other."""
+    return sorted(rows, key=lambda row: Event(*row).timestamp)
+
+
 class Log(RuleBasedStateMachine):
     """The events of a dataset, which is one of ratings in some runs."""
 
@@ -283,7 +288,7 @@ class Log(RuleBasedStateMachine):
             self.upload(rows)
         else:
             self.writer.send(*rows)
-        self.record(rows)
+        self.record(by_time(rows) if as_file else rows)
 
     def upload(self, rows, **options):
         csv.writer(file := io.StringIO()).writerows(
@@ -308,7 +313,7 @@ class Log(RuleBasedStateMachine):
         count = len(self.events)
         self.keep(lambda e: not (period and e.within(*period) and e.role in roles) or e.identity in listed)
         assert job["deleted"] == count - len(self.events)
-        self.record(rows)
+        self.record(by_time(rows))
         self.undoable = [*undoable, (job, before, exports)]
 
     @precondition(lambda self: self.undoable and not self.retains)

@@ -120,3 +120,9 @@ def test_an_export_of_events_imports_back_exactly(shop, file_format):
         assert sorted(copy.get("/export/events").text.splitlines()) == lines
     assert (shop.other("new").get()["feedback"], rated.get()["feedback"]) == ("events", "ratings")
     assert rated.stored("ann") == {"tea": 4}
+
+
+def test_of_a_files_rows_with_one_id_and_time_the_last_wins(service):
+    service.configure(feedback="events")
+    service.upload("user,item,type,date,event_id\nann,tea,view,2024-05-01,a\nann,tea,purchase,2024-05-01,a\n")
+    assert service.events("ann", "type") == [("purchase",)]

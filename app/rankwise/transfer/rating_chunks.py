@@ -133,7 +133,7 @@ def _spill_by_user(frames: Iterable[pl.DataFrame], spill: Spill, file_bytes: int
 
 
 def _sorted_buckets(
-    buckets: list[list[range]], spill: Spill, order: Sequence[str], where: pl.Expr | bool = True
+    buckets: list[list[range]], spill: Spill, order: Sequence[str | pl.Expr], where: pl.Expr | bool = True
 ) -> Iterator[pl.DataFrame]:
     for bucket in buckets:
         rows = pl.concat((pl.read_ipc_stream(spill.read(span)) for span in bucket), rechunk=True)

@@ -9,10 +9,15 @@ from rankwise.timestamps import UNDATED
 OWNER = pl.coalesce("user", GUEST + pl.col("session"))
 """The name that a row is stored under: its user's or, with none, its session's guest's."""
 
+
+def _without_id(*names: str) -> list[pl.Expr]:
+    return [pl.when(pl.col("id").is_null()).then(name) for name in names]
+
+
 # Rows with an id, a type or a session come before their likes without, so that a row of one chunk cannot be
-# taken for a fuller copy of a row of the chunk before.
-ORDER = ("user", "id", "timestamp", "item", "type", "session")
-IDENTITY = pl.struct("user", "id", *(pl.when(pl.col("id").is_null()).then(name) for name in ORDER[2:]))
+# taken for a fuller copy of a row of the chunk before. Rows of one id and time keep the file's order.
+ORDER = ("user", "id", "timestamp", *_without_id("item", "type", "session"))
+IDENTITY = pl.struct("user", "id", *_without_id("timestamp", "item", "type", "session"))
 """Rows that agree in this are one event, and must share a chunk."""
 
 
