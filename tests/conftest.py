@@ -1,4 +1,5 @@
-from contextlib import closing
+from contextlib import ExitStack, closing
+from functools import cache
 
 import pytest
 
@@ -9,6 +10,18 @@ from tests.processes import Processes
 from tests.service import running_service
 
 LONGEST = ("tests/api/test_against_oracle.py", "tests/api/test_schema.py", "tests/faults/", "tests/web/")
+# These test what is worked out from rows that other files read and write on both databases.
+ON_SQLITE_ALONE = (
+    "tests/api/test_neighbors.py",
+    "tests/api/test_new_items.py",
+    "tests/api/test_precision.py",
+    "tests/api/test_predictions.py",
+    "tests/api/test_recommendations.py",
+    "tests/api/test_rules.py",
+    "tests/api/test_shop_lists.py",
+    "tests/api/test_strays.py",
+    "tests/web/test_dashboard.py",
+)
 
 
 def pytest_addoption(parser):
@@ -17,7 +30,12 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(items):
     """Start the longest files first, so that no runner is left with one at the end."""
+    items[:] = [item for item in items if not _is_spared(item)]
     items.sort(key=lambda item: not item.nodeid.startswith(LONGEST))
+
+
+def _is_spared(item):
+    return item.nodeid.startswith(ON_SQLITE_ALONE) and "[postgresql" in item.name
 
 
 @pytest.hookimpl(wrapper=True)
@@ -28,10 +46,26 @@ def pytest_runtest_makereport(item):
     return report
 
 
+@pytest.fixture(scope="session")
+def migrated_url(tmp_path_factory):
+    """Gives the URL of a migrated database of some kind. Copying it is far quicker than migrating."""
+
+    @cache
+    def url_of(kind):
+        url = databases.enter_context(empty_database(kind, tmp_path_factory.mktemp("migrated")))
+        with closing(Database(url)) as database:
+            migrate(database)
+        return url
+
+    with ExitStack() as databases:
+        yield url_of
+
+
 @pytest.fixture(params=["sqlite", "postgresql"])
-def database_url(request, tmp_path):
-    """An empty database of each kind."""
-    with empty_database(request.param, tmp_path) as url:
+def database_url(request, tmp_path, migrated_url):
+    """An empty database of each kind. It has its tables if the test takes `database` too."""
+    like = migrated_url(request.param) if "database" in request.fixturenames else None
+    with empty_database(request.param, tmp_path, like) as url:
         yield url
 
 

@@ -1,6 +1,7 @@
 """Throwaway databases."""
 
 import os
+import shutil
 import uuid
 from contextlib import contextmanager
 
@@ -10,9 +11,12 @@ from sqlalchemy import make_url
 
 
 @contextmanager
-def empty_database(kind, folder):
-    """The URL of a new database. Skips the test if there is no PostgreSQL to make it in."""
+def empty_database(kind, folder, like=None):
+    """The URL of a new database, which may start as a copy of the one at the URL `like`. Skips the test if
+    there is no PostgreSQL to make it in."""
     if kind == "sqlite":
+        if like:
+            shutil.copyfile(make_url(like).database, folder / "rankwise.db")
         yield f"sqlite:///{folder}/rankwise.db"
         return
     server = os.environ.get("RANKWISE_TEST_POSTGRESQL_URL")
@@ -20,7 +24,7 @@ def empty_database(kind, folder):
         pytest.skip("RANKWISE_TEST_POSTGRESQL_URL is not set")
     name = f"test_{uuid.uuid4().hex}"
     with psycopg.connect(server, autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {name}")
+        admin.execute(f"CREATE DATABASE {name} TEMPLATE {make_url(like).database if like else 'DEFAULT'}")
     try:
         yield make_url(server).set(database=name).render_as_string(hide_password=False)
     finally:
