@@ -8,8 +8,9 @@ run: .venv/installed  ## Serve on http://127.0.0.1:8000, with SQLite
 	$(BIN)/rankwise serve
 
 # Many tests start processes and wait for them, so bytecode is kept, and there are more runners than cores.
+# The runners fill the cores, so threads of BLAS would only spin.
 test: setup  ## PostgreSQL is tested too if RANKWISE_TEST_POSTGRESQL_URL is set
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder --durations 15
+	OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder --durations 15
 
 lint: setup
 	$(BIN)/ruff check .
