@@ -60,7 +60,7 @@ def test_the_port_variable_that_kubernetes_injects_is_ignored(monkeypatch, value
 @pytest.mark.parametrize("limit", ["quota", "setting"])
 def test_every_thread_pool_keeps_to_one_cpu_of_a_large_host(limit, tmp_path):
     command, environment = [sys.executable, "-c", COUNT_THREADS], Processes("", tmp_path).environment
-    for name in ("OMP_NUM_THREADS", "POLARS_MAX_THREADS"):
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"):
         environment.pop(name, None)
     if limit == "setting":
         environment["RANKWISE_THREADS"] = "1"

@@ -144,7 +144,8 @@ assert not {"sqlalchemy", "fastapi", "starlette", "pandas"} & sys.modules.keys()
 """
 
 
-def test_the_manuals_page_runs_in_a_project_that_it_leaves_alone(tmp_path):
+def test_the_manuals_page_runs_in_a_project_that_it_leaves_alone(tmp_path, monkeypatch):
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
     page = (Path(__file__).parents[2] / "docs/python.md").read_text()
     (tmp_path / "app").mkdir()
     (tmp_path / "app/__init__.py").write_text("OWN = True")

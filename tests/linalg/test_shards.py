@@ -2,7 +2,7 @@ import threading
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from rankwise.linalg import shards
 
@@ -32,9 +32,10 @@ def test_blas_is_limited_until_the_last_holder_leaves():
             pool["filepath"]: pool["num_threads"] for pool in threadpool_info() if "numpy" in pool["filepath"]
         }
 
-    before = threads()
-    with shards.single_threaded_blas():
+    with threadpool_limits(2):
+        before = threads()
         with shards.single_threaded_blas():
-            pass
-        assert threads() == dict.fromkeys(before, 1)
-    assert threads() == before
+            with shards.single_threaded_blas():
+                pass
+            assert threads() == dict.fromkeys(before, 1)
+        assert threads() == before

@@ -16,7 +16,7 @@ def _without_id(*names: str) -> list[pl.Expr]:
 
 # Rows with an id, a type or a session come before their likes without, so that a row of one chunk cannot be
 # taken for a fuller copy of a row of the chunk before. Rows of one id and time keep the file's order.
-ORDER = ("user", "id", "timestamp", *_without_id("item", "type", "session"))
+ORDER: tuple[str | pl.Expr, ...] = ("user", "id", "timestamp", *_without_id("item", "type", "session"))
 IDENTITY = pl.struct("user", "id", *_without_id("timestamp", "item", "type", "session"))
 """Rows that agree in this are one event, and must share a chunk."""
 
