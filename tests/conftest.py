@@ -21,6 +21,8 @@ ON_SQLITE_ALONE = (
     "tests/api/test_shop_lists.py",
     "tests/api/test_strays.py",
     "tests/web/test_dashboard.py",
+    "tests/web/test_files.py",
+    "tests/web/test_uploads.py",
 )
 
 
