@@ -15,7 +15,7 @@ from rankwise.settings import Settings
 from tests.processes import Processes
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # Each answer on a line of its own, and a stop at the first that is an error.
 PRELUDE = 'set -e; curl() { command curl --silent --show-error --fail-with-body --noproxy "*" "$@"; echo; }\n'
 
@@ -155,7 +155,7 @@ def test_the_film_walkthrough_leads_to_personal_lists_and_a_chosen_rank(run, tmp
     assert newcomer["basis"] in ("fold_in", "model")  # a fit may already have seen the new ratings
     assert [item["title"][:4] for item in related["items"]] == ["Film"] * 2
     assert answers(output)[-1]["rank"] == 16
-    for page in ("model", "ratings", "lists", "precision"):  # their examples are from the film site
+    for page in ("methods/model", "methods/ratings", "methods/lists", "precision"):  # of the film site
         commands = "D=http://127.0.0.1:8000/v1/datasets/films\n" + curl_blocks(f"docs/{page}.md")
         assert fields_shown(f"docs/{page}.md") <= fields(run(commands))
 
@@ -172,13 +172,15 @@ def test_the_settings_documented_are_those_there_are(page, names):
     assert set(re.findall(r"^\| `(\w+)` \|", section, re.MULTILINE)) == names
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: str(page.relative_to(ROOT))
+)
 def test_links_to_headings_find_them(page):
     def anchors(path):
         headings = re.findall(r"^#+ (.+)", path.read_text(), re.MULTILINE)

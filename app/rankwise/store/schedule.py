@@ -1,4 +1,4 @@
-"""When a dataset's next fit is due. docs/model.md describes the schedule to users.
+"""When a dataset's next fit is due. docs/methods/model.md describes the schedule to users.
 
 The answer depends only on the dataset's row, and is stored in it whenever that changes. A worker's poll
 therefore compares one column with the clock. All times are in microseconds.
