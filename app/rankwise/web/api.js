@@ -3,6 +3,7 @@
 const KEY_NAME = "rankwise-key";
 const LARGEST_PAGE = 1000;
 const FIELD_IN_ERROR = /\b(?:body|query)\.(\w+)[^:]*: /g;
+const SETTING_IN_ERROR = /`(\w+)`|\b([a-z]+(?:_[a-z]+)+)\b/g;
 let askForKey;
 
 export const apiKey = {
@@ -41,9 +42,19 @@ export async function call(method, url, { query = {}, json, body } = {}) {
   throw Object.assign(new Error(detail ?? `The server answered with status ${response.status}.`), { code });
 }
 
-/** For `catch`. Where an error names a field, as in `body.scale[0]: …`, it gets the label of that field's control. */
+/**
+ * For `catch`. Where an error names a field, as in `body.scale[0]: …` or `max_rank`, it gets the label of that
+ * field's control. `error.field` is the first such field.
+ */
 export const relabel = (labels) => (error) => {
-  error.message = error.message.replace(FIELD_IN_ERROR, (place, name) => (labels[name] ? `${labels[name]}: ` : place));
+  function labelled(name, wording) {
+    if (!Object.hasOwn(labels, name)) return null;
+    error.field ??= name;
+    return wording(labels[name]);
+  }
+  error.message = error.message
+    .replace(FIELD_IN_ERROR, (place, name) => labelled(name, (label) => `${label}: `) ?? place)
+    .replace(SETTING_IN_ERROR, (word, quoted, bare) => labelled(quoted ?? bare, (label) => `“${label}”`) ?? word);
   throw error;
 };
 

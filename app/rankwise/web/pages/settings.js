@@ -6,47 +6,13 @@ import { fill, html } from "../dom.js";
 import { counted } from "../format.js";
 import { action, actionButton, confirmFirst } from "../parts/actions.js";
 import { card, field, select } from "../parts/blocks.js";
-
-const numberOrWord = (text) => (text && Number.isFinite(Number(text)) ? Number(text) : text || null);
-const listOf = (text) => text.split(",").map((part) => part.trim()).filter(Boolean);
-
-/** By default a setting is a number, and an empty box is null. `only` is the feedback that it applies to. */
-const SETTINGS = {
-  feedback: { label: "The dataset holds", choices: { ratings: "Ratings", events: "Events" }, hint: "Can change only while it holds none." },
-  scale: {
-    label: "Scale", only: "ratings", blank: "none", hint: "The lowest and highest rating, as in 1, 5.",
-    show: (scale) => scale?.join(", "), read: (text) => (text ? listOf(text).map(numberOrWord) : null),
-  },
-  like_threshold: { label: "Liked from", only: "ratings", hint: "The rating from which an item counts as liked." },
-  method: { label: "Method", only: "ratings", choices: { auto: "Automatic", bayesian: "Bayesian", classic: "Classic" }, hint: "How ratings are predicted." },
-  rank: { label: "Rank for ratings", only: "ratings", hint: "The rank used to predict them." },
-  fill: {
-    label: "Fill", only: "ratings", hint: "For the classic method: user_mean, item_mean or a number.",
-    blank: "user_mean", read: (text) => numberOrWord(text || "user_mean"),
-  },
-  target_precision: {
-    label: "Target precision", hint: "From 0 to 1. The automatic ranks aim for it.",
-    blank: "0.9", read: (text) => numberOrWord(text || "0.9"),
-  },
-  max_rank: { label: "Ranks kept", hint: "For neighbours, up to 1,024." },
-  neighbor_rank: { label: "Rank for neighbours", hint: "Unless users or items have their own." },
-  item_neighbor_rank: { label: "Rank for similar items" },
-  user_neighbor_rank: { label: "Rank for similar users" },
-  event_types: {
-    label: "Your own event types", blank: "none", hint: "Each with its role, as in scroll=view, like=purchase.",
-    show: (roles) => Object.entries(roles).map((pair) => pair.join("=")).join(", "),
-    read: (text) => Object.fromEntries(listOf(text).map((pair) => [pair.split("=")[0].trim(), pair.split("=")[1]?.trim() ?? ""])),
-  },
-  retain_days: { label: "Days to keep events", blank: "for ever", hint: "Older dated events are deleted." },
-  fit_every_hours: { label: "Hours between fits", hint: "By default, a fit comes when enough has changed." },
-  catalogue_only: {
-    label: "Items with no description", choices: { "": "Automatic", true: "Keep off lists", false: "Allow on lists" },
-    hint: "By default they are kept off once the catalogue is nearly complete.",
-    read: (text) => (text ? text === "true" : null),
-  },
-};
+import { readSetting, SECTIONS, SETTINGS } from "./settings-fields.js";
 
 const LABELS = Object.fromEntries(Object.entries(SETTINGS).map(([name, { label }]) => [name, label]));
+
+/** The setting at fault, for the refusals that name none. */
+const AT_FAULT = { scale_conflict: "scale", feedback_conflict: "feedback" };
+const ADVICE_FOR_PROGRAMS = / [^.]*purge=true\.$/;
 
 /** For each dataset, what was typed and not saved yet. It outlives the form, which another tab or a colleague's change replaces. */
 const drafts = new Map();
@@ -96,13 +62,12 @@ function settingsForm(dataset, onSaved) {
     // Only what was edited is sent, so as not to undo a change made elsewhere meanwhile.
     const edited = editedEntries();
     if (!edited.length) return "Nothing has changed.";
-    const json = Object.fromEntries(edited.map(({ name, control, read = numberOrWord }) => [name, read(control.value.trim())]));
-    const purge = json.retain_days > 0;
-    if (purge) {
+    const json = Object.fromEntries(edited.map((entry) => [entry.name, readEntry(entry)]));
+    if (json.retain_days > 0) {
       await confirmFirst(`Delete events older than ${counted(json.retain_days, "day")}?`,
         "Their age counts from today, so this may be most or all of them. They cannot be brought back.", "Delete");
     }
-    await dataset.change("PUT", "", { json, query: { purge } }).catch(relabel(LABELS));
+    await store(dataset, json).catch(relabel(LABELS)).catch((error) => refuse(error, entries));
     for (const entry of edited) {
       entry.before = entry.control.value.trim();
       draft.delete(entry.name);
@@ -111,10 +76,36 @@ function settingsForm(dataset, onSaved) {
     return "The settings are saved.";
   }
 
+  function section([heading, settings]) {
+    const own = entries.filter(({ name }) => name in settings);
+    return own.length > 0 && [html("h3.section", heading), html("div.fields", own.map(({ label, control, hint }) => field(label, control, hint)))];
+  }
+
   return html("form", { onsubmit: action(save), oninput: keepDraft },
     html("fieldset.stack", { disabled: !may("admin") },
-      html("div.fields", entries.map(({ label, control, hint }) => field(label, control, hint))),
+      Object.entries(SECTIONS).map(section),
       may("admin") && html("div.inline", html("button.primary", "Save settings"), unsaved)));
+}
+
+function readEntry({ name, label, control }) {
+  try {
+    return readSetting(name, control.value.trim());
+  } catch (error) {
+    throw Object.assign(new Error(`${label}: ${error.message}`), { control });
+  }
+}
+
+/** Only the loss of old events has been agreed to, so `purge` is sent for nothing else. */
+function store(dataset, json) {
+  const put = (purge) => dataset.change("PUT", "", { json, query: { purge } });
+  return put(false).catch((error) => (error.code === "retention_conflict" ? put(true) : Promise.reject(error)));
+}
+
+/** Throws the service's refusal in the page's words, with the control at fault. */
+function refuse(error, entries) {
+  const name = AT_FAULT[error.code] ?? error.field;
+  const message = error.message.replace(ADVICE_FOR_PROGRAMS, "").replaceAll(": Input should", " should").replace(/\.?$/, ".");
+  throw Object.assign(new Error(message), { control: entries.find((entry) => entry.name === name)?.control });
 }
 
 async function remove(dataset) {

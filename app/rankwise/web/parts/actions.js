@@ -1,17 +1,11 @@
 // Controls that change something: each runs once, asks before it destroys, and tells how it went.
 
-import { fill, html } from "../dom.js";
+import { html } from "../dom.js";
+import { toast, toastBeside } from "./toast.js";
 
-const SHOWN_MS = { good: 4000, bad: 10000 };
 const DOUBLE_CLICK = { ms: 500, pixels: 8 };
 const CANCELLED = Symbol("cancelled");
-let timer, lastClick, actingClick;
-
-function toast(message, tone) {
-  const place = fill(document.querySelector("#toast"), html(`p.notice.${tone}`, message));
-  clearTimeout(timer);
-  timer = setTimeout(() => fill(place), SHOWN_MS[tone]);
-}
+let lastClick, actingClick;
 
 // By the second half of a double click, another row or a dialog may lie under the pointer. So the guard
 // goes by place and time, and not by control.
@@ -30,7 +24,10 @@ addEventListener("click", (click) => {
 /** For the keyboard, which has no place. A form may be sent twice in a moment, with other values. */
 const isSameButton = (one, other) => one.type === "button" && one.ariaLabel === other.ariaLabel && one.textContent === other.textContent;
 
-/** A listener that runs `work` once at a time, and shows the message that it returns or its error. */
+/**
+ * A listener that runs `work` once at a time, and shows the message that it returns or its error. An error
+ * may carry the `control` at fault.
+ */
 export function action(work) {
   return async (event) => {
     event.preventDefault();
@@ -43,10 +40,19 @@ export function action(work) {
       for (const input of control.querySelectorAll("input")) input.defaultValue = input.value;
       if (message) toast(message, "good");
     } catch (error) {
-      if (error !== CANCELLED) toast(error.message, "bad");
+      if (error !== CANCELLED) showError(error, control);
     }
     control.ariaBusy = null;
   };
+}
+
+function showError(error, source) {
+  const boxes = source.matches("input") ? [source] : source.querySelectorAll("input");
+  const control = error.control ?? (boxes.length === 1 ? boxes[0] : null);
+  if (!control?.checkVisibility()) return toast(error.message, "bad");
+  // A cell is saved as the typist moves on, and must not catch the keys meant for the next.
+  if (control !== source) control.focus();
+  toastBeside(control, error.message);
 }
 
 export const actionButton = (text, work, attributes) =>

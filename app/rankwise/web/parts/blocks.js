@@ -22,12 +22,19 @@ export const select = (options, chosen) =>
 export const idInput = (attributes) =>
   html("input", { required: true, maxlength: 256, pattern: ".*\\S.*", autocapitalize: "off", ...attributes });
 
+function readId(text) {
+  const id = text.trim();
+  if (id === "." || id === "..") throw new Error(`“${id}” cannot be a name. Add a letter or a digit.`);
+  if (/\p{Cc}/u.test(id)) throw new Error("This holds a tab or another hidden character. Type it again without.");
+  return id;
+}
+
 /** One id and a button, for the work of an `action`. */
 export function idForm(label, verb, work) {
   const input = idInput({ "aria-label": label, placeholder: label });
   async function submit() {
     const typed = input.value;
-    const message = await work(typed.trim());
+    const message = await work(readId(typed));
     if (input.value === typed) input.value = "";
     return message;
   }
