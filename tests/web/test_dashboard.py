@@ -21,7 +21,12 @@ def test_a_rank_is_tried_and_applied_to_one_axis(visit, films):
     visit.press("Use rank 3")
     expect(page.get_by_text("Rank 3 is in use.")).to_be_visible()
     assert [films.get(f"/{path}/neighbors")["rank"] for path in ("users/u0", "items/i0")] == [3, 9]
-    expect(visit.card("See the effect")).to_contain_text("At rank 9,")
+    visit.enter("User id", "u3")
+    effect = visit.card("See the effect")
+    expect(effect).to_contain_text("Most like user u3At rank 3,")
+    expect(effect.get_by_role("link")).to_have_text(
+        [each["id"] for each in films.get("/users/u3/neighbors")["neighbors"]]
+    )
     visit.press("Back to automatic")
     expect(page.get_by_text("in use, chosen automatically")).to_be_visible()
 

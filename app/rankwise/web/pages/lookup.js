@@ -57,7 +57,8 @@ async function reception(dataset, item) {
     dataset.events ? {} : dataset.post("/predictions", { items: [item] }),
   ]);
   return stats(...[
-    popular && [dataset.events ? "Users" : "Ratings", number(popular.score), "as of the last fit"],
+    popular && dataset.events && ["Users and guests", number(popular.score), "each guest’s session counts as one"],
+    popular && !dataset.events && ["Ratings", number(popular.score)],
     guess && ["A newcomer would give it", fixed(guess.rating), guess.low != null && `likely ${fixed(guess.low)}–${fixed(guess.high)}`],
   ].filter(Boolean));
 }

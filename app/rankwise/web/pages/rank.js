@@ -34,7 +34,7 @@ export function rankTab(dataset) {
   const [heading, figures] = [html("div.spread", { tabindex: -1 }), html("div.stack")];
   const controls = html("section.card", { hidden: true }, heading, slider, figures);
   const advice = html("div.stack");
-  const preview = neighborPreview(dataset, () => (axis === "items" ? rank : null));
+  const preview = neighborPreview(dataset, () => ({ axis, rank }));
 
   async function apply(chosen) {
     // The other axis keeps its rank, though `neighbor_rank` may have set both.
