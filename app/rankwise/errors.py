@@ -1,5 +1,8 @@
 """What can go wrong, in the caller's terms. The API maps each kind to a status."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class RankwiseError(Exception):
     """A failure with a stable `code` and a `detail` that says what to change."""
@@ -48,3 +51,12 @@ class Forbidden(RankwiseError):
 
 class TooFrequent(RankwiseError):
     """The caller is past its request rate."""
+
+
+@contextmanager
+def naming(place: str) -> Iterator[None]:
+    """Has a refusal say which part of the request it is about, such as `body.rows[0]`."""
+    try:
+        yield
+    except RankwiseError as error:
+        raise type(error)(error.code, f"{place}: {error.detail}") from error

@@ -45,6 +45,7 @@ GET     /scenarios/some              read
 DELETE  /scenarios/some              admin
 POST    /scenarios/some/conclude     admin
 GET     /scenarios/some/stats        read
+POST    /preview                     read
 GET     /precision                   read
 GET     /health                      read
 POST    /import                      write

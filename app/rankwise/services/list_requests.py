@@ -91,13 +91,18 @@ async def resolve(call: Call, name: str, options: Options, user: str | None) -> 
     scenario = await find_scenario(call, dataset, options.scenario)
     user = user or (call.visitor.user if call.visitor else None)
     showing = Showing(dataset, scenario, scenario.variant_for(user), viewer_of(dataset, user))
+    return await apply_showing(call, options, showing, user)
 
+
+async def apply_showing(call: Call, options: Options, showing: Showing, user: str | None) -> Asked[Options]:
+    """A request under the variant that a user is shown, with what they have ignored rotated down."""
+    dataset = showing.dataset
     demoted: dict[int, float] = {}
     if showing.variant.rotate and user:
         unwritten = call.caches.shown.shown_to(dataset.id, showing.viewer)
         demoted = await call.read(
             lambda connection: rotation.demoted_items(
-                connection, dataset, scenario.id, user, showing.variant.rotate, unwritten
+                connection, dataset, showing.scenario.id, user, showing.variant.rotate, unwritten
             ),
             short=True,
         )

@@ -1,15 +1,13 @@
 """A whole page: several lists for one user, in which no item comes twice."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from typing import Annotated, Any, Literal, NotRequired, cast
 
 from pydantic import ConfigDict, Field
 from typing_extensions import TypedDict
 
-from rankwise.errors import RankwiseError
+from rankwise.errors import naming
 from rankwise.limits import MAX_PAGE_ROWS
 from rankwise.schemas import Answer, Id, Schema
 from rankwise.services import lists
@@ -78,7 +76,9 @@ class AgainRow(AgainOptions):
     list: Literal["again"]
 
 
-Row = RecommendationsRow | RelatedRow | BecauseRow | TrendingRow | PopularRow | TopRatedRow | AgainRow
+RouteRow = RecommendationsRow | RelatedRow | TrendingRow | PopularRow | TopRatedRow | AgainRow
+"""The lists that have a route of their own too."""
+Row = RouteRow | BecauseRow
 
 
 class PageRequest(Schema):
@@ -139,7 +139,7 @@ async def make_page(call: Call, dataset: str, body: PageRequest) -> PageRows:
             plan.asked.query.only = [*plan.asked.query.only, ItemFilter(exclude=listed.copy())]
             plan.asked.work += len(listed) // EXCLUDED_PER_WORK
             await asyncio.sleep(0)  # a page holds the event loop for no longer than one list does
-        with _naming_row(number):
+        with naming(f"body.rows[{number}]"):
             found[number] = await lists.make(call, plan)
         listed += [entry["item"] for entry in found[number].items]
 
@@ -161,7 +161,7 @@ async def _plan_rows(call: Call, dataset: str, body: PageRequest) -> tuple[Conte
     await call.dataset(dataset, user)
     requests: list[Asked[Any]] = []
     for number, row in enumerate(body.rows):
-        with _naming_row(number):
+        with naming(f"body.rows[{number}]"):
             requests.append(await lists.ask(call, dataset, row, user, sent))
 
     with_removed = any(map(lists.reads_other_users, requests))
@@ -175,24 +175,29 @@ async def _plan_rows(call: Call, dataset: str, body: PageRequest) -> tuple[Conte
 
     plans: list[Plan | None] = []
     for number, (row, asked) in enumerate(zip(body.rows, requests, strict=True)):
-        with _naming_row(number):
+        with naming(f"body.rows[{number}]"):
             plans.append(_plan(stored if row.list == "again" else context, row, asked, sources))
     return context, plans
 
 
 def _plan(context: Context, row: Row, asked: Asked[Any], sources: list[str]) -> Plan | None:
     """One row's plan. A `because` row uses up the first of the `sources`."""
-    if isinstance(row, AgainRow):
-        return lists.plan_again(context, asked, include_rated=row.include_rated)
     if asked.options.include_rated is None:
         asked.options = asked.options.model_copy(update={"include_rated": False})
+    if isinstance(row, BecauseRow):
+        return lists.plan_related(context, asked, sources.pop(0)) if sources else None
+    return plan_row(context, row, asked)
+
+
+def plan_row(context: Context, row: RouteRow, asked: Asked[Any]) -> Plan:
+    """The plan that the row's own route would make."""
     match row:
         case RecommendationsRow():
             return lists.plan_personal(context, asked)
         case RelatedRow():
             return lists.plan_related(context, asked, row.item)
-        case BecauseRow():
-            return lists.plan_related(context, asked, sources.pop(0)) if sources else None
+        case AgainRow():
+            return lists.plan_again(context, asked, include_rated=row.include_rated)
         case TrendingRow():
             return lists.plan_trending(context, asked, row.days)
         case PopularRow():
@@ -217,12 +222,3 @@ def _source_of(plan: Plan | None) -> tuple[str | None, str | None]:
 
 def _as_row(answer: ItemList) -> PageRow:
     return cast(PageRow, dict(vars(answer)))
-
-
-@contextmanager
-def _naming_row(number: int) -> Iterator[None]:
-    """Has a refusal say which row it is about."""
-    try:
-        yield
-    except RankwiseError as error:
-        raise type(error)(error.code, f"body.rows[{number}]: {error.detail}") from error

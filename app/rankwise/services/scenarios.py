@@ -2,12 +2,12 @@
 
 from pydantic import ConfigDict, Field, ValidationError
 
-from rankwise.errors import Invalid, NotFound, TooLarge
+from rankwise.errors import Invalid, NotFound, TooLarge, naming
 from rankwise.filters.conditions import parse_saved
 from rankwise.limits import MAX_SCENARIO_BYTES
 from rankwise.schemas import Answer, Id, Schema
 from rankwise.services.call import Call
-from rankwise.services.list_options import ScenarioListOptions, list_query
+from rankwise.services.list_options import RuleOptions, ScenarioListOptions, list_query
 from rankwise.services.paging import Paged
 from rankwise.services.scenario_options import ScenarioOptions, variants_of
 from rankwise.serving.attributes import Attributes
@@ -47,10 +47,7 @@ async def save_scenario(call: Call, dataset: str, name: str, body: ScenarioOptio
         context = None
 
     def save() -> None:
-        options = body.model_dump_json(exclude_defaults=True)
-        if len(options.encode()) > MAX_SCENARIO_BYTES:
-            raise TooLarge("scenario_too_large", f"A scenario may be up to {MAX_SCENARIO_BYTES:,} bytes.")
-        _check(body, context)
+        options = checked_json(body, context, "body")
         with call.database.write() as connection:
             locked, _ = datasets.lock_or_create(connection, dataset)
             before = scenarios.find(connection, locked, name)
@@ -103,15 +100,33 @@ def delete_scenario(call: Call, dataset: str, name: str) -> None:
         scenarios.delete(connection, datasets.get(connection, dataset, lock=True), name)
 
 
-def _check(options: ScenarioOptions, context: Context | None) -> None:
-    """Refuse now what would fail a list, since saved options are not checked again."""
+def checked_json(options: ScenarioOptions, context: Context | None, place: str) -> str:
+    """A scenario as it is stored. What would fail a list is refused now, since saved options are not checked
+    again. `place` is where the request holds them."""
+    stored = options.model_dump_json(exclude_defaults=True)
+    if len(stored.encode()) > MAX_SCENARIO_BYTES:
+        raise TooLarge("scenario_too_large", f"A scenario may be up to {MAX_SCENARIO_BYTES:,} bytes.")
+
     attributes = context.items.catalogue.attributes if context else Attributes()
-    for layer in (options, *options.variants.values()):
-        layer.check(attributes, has_source=True)
+    variants = {f"{place}.variants.{name}": own for name, own in options.variants.items()}
+    for layer_place, layer in {place: options, **variants}.items():
+        check_each_rule(layer, attributes, layer_place, has_source=True)
         if context and layer.rank_by == "rating":
-            context.require_ratings()
+            with naming(f"{layer_place}.rank_by"):
+                context.require_ratings()
     for variant in variants_of(options):
         list_query(variant.fill(ScenarioListOptions()), variant.layers)
+    return stored
+
+
+def check_each_rule(options: RuleOptions, attributes: Attributes, place: str, *, has_source: bool) -> None:
+    """Check one rule at a time, so that a refusal can name the one at fault."""
+    rules = {"filter": RuleOptions(filter=options.filter), "max_per": RuleOptions(max_per=options.max_per)}
+    for number, boost in enumerate(options.boost):
+        rules[f"boost[{number}].when"] = RuleOptions(boost=[boost])
+    for name, rule in rules.items():
+        with naming(f"{place}.{name}"):
+            rule.check(attributes, has_source=has_source)
 
 
 def _saved(stored: StoredScenario) -> SavedScenario:

@@ -7,8 +7,9 @@ from fastapi import APIRouter, Query
 from rankwise.api.access import AdminKey, ReadKey
 from rankwise.api.routing import DATASET, AdmittedRoute, in_thread
 from rankwise.schemas import Id
-from rankwise.services import scenario_stats, scenarios
+from rankwise.services import previews, scenario_stats, scenarios
 from rankwise.services.paging import Paged
+from rankwise.services.previews import Preview, PreviewRequest
 from rankwise.services.scenario_options import ScenarioOptions
 from rankwise.services.scenario_stats import ScenarioStats, StatsOptions
 from rankwise.services.scenarios import Conclusion, SavedScenario, Scenarios
@@ -53,3 +54,10 @@ async def report_scenario_stats(
 ) -> ScenarioStats:
     """Each variant's clicks, purchases and revenue, and the winner if there is one."""
     return await in_thread(scenario_stats.report_scenario_stats, call, dataset, name, query)
+
+
+@router.post("/preview")
+async def preview_list(call: ReadKey, dataset: Id, body: PreviewRequest) -> Preview:
+    """The list that a request would get, under any variant of a saved or unsaved scenario. Nothing is
+    logged."""
+    return await previews.preview_list(call, dataset, body)
