@@ -46,7 +46,7 @@ def test_only_fields_that_must_be_asked_for_are_optional_in_answers(document, op
     while more := referred_to([schemas[name] for name in answers]) - answers:
         answers |= more
     partial = {name for name in answers if set(schemas[name]["properties"]) != set(schemas[name]["required"])}
-    assert partial == {"RankedList", "ListedItem", "PageRow"}
+    assert partial == {"RankedList", "ListedItem", "PageRow", "PreviewedItem"}
 
 
 def test_a_url_holds_only_plain_values_and_repeated_ones(operations):
