@@ -187,7 +187,7 @@ def get_item(call: Call, dataset: str, item: str) -> Item:
 
 
 def erase_item(call: Call, dataset: str, item: str, query: Erasure) -> None:
-    """Erase an item from every answer now, and from every stored model at the next fit."""
+    """Erase an item from every answer now, and from every stored model by a fit within the hour."""
     erasure.erase_item(call.database, dataset, item, purge=query.purge)
 
 

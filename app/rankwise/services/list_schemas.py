@@ -18,7 +18,9 @@ class ListOptions(ScenarioListOptions):
     """The options of a personal list."""
 
     rank_by: RankBy | None = Field(
-        default=None, description="The default is `relevance`; for a group, `rating`."
+        default=None,
+        description="The default is `relevance`; for a group, `rating`. "
+        "`similar_users` goes by the 50 nearest users.",
     )
     include_rated: bool | None = Field(default=None, description="The default is false; for a group, true.")
     explain: bool = Field(default=False, description="Name the user's own items that contributed most.")
@@ -109,7 +111,7 @@ class ListRequest(ListOptions):
     )
 
     user: Id | None = None
-    """One user, to whose ratings any `ratings` are added."""
+    """One user, for whom any `ratings` count as the newest."""
     users: list[Id] | None = Field(default=None, min_length=1, max_length=MAX_GROUP)
     """A group. With `ratings`, a guest joins it."""
     ratings: GuestRatings = Field(

@@ -22,7 +22,8 @@ class NeighborOptions(Paged):
         default=None,
         ge=1,
         lt=2**31,
-        description="Ratings that a neighbour needs: 5, or more beside a hit and fewer in a small table.",
+        description="Ratings that a neighbour needs. By default 5, or fewer if that leaves under ten "
+        "candidates. For an item with n ratings it rises to 2√n, as far as the page can be filled.",
     )
 
     def for_model(self, context: Context, axis: Axis) -> NeighborQuery:

@@ -47,7 +47,11 @@ class RelatedRow(KindOptions):
 
 
 class BecauseRow(KindOptions):
-    """The items beside one that the user liked lately."""
+    """The items beside one that the user liked lately.
+
+    The latest that they bought and kept, or rated at least `like_threshold`, is picked first. Then come those
+    that they only viewed or put in their cart. A disliked or hidden item is never picked.
+    """
 
     list: Literal["because"]
 

@@ -69,7 +69,7 @@ class Predictions(Answer):
 
 
 async def predict_for_user(call: Call, dataset: str, user: str, query: PredictionQuery) -> Predictions:
-    """Imputed ratings of the items named or, with none named, of all that the user has not rated."""
+    """Predicted ratings of the items named or, with none named, of all that the user has not rated."""
     if call.visitor:
         visitors.check_request(call.visitor, items=len(query.item) or query.page_size)
     context, items, next_cursor = await call.context(dataset, [user], live=False), query.item, None
@@ -82,7 +82,7 @@ async def predict_for_user(call: Call, dataset: str, user: str, query: Predictio
 
 
 async def predict_pairs(call: Call, dataset: str, body: PredictionRequest) -> Predictions:
-    """Imputed ratings, in the order asked."""
+    """Predicted ratings, in the order asked."""
     numbers: dict[str | None, int] = {}
     if body.pairs:
         users = [numbers.setdefault(pair["user"], len(numbers)) for pair in body.pairs]

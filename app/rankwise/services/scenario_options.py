@@ -29,15 +29,17 @@ class SavedOptions(RuleOptions):
     """The options of a scenario or a variant. Those of some routes only are passed over on the others."""
 
     limit: int | None = Field(default=None, ge=1, le=MAX_SAVED_PAGE)
+    """10 by default, even with saved `candidates`."""
     rank_by: RankBy | None = None
     include_rated: bool | None = None
     explain: bool | None = None
     kind: Kind | None = None
     days: float | None = Field(default=None, gt=0, le=36_500)
     rotate: float | None = Field(default=None, ge=0, le=1)
-    """The share of its score that an item loses each time that this user is shown it and ignores it."""
+    """The share of its score that an item loses each time that this user is shown it and ignores it. At 1
+    it keeps a millionth. A rating restores it, and so does an event of any role but `ignore`."""
     explore: float | None = Field(default=None, ge=0, le=1)
-    """The share of places that go to new items."""
+    """The share of places that go to items with under five users. Better ones are likelier to be drawn."""
 
 
 class VariantOptions(SavedOptions):

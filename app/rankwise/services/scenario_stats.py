@@ -56,9 +56,12 @@ class VariantStats(Answer):
     users: int
     """Distinct users. Each list for a guest counts as one."""
     clicks: int
-    """Lists with a view, a cart, a purchase or a rating that is not hated, of one of their items."""
+    """Lists with a view, a cart, a purchase or a rating that is not hated, of one of their items.
+    The item is not checked on a list of over 1,000. A browser token's click counts only for its own user's
+    list or a guest's. Deleting one event leaves its click counted."""
     purchases: int
-    """Lists with a credited purchase."""
+    """Lists with a credited purchase, even one that was returned. A purchase that is dated by day alone
+    follows that day's clicks too."""
     click_rate: float | None
     """Null with no lists."""
     low: float

@@ -44,7 +44,25 @@ def _as_attachment(download: Download) -> StreamingResponse:
 async def import_file(
     call: WriteKey, dataset: Id, query: Annotated[ImportOptions, Query()], request: Request
 ) -> ImportOutcome:
-    """Store the ratings or events of a file, sent as the raw body: `curl --data-binary @ratings.csv`."""
+    """Store the ratings or events of a file, sent as the raw body: `curl --data-binary @ratings.csv`.
+
+    Titles above the header, blank rows and an unnamed first column of row numbers are passed over. Spaces
+    around a cell are dropped unless they are inside quotes. A type after a column's name, as in
+    `item_id:token`, is ignored. Parquet's lists and structs are read as JSON. A workbook's numbers keep nine
+    decimals. A timestamp may have an offset, or a US or European zone such as `EST` or `CET`.
+
+    A row is bad, or in a wide table a cell, if:
+
+    - an id, session or type is `.`, `..`, over 256 characters long, has a control character, or is a list or
+      an object;
+    - the item is blank, or the user is blank and there is no session;
+    - the rating is not a finite number within ±10¹², or is outside the dataset's `scale`;
+    - an event's weight is neither positive nor a return, or its price is negative or not a plain number;
+    - the timestamp is unreadable, or more than five minutes ahead;
+    - it has more cells than the table, or too few for the columns that are read.
+
+    If most rows are bad, the file is refused. Name the column that is already in use to store the good ones.
+    """
     async with bodies.upload(request, call) as file:
         return await in_thread(imports.import_file, call, dataset, query, file)
 
@@ -53,7 +71,14 @@ async def import_file(
 async def import_items(
     call: WriteKey, dataset: Id, query: Annotated[ItemImportOptions, Query()], request: Request
 ) -> ImportOutcome:
-    """Store a catalogue, sent as the raw body. Fields that the file has no column for keep their values."""
+    """Store a catalogue, sent as the raw body. Fields that the file has no column for keep their values.
+
+    So do those that a JSON line leaves out. JSON and Parquet keep their numbers, flags, lists and objects as
+    metadata, and other formats give text. If an item's metadata would pass 16 KiB, the file is refused.
+
+    A row is bad if a field is unreadable or past its limit, or if it is a spreadsheet's total. Its item stays
+    as it is. With `hide_missing`, a bad row that does not show its item refuses the file.
+    """
     async with bodies.upload(request, call) as file:
         return await in_thread(imports.import_items, call, dataset, query, file)
 
@@ -76,7 +101,10 @@ async def export_file(
     call: ReadKey, dataset: Id, query: Annotated[RatingsExport, Query()]
 ) -> StreamingResponse:
     """Every rating, or one user's; in a dataset of events, the events. Importing the file gives back
-    exactly what was stored."""
+    exactly what was stored.
+
+    The columns are `user`, `item`, `rating` and `timestamp`. CSV is UTF-8, with all text quoted.
+    """
     download = await in_thread(exports.export_file, call, dataset, query)
     return _as_attachment(download)
 
@@ -85,14 +113,21 @@ async def export_file(
 async def export_events(
     call: ReadKey, dataset: Id, query: Annotated[RatingsExport, Query()]
 ) -> StreamingResponse:
-    """Every event, or one user's. Importing the file gives back exactly what was stored."""
+    """Every event, or one user's. Importing the file gives back exactly what was stored.
+
+    The columns are `user`, `item`, `rating` (the weight), `timestamp`, `type`, `session`, `id` and `price`.
+    """
     download = await in_thread(exports.export_events, call, dataset, query)
     return _as_attachment(download)
 
 
 @router.get("/export/items", responses=_FILE, response_class=StreamingResponse)
 async def export_items(call: ReadKey, dataset: Id, query: Annotated[Export, Query()]) -> StreamingResponse:
-    """The catalogue, hidden items too. Importing the file gives back exactly what was stored."""
+    """The catalogue, hidden items too. Importing the file gives back exactly what was stored.
+
+    The columns are `item`, `title`, `tags`, `hidden`, `available_until`, `available_from`, `metadata` and
+    `embedding`.
+    """
     download = await in_thread(exports.export_items, call, dataset, query)
     return _as_attachment(download)
 
@@ -101,7 +136,11 @@ async def export_items(call: ReadKey, dataset: Id, query: Annotated[Export, Quer
 async def export_vectors(
     call: ReadKey, dataset: Id, query: Annotated[VectorsExport, Query()]
 ) -> StreamingResponse:
-    """The vectors whose cosines are the similarities of neighbours, as of the last fit."""
+    """The vectors whose cosines are the similarities of neighbours, as of the last fit.
+
+    The columns are `user` or `item`, then `v1`, `v2` and so on, `model_version`, and `support`, which is an
+    item's number of users or a user's number of items. Hidden items are included.
+    """
     download = await exports.export_vectors(call, dataset, query)
     return _as_attachment(download)
 
@@ -110,6 +149,10 @@ async def export_vectors(
 async def export_recommendations(
     call: ReadKey, dataset: Id, query: Annotated[ListsExport, Query()]
 ) -> StreamingResponse:
-    """Every user's list, with a row for each item on it."""
+    """Every user's list, with a row for each item on it.
+
+    The columns are `user`, `position`, `item`, `score`, `predicted_rating`, `basis`, `model_version` and
+    `title`. With a `scenario` there is also `variant`. If a fit ends meanwhile, lists come from both models.
+    """
     download = await exports.export_recommendations(call, dataset, query)
     return _as_attachment(download)

@@ -57,11 +57,11 @@ async def get_item(call: ReadKey, dataset: Id, item: Id) -> Item:
 
 @router.delete("/items/{item}", status_code=204)
 async def erase_item(call: WriteKey, dataset: Id, item: Id, query: Annotated[Erasure, Query()]) -> None:
-    """Erase an item from every answer now, and from every stored model at the next fit."""
+    """Erase an item from every answer now, and from every stored model by a fit within the hour."""
     await in_thread(items.erase_item, call, dataset, item, query)
 
 
 @router.delete("/items", status_code=204)
 async def erase_item_by_query(call: WriteKey, dataset: Id, query: Annotated[NamedErasure, Query()]) -> None:
-    """Erase an item from every answer now, and from every stored model at the next fit."""
+    """Erase an item from every answer now, and from every stored model by a fit within the hour."""
     await in_thread(items.erase_item, call, dataset, query.item, query)

@@ -76,7 +76,7 @@ async def list_related(
 async def list_trending(
     call: ReadKeyOrAnyToken, dataset: Id, query: Annotated[TrendingOptions, Query()]
 ) -> RankedList:
-    """The items most taken up lately, as of the last fit."""
+    """The items most taken up lately."""
     return await lists.list_trending(call, dataset, query)
 
 

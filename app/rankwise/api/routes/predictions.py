@@ -19,7 +19,7 @@ router = APIRouter(prefix=DATASET, tags=["Predictions"], route_class=FastRoute)
 async def predict_for_user(
     call: ReadKeyOrOwnToken, dataset: Id, user: Id, query: Annotated[PredictionQuery, Query()]
 ) -> Predictions:
-    """Imputed ratings of the items named or, with none named, of all that the user has not rated."""
+    """Predicted ratings of the items named or, with none named, of all that the user has not rated."""
     answer = await predictions.predict_for_user(call, dataset, user, query)
     metrics.count_predictions(answer)
     return answer
@@ -27,7 +27,7 @@ async def predict_for_user(
 
 @router.post("/predictions")
 async def predict_pairs(call: ReadKeyOrAnyToken, dataset: Id, body: PredictionRequest) -> Predictions:
-    """Imputed ratings, in the order asked."""
+    """Predicted ratings, in the order asked."""
     answer = await predictions.predict_pairs(call, dataset, body)
     metrics.count_predictions(answer)
     return answer

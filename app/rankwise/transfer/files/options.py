@@ -24,7 +24,9 @@ class FileOptions(BaseModel):
     header: bool | None = Field(None, description="Whether the table starts with a row of column names.")
     item_column: str | None = Field(None, description="Column of item ids: name or 1-based position.")
     date_order: Literal["dmy", "mdy"] | None = Field(
-        None, description="Day first or month first, which settles dates such as `01/02/2024`."
+        None,
+        description="Day first or month first, which settles dates such as `01/02/2024`. "
+        "Dates with dots are day first by default.",
     )
     where: str | None = Field(
         None, description="Keep only the rows that meet this condition on the file's own columns."
@@ -73,7 +75,9 @@ class ReadOptions(FileOptions):
         max_length=MAX_ID_LENGTH,
         description="Whose ratings these are, for one person's export that has no column of users.",
     )
-    user_column: str | None = Field(None, description="Column of user ids: name or 1-based position.")
+    user_column: str | None = Field(
+        None, description="Column of user ids: name or 1-based position; 0 for none."
+    )
     rating_column: str | None = Field(
         None, description="Column of ratings or event weights: name or 1-based position; 0 for none."
     )
@@ -81,7 +85,9 @@ class ReadOptions(FileOptions):
         None, description="Column of timestamps: name or 1-based position; 0 for none."
     )
     time_column: str | None = Field(
-        None, description="Column of times of day, beside one of dates: name or 1-based position; 0 for none."
+        None,
+        description="Column of times of day, beside one of dates: name or 1-based position; 0 for none. "
+        "It also reads `1509`, `15.09`, and two columns as `hour,minute`.",
     )
     type_column: str | None = Field(
         None, description="Column of event types: name or 1-based position; 0 for none."
