@@ -154,10 +154,11 @@ def test_the_film_walkthrough_leads_to_personal_lists_and_a_chosen_rank(run, tmp
     assert stranger["basis"] == "popular"
     assert newcomer["basis"] in ("fold_in", "model")  # a fit may already have seen the new ratings
     assert [item["title"][:4] for item in related["items"]] == ["Film"] * 2
+    # These pages go on from the film site.
+    for page in ("methods/model", "methods/lists", "fake-raters", "precision"):
+        output = run("D=http://127.0.0.1:8000/v1/datasets/films\n" + curl_blocks(f"docs/{page}.md"))
+        assert fields_shown(f"docs/{page}.md") <= fields(output)
     assert answers(output)[-1]["rank"] == 16
-    for page in ("methods/model", "methods/ratings", "methods/lists", "precision"):  # of the film site
-        commands = "D=http://127.0.0.1:8000/v1/datasets/films\n" + curl_blocks(f"docs/{page}.md")
-        assert fields_shown(f"docs/{page}.md") <= fields(run(commands))
 
 
 @pytest.mark.parametrize(
