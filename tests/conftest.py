@@ -10,20 +10,6 @@ from tests.processes import Processes
 from tests.service import running_service
 
 LONGEST = ("tests/api/test_against_oracle.py", "tests/api/test_schema.py", "tests/faults/", "tests/web/")
-# These test what is worked out from rows that other files read and write on both databases.
-ON_SQLITE_ALONE = (
-    "tests/api/test_neighbors.py",
-    "tests/api/test_new_items.py",
-    "tests/api/test_precision.py",
-    "tests/api/test_predictions.py",
-    "tests/api/test_recommendations.py",
-    "tests/api/test_rules.py",
-    "tests/api/test_shop_lists.py",
-    "tests/api/test_strays.py",
-    "tests/web/test_dashboard.py",
-    "tests/web/test_files.py",
-    "tests/web/test_uploads.py",
-)
 
 
 def pytest_addoption(parser):
@@ -32,12 +18,7 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(items):
     """Start the longest files first, so that no runner is left with one at the end."""
-    items[:] = [item for item in items if not _is_spared(item)]
     items.sort(key=lambda item: not item.nodeid.startswith(LONGEST))
-
-
-def _is_spared(item):
-    return item.nodeid.startswith(ON_SQLITE_ALONE) and "[postgresql" in item.name
 
 
 @pytest.hookimpl(wrapper=True)
@@ -64,10 +45,22 @@ def migrated_url(tmp_path_factory):
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
-def database_url(request, tmp_path, migrated_url):
-    """An empty database of each kind. It has its tables if the test takes `database` too."""
-    like = migrated_url(request.param) if "database" in request.fixturenames else None
-    with empty_database(request.param, tmp_path, like) as url:
+def database_kind(request):
+    """A test that needs a database runs on each kind, unless it is marked `on_sqlite` or `on_postgresql`."""
+    return request.param
+
+
+@pytest.fixture
+def database_url(database_kind, tmp_path, migrated_url):
+    """A database with its tables, and no dataset."""
+    with empty_database(database_kind, tmp_path, like=migrated_url(database_kind)) as url:
+        yield url
+
+
+@pytest.fixture
+def unmigrated_url(database_kind, tmp_path):
+    """A database with no tables, as a first start finds it."""
+    with empty_database(database_kind, tmp_path) as url:
         yield url
 
 
@@ -96,3 +89,8 @@ def replica(database_url, database, tmp_path):
 def processes(database_url, tmp_path):
     with closing(Processes(database_url, tmp_path)) as processes:
         yield processes
+
+
+@pytest.fixture
+def processes_on(tmp_path):
+    return lambda url: closing(Processes(url, tmp_path))

@@ -9,6 +9,10 @@ import psycopg
 import pytest
 from sqlalchemy import make_url
 
+# For a test whose subject is the same on every database, or particular to one.
+on_sqlite = pytest.mark.parametrize("database_kind", ["sqlite"], indirect=True)
+on_postgresql = pytest.mark.parametrize("database_kind", ["postgresql"], indirect=True)
+
 
 @contextmanager
 def empty_database(kind, folder, like=None):

@@ -6,15 +6,15 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 import yaml
 
+from tests.databases import on_sqlite
 from tests.processes import free_port
 
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@on_sqlite
 def test_the_health_check_follows_readiness_whatever_proxy_is_set(processes, database):
     def healthy():
         proxy = {"http_proxy": f"http://127.0.0.1:{free_port()}", "no_proxy": "", "NO_PROXY": ""}

@@ -3,7 +3,10 @@ import math
 import numpy as np
 import pytest
 
+from tests.databases import on_sqlite
 from tests.service import LUNCH, camp, two_camps
+
+pytestmark = on_sqlite
 
 
 def ids(answer):

@@ -4,7 +4,10 @@ import re
 import numpy as np
 import pytest
 
+from tests.databases import on_sqlite
 from tests.service import LUNCH, two_camps
+
+pytestmark = on_sqlite
 
 
 @pytest.mark.parametrize("axis", ["users", "items"])

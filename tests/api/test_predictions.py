@@ -4,7 +4,10 @@ import random
 import numpy as np
 import pytest
 
+from tests.databases import on_sqlite
 from tests.service import FOODS, LUNCH, listed, two_camps
+
+pytestmark = on_sqlite
 
 PUBLISHED = {
     "A": [7.6667, 0.5676, 3.4658, 8.2999],

@@ -4,7 +4,10 @@ import httpx2
 import pytest
 
 from rankwise.services import runtime
+from tests.databases import on_sqlite
 from tests.service import LUNCH, camp, listed, two_camps
+
+pytestmark = on_sqlite
 
 RANK_BY = ["relevance", "rating", "similar_users", "similar_items"]
 ITEMS = {f"i{n}" for n in range(40)}

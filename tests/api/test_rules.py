@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from tests.databases import on_sqlite
 from tests.service import listed, two_camps
 
 SIZE = 260
@@ -18,7 +19,6 @@ CONDITIONS = {
     "brand IN ('b1', 'b4')": lambda item: item.get("brand") in ("b1", "b4"),
     "price >= 0": lambda item: True,
 }
-ON_SQLITE = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
 
 @pytest.fixture
@@ -46,7 +46,7 @@ def oracle(scores, floor, condition, boosts, quotas):
     return page
 
 
-@ON_SQLITE
+@on_sqlite
 @settings(
     derandomize=True,
     max_examples=60,
@@ -82,7 +82,7 @@ def test_pages_are_those_of_a_plain_oracle(shop, condition, boosts, quotas, limi
         body["cursor"] = answer["next_cursor"]
 
 
-@ON_SQLITE
+@on_sqlite
 def test_every_list_takes_every_rule(shop):
     def lists(**options):
         paths = ["/popular", "/top-rated", "/trending", "/items/i0/related", "/users/u0/again"]
@@ -107,7 +107,7 @@ def test_every_list_takes_every_rule(shop):
     shop.get("/export/recommendations", filter="prize = 3", status=422)
 
 
-@ON_SQLITE
+@on_sqlite
 def test_a_boost_lifts_an_item_from_below_the_shortlist(shop):
     last = shop.recommended("u0", include_rated=True, limit=999)[-1]
     shop.post("/items", [{"item": item, "tags": ["lifted"]} for item in [last]])
@@ -146,7 +146,7 @@ def test_an_item_is_shown_from_its_launch(shop):
     assert shop.recommended("u0")[0] == first
 
 
-@ON_SQLITE
+@on_sqlite
 def test_diversity_breaks_up_a_run_of_near_duplicates(service):
     """People take whole series of twelve."""
     random = np.random.default_rng(0)

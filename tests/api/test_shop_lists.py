@@ -3,8 +3,11 @@
 import numpy as np
 import pytest
 
+from tests.databases import on_sqlite
 from tests.planted import walks
 from tests.service import camp, listed, two_camps
+
+pytestmark = on_sqlite
 
 START, DAY = 1_300_000_000, 86_400
 

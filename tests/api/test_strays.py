@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from rankwise.data.scale import find_strays
+from tests.databases import on_sqlite
 from tests.service import LUNCH, camp, two_camps
 
 
@@ -23,12 +24,14 @@ def test_a_stray_moves_no_answer_and_is_counted(service, stray):
     assert item not in service.recommended("u7", limit=100)
 
 
+@on_sqlite
 def test_a_stray_newer_than_the_model_is_not_folded_in(service):
     service.load(two_camps())
     service.rate(("a", "i1", 5), ("b", "i1", 5), ("b", "i2", 99))
     assert service.predicted("a", "i3")["i3"]["rating"] == service.predicted("b", "i3")["i3"]["rating"]
 
 
+@on_sqlite
 def test_a_scale_makes_every_rating_within_it_count(service):
     service.load([*LUNCH, ("E", "Korean", 99)])
     assert service.get()["strays"] == 1
@@ -52,7 +55,7 @@ def test_long_tails_and_rare_levels_are_no_strays(seed):
         assert find_strays(users, values).tolist() == [20_000, 20_001]
 
 
-@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@on_sqlite
 @pytest.mark.parametrize("unit", [1e-44, 1e-38, 1e-29])
 @pytest.mark.parametrize("settings", [{}, {"method": "classic"}, {"feedback": "events"}])
 def test_ratings_too_small_for_float32_still_fit(service, settings, unit):
@@ -62,6 +65,7 @@ def test_ratings_too_small_for_float32_still_fit(service, settings, unit):
     assert len(service.get("/items/i0/neighbors")["neighbors"]) == (10 if unit > 1e-30 else 0)
 
 
+@on_sqlite
 def test_one_rating_past_the_end_does_not_widen_everyones_intervals(service):
     service.load([*two_camps(), ("loud", "i0", 8)])
     assert service.get()["strays"] == 0

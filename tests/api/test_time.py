@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
+from tests.databases import on_sqlite
 from tests.planted import walks
 from tests.service import listed
 
-pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+pytestmark = on_sqlite
 
 START, HOUR = 1_600_000_000, 3600
 LATER = START + 10**7

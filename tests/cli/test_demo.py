@@ -7,8 +7,13 @@ import pytest
 from rankwise.cli.demo_films import generate_films
 from rankwise.cli.demo_shop import NEW_ITEM, RISING_ITEM, generate_shop
 from rankwise.timestamps import DAY
+from tests.databases import on_sqlite
 
-on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+
+@pytest.fixture
+def database_url(unmigrated_url):
+    """No file is there, so a test can tell that the demo makes none."""
+    return unmigrated_url
 
 
 @on_sqlite

@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 from rankwise.transfer import exporting
+from tests.databases import on_sqlite
 from tests.processes import RANKWISE
 from tests.service import LUNCH
 
-pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+pytestmark = on_sqlite
 
 RATINGS = "user,item,rating\nann,tea,4\nann,cake,9\nbob,tea,oops\n"
 
@@ -30,7 +31,8 @@ def test_an_import_reports_as_the_api_does(rankwise, service):
     assert service.stored("ann") == {"tea": 4, "cake": 9}
 
 
-def test_an_import_names_its_bad_rows_and_the_next_step(rankwise):
+def test_a_first_import_names_its_bad_rows_and_the_next_step(rankwise, monkeypatch):
+    monkeypatch.setenv("RANKWISE_DATABASE_URL", "sqlite:///new.db")
     summary = rankwise("import", "shop", "-", stdin=RATINGS)
     assert summary.startswith("Stored 2 ratings in the new dataset 'shop'.")
     assert all(part in summary for part in ("1 rejected", "line 4:", "4 to 9", "rankwise fit shop"))

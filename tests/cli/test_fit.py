@@ -4,10 +4,9 @@ import pytest
 
 from rankwise.store import fits
 from rankwise.worker.fitting import run_fit
+from tests.databases import on_sqlite
 from tests.processes import eventually
 from tests.service import LUNCH
-
-on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
 
 def test_a_fit_needs_no_worker_and_leaves_other_datasets_alone(rankwise, service):

@@ -1,6 +1,6 @@
-import pytest
+from tests.databases import on_sqlite
 
-pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+pytestmark = on_sqlite
 
 NOON = "2026-05-01T12:00:00Z"
 

@@ -3,8 +3,16 @@ import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.processes import eventually
 from tests.service import LUNCH, two_camps
+
+
+@pytest.fixture
+def database_url(unmigrated_url):
+    """Each of these is a first start."""
+    return unmigrated_url
 
 
 def test_serve_refits_by_itself_swaps_models_under_load_and_replaces_a_dead_worker(processes):

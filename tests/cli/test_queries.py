@@ -1,11 +1,10 @@
 import sys
 from pathlib import Path
 
-import pytest
-
+from tests.databases import on_sqlite
 from tests.service import LUNCH, camp, listed
 
-pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+pytestmark = on_sqlite
 
 
 def test_json_is_the_answer_of_the_api(rankwise, camps):

@@ -10,9 +10,8 @@ import pytest
 
 from rankwise.settings import Settings
 from rankwise.store.database import Database
+from tests.databases import on_sqlite
 from tests.processes import Processes
-
-on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
 COUNT_THREADS = """
 import json, os, sys
@@ -27,6 +26,12 @@ finally:
     blas = max(pool["num_threads"] for pool in threadpoolctl.threadpool_info())
     print(json.dumps([core_count(), polars.thread_pool_size(), blas]), file=sys.stderr)
 """
+
+
+@pytest.fixture
+def database_url(unmigrated_url):
+    """Each of these is a first start."""
+    return unmigrated_url
 
 
 def test_another_programs_table_is_named_in_one_line(rankwise, database_url):

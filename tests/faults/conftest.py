@@ -2,12 +2,11 @@ import os
 import shutil
 import subprocess
 import tempfile
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from tests.processes import Processes, free_port
+from tests.processes import free_port
 
 
 class Cluster:
@@ -78,8 +77,3 @@ def standby(cluster, folder):
     standby = Cluster(folder, standby_of=cluster)
     yield standby
     standby.crash()
-
-
-@pytest.fixture
-def processes_on(tmp_path):
-    return lambda url: closing(Processes(url, tmp_path))

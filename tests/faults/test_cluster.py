@@ -12,6 +12,7 @@ from rankwise.settings import ClusterPolicy, Settings
 from rankwise.store import fits
 from rankwise.worker import cluster, fitting
 from rankwise.worker.loop import fit_next
+from tests.databases import on_sqlite
 from tests.processes import eventually, free_port
 from tests.service import two_camps
 
@@ -71,7 +72,7 @@ def test_a_killed_worker_costs_only_time_and_a_lost_scheduler_only_that_fit(serv
     assert service.get()["model"]["engine"] == "local"
 
 
-@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@on_sqlite
 def test_a_cluster_that_cannot_work_fails_the_fit_and_says_why(service, processes, monkeypatch):
     service.rate(*ROWS)
     policy, _, worker = start_cluster(processes, 1, RANKWISE_DATABASE_URL="sqlite:///other.db")
@@ -97,7 +98,7 @@ def pause(policy, count):
         eventually(lambda: not set(victims) & set(running()))
 
 
-@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@on_sqlite
 def test_a_paused_worker_is_passed_over_or_named_as_the_cause(service, processes, monkeypatch):
     def pause_a_worker_that_has_tasks(self, task, inputs, arguments):
         """Its first task keeps it busy until it has paused, so that the others wait behind that one."""

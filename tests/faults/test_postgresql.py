@@ -18,10 +18,17 @@ from rankwise.settings import DEFAULT_POOL_SIZE, Settings
 from rankwise.store import database as connections
 from rankwise.store.database import Database
 from rankwise.store.migrate import migrate
+from tests.databases import on_postgresql
 from tests.processes import eventually, free_port, listens
 from tests.service import LUNCH, running_service, two_camps
 
-pytestmark = pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+pytestmark = on_postgresql
+
+
+@pytest.fixture
+def database_url(unmigrated_url):
+    """The tables are made under the conditions that each test sets."""
+    return unmigrated_url
 
 
 @pytest.fixture

@@ -10,11 +10,18 @@ from rankwise.errors import Unavailable
 from rankwise.store import schema_version
 from rankwise.store.database import Database
 from rankwise.worker.loop import fit_next
+from tests.databases import on_postgresql
 from tests.processes import eventually
 from tests.service import LUNCH
 from tests.upgrade.releases import restore
 
 NEWER = "UPDATE alembic_version SET version_num = '9999'"
+
+
+@pytest.fixture
+def database_url(unmigrated_url):
+    """An earlier release's dump needs a database with no tables."""
+    return unmigrated_url
 
 
 def version_of(url):
@@ -58,7 +65,7 @@ def test_a_process_that_finds_a_newer_schema_stops_writing_and_is_not_ready(serv
     service.get(status=503)
 
 
-@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+@on_postgresql
 def test_a_write_that_meets_an_upgrade_waits_for_it_and_is_refused(service, database_url):
     waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'alembic_version'::regclass"
     with ThreadPoolExecutor(1) as pool, psycopg.connect(database_url, autocommit=True) as admin:

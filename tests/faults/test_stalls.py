@@ -11,6 +11,7 @@ from rankwise.errors import Unavailable
 from rankwise.store import deadlines
 from rankwise.store.database import Database
 from rankwise.store.migrate import migrate
+from tests.databases import on_postgresql
 from tests.processes import eventually
 from tests.service import LUNCH, running_service
 
@@ -52,7 +53,7 @@ def test_frozen_backends_are_replaced(cluster, tmp_path):
                         os.kill(pid, signal.SIGCONT)
 
 
-@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+@on_postgresql
 def test_sessions_that_timed_out_while_idle_are_replaced(service, database_url):
     service.rate(*LUNCH)
     with psycopg.connect(database_url, autocommit=True) as admin:
@@ -64,13 +65,13 @@ def test_sessions_that_timed_out_while_idle_are_replaced(service, database_url):
             assert request(service) == answer
 
 
-@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+@on_postgresql
 def test_a_slow_read_in_a_thread_still_ends(database):
     with database.read() as connection:
         assert connection.exec_driver_sql("SELECT 1 FROM pg_sleep(0.9)").scalar() == 1
 
 
-@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+@on_postgresql
 def test_a_write_that_loses_its_session_does_not_go_on_in_another(database, database_url):
     def write_in_two_steps():
         with database.write() as connection:

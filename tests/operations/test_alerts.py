@@ -1,9 +1,8 @@
 import re
 from pathlib import Path
 
-import pytest
-
 from rankwise.services.health.findings import CODES
+from tests.databases import on_sqlite
 
 DOCS = Path(__file__).parents[2] / "docs"
 RULES = DOCS / "alerts.yml"
@@ -14,7 +13,7 @@ def test_the_rules_are_valid_and_fire_when_they_should(promtool):
     promtool("test", "rules", Path(__file__).with_name("alerts_test.yml"))
 
 
-@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@on_sqlite
 def test_the_rules_read_metrics_that_exist(service):
     service.configure()
     exposed = set(re.findall(r"^rankwise_\w+", service.http.get("/metrics").text, re.MULTILINE))

@@ -8,7 +8,7 @@ import time
 import psycopg
 import pytest
 
-from tests.databases import empty_database
+from tests.databases import empty_database, on_sqlite
 from tests.service import Client
 from tests.test_docs import blocks
 
@@ -26,7 +26,7 @@ INSERT INTO order_lines VALUES
 
 
 @pytest.mark.skipif(not (shutil.which("psql") and shutil.which("curl")), reason="psql or curl is missing")
-@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@on_sqlite
 def test_the_service_comes_to_agree_with_the_shop(database, processes, tmp_path):
     with empty_database("postgresql", tmp_path) as url, psycopg.connect(url, autocommit=True) as shop:
         shop.execute(SHOP)

@@ -5,13 +5,14 @@ import subprocess
 
 import pytest
 
+from tests.databases import on_sqlite
 from tests.service import two_camps
 from tests.test_docs import PRELUDE, blocks
 
 AWKWARD = '=it\'s "a", b\\c é'
 
 
-@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@on_sqlite
 def test_the_recipe_gives_the_neighbours_of_the_api(service, processes, tmp_path):
     shop = os.environ.get("RANKWISE_TEST_PGVECTOR_URL")
     if not shop:

@@ -12,6 +12,12 @@ from rankwise.store.schema import metadata
 from tests.processes import eventually
 
 
+@pytest.fixture
+def database_url(unmigrated_url):
+    """These tests run the migrations themselves."""
+    return unmigrated_url
+
+
 def test_the_migrated_schema_is_the_declared_one(database):
     with database.read() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []

@@ -1,6 +1,5 @@
-import pytest
-
 from rankwise.store import datasets, items
+from tests.databases import on_postgresql
 
 ENTRIES_READ = """SELECT sum(pg_stat_get_xact_tuples_returned(indexrelid)) FROM pg_index
 WHERE indrelid = 'items'::regclass"""
@@ -11,7 +10,7 @@ def write_items(connection, name, count):
     items.write(connection, dataset, [{"item": str(number)} for number in range(count)])
 
 
-@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+@on_postgresql
 def test_a_dataset_newer_than_the_statistics_is_not_scanned_for_each_row(database):
     with database.write() as connection:
         write_items(connection, "old", 3000)

@@ -2,6 +2,6 @@ import pytest
 
 
 @pytest.fixture
-def migrated_url():
-    """An earlier release's dump goes into a database with no tables, so there is none to copy."""
-    return lambda kind: None
+def database_url(unmigrated_url, released):
+    """The database that an earlier release left. `database` upgrades it."""
+    return unmigrated_url

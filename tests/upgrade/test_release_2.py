@@ -13,12 +13,12 @@ COUNTS = ("name", "lists", "users", "clicks", "purchases", "by_day")
 
 
 @pytest.fixture
-def released(database_url):
-    return restore(2, database_url)
+def released(unmigrated_url):
+    return restore(2, unmigrated_url)
 
 
 @pytest.fixture
-def shop(released, service):
+def shop(service):
     return service
 
 

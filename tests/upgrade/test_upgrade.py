@@ -28,12 +28,12 @@ RATING_READS = [
 
 
 @pytest.fixture
-def released(database_url):
-    return restore(1, database_url)
+def released(unmigrated_url):
+    return restore(1, unmigrated_url)
 
 
 @pytest.fixture
-def films(released, service):
+def films(service):
     return service.other("films")
 
 
@@ -94,9 +94,9 @@ def test_a_converted_pin_outlives_an_erasure(films):
 
 
 @pytest.mark.parametrize("damage", ["DELETE FROM model_chunks;", "UPDATE models SET layout = '{}';"])
-def test_a_model_that_cannot_be_converted_falls_back_and_is_refitted(database_url, tmp_path, damage):
-    restore(1, database_url, damage)
-    with closing(Database(database_url)) as database:
+def test_a_model_that_cannot_be_converted_falls_back_and_is_refitted(unmigrated_url, tmp_path, damage):
+    restore(1, unmigrated_url, damage)
+    with closing(Database(unmigrated_url)) as database:
         migrate(database)
         with running_service(database, tmp_path / "cache") as service:
             lunch = service.other("lunch")

@@ -1,7 +1,7 @@
 """Real servers, shared by all the tests, and a real browser.
 
-Each browser test runs twice: on SQLite at the root, and on PostgreSQL behind nginx, under a prefix.
-A console error, or a request outside the prefix, fails the test.
+Each browser test runs twice: on SQLite at the root, and on PostgreSQL behind nginx, under a prefix. One that
+is marked `on_sqlite` runs once. A console error, or a request outside the prefix, fails the test.
 """
 
 import shutil
@@ -69,10 +69,16 @@ def nginx(docs_origin, tmp_path_factory):
         yield origin
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgresql-behind-nginx"])
-def http(request, browser):
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"], ids=["sqlite", "postgresql-behind-nginx"])
+def database_kind(request):
+    """It lasts for a module, as `http` does."""
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def http(request, database_kind, browser):
     """An admin's client. It waits for `browser` so that a skipped module starts no server."""
-    fixture, prefix = ("direct", "") if request.param == "sqlite" else ("nginx", "/rankwise")
+    fixture, prefix = ("direct", "") if database_kind == "sqlite" else ("nginx", "/rankwise")
     with admin_client(request.getfixturevalue(fixture) + prefix) as client:
         yield client
 

@@ -5,7 +5,10 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.databases import on_sqlite
 from tests.service import LUNCH, listed
+
+pytestmark = on_sqlite
 
 
 @pytest.fixture(autouse=True)

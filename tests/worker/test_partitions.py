@@ -9,6 +9,7 @@ from rankwise.linalg import partitions
 from rankwise.linalg.partitions import PerPartition
 from rankwise.worker import fitting, tasks
 from rankwise.worker.tasks import Parcel
+from tests.databases import on_sqlite
 from tests.planted import planted_ratings
 from tests.service import LUNCH, listed
 
@@ -77,7 +78,7 @@ def answers(service):
     }, {(user, item) for user in users for item in listed(service.get(f"/users/{user}/recommendations"))}
 
 
-@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@on_sqlite
 @pytest.mark.parametrize("name", DATASETS)
 def test_partitions_change_no_answer_beyond_rounding(service, database_url, monkeypatch, name):
     DATASETS[name](service)
