@@ -63,7 +63,7 @@ def openapi_document() -> dict[str, Any]:
     """What /openapi.json serves."""
     written = get_openapi(
         title="Rankwise",
-        summary="Imputed ratings, recommendations, neighbours, and what each rank costs.",
+        summary="Recommendations, predicted ratings, neighbours, and what each rank costs.",
         version=__version__,
         routes=_api_routes(),
     )
