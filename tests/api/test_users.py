@@ -9,7 +9,7 @@ from rankwise.store.sweep import sweep
 from rankwise.worker.fitting import run_fit
 from rankwise.worker.loop import fit_next
 from tests.processes import eventually
-from tests.service import LUNCH, listed, two_camps
+from tests.service import LUNCH, Client, listed, two_camps
 
 
 def neighbours(service, path, **params):
@@ -170,6 +170,17 @@ def test_users_are_listed_without_the_erased(service):
     service.rate(*((user, "x", 1) for user in "abcd"))
     service.delete("/users/b")
     assert list(service.pages("/users", "users", limit=2)) == [["a", "c"], ["d"]]
+
+
+def test_users_are_found_by_the_start_of_their_id(service):
+    names = ["123470", "12347.0", "1234", "12348", "12347😀", "12347", "12347 gone", "1%", "x12347"]
+    service.rate(*((user, "x", 1) for user in names))
+    service.delete("/users", user="12347 gone")
+    Client(service.http, "other").rate(("123471", "x", 1))
+    pages = service.pages("/users", "users", q="12347", limit=2)
+    assert list(pages) == [["12347", "12347.0"], ["123470", "12347😀"]]
+    assert service.get("/users", q="1%")["users"] == ["1%"]
+    service.get("/users", q="1", cursor=str(2**40), status=422)
 
 
 def test_a_users_ratings_carry_the_titles_that_may_be_shown(service):

@@ -11,7 +11,7 @@ from rankwise.schemas import Answer, Id, Ids, Schema
 from rankwise.services.call import Call
 from rankwise.services.paging import Paged
 from rankwise.serving.context import Context
-from rankwise.serving.cursors import cursor_after, shown_keys
+from rankwise.serving.cursors import cursor_after, invalid_cursor, shown_keys
 from rankwise.store import datasets, erasure, keys, schema, users
 from rankwise.store.ratings import Merged
 
@@ -21,6 +21,12 @@ class Merge(Schema):
 
     source: Id = Field(alias="from", examples=["visitor-4f2a9c"])
     """The user whose ratings move, and who is then removed."""
+
+
+class UserSearch(Paged):
+    """Which users to list."""
+
+    q: Id | None = Field(default=None, description="The start of an id. Case counts.")
 
 
 class Users(Answer):
@@ -73,9 +79,12 @@ class SuspectList(Answer):
     next_cursor: str | None
 
 
-def list_users(call: Call, dataset: str, query: Paged) -> Users:
-    """The users, oldest first."""
-    page, next_cursor = _page(call, dataset, query, only_excluded=False)
+def list_users(call: Call, dataset: str, query: UserSearch) -> Users:
+    """The users, oldest first; with `q`, in the order of their ids."""
+    if query.q is None:
+        page, next_cursor = _page(call, dataset, query, only_excluded=False)
+    else:
+        page, next_cursor = _search(call, dataset, query.q, query)
     return Users([user for _, user, _ in page], next_cursor)
 
 
@@ -145,6 +154,19 @@ def _page(
     with call.database.read() as connection:
         dataset, (after,) = datasets.get(connection, name), query.after(-1)
         rows = users.page(connection, dataset, after, query.page_size + 1, only_excluded=only_excluded)
+    return query.page(rows, lambda row: row[:1])
+
+
+def _search(
+    call: Call, name: str, prefix: str, query: Paged
+) -> tuple[Sequence[tuple[int, str, int]], str | None]:
+    (after,) = query.after(-1)
+    with call.database.read() as connection:
+        dataset = datasets.get(connection, name)
+        last = users.name_of(connection, dataset, after) if query.cursor else ""
+        if last is None:
+            raise invalid_cursor()
+        rows = users.starting_with(connection, dataset, prefix, last, query.page_size + 1)
     return query.page(rows, lambda row: row[:1])
 
 

@@ -18,6 +18,7 @@ NEVER_RATED = 0  # the revision of a user who has only been given a token
 FEW_USERS = 32
 CHANGE = np.dtype([("key", "i4"), ("had_deletions", "?"), ("removed", "?"), ("excluded", "?")])
 """`removed` is for a user who was erased, merged away or excluded."""
+_LAST_CHARACTER = "\U0010ffff"
 
 
 def names_of(connection: Connection, dataset: Dataset, keys: NDArray[np.int32]) -> list[str | None]:
@@ -82,6 +83,26 @@ def page(
     query = select(users.c.key, users.c.name, users.c.revision)
     query = query.where(users.c.dataset_id == dataset.id, wanted, later)
     return connection.execute(query.order_by(users.c.key).limit(limit)).all()
+
+
+def starting_with(
+    connection: Connection, dataset: Dataset, prefix: str, after: str, limit: int
+) -> Sequence[tuple[int, str, int]]:
+    """The users whose names start with `prefix` and sort past `after`, in the order of their names, as rows
+    of (key, name, revision). They are one run of the index of names."""
+    start = users.c.name >= prefix if after < prefix else users.c.name > after
+    end = users.c.name < prefix + _LAST_CHARACTER
+    # SQLite would rather read all the dataset's users by their primary key. The sum rules that out.
+    own = users.c.dataset_id + 0 == dataset.id
+    query = select(users.c.key, users.c.name, users.c.revision).where(own, start, end)
+    return connection.execute(query.order_by(users.c.name).limit(limit)).all()
+
+
+def name_of(connection: Connection, dataset: Dataset, key: int) -> str | None:
+    """The name of a key, or None if it is erased or was never given out."""
+    row = (users.c.dataset_id == dataset.id) & (users.c.key == literal(key, BigInteger))
+    name: str | None = connection.scalar(select(users.c.name).where(row))
+    return name
 
 
 def changes(sql: Dialect, dataset: Dataset, revision: int) -> Read[NDArray[np.void]]:

@@ -9,15 +9,15 @@ from rankwise.api.routing import DATASET, AdmittedRoute, in_thread
 from rankwise.schemas import Id
 from rankwise.services import users
 from rankwise.services.paging import Paged
-from rankwise.services.users import ExcludedUsers, Exclusions, Merge, SuspectList, Users
+from rankwise.services.users import ExcludedUsers, Exclusions, Merge, SuspectList, Users, UserSearch
 from rankwise.store.ratings import Merged
 
 router = APIRouter(prefix=DATASET, tags=["Users"], route_class=AdmittedRoute)
 
 
 @router.get("/users")
-async def list_users(call: ReadKey, dataset: Id, query: Annotated[Paged, Query()]) -> Users:
-    """The users, oldest first."""
+async def list_users(call: ReadKey, dataset: Id, query: Annotated[UserSearch, Query()]) -> Users:
+    """The users, oldest first; with `q`, in the order of their ids."""
     return await in_thread(users.list_users, call, dataset, query)
 
 
