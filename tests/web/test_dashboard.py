@@ -41,7 +41,7 @@ def test_a_target_above_the_kept_ranks_has_an_estimate_and_a_button(visit, http,
     expect(visit.card("The target is above the kept ranks")).to_have_count(0)
     in_use = scratch.get("/items/i0/neighbors")["rank"]
     assert in_use > 3
-    expect(page.get_by_role("button", name=f"Use rank {in_use}", exact=True)).to_be_visible()
+    expect(page.get_by_role("button", name=f"Stay at rank {in_use}", exact=True)).to_be_visible()
 
 
 def test_lowering_the_target_for_items_leaves_the_users_rank(visit, http, scratch):

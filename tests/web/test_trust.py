@@ -197,7 +197,7 @@ def test_back_returns_to_the_same_view(visit, films):
     expect(page.get_by_role("slider")).to_have_value("1")
 
 
-def test_a_campaign_goes_and_comes_back_as_one(visit, scratch):
+def test_a_campaign_goes_and_comes_back_as_one_or_member_by_member(visit, scratch):
     ratings, _ = inject(generate_ratings(400, 500, 20_000), Attack("average", "push"), seed=1)
     raters = np.repeat(np.arange(ratings.height), ratings.counts)
     rows = zip(raters, ratings.columns, ratings.values, strict=True)
@@ -205,6 +205,11 @@ def test_a_campaign_goes_and_comes_back_as_one(visit, scratch):
     scratch.upload("user,item,rating\n" + "".join(f"{user},{item},{rating}\n" for user, item, rating in rows))
     fakes = {str(user) for user in range(400, ratings.height)}
     page = visit.open(dataset="scratch", tab="models")
+    page.get_by_text("Members and evidence").click()
+    tick = page.get_by_label("401 is in the campaign")
+    expect(page.locator("details li", has=tick)).to_contain_text("look scripted")
+    tick.uncheck()
+    fakes.remove("401")
     visit.press(f"Exclude {len(fakes)} users")
     visit.answer("Exclude")
     visit.told("leave out")
@@ -212,8 +217,10 @@ def test_a_campaign_goes_and_comes_back_as_one(visit, scratch):
     visit.open(dataset="scratch", tab="lookup", user="400")
     expect(page.get_by_text("This user is excluded")).to_be_visible()
     page.go_back()
-    visit.press(f"Readmit {len(fakes)} users")
-    visit.told("again")
+    page.locator("summary", has_text=f"{len(fakes)} users").click()
+    visit.press("Readmit 402")
+    visit.press(f"Readmit {len(fakes) - 1} users")
+    visit.told(f"count {len(fakes) - 1} users again")
     assert scratch.get("/excluded-users")["users"] == []
 
 
@@ -239,7 +246,7 @@ def test_a_key_is_asked_for_and_offered_only_what_it_may_do(visit, http, lunch):
     visit.enter("API key", "wrong")
     expect(page.get_by_role("alert")).to_have_text("That key was not accepted.")
     use("read")
-    assert offered(*TABS) == {"Look up"}
+    assert offered(*TABS) == {"Look up", "Choose"}
     visit.press("Change key")
     use("write")
     assert offered("table", "models", "settings") == {"a cell", "Add user", "Add item", "Fit now"}

@@ -5,7 +5,7 @@ from rankwise.errors import Invalid
 from rankwise.limits import MAX_RANK
 from rankwise.models.model import Model
 from rankwise.models.neighbors.precision.cost import search_ms, vector_bytes
-from rankwise.models.neighbors.precision.report import johnson_lindenstrauss_dimension
+from rankwise.models.neighbors.precision.report import AxisPrecision, johnson_lindenstrauss_dimension
 from rankwise.models.neighbors.svd import Axis
 from rankwise.schemas import Answer
 from rankwise.serving.served import ServedModel
@@ -56,6 +56,10 @@ class PrecisionReport(Answer):
     """The smallest rank that meets the target, estimated if it is above those kept."""
     suggested_max_rank: int | None
     """If the kept ranks miss the target, the `max_rank` that should reach it. Null if none can."""
+    better_rank: int | None
+    """A rank below `recommended_rank` whose neighbours foretell ratings clearly better, if there is one."""
+    cheaper_rank: int | None
+    """A rank of at most half `recommended_rank` whose neighbours foretell ratings as well, if any."""
     tied_share: float | None
     """The share of triplets left out because they had no order to lose."""
     triplets: int
@@ -82,6 +86,8 @@ def precision_report(
         target_met=smallest is not None,
         needed_rank=model.precision.needed_rank(axis, target),
         suggested_max_rank=_suggested_max_rank(model, axis, target),
+        better_rank=_better_rank(sampled, smallest or kept),
+        cheaper_rank=_cheaper_rank(sampled, smallest or kept),
         tied_share=sampled.tied_share,
         triplets=sampled.triplets,
         johnson_lindenstrauss_dimension=johnson_lindenstrauss_dimension(rows, epsilon) if epsilon else None,
@@ -120,7 +126,7 @@ def advice(served: ServedModel, axis: Axis, target: float) -> str:
         served.model.precision.needed_rank(axis, target),
         f"{target * 100:g}% precision among {axis}",
     )
-    quality, recommended = sampled.quality, min(needed or kept, kept)
+    recommended = min(needed or kept, kept)
     if needed is None:
         finding, step = f"No rank keeps {goal}", "lower target_precision"
     elif needed <= kept:
@@ -129,16 +135,25 @@ def advice(served: ServedModel, axis: Axis, target: float) -> str:
         finding = f"Keeping {goal} would take about rank {needed:,} ({_cost(served, axis, needed)})"
         raised = f"raise max_rank from {kept} to {_suggested_max_rank(served.model, axis, target)}"
         step = raised if needed <= MAX_RANK else f"lower target_precision, since ranks end at {MAX_RANK:,}"
-    if quality and (better := quality.better_below(recommended)):
+    if better := _better_rank(sampled, recommended):
         finding += f", but the lower rank {better} finds better neighbours"
         step = f"set {axis[:-1]}_neighbor_rank to {better}"
-    elif quality and 2 * quality.enough <= recommended:
-        step += f", or save work with rank {quality.enough}, whose neighbours foretell ratings as well"
+    elif cheaper := _cheaper_rank(sampled, recommended):
+        step += f", or save work with rank {cheaper}, whose neighbours foretell ratings as well"
     tied = sampled.tied_share or 0
     caveat = f"; {tied:.0%} of triplets are tied, and precision speaks only for the rest" * (
         tied > MOSTLY_TIED
     )
     return f"{finding}, so {step}{caveat}."
+
+
+def _better_rank(sampled: AxisPrecision, recommended: int) -> int | None:
+    return sampled.quality.better_below(recommended) if sampled.quality else None
+
+
+def _cheaper_rank(sampled: AxisPrecision, recommended: int) -> int | None:
+    quality = sampled.quality
+    return quality.enough if quality and 2 * quality.enough <= recommended else None
 
 
 def _suggested_max_rank(model: Model, axis: Axis, target: float) -> int | None:

@@ -9,6 +9,8 @@ export const fixed = orDash((value, digits = 1) => value.toFixed(digits));
 export const percent = orDash((share, digits = 1) => `${(100 * share).toFixed(digits)}%`);
 export const milliseconds = orDash((value) => `${value.toLocaleString(LOCALE, { maximumSignificantDigits: 2 })} ms`);
 export const day = (date) => new Date(date).toLocaleDateString(LOCALE, { month: "short", day: "numeric", timeZone: "UTC" });
+export const dateAndTime = (date) =>
+  `${new Date(date).toLocaleString(LOCALE, { dateStyle: "medium", timeStyle: "short", hourCycle: "h23", timeZone: "UTC" })} UTC`;
 export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 

@@ -36,7 +36,7 @@ function grades(model) {
     lists && ["List quality (nDCG)", fixed(lists.ndcg, 3), `Higher is better. ${baselines(({ ndcg }) => fixed(ndcg, 3))}`],
     lists && ["Liked items in the top ten", percent(lists.recall), baselines(({ recall }) => percent(recall))],
     lists && ["Catalogue shown", percent(lists.coverage), baselines(({ coverage }) => percent(coverage))],
-    ["Graded on", model.quality.split === "time" ? "The newest data" : "A random sample", `${number(model.quality.held_out)} held out`],
+    ["Held out for the test", number(model.quality.held_out), model.quality.split === "time" ? "The newest data" : "A random sample"],
     model.carried_from && ["Measured on", `Model ${model.carried_from}`, "Few ratings have changed since."],
   ].filter(Boolean));
 }

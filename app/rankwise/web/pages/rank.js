@@ -7,6 +7,7 @@ import { actionButton } from "../parts/actions.js";
 import { card, segments, stats } from "../parts/blocks.js";
 import { redraw } from "../parts/live.js";
 import { currentRoute, remember } from "../route.js";
+import { rankAdvice } from "./rank-advice.js";
 import { precisionChart, qualityChart } from "./rank-charts.js";
 import { neighborPreview } from "./rank-neighbors.js";
 import { missedTarget, RANK_SETTINGS } from "./rank-target.js";
@@ -22,6 +23,7 @@ export function rankTab(dataset) {
   });
   let axis = axes.value;
   const fixedRank = (of = axis) => dataset.state[RANK_SETTINGS[of]] ?? dataset.state.neighbor_rank;
+  const rankInUse = ({ ranks, recommended_rank: recommended }) => Math.min(fixedRank() ?? recommended, ranks.length);
   // The page shows the rank that the reader is trying. With none, it follows the rank in use.
   let tried = Math.floor(currentRoute().rank) || null;
   let rank = tried ?? fixedRank();
@@ -57,19 +59,19 @@ export function rankTab(dataset) {
 
   function showRank() {
     const { ranks } = report;
-    const wanted = tried ?? fixedRank() ?? report.recommended_rank;
+    const inUse = rankInUse(report);
+    const wanted = tried ?? inUse;
     slider.max = ranks.length;
     slider.value = rank = Math.min(Math.max(wanted, 1), ranks.length);
     redraw(heading, [
       html("h2.rank", `Rank ${rank} `, html("span.hint", `of ${ranks.length}`)),
       may("admin") && html("div.inline",
         fixedRank() && actionButton("Back to automatic", () => apply(null)),
-        actionButton(`Use rank ${rank}`, () => apply(rank), { class: "primary" })),
+        !fixedRank() && rank === inUse && actionButton(`Stay at rank ${rank}`, () => apply(rank)),
+        rank !== inUse && actionButton(`Use rank ${rank}`, () => apply(rank), { class: "primary" })),
     ]);
-    const inUse = fixedRank()
-      ? `Rank ${Math.min(fixedRank(), ranks.length)} is in use.`
-      : `Rank ${report.recommended_rank} is in use, chosen automatically.`;
-    fill(figures, costs(ranks[rank - 1], ranks), html("p.hint", inUse));
+    const status = fixedRank() ? `Rank ${inUse} is in use.` : `Rank ${inUse} is in use, chosen automatically at each fit.`;
+    fill(figures, costs(ranks[rank - 1], ranks), html("p.hint", status));
     for (const chart of charts) chart.mark(rank);
     preview.reload();
   }
@@ -81,7 +83,7 @@ export function rankTab(dataset) {
 
   const curves = dataset.follow(async () => {
     const fresh = await dataset.get("/precision", { axis });
-    redraw(advice, [html("p.advice", fresh.advice), await missedTarget(dataset, fresh, stopTrying)]);
+    redraw(advice, [rankAdvice(fresh, rankInUse(fresh), apply), await missedTarget(dataset, fresh, stopTrying)]);
     report = fresh;
     charts = [precisionChart(report, pick), qualityChart(report, pick)];
     showRank();

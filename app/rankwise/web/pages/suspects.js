@@ -1,11 +1,11 @@
-// Suspected fake raters, and the users kept out of fits. A campaign goes, and comes back, as one.
+// Suspected fake raters, and the users kept out of fits. A campaign goes as one, less any member who is unticked.
 
 import { may } from "../access.js";
 import { html } from "../dom.js";
 import { counted, fixed } from "../format.js";
 import { actionButton, confirmFirst } from "../parts/actions.js";
 import { badge, card, empty, rows } from "../parts/blocks.js";
-import { itemLink, userLink } from "../parts/links.js";
+import { itemLink, toldApart, userLink } from "../parts/links.js";
 import { paged } from "../parts/paged.js";
 
 const FIRST_PAGE = 5;
@@ -13,14 +13,17 @@ const NOISE_UP_TO = 2;
 const CAMPAIGN_FROM = 10;
 
 export function suspectsCard(dataset) {
+  const unticked = new Set();
   const suspects = paged(dataset, "suspects", FIRST_PAGE, async (count) => {
     const groups = dataset.state.model ? campaigns(await loadSuspects(dataset, count)) : [];
     if (!groups.length) return [empty("No suspects", "Every fit looks for them.")];
-    return [rows(groups.slice(0, count).map((group) => suspectRow(dataset, group))), groups.length > count];
+    const row = (group) => (group.length > 1 ? campaignRow(dataset, group, unticked, suspects.reload) : suspectRow(dataset, group[0]));
+    const allClear = groups[0][0].score <= NOISE_UP_TO && html("p.notice.good", "Nobody stands out. Honest users get scores like these.");
+    return [[allClear, rows(groups.slice(0, count).map(row))], groups.length > count];
   });
   const excluded = paged(dataset, "excluded", FIRST_PAGE, async (count) => {
     const { groups } = await dataset.pages("/excluded-users");
-    const shown = groups.slice(0, count).map((users) => [members(dataset, users), readmitButton(dataset, users)]);
+    const shown = groups.slice(0, count).map((users) => [excludedMembers(dataset, users), readmitButton(dataset, users)]);
     return [groups.length > 0 && [html("h3", "Excluded"), rows(shown)], groups.length > count];
   });
   return card("Suspected fake raters",
@@ -54,23 +57,54 @@ function campaigns(suspects) {
   return groups;
 }
 
-function suspectRow(dataset, group) {
-  const [{ score, reasons, items }] = group;
-  const users = group.map(({ user }) => user);
-  async function exclude() {
-    await confirmFirst(`Exclude ${whom(users)}?`, "The next fits leave them out. Their ratings stay, and you can readmit them.", "Exclude");
-    await dataset.change("POST", "/excluded-users", { json: { users, excluded: true } });
-    return `The next fits leave out ${whom(users)}.`;
+function suspectRow(dataset, suspect) {
+  const evidence = [targets(dataset, suspect), reasons(suspect)];
+  const shown = suspect.score > NOISE_UP_TO
+    ? evidence
+    : html("details.hint", { "aria-label": `Evidence on ${suspect.user}` }, html("summary", "Evidence"), evidence);
+  return [[userLink(dataset, suspect.user), verdict(suspect.score), shown], excludeButton(dataset, [suspect.user])];
+}
+
+/** `unticked` holds the users to leave out, and `onTick` follows each change of it. */
+function campaignRow(dataset, group, unticked, onTick) {
+  const [leader] = group;
+  const ticked = () => group.map(({ user }) => user).filter((user) => !unticked.has(user));
+
+  function member(suspect) {
+    const { user, score } = suspect;
+    function onchange() {
+      if (!unticked.delete(user)) unticked.add(user);
+      onTick();
+    }
+    const box = html("input", { type: "checkbox", checked: !unticked.has(user), "aria-label": `${user} is in the campaign`, onchange });
+    const name = html("span.beside", may("admin") && box, userLink(dataset, user), html("span.hint", `score ${fixed(score)}`));
+    return [[name, reasons(suspect)]];
   }
+
+  const members = html("details", { "aria-label": `The campaign of ${leader.user}` },
+    html("summary", "Members and evidence"),
+    may("admin") && html("p.hint", "Untick anyone who should stay."),
+    rows(group.map(member)));
   return [
-    [
-      members(dataset, users, verdict(score)),
-      items.map((entry) => html("p.hint", entry.direction === "push" ? "Pushes " : "Sinks ", itemLink(dataset, entry))),
-      reasons.map((reason, place) => html("p.hint", !place && users.length > 1 && `The first, ${users[0]}: `, reason)),
-    ],
-    groupButton("Exclude", users, exclude),
+    [html("strong", counted(group.length, "user")), verdict(leader.score), targets(dataset, leader), members],
+    // The ticks are read again when it is pressed, since the row may not have been redrawn yet.
+    ticked().length > 0 && groupButton("Exclude", ticked(), () => exclude(dataset, ticked())),
   ];
 }
+
+const targets = (dataset, { items }) =>
+  toldApart(items).map((entry) => html("p.hint", entry.direction === "push" ? "Pushes " : "Sinks ", itemLink(dataset, entry)));
+
+const reasons = (suspect) => suspect.reasons.map((reason) => html("p.hint", reason));
+
+async function exclude(dataset, users) {
+  if (!users.length) throw new Error("Tick at least one member.");
+  await confirmFirst(`Exclude ${whom(users)}?`, "The next fits leave them out. Their ratings stay, and you can readmit them.", "Exclude");
+  await dataset.change("POST", "/excluded-users", { json: { users, excluded: true } });
+  return `The next fits leave out ${whom(users)}.`;
+}
+
+const excludeButton = (dataset, users) => groupButton("Exclude", users, () => exclude(dataset, users));
 
 export const readmitButton = (dataset, users) =>
   groupButton("Readmit", users, async () => {
@@ -81,12 +115,14 @@ export const readmitButton = (dataset, users) =>
 const whom = (users) => (users.length > 1 ? counted(users.length, "user") : users[0]);
 
 const groupButton = (verb, users, work) =>
-  may("admin") && actionButton(users.length > 1 ? `${verb} all` : verb, work, { "aria-label": `${verb} ${whom(users)}` });
+  may("admin") && actionButton(users.length > 1 ? `${verb} ${whom(users)}` : verb, work, { class: "top", "aria-label": `${verb} ${whom(users)}` });
 
-const members = (dataset, users, remark) =>
-  users.length > 1
-    ? html("details", html("summary", whom(users), remark), html("div.inline", users.map((user) => userLink(dataset, user))))
-    : [userLink(dataset, users[0]), remark];
+function excludedMembers(dataset, users) {
+  if (users.length === 1) return userLink(dataset, users[0]);
+  return html("details", { "aria-label": `Excluded with ${users[0]}` },
+    html("summary", whom(users)),
+    rows(users.map((user) => [userLink(dataset, user), readmitButton(dataset, [user])])));
+}
 
 function verdict(score) {
   if (score > CAMPAIGN_FROM) return badge(`${fixed(score)} · likely a campaign`, "bad");

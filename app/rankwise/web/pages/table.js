@@ -6,7 +6,7 @@ import { fixed, number } from "../format.js";
 import { action, actionButton } from "../parts/actions.js";
 import { isModelled } from "../parts/basis.js";
 import { badge, card, empty, idForm, rows, segments, table } from "../parts/blocks.js";
-import { itemLink, itemName, userLink } from "../parts/links.js";
+import { itemLink, itemName, toldApart, userLink } from "../parts/links.js";
 import { ratingInput, readRating, removeRating } from "../parts/rating.js";
 import { rememberedList, rememberList } from "../route.js";
 import { MOST_USERS, tableRows } from "./table-rows.js";
@@ -60,17 +60,18 @@ export function tableTab(dataset) {
     groupChoice(dataset, (await userRows.load()).filter((user) => !absent.has(user)), strategy.value));
 
   const grid = dataset.follow(async () => {
-    const [users, { items }] = await Promise.all([userRows.load(), dataset.get("/items", { limit: MOST_ITEMS, include_hidden: true })]);
+    const [users, catalogue] = await Promise.all([userRows.load(), dataset.get("/items", { limit: MOST_ITEMS, include_hidden: true })]);
+    const items = toldApart(catalogue.items);
     if (!users.length && !items.length) return empty("The table is empty", may("write") && "Add some users and items, and type their ratings.");
     const pairs = users.flatMap((user) => items.map(({ item }) => ({ user, item })));
     const { predictions = [] } = pairs.length ? await dataset.post("/predictions", { pairs }) : {};
     const cell = may("write") ? (entry) => typedCell(dataset, entry) : plainCell;
     function row(user, place) {
-      const cells = predictions.slice(place * items.length, (place + 1) * items.length);
+      const cells = items.map(({ title }, column) => ({ ...predictions[place * items.length + column], title }));
       return [member(user, cells), ...cells.map(cell)];
     }
     return [
-      table("Ratings", ["User", ...items.map((entry) => itemLink(dataset, entry))], users.map(row)),
+      table("Ratings", ["User", ...items.map((entry) => columnHeading(dataset, entry))], users.map(row)),
       dataset.state.scale && html("p.hint", `Ratings go from ${dataset.state.scale.join(" to ")}.`),
       predictions.some(isImputed) &&
         html("p.hint", "Nobody gave the ratings marked ", html("span.imputed", "like this"), ": the model filled them in."),
@@ -79,10 +80,12 @@ export function tableTab(dataset) {
   });
 
   return html("div.columns",
-    card("The table", may("write") && "Type a rating in any cell. Empty a cell to remove its rating.", grid,
+    card("The table", may("write") && "Type a rating in any cell. Empty a cell to remove its rating. Open an item to rename or remove it.", grid,
       may("write") && html("div.inline", idForm("New user", "Add user", addUser), idForm("New item", "Add item", addItem))),
     card("The group’s choice", "For the users ticked in the table.", strategy, choice));
 }
+
+const columnHeading = (dataset, entry) => [itemLink(dataset, entry), entry.hidden && html("div", badge("Hidden", "warn"))];
 
 const isImputed = (entry) => entry.observed == null && isModelled(entry);
 
@@ -122,7 +125,7 @@ async function groupChoice(dataset, users, strategy) {
   if (!users.length) return empty("Nobody is in the group", "Tick at least one user.");
   const { items } = await dataset.post("/recommendations", { users, strategy, limit: MOST_ITEMS });
   return [
-    rows(items.map((entry, place) => [
+    rows(toldApart(items).map((entry, place) => [
       [itemLink(dataset, entry), place === 0 && badge("Best choice", "good")],
       html("strong", fixed(entry.predicted_rating)),
     ])),

@@ -3,10 +3,10 @@
 import { may } from "../access.js";
 import { path } from "../api.js";
 import { html } from "../dom.js";
-import { ago, number } from "../format.js";
+import { dateAndTime, number } from "../format.js";
 import { actionButton, confirmFirst } from "../parts/actions.js";
 import { card, empty, rows } from "../parts/blocks.js";
-import { itemLink, itemName } from "../parts/links.js";
+import { itemLink, itemName, toldApart } from "../parts/links.js";
 import { paged } from "../parts/paged.js";
 import { removeRating } from "../parts/rating.js";
 
@@ -14,7 +14,7 @@ const FIRST_PAGE = 8;
 
 export const ratingsCard = (dataset, user) =>
   historyCard(dataset, user, "Ratings", (entry) => [
-    itemLink(dataset, entry),
+    [itemLink(dataset, entry), html("p.hint", when(entry.timestamp))],
     html("strong", number(entry.rating)),
     removeButton(entry, () => removeRating(dataset, user, entry, entry.rating)),
   ]);
@@ -31,8 +31,10 @@ export function eventsCard(dataset, user) {
   ]);
 }
 
+const when = (timestamp) => (timestamp ? dateAndTime(timestamp) : "undated");
+
 const eventFacts = ({ type, weight, timestamp }) =>
-  [type ?? "purchase", weight !== 1 && `weight ${number(weight)}`, timestamp ? ago(timestamp) : "undated"].filter(Boolean).join(" · ");
+  [type ?? "purchase", weight !== 1 && `weight ${number(weight)}`, when(timestamp)].filter(Boolean).join(" · ");
 
 const removeButton = (entry, work) =>
   may("write") && actionButton("Remove", work, { class: "quiet", "aria-label": `Remove ${itemName(entry)}` });
@@ -41,6 +43,6 @@ function historyCard(dataset, user, title, row) {
   const kind = title.toLowerCase();
   return card(title, "Newest first.", paged(dataset, kind, FIRST_PAGE, async (count) => {
     const { [kind]: entries, next_cursor: more } = await dataset.pages(path`/users/${user}/${kind}`, {}, count);
-    return [entries.length ? rows(entries.map(row)) : empty("Nothing yet", `This user has no ${kind}.`), more];
+    return [entries.length ? rows(toldApart(entries).map(row)) : empty("Nothing yet", `This user has no ${kind}.`), more];
   }));
 }

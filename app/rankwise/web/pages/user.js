@@ -6,13 +6,14 @@ import { html } from "../dom.js";
 import { predictionBar } from "../parts/bars.js";
 import { basisNote, isModelled } from "../parts/basis.js";
 import { badge, card, empty, rows } from "../parts/blocks.js";
-import { itemLink, itemName } from "../parts/links.js";
+import { itemLink, itemName, toldApart } from "../parts/links.js";
 import { servedNeighbors } from "../parts/neighbors.js";
 import { paged } from "../parts/paged.js";
 import { ratingControl } from "../parts/rating.js";
 import { itemSearch } from "../parts/search.js";
 import { readmitButton } from "./suspects.js";
 import { eventsCard, ratingsCard } from "./user-history.js";
+import { newcomerNotice } from "./user-search.js";
 
 const REASONS_SHOWN = 2;
 const FIRST_PAGE = 10;
@@ -24,7 +25,7 @@ export function userView(dataset, user) {
   async function rateable(entries) {
     const pairs = entries.map(({ item }) => ({ user, item }));
     const { predictions = [] } = dataset.events ? {} : await dataset.post("/predictions", { pairs });
-    return rows(entries.map((entry, place) => [
+    return rows(toldApart(entries).map((entry, place) => [
       [itemLink(dataset, entry), entry.hidden && badge("Hidden", "warn"), reasons(dataset, entry)],
       predictions[place] && isModelled(predictions[place]) && predictionBar(predictions[place], dataset.state.scale),
       may("write") && ratingControl(dataset, { ...entry, observed: predictions[place]?.observed }, async (rating) => {
@@ -54,7 +55,7 @@ export function userView(dataset, user) {
   const guide = dataset.events
     ? may("write") && "An event added here counts as a purchase."
     : "A range beside a prediction holds four in five real ratings.";
-  return [exclusion, html("div.columns",
+  return [newcomerNotice(dataset, user), exclusion, html("div.columns",
     html("div.stack",
       card("Recommendations", guide, recommended),
       card("Any item", null, itemSearch(dataset, rateable))),

@@ -22,7 +22,8 @@ export const select = (options, chosen) =>
 export const idInput = (attributes) =>
   html("input", { required: true, maxlength: 256, pattern: ".*\\S.*", autocapitalize: "off", ...attributes });
 
-function readId(text) {
+/** The id in `text`, unless the service would refuse it. */
+export function readId(text) {
   const id = text.trim();
   if (id === "." || id === "..") throw new Error(`“${id}” cannot be a name. Add a letter or a digit.`);
   if (/\p{Cc}/u.test(id)) throw new Error("This holds a tab or another hidden character. Type it again without.");

@@ -3,7 +3,7 @@
 import { html } from "../dom.js";
 import { kept, remember } from "../route.js";
 import { empty, rows } from "./blocks.js";
-import { itemName } from "./links.js";
+import { idBesideTitle, itemName } from "./links.js";
 import { paged } from "./paged.js";
 
 const FIRST_MATCHES = 6;
@@ -38,7 +38,7 @@ export function itemPicker(dataset, verb, onPick) {
     onPick(item);
   }
   const choices = (entries) => rows(entries.map((entry) => [
-    [itemName(entry), entry.title && html("span.hint", ` ${entry.item}`)],
+    [itemName(entry), idBesideTitle(entry)],
     html("button", { type: "button", "aria-label": `${verb} ${itemName(entry)}`, onclick: () => pick(entry.item) }, verb),
   ]));
   const [box, matches] = itemSearch(dataset, choices, { browse: false });
