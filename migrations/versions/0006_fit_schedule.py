@@ -20,6 +20,7 @@ def upgrade() -> None:
     _record_deletions()
     _add_heartbeat()
     _add_prices()
+    _date_tokens()
     _record_outcomes_of_lists()
     tally_lists()
 
@@ -155,6 +156,16 @@ def _record_deletions() -> None:
 def _add_prices() -> None:
     for table in ("events", "replaced_events"):
         op.add_column(table, sa.Column("price", sa.Double()))
+
+
+def _date_tokens() -> None:
+    """A user at revision 0 has only been given a token, which may be as new as today."""
+    op.add_column("users", sa.Column("last_token_at", sa.BigInteger()))
+    op.execute(f"UPDATE users SET last_token_at = {time.time_ns() // 1000} WHERE revision = 0")
+    dated = sa.text("last_token_at IS NOT NULL")
+    op.create_index(
+        "ix_users_last_token_at", "users", ["last_token_at"], sqlite_where=dated, postgresql_where=dated
+    )
 
 
 def _record_outcomes_of_lists() -> None:

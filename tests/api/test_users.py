@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from benchmarks.attacks import Attack, inject
 from benchmarks.generated import generate_ratings
 from rankwise.store import fits, schedule, schema
 from rankwise.store.sweep import sweep
+from rankwise.timestamps import DAY
 from rankwise.worker.fitting import run_fit
 from rankwise.worker.loop import fit_next
 from tests.processes import eventually
@@ -181,6 +182,30 @@ def test_users_are_found_by_the_start_of_their_id(service):
     assert list(pages) == [["12347", "12347.0"], ["123470", "12347😀"]]
     assert service.get("/users", q="1%")["users"] == ["1%"]
     service.get("/users", q="1", cursor=str(2**40), status=422)
+
+
+def test_a_user_who_only_got_a_token_is_swept_a_week_after_their_last(service, database):
+    service.rate(("member", "x", 1))
+    for user in ("member", "idle", "back", "rater", "viewer", "excluded", "merged"):
+        service.post("/tokens", {"user": user})
+    service.rate(("rater", "x", 1))
+    service.send(("viewer", "x", "view"))
+    service.call("PUT", "/excluded-users/excluded", status=204)
+    service.post("/users/member/merge", {"from": "merged"})
+
+    def sweep_after(days):
+        earlier = schema.users.c.last_token_at - days * DAY
+        with database.write() as connection:
+            connection.execute(update(schema.users).values(last_token_at=earlier))
+        sweep(database)
+        return service.get("/users")["users"]
+
+    assert "idle" in sweep_after(days=6)
+    service.post("/tokens", {"user": "back"})
+    assert sweep_after(days=2) == ["member", "back", "rater", "viewer", "excluded"]
+    assert service.get()["users"] == 5
+    service.rate(("idle", "x", 2))
+    assert service.stored("idle") == {"x": 2}
 
 
 def test_a_users_ratings_carry_the_titles_that_may_be_shown(service):

@@ -116,7 +116,7 @@ def mint_token(call: Call, dataset: str, body: TokenRequest) -> Token:
     """A short-lived token with which a browser acts as one user, or reads as a guest."""
     with call.database.write() if body.user else call.database.read() as connection:
         found = datasets.get(connection, dataset, lock=bool(body.user))
-        user_key = users.ensure(connection, found, body.user) if body.user else None
+        user_key = users.note_token(connection, found, body.user) if body.user else None
     expiry, key_id = int(time.time()) + body.expires_in, call.key.id if call.key else None
     claims = {
         "user": body.user,

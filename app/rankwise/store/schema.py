@@ -109,7 +109,11 @@ users = _axis(
     Column("excluded", Boolean, nullable=False, server_default=false()),
     _counter("deletion_revision"),  # when one of their ratings was last deleted
     _counter("merge_revision"),  # when another user was last merged into them
+    Column("last_token_at", BigInteger),  # of a user who had done nothing by then; see unused_users.py
 )
+
+_HAS_TOKEN = text("last_token_at IS NOT NULL")
+Index(None, users.c.last_token_at, sqlite_where=_HAS_TOKEN, postgresql_where=_HAS_TOKEN)
 
 # A guest's name begins with a control character, which no user's id has: see `GUEST` in intake/events.py.
 IS_GUEST = users.c.name < " "

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Column, ColumnElement, Table, delete, select, update
 
-from rankwise.store import chunks, list_log, retention, schema
+from rankwise.store import chunks, list_log, retention, schema, unused_users
 from rankwise.store.database import Database, database_time
 from rankwise.store.imports import CHANGING_ROWS, UNDOABLE_FOR
 from rankwise.store.schema import datasets, import_chunks, imports, model_chunks, models
@@ -18,7 +18,8 @@ _REPLACED = (
 
 
 def sweep(database: Database) -> None:
-    """Remove dropped models, old imports, deleted datasets and scenarios, and expired events and lists."""
+    """Remove dropped models, old imports, deleted datasets and scenarios, expired events and lists, and
+    unused users."""
     _sweep_replaced(database)
     with database.read() as connection:
         deleted = connection.scalars(select(datasets.c.id).where(datasets.c.name.is_(None))).all()
@@ -44,6 +45,7 @@ def sweep(database: Database) -> None:
         with database.write_step() as connection:
             connection.execute(delete(datasets).where(datasets.c.id == dataset_id))
     retention.sweep_expired(database)
+    unused_users.sweep(database)
 
 
 def _sweep_replaced(database: Database) -> None:

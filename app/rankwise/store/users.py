@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sqlalchemy import BigInteger, Connection, Select, literal, select, update
 
 from rankwise.store import datasets
-from rankwise.store.database import Dialect, lookup, upsert
+from rankwise.store.database import Dialect, database_time, lookup, upsert
 from rankwise.store.datasets import Dataset
 from rankwise.store.keys import UNKNOWN, assign, find_all, is_guest, never_seen
 from rankwise.store.reads import Read
@@ -143,11 +143,15 @@ def changed_since(dataset: Dataset, revision: int) -> Select[int]:
     return select(users.c.key).where(users.c.dataset_id == dataset.id, users.c.revision > revision)
 
 
-def ensure(connection: Connection, dataset: Dataset, name: str) -> int:
-    """The key of a user of a locked dataset, who is created if new."""
+def note_token(connection: Connection, dataset: Dataset, name: str) -> int:
+    """The key of a locked dataset's user who is being given a token. They are created if new."""
     assigned = assign(connection, users, dataset, [name])
+    key = int(assigned.keys[0])
     if assigned.added:
         upsert(connection, users, dataset.id, {"key": assigned.keys}, revision=NEVER_RATED)
     counters = {"next_user_key": dataset.next_user_key, "user_count": dataset.user_count}
     datasets.set_columns(connection, dataset, **{name: n + assigned.added for name, n in counters.items()})
-    return int(assigned.keys[0])
+
+    unused = (users.c.dataset_id == dataset.id) & (users.c.key == key) & (users.c.revision == NEVER_RATED)
+    connection.execute(update(users).where(unused).values(last_token_at=database_time(connection)))
+    return key
