@@ -1,6 +1,6 @@
 // A dataset's settings as people read and type them.
 
-import { readNumber } from "../parts/numbers.js";
+import { readNumber, readWholeNumber } from "../parts/numbers.js";
 
 const listOf = (text) => text.split(",").map((part) => part.trim()).filter(Boolean);
 
@@ -14,12 +14,6 @@ function readFill(text) {
   if (text === "user_mean" || text === "item_mean") return text;
   if (/[a-z]/i.test(text)) throw new Error("Type user_mean, item_mean or a number.");
   return readNumber(text);
-}
-
-function readWholeNumber(text) {
-  const count = readNumber(text);
-  if (!Number.isInteger(count)) throw new Error(`“${text}” is not a whole number.`);
-  return count;
 }
 
 function readEventType(text) {

@@ -10,12 +10,12 @@ import { itemLink, itemName, toldApart } from "../parts/links.js";
 import { servedNeighbors } from "../parts/neighbors.js";
 import { paged } from "../parts/paged.js";
 import { ratingControl } from "../parts/rating.js";
+import { reasonNote } from "../parts/reasons.js";
 import { itemSearch } from "../parts/search.js";
 import { readmitButton } from "./suspects.js";
 import { eventsCard, ratingsCard } from "./user-history.js";
 import { newcomerNotice } from "./user-search.js";
 
-const REASONS_SHOWN = 2;
 const FIRST_PAGE = 10;
 
 export function userView(dataset, user) {
@@ -26,7 +26,7 @@ export function userView(dataset, user) {
     const pairs = entries.map(({ item }) => ({ user, item }));
     const { predictions = [] } = dataset.events ? {} : await dataset.post("/predictions", { pairs });
     return rows(toldApart(entries).map((entry, place) => [
-      [itemLink(dataset, entry), entry.hidden && badge("Hidden", "warn"), reasons(dataset, entry)],
+      [itemLink(dataset, entry), entry.hidden && badge("Hidden", "warn"), reasonNote(dataset, entry)],
       predictions[place] && isModelled(predictions[place]) && predictionBar(predictions[place], dataset.state.scale),
       may("write") && ratingControl(dataset, { ...entry, observed: predictions[place]?.observed }, async (rating) => {
         await dataset.change("POST", "/ratings", { json: { user, item: entry.item, rating } });
@@ -63,10 +63,4 @@ export function userView(dataset, user) {
       !dataset.events && ratingsCard(dataset, user),
       (dataset.events || dataset.state.events > 0) && eventsCard(dataset, user),
       card("Similar users", null, neighbors)))];
-}
-
-function reasons(dataset, { because }) {
-  if (!because?.length) return null;
-  const withRating = (reason) => itemName(reason) + (dataset.events || reason.rating === null ? "" : ` (${reason.rating})`);
-  return html("p.hint", `Because of ${because.slice(0, REASONS_SHOWN).map(withRating).join(" and ")}`);
 }

@@ -9,9 +9,9 @@ const PIXELS_PER_TICK = 64;
 /**
  * `rows` has one entry for each position from 1, which `axis.name` puts into words. A series is {label, tone,
  * value(row), margin?(row)}, and skips the rows where its value is null. Returns an element whose
- * `mark(position)` moves the marker.
+ * `mark(position)` moves the marker. A `divider`, {position, text}, is a labelled line across the chart.
  */
-export function lineChart({ label, axis, rows, series, top, tick, target, onPick }) {
+export function lineChart({ label, axis, rows, series, top, tick, target, divider, onPick }) {
   const drawn = series.filter(({ value }) => rows.some((row) => value(row) != null));
   const picture = svg("svg", { height: HEIGHT, role: "img", "aria-label": label, onclick: pick });
   const marker = svg("g");
@@ -37,6 +37,15 @@ export function lineChart({ label, axis, rows, series, top, tick, target, onPick
       svg("polyline.curve", { points: points(value).join(" ") }));
   }
 
+  function dividerLine({ position, text }) {
+    const at = x(position);
+    const isOnTheRight = at > (EDGE.left + right) / 2;
+    return [
+      svg("line.divider", { x1: at, x2: at, y1: EDGE.top, y2: floor }),
+      svg(`text.divider-name.${isOnTheRight ? "end" : "start"}`, { x: isOnTheRight ? at - 6 : at + 6, y: EDGE.top + 10 }, text),
+    ];
+  }
+
   function mark(position) {
     marked = position;
     fill(marker,
@@ -59,6 +68,7 @@ export function lineChart({ label, axis, rows, series, top, tick, target, onPick
         level("target", target),
         svg("text.start", { x: EDGE.left + 6, y: y(target) - 5 }, `Target ${tick(target)}`),
       ],
+      divider && dividerLine(divider),
       drawn.map(curve),
       marker);
     mark(marked);

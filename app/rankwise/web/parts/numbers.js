@@ -25,3 +25,9 @@ export function readNumber(text) {
   if (MAYBE_THOUSANDS.test(typed)) throw new Error(`“${typed}” can be read in two ways. Type ${typed.replace(",", "")} or ${withPoint}.`);
   return Number(withPoint);
 }
+
+export function readWholeNumber(text) {
+  const count = readNumber(text);
+  if (!Number.isInteger(count)) throw new Error(`“${text}” is not a whole number.`);
+  return count;
+}
