@@ -61,7 +61,8 @@ def test_the_advice_names_a_lower_rank_that_serves_better_and_a_majority_of_ties
     graded = {
         row["rank"]: row["neighbor_ndcg"] for row in report["ranks"] if row["neighbor_ndcg"] is not None
     }
-    assert f"so set user_neighbor_rank to {max(graded, key=graded.get)};" in report["advice"]
+    assert report["better_rank"] == max(graded, key=graded.get)
+    assert f"so set user_neighbor_rank to {report['better_rank']};" in report["advice"]
 
 
 def test_each_rank_has_its_cost(service):

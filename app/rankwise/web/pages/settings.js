@@ -104,7 +104,11 @@ function store(dataset, json) {
 /** Throws the service's refusal in the page's words, with the control at fault. */
 function refuse(error, entries) {
   const name = AT_FAULT[error.code] ?? error.field;
-  const message = error.message.replace(ADVICE_FOR_PROGRAMS, "").replaceAll(": Input should", " should").replace(/\.?$/, ".");
+  const message = error.message
+    .replace(ADVICE_FOR_PROGRAMS, "")
+    .replace(`${LABELS.event_types}: Input should`, `${LABELS.event_types}: A role should`)
+    .replaceAll(": Input should", " should")
+    .replace(/\.?$/, ".");
   throw Object.assign(new Error(message), { control: entries.find((entry) => entry.name === name)?.control });
 }
 

@@ -7,6 +7,7 @@ import { paged } from "../parts/paged.js";
 import { kept, remember } from "../route.js";
 
 const FIRST_USERS = 6;
+const SUGGESTIONS = 3;
 
 export const userForm = (dataset) =>
   idForm("User id", "Look up", (user) => {
@@ -33,7 +34,7 @@ export function userFinder(dataset) {
 /** Any id gets answers, so a mistyped one would pass for a user who has done nothing. */
 export const newcomerNotice = (dataset, user) =>
   dataset.follow(async () => {
-    const { users } = await dataset.get("/users", { q: user, limit: FIRST_USERS });
+    const { users } = await dataset.get("/users", { q: user, limit: SUGGESTIONS });
     if (users.includes(user)) return null;
     const suggestions = users.map((each, place) => [place > 0 && " or ", userLink(dataset, each)]);
     return html("p.notice.warn", `Nothing is stored for “${user}”, so this is what a newcomer gets.`,

@@ -10,7 +10,7 @@ export function toldApart(entries) {
 }
 
 /** For a search, which may show just one of several items with a title. */
-export const idBesideTitle = ({ item, title }) => title && html("span.hint", ` ${item}`);
+export const idBesideTitle = ({ item, title }) => title && [" ", html("span.hint.id", item)];
 
 export const itemLink = (dataset, entry) =>
   html("a.name", { href: dataset.href({ tab: "lookup", item: entry.item }) }, itemName(entry));
