@@ -145,6 +145,41 @@ def test_an_import_under_way_has_no_file_that_a_kill_would_leave(service, tmp_pa
     assert seen == [[]]
 
 
+DATED = "user,item,rating,date\nA,tea,1,2020-01-02\nA,tea,2,2020-01-01\nA,jam,2,2020-01-01\n"
+UNDATED = "user,item,rating\nA,tea,5\nA,jam,5\nB,tea,1\nB,tea,2\nB,ham,2\n"
+PLAYS = "user,item,type,date,event_id\nA,x,play,2020-01-01,\nA,x,play,2020-01-01,\nB,x,play,2020-01-02,e\n"
+MORE_PLAYS = PLAYS + "B,x,view,2020-01-03,e\nC,x,play,2020-01-01,\n"
+ORDER_LINES = "order_id,customer_id,sku,title\n1,A,x,Tea\n2,B,x,Tea\n2,B,y,Jam\n"
+
+
+@pytest.mark.parametrize(
+    ("route", "stored", "steps"),
+    [
+        (
+            "/import",
+            "ratings",
+            [(DATED, {}, 2, 2), (UNDATED, {}, 2, 2), (UNDATED, {"overwrite": True}, 4, 0)],
+        ),
+        ("/import", "events", [(PLAYS, {}, 3, 2), (MORE_PLAYS, {}, 4, 1)]),
+        (
+            "/import/items",
+            "items",
+            [("id,title\nx,A\nx,B\n", {}, 1, 1), (ORDER_LINES, {"item_column": "sku"}, 2, 1)],
+        ),
+    ],
+)
+def test_a_dry_run_gives_the_report_of_the_import(service, route, stored, steps):
+    total = 0
+    for file, options, accepted, added in steps:
+        foretold = service.upload(file, route, dry_run=True, **options)
+        report = service.upload(file, route, **options)
+        total += added
+
+        differing = {name for name in report if report[name] != foretold[name]}
+        assert differing <= {"id", "status", "created_at", "dataset_created"}
+        assert (report["accepted"], report["added"], service.get()[stored]) == (accepted, added, total)
+
+
 def test_a_report_counts_the_ratings_replaced_and_a_dry_run_foretells_them(service):
     service.upload("user,item,rating\nA,tea,1\nA,cake,2\nB,tea,3\n")
     service.rate(("B", "cake", 4))

@@ -114,6 +114,8 @@ def print_reading(outcome: "ImportOutcome") -> None:
         "Guests": [f"{outcome.guests:,} rows"] if outcome.guests else [],
         "Also": [f"{count:,} {name}" for name in COUNTS_SHOWN if (count := getattr(outcome, name))],
     }
+    if outcome.added not in (None, outcome.accepted):
+        facts["Also"].insert(0, f"{outcome.added:,} new")
     if values := outcome.values:
         common = " ".join(f"{each.value:g}" for each in values.most_common[:5])
         facts["Values"] = [

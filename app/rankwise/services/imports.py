@@ -78,6 +78,9 @@ class ImportOutcome(Schema):
     created_at: datetime | None = None
     dataset_created: bool = False
     accepted: int
+    added: int | None = None
+    """How many ratings, events or items the dataset gains. The other accepted rows meet a stored one, or add
+    up to one event. Null for an import that failed, or that release 0.2.0 or earlier made."""
     superseded: int = 0
     """Rows that lost to a later rating of the same user and item, or a later row of the same item or id."""
     replaced: int = 0

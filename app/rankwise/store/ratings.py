@@ -53,6 +53,17 @@ class Merged:
         return cls(int(won.sum()), int((~won).sum()))
 
 
+@dataclass(frozen=True)
+class MergeOutcome:
+    """What a merge does with a batch of ratings."""
+
+    won: NDArray[np.bool_]
+    added: int
+    """How many are the first of their user and item."""
+    replaced: int
+    """How many stored ratings get another value."""
+
+
 def merge(
     connection: Connection, dataset: Dataset, batch: RatingBatch, stamped: NDArray[np.bool_] | None = None
 ) -> NDArray[np.bool_]:
@@ -63,7 +74,7 @@ def merge(
     raters = keys.assign(connection, schema.users, dataset, batch.users)
     rated = keys.assign(connection, schema.items, dataset, batch.items)
     keyed = KeyedBatch(raters, rated, batch.ratings, batch.timestamps)
-    return merge_keyed(connection, dataset, keyed, overwrite=False, stamped=stamped)[0]
+    return merge_keyed(connection, dataset, keyed, overwrite=False, stamped=stamped).won
 
 
 def merge_keyed(
@@ -75,10 +86,10 @@ def merge_keyed(
     stamped: NDArray[np.bool_] | None = None,
     dry_run: bool = False,
     writer: Writer = REQUEST,
-) -> tuple[NDArray[np.bool_], int]:
+) -> MergeOutcome:
     """`merge`, for keys that were assigned in this transaction. `overwrite` lets undated ratings win.
 
-    Also returns how many stored ratings got another value. A `dry_run` writes nothing.
+    A `dry_run` writes nothing.
     """
     table, raters, rated = schema.ratings, batch.users, batch.items
     rows = rating_rows(raters.keys, rated.keys, batch.timestamps, batch.ratings)
@@ -98,6 +109,7 @@ def merge_keyed(
     lost = (rivals["timestamp"] < stored["timestamp"]) & ~forced
     same = (rivals["timestamp"] == stored["timestamp"]) & (rivals["rating"] == stored["rating"])
     written = np.delete(rows, positions[lost | same])
+    growth = len(rows) - len(stored)
 
     if len(stored) and not dry_run:
         before = {name: rivals[name] for name in ("user_key", "item_key")}
@@ -108,13 +120,12 @@ def merge_keyed(
         values = {name: written[name] for name in ROW.names or ()}
         shared = {"revision": dataset.next_revision, "import_key": writer.import_key}
         upsert(connection, table, dataset.id, values, ["timestamp", "rating"], **shared)
-        growth = len(rows) - len(stored)
         changes.record_write(
             connection, dataset, table, written["user_key"], growth=growth, users=raters, items=rated
         )
     won = np.zeros(len(batch.ratings), bool)
     won[np.delete(winners, positions[lost])] = True
-    return won, int(np.count_nonzero(~lost & (rivals["rating"] != stored["rating"])))
+    return MergeOutcome(won, growth, int(np.count_nonzero(~lost & (rivals["rating"] != stored["rating"]))))
 
 
 def delete_rating(

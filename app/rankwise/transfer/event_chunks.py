@@ -16,12 +16,17 @@ def check_totals(database: Database, dataset: Dataset, undated: pl.DataFrame, we
         events.check_totals(connection, dataset, as_events(undated), weighted=weighted)
 
 
+def names_deletions(chunk: pl.DataFrame) -> bool:
+    """Whether a chunk names stored events to delete, as those of replacing.py do."""
+    return "revision" in chunk.columns
+
+
 def merge_chunk(
     connection: Connection, dataset: Dataset, data: bytes, undated: events.Undated | None, writer: Writer
 ) -> tuple[Merged, int]:
     """Merge one staged chunk into a locked dataset. Also returns how many stored events it deleted."""
     rows = pl.read_ipc(data)
-    if "revision" in rows.columns:  # a chunk from replacing.py
+    if names_deletions(rows):
         return Merged(0, 0), events.delete_versions(
             connection, dataset, rows.to_numpy(structured=True), writer
         )

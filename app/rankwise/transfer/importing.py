@@ -17,18 +17,21 @@ from rankwise.dataset_settings import DatasetSettings
 from rankwise.errors import Conflict, Invalid, NotFound, RankwiseError
 from rankwise.store import chunks, datasets, imports, retention, undo
 from rankwise.store.configure import change_settings, check_settings, settle_on_events
-from rankwise.store.database import Database
+from rankwise.store.database import Connection, Database
 from rankwise.store.datasets import Dataset
 from rankwise.store.events import Undated
 from rankwise.store.imports import Import, Kind
 from rankwise.store.periods import Period
+from rankwise.store.ratings import Merged
 from rankwise.store.schema import import_chunks
 from rankwise.timestamps import SECOND
 from rankwise.transfer import event_chunks, item_chunks, rating_chunks, replacing
 from rankwise.transfer.files.options import CatalogueOptions, ReadOptions
 from rankwise.transfer.files.report import ReadAs
 from rankwise.transfer.files.table import Source
+from rankwise.transfer.forecast import forecast
 from rankwise.transfer.prepared import Prepared, Progress, Spill, no_progress
+from rankwise.transfer.rating_chunks import ChunkMerger
 
 log = logging.getLogger(__name__)
 STAGING_PATIENCE = 3600 * SECOND
@@ -98,21 +101,10 @@ def check_file(
     rules: ImportRules,
     progress: Progress = no_progress,
 ) -> dict[str, Any]:
-    """The report that an import would give, with every usable row counted as accepted. Stores nothing."""
+    """The report that an import would give. Stores nothing."""
     with _checked(database, name, source, options, rules, progress) as checked:
-        report = _report(_kind(options), checked.prepared) | {
-            "accepted": checked.prepared.rows,
-            "replaced": 0,
-            "deleted": checked.prepared.deleted,
-        }
-        dataset = checked.dataset
-        if dataset and dataset.rating_count and report["kind"] == "ratings" and not report.get("types"):
-            for _, data in checked.prepared.chunks:
-                with database.read() as connection:
-                    report["replaced"] += rating_chunks.count_replaced(
-                        connection, dataset, data, overwrite=rules.overwrite
-                    )
-        return report
+        counts = forecast(database, checked.dataset, checked.prepared, overwrite=rules.overwrite)
+        return _report(_kind(options), checked.prepared) | counts
 
 
 def _kind(options: ReadOptions | CatalogueOptions) -> Kind:
@@ -216,7 +208,7 @@ def _begin_merge(database: Database, job: Import, checked: _Checked, rules: Impo
 
 def _report(kind: Kind, prepared: Prepared) -> dict[str, Any]:
     counts = {"hidden": prepared.hidden, "matched": prepared.matched, "expired": prepared.expired}
-    return {"kind": kind, **counts, **asdict(prepared.report)}
+    return {"kind": kind, "added": 0, **counts, **asdict(prepared.report)}
 
 
 def merge_staged(
@@ -225,22 +217,14 @@ def merge_staged(
     """Merge an import's remaining chunks, and return its record as it ends."""
     assert job.dataset_id is not None
     database = database.in_this_epoch()  # The merger remembers the keys of items.
-    dataset_id, merge_ratings = job.dataset_id, rating_chunks.ChunkMerger(overwrite=job.overwrite)
+    dataset_id, merge_ratings = job.dataset_id, ChunkMerger(overwrite=job.overwrite)
     while job.status == "merging":
         with database.write_step() as connection:
             dataset = datasets.get_by_id(connection, dataset_id, lock=True)
             job = imports.get(connection, job.dataset_name, job.id)
             if chunk := chunks.first_from(connection, import_chunks, job.id, 0):
                 position, data = chunk
-                writer = imports.writer(connection, dataset, job)
-                if job.kind == "items":
-                    merged = item_chunks.merge_chunk(connection, dataset, data, writer)
-                elif dataset.events or job.report.get("types"):
-                    merged, deleted = event_chunks.merge_chunk(connection, dataset, data, job.undated, writer)
-                    imports.add_counts(connection, job, deleted=deleted)
-                else:
-                    merged, replaced = merge_ratings(connection, dataset, data, writer)
-                    imports.add_counts(connection, job, replaced=replaced)
+                merged = _merge_chunk(connection, dataset, job, data, merge_ratings)
                 chunks.remove(connection, import_chunks, job.id, position)
                 accepted, superseded = job.accepted + merged.accepted, job.superseded + merged.superseded
                 imports.touch(connection, job, accepted=accepted, superseded=superseded)
@@ -251,6 +235,28 @@ def merge_staged(
             job = imports.get(connection, job.dataset_name, job.id)
         progress("merging", job.accepted + job.superseded, rows)
     return job
+
+
+def _merge_chunk(
+    connection: Connection, dataset: Dataset, job: Import, data: bytes, merge_ratings: ChunkMerger
+) -> Merged:
+    """Merge one chunk into a locked dataset, and count in the report what it added, replaced and deleted."""
+    writer = imports.writer(connection, dataset, job)
+    replaced = deleted = 0
+    if job.kind == "items":
+        merged = item_chunks.merge_chunk(connection, dataset, data, writer)
+    elif dataset.events or job.report.get("types"):
+        merged, deleted = event_chunks.merge_chunk(connection, dataset, data, job.undated, writer)
+    else:
+        merged, replaced = merge_ratings(connection, dataset, data, writer)
+
+    after = datasets.get_by_id(connection, dataset.id)
+    if job.kind == "items":
+        added = after.item_count - dataset.item_count
+    else:
+        added = after.interaction_count - dataset.interaction_count + deleted
+    imports.add_counts(connection, job, added=added, replaced=replaced, deleted=deleted)
+    return merged
 
 
 def _fit_follows(job: Import, dataset: Dataset) -> bool:

@@ -30,6 +30,10 @@ class _Chunk:
     folded: int = 0
     """How many more rows of the file went into its changes, as an item's lines of orders do."""
 
+    @property
+    def counts(self) -> Merged:
+        return Merged(len(self.changes) - self.repeats, self.repeats + self.folded)
+
 
 def prepare(
     source: Source,
@@ -94,7 +98,12 @@ def merge_chunk(connection: Connection, dataset: Dataset, data: bytes, writer: W
         items.delist(connection, dataset, chunk.missing, writer)
     elif chunk.changes:
         items.write(connection, dataset, chunk.changes, writer=writer)
-    return Merged(len(chunk.changes) - chunk.repeats, chunk.repeats + chunk.folded)
+    return chunk.counts
+
+
+def count_chunk(data: bytes) -> Merged:
+    """What `merge_chunk` would return."""
+    return _Chunk(**orjson.loads(data)).counts
 
 
 def _missing(database: Database, dataset: Dataset, file: CatalogueFile, listed: set[str]) -> list[str]:

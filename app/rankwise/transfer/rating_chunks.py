@@ -92,24 +92,8 @@ class ChunkMerger:
         batch = KeyedBatch(
             raters, rated, rows["rating"].to_numpy(), rows["timestamp"].fill_null(UNDATED).to_numpy()
         )
-        won, replaced = merge_keyed(connection, dataset, batch, overwrite=self._overwrite, writer=writer)
-        return Merged.of(won), replaced
-
-
-def count_replaced(connection: Connection, dataset: Dataset, data: bytes, *, overwrite: bool) -> int:
-    """How many stored ratings a chunk would give another value."""
-    rows = pl.read_ipc(data)
-    for column, axis in (("user", schema.users), ("item", schema.items)):
-        names = rows[column].unique()
-        found = pl.Series(keys.find_all(connection, axis, dataset, names.to_list()))
-        rows = rows.with_columns(pl.col(column).replace_strict(names, found))
-    rows = rows.filter(pl.col("user") != keys.UNKNOWN, pl.col("item") != keys.UNKNOWN)
-    if rows.is_empty():
-        return 0
-    raters, rated = (keys.Assigned(rows[column].to_numpy(), 0) for column in _PAIR)
-    times = rows["timestamp"].fill_null(UNDATED).to_numpy()
-    batch = KeyedBatch(raters, rated, rows["rating"].to_numpy(), times)
-    return merge_keyed(connection, dataset, batch, overwrite=overwrite, dry_run=True)[1]
+        outcome = merge_keyed(connection, dataset, batch, overwrite=self._overwrite, writer=writer)
+        return Merged.of(outcome.won), outcome.replaced
 
 
 def _counted(frames: Iterator[pl.DataFrame], progress: Progress) -> Iterator[pl.DataFrame]:
