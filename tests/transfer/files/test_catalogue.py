@@ -189,6 +189,19 @@ def test_orders_give_the_commonest_values_and_nothing_of_the_buyer(catalogue, he
     assert len(report.unread) == 2
 
 
+def test_free_lines_of_orders_count_only_for_an_item_that_was_never_paid_for(catalogue):
+    content = "Order,SKU,Title,Price\n1,A,Mug,2\n2,A,lost,0.0\n3,A,lost,0.0\n4,B,Sample,0\n"
+    changes, _ = catalogue(content, item_column="SKU")
+    found = {change["item"]: (change["title"], change["metadata_patch"]["Price"]) for change in changes}
+    assert found == {"A": ("Mug", "2"), "B": ("Sample", "0")}
+
+
+def test_line_items_are_orders_even_if_no_item_repeats(catalogue):
+    content = "Name,Email,Lineitem name,Lineitem sku,Lineitem price\n#1,ann@example.com,Mug,A,2\n"
+    changes, _ = catalogue(content, item_column="Lineitem sku")
+    assert changes == [{"item": "A", "title": "Mug", "metadata_patch": {"Lineitem price": "2"}}]
+
+
 def test_a_catalogue_takes_where_and_dotted_paths(catalogue):
     content = '[{"id": 1, "text": {"en": "Tea"}, "stock": 3}, {"id": 2, "text": {"en": "Jam"}, "stock": 0}]'
     changes, report = catalogue(content, title_column="text.en", where="stock > 0")

@@ -26,6 +26,7 @@ from rankwise.limits import (
 from rankwise.timestamps import DAY, YEARS_1_TO_9999
 from rankwise.transfer.files.body import find_body
 from rankwise.transfer.files.catalogue_layout import Field, find_catalogue_head, find_catalogue_layout
+from rankwise.transfer.files.columns import suits
 from rankwise.transfer.files.formats import open_table
 from rankwise.transfer.files.ids import MissingIdCheck, refuse_nested
 from rankwise.transfer.files.options import CatalogueOptions
@@ -77,7 +78,10 @@ class CatalogueFile:
 
         A file that lists each item many times gives one change for each.
         """
-        return commonest(self._good_rows()) if self._layout.repeats_items else self._good_rows()
+        if not self._layout.repeats_items:
+            return self._good_rows()
+        prices = [key for key in self._layout.others if suits("(line)?(item|product|unit)?price", key)]
+        return commonest(self._good_rows(), prices)
 
     def _good_rows(self) -> Iterator[Change]:
         for block in self._body.rows(self._layout.item):

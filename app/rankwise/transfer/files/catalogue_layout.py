@@ -144,7 +144,8 @@ def _count_distinct(rows: pl.DataFrame, *columns: int) -> int:
 
 def _holds_orders(head: Head, *, ids_repeat: bool) -> bool:
     """A catalogue may have a seller or a stock too, so one such name is not enough."""
-    orders = bool(best_matches((ORDER, ORDER_WORDS, "(order|invoice|purchase)date"), head.names))
+    order_names = (ORDER, ORDER_WORDS, "(order|invoice|purchase)date", "lineitem.+")
+    orders = bool(best_matches(order_names, head.names))
     buyers = bool(best_matches((*_USER_ID, "email"), head.names))
     quantities = bool(best_matches((QUANTITY,), head.names))
     if ids_repeat:

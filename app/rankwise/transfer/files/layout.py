@@ -174,14 +174,15 @@ def _refuse_orders_without_users(head: Head, roles: Roles) -> None:
     """Lines of orders need no user, so no column is taken for one by its place. A visit may stand for one."""
     orders = _order_columns(head, roles)
     if orders and not (orders == _free(head, roles)[:1] and suits(VISIT, head.names[orders[0]])):
-        raise _no_users(head, orders[0])
+        raise _no_users(head, roles, orders[0])
 
 
-def _no_users(head: Head, order: int) -> Invalid:
+def _no_users(head: Head, roles: Roles, order: int) -> Invalid:
+    session = "" if roles.get("session") == order else f" and `session_column` to `{head.label(order)}`"
     return Invalid(
         "missing_column",
-        f"No column is named as that of the users. If the rows have none, set `user_column` to 0 and "
-        f"`session_column` to `{head.label(order)}`. Otherwise set `user_column`.",
+        f"No column is named as that of the users. If the rows have none, set `user_column` to 0{session}. "
+        "Otherwise set `user_column`.",
     )
 
 
@@ -204,7 +205,7 @@ def _ids_by_place(head: Head, roles: Roles, ids: list[Role], free: list[int], op
         for at in free:
             refuse_nested(head, at, ids[-1])
     if ids == ["user"] and (orders := _order_columns(head, roles)):
-        raise _no_users(head, orders[0])
+        raise _no_users(head, roles, orders[0])
     # `Name` is the film in one person's export, and a guest in a table of several people's ratings.
     user = roles.get("user")
     if user is not None and not options.user_column and best_matches(("name",), [head.names[user]]):

@@ -1,5 +1,6 @@
 """Makes a catalogue of a file that lists each item many times, such as an export of orders."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -8,15 +9,22 @@ import orjson
 
 Change = dict[str, Any]
 """In the form that `store.items.write` takes."""
+_Tallies = defaultdict[tuple[str, str | None], Counter[bytes]]
+_ZERO = re.compile(r"0+([.,]0*)?")
 
 
-def commonest(changes: Iterable[Change]) -> Iterator[Change]:
+def commonest(changes: Iterable[Change], price_keys: list[str]) -> Iterator[Change]:
     """One change for each item, with the commonest value of each field and of each key of its metadata.
 
-    A blank is no value. Of values that are as common, the later wins.
+    A blank is no value. Of values that are as common, the later wins. Lines with a price of 0 are mostly
+    write-offs, with a remark for a title, so they count only for an item that has no others.
     """
-    votes: dict[str, defaultdict[tuple[str, str | None], Counter[bytes]]] = {}
+    paid: dict[str, _Tallies] = {}
+    free: dict[str, _Tallies] = {}
     for change in changes:
+        metadata = change.get("metadata_patch", {})
+        is_free = any(_ZERO.fullmatch(str(metadata.get(key))) for key in price_keys)
+        votes = free if is_free else paid
         tallies = votes.setdefault(change["item"], defaultdict(Counter))
         for place, value in _values(change):
             if value not in (None, "", []):
@@ -24,7 +32,7 @@ def commonest(changes: Iterable[Change]) -> Iterator[Change]:
                 # Put back at the end, so that the order is that of the last vote.
                 tallies[place][spelled] = tallies[place].pop(spelled, 0) + 1
 
-    for item, tallies in votes.items():
+    for item, tallies in (free | paid).items():
         winners: Change = {"item": item}
         for (field, key), tally in tallies.items():
             value = orjson.loads(max(reversed(tally), key=tally.__getitem__))
