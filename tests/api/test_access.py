@@ -48,6 +48,7 @@ GET     /scenarios/some/stats        read
 POST    /preview                     read
 GET     /precision                   read
 GET     /health                      read
+GET     /activity                    read
 POST    /import                      write
 POST    /import/items                write
 GET     /imports                     read

@@ -9,6 +9,7 @@ from rankwise.api.routing import AdmittedRoute, in_thread
 from rankwise.dataset_settings import DatasetSettings
 from rankwise.schemas import Id
 from rankwise.services import datasets
+from rankwise.services.activity import Activity, ActivityQuery, activity_of
 from rankwise.services.datasets import ConfiguredDataset, ConfigureOptions, Datasets, DatasetState
 from rankwise.services.health.report import DatasetHealth, health_of
 from rankwise.services.paging import Paged
@@ -34,6 +35,12 @@ async def get_dataset(call: ReadKey, dataset: Id) -> DatasetState:
 async def get_health(call: ReadKey, dataset: Id) -> DatasetHealth:
     """What is wrong with a dataset's data, its model or the workers, and the requests that mend it."""
     return await in_thread(health_of, call, dataset)
+
+
+@router.get("/v1/datasets/{dataset}/activity")
+async def get_activity(call: ReadKey, dataset: Id, query: Annotated[ActivityQuery, Query()]) -> Activity:
+    """How many of the stored ratings and events are dated on each day."""
+    return await in_thread(activity_of, call, dataset, query)
 
 
 @router.put("/v1/datasets/{dataset}")

@@ -1,6 +1,6 @@
 """A finding, and the way that its text writes requests and times."""
 
-from typing import Literal, get_args
+from typing import Literal, Self, get_args
 from urllib.parse import quote, urlencode
 
 from rankwise.schemas import Answer
@@ -26,6 +26,26 @@ class Finding(Answer):
     code: Code
     detail: str
     """The figures, the ids at fault, and the request that mends it."""
+    summary: str
+    """The same without the remedy."""
+    user: str | None
+    """The user whom the remedy names, if it names one. Likewise the next two."""
+    item: str | None
+    model_version: int | None
+
+    @classmethod
+    def of(
+        cls,
+        code: Code,
+        summary: str,
+        *,
+        remedy: str,
+        user: str | None = None,
+        item: str | None = None,
+        model_version: int | None = None,
+    ) -> Self:
+        """A finding from the two halves of its text."""
+        return cls(code, f"{summary} {remedy}", summary, user, item, model_version)
 
 
 def request(method: str, dataset: Dataset, *path: str, **query: str) -> str:

@@ -102,10 +102,11 @@ def _no_recent_events(
     if newest_at is None or now - newest_at <= allowed:
         return None
     live = request("POST", dataset, dataset.settings.feedback)
-    return Finding(
+    return Finding.of(
         "no_recent_events",
         f"The newest row is from {moment(newest_at)}, {duration(now - newest_at)} ago. Up to "
-        f"{duration(allowed)} would be usual. Check what sends {live}, "
+        f"{duration(allowed)} would be usual.",
+        remedy=f"Check what sends {live}, "
         f"and look for refused files in {request('GET', dataset, 'imports')}. Then send what was missed with "
         f"{request('POST', dataset, 'import')}.",
     )
@@ -116,12 +117,14 @@ def _quality_fell(connection: Connection, dataset: Dataset, kept: list[models.Mo
     fall = find_fall(served, kept) if served else None
     if not (served and fall):
         return None
-    return Finding(
+    return Finding.of(
         "quality_fell",
         f"{fall.figure} went from {fall.before:.3f} in version {fall.version} to {fall.now:.3f} in version "
-        f"{served.version}, which is served. Until the cause is mended, serve the earlier one: "
+        f"{served.version}, which is served.",
+        remedy="Until the cause is mended, serve the earlier one: "
         f'{request("PUT", dataset, "models", "pin")} with {{"version": {fall.version}}}.'
         f"{traffic.undo_advice(connection, dataset)}",
+        model_version=fall.version,
     )
 
 
@@ -132,10 +135,10 @@ def _fit_failed(connection: Connection, dataset: Dataset) -> Finding | None:
         return None
     cause = (fit.error or "").rstrip(".")
     effect = "The model before it is still served" if dataset.model_id else "There is no model"
-    return Finding(
+    return Finding.of(
         "fit_failed",
-        f"The fit {fit.id} failed at {moment(fit.finished_at)}: {cause}. {effect}. Once "
-        f"the cause is mended, fit again with {request('POST', dataset, 'fits', wait='true')}.",
+        f"The fit {fit.id} failed at {moment(fit.finished_at)}: {cause}. {effect}.",
+        remedy=f"Once the cause is mended, fit again with {request('POST', dataset, 'fits', wait='true')}.",
     )
 
 
@@ -147,8 +150,9 @@ def _no_worker(connection: Connection, now: int) -> Finding | None:
         silence = f"No worker has been seen since {moment(seen_at)}, {duration(now - seen_at)} ago"
     else:
         return None
-    return Finding(
+    return Finding.of(
         "no_worker",
-        f"{silence}. Without one, no model is fitted by itself and nothing expires. Start `rankwise worker` "
-        "with this RANKWISE_DATABASE_URL, or run `rankwise serve`, which has one.",
+        f"{silence}. Without one, no model is fitted by itself and nothing expires.",
+        remedy="Start `rankwise worker` with this RANKWISE_DATABASE_URL, or run `rankwise serve`, "
+        "which has one.",
     )

@@ -99,11 +99,13 @@ def _unknown_items(
     leading = list(users)[:IDS_NAMED]
     named = ", ".join(f"{unknown[key]!r} ({users[key]:,})" for key in leading)
     effect = "`catalogue_only` keeps them off every list" if catalogue_only else "Lists may show them"
-    return Finding(
+    return Finding.of(
         "unknown_items",
         f"Items that were taken lately and are not in the catalogue: {len(users):,}.{figures} {effect}. "
-        f"Those with most users: {named}. Describe the real ones with {request('POST', dataset, 'items')}. "
+        f"Those with most users: {named}.",
+        remedy=f"Describe the real ones with {request('POST', dataset, 'items')}. "
         f"If the first is a mistake, {_hiding(dataset, unknown[leading[0]])}.",
+        item=unknown[leading[0]],
     )
 
 
@@ -122,12 +124,14 @@ def _dominant_item(connection: Connection, dataset: Dataset, windows: list[Windo
             if item.hidden or not item.name:
                 continue
             theirs = window.rows[window.rows["item"] == key]
-            return Finding(
+            return Finding.of(
                 "dominant_item",
                 f"The item {item.name!r} has {_part(count, window)}{_period(theirs)}. Its users among them: "
-                f"{len(np.unique(theirs['user'])):,}. If it is no real item, erase it with "
+                f"{len(np.unique(theirs['user'])):,}.",
+                remedy="If it is no real item, erase it with "
                 f"{request('DELETE', dataset, 'items', item=item.name, purge='true')}. To keep its rows, "
                 f"{_hiding(dataset, item.name)}.{undo_advice(connection, dataset)}",
+                item=item.name,
             )
     return None
 
@@ -148,10 +152,11 @@ def _dominant_user(connection: Connection, dataset: Dataset, windows: list[Windo
                 who = f"The user {name!r}"
                 remedy = f"keep it out of fits with {request('PUT', dataset, 'excluded-users', user=name)}"
             theirs = window.rows[window.rows["user"] == key]
-            return Finding(
+            return Finding.of(
                 "dominant_user",
-                f"{who} has {_part(len(theirs), window)}{_period(theirs)}. If it is a bot, or an id that "
-                f"many visitors share, {remedy}.",
+                f"{who} has {_part(len(theirs), window)}{_period(theirs)}.",
+                remedy=f"If it is a bot, or an id that many visitors share, {remedy}.",
+                user=None if keys.is_guest(name) else name,
             )
     return None
 
@@ -164,11 +169,12 @@ def _duplicate_events(connection: Connection, dataset: Dataset, windows: list[Wi
         leading = np.array(list(by_count(repeats["item"]))[:IDS_NAMED], np.int32)
         names = keys.names(connection, schema.items, dataset, leading)
         sync = request("POST", dataset, "import", replace_from="START", replace_to="END")
-        return Finding(
+        return Finding.of(
             "duplicate_events",
             f"Events that repeat another's user, item, role and session within a second or so are "
             f"{_part(len(repeats), window)}{_period(repeats)}. The items most repeated: "
-            f"{', '.join(repr(name) for name in names if name)}. Send each event once, or with an `id`. To "
+            f"{', '.join(repr(name) for name in names if name)}.",
+            remedy="Send each event once, or with an `id`. To "
             f"mend the period, send its true events with {sync}.{undo_advice(connection, dataset)}",
         )
     return None
