@@ -62,7 +62,7 @@ def test_an_item_shows_how_it_was_received(visit, films):
 
 
 def test_the_table_marks_imputed_cells_and_follows_the_group(visit, lunch):
-    page = visit.open(dataset="lunch")
+    page = visit.open(dataset="lunch", tab="table")
     for food, row in lunch.predicted("E").items():
         expect(page.get_by_label(f"E rates {food}")).to_have_attribute("placeholder", f"{row['rating']:.1f}")
     best = visit.card("The group’s choice").get_by_role("listitem").first
@@ -101,7 +101,7 @@ def test_people_type_their_ratings_into_a_new_table(visit, scratch):
 def test_a_cell_stores_only_the_number_that_was_typed(visit, scratch):
     scratch.configure(scale=[1, 50])
     scratch.rate(("A", "Pizza", 3), ("A", "Tea", 3), ("B", "Soup", 3))
-    page = visit.open(dataset="scratch")
+    page = visit.open(dataset="scratch", tab="table")
     for item in ("Soup", "Tea"):
         page.get_by_label(f"A rates {item}").click()
         page.mouse.wheel(0, 100)
@@ -239,6 +239,7 @@ def test_ids_and_titles_stay_text(visit, http):
     reference = page.get_by_role("link", name="API reference")
     assert reference.evaluate("link => link.href") == f"{visit.origin}/docs"
     visit.follow(name)
+    visit.follow("Table")
     visit.follow(user)
     page.get_by_label(f"Rating of {title}").first.fill("6")
     page.keyboard.press("Enter")

@@ -26,7 +26,7 @@ def test_remove_asks_first_and_takes_one_event(visit, scratch):
 
 def test_emptying_a_cell_asks_first(visit, scratch):
     scratch.rate(*LUNCH)
-    page = visit.open(dataset="scratch")
+    page = visit.open(dataset="scratch", tab="table")
     visit.enter("A rates Pizza", "")
     visit.answer("Cancel", saying="A gave it 2")
     expect(page.get_by_label("A rates Pizza")).to_have_value("2")
@@ -82,7 +82,7 @@ def test_averages_are_not_shown_as_a_models_answers(visit, scratch):
 
     visit.page.route("**/datasets/scratch", lambda route: route.fulfill(json=unfitted))
     visit.page.route("**/predictions", as_averages)
-    page = visit.open(dataset="scratch")
+    page = visit.open(dataset="scratch", tab="table")
     expect(visit.card("The group’s choice")).to_contain_text("No model yet")
     expect(page.get_by_label("E rates Korean")).not_to_have_attribute("placeholder", "6.4")
     visit.follow("E")
@@ -123,7 +123,7 @@ def test_a_slow_answer_does_not_replace_a_newer_one(visit, films):
 
 def test_pages_follow_changes_made_elsewhere_and_spare_what_is_being_typed(visit, scratch):
     scratch.rate(*LUNCH)
-    page = visit.open(dataset="scratch")
+    page = visit.open(dataset="scratch", tab="table")
     page.get_by_label("E rates Korean").fill("1")
     scratch.rate(("A", "Pizza", 7), ("F", "Pizza", 7))
     expect(page.get_by_text("6 users")).to_be_visible()
@@ -165,7 +165,7 @@ def test_unsaved_settings_and_rules_outlast_other_tabs_and_a_colleagues_change(v
 def test_an_open_page_does_not_bring_a_deleted_dataset_back(visit, scratch, http):
     visit.expected_errors = ["404"]
     scratch.post("/items", {"item": "Pizza"})
-    page = visit.open(dataset="scratch")
+    page = visit.open(dataset="scratch", tab="table")
     visit.enter("New user", "A")
     page.get_by_label("A rates Pizza").fill("3")
     http.delete(scratch.prefix)

@@ -28,23 +28,16 @@ def test_a_dropped_file_is_previewed_with_all_its_bad_rows_and_becomes_a_dataset
     scratch.get(status=404)
     visit.press("Import")
     visit.follow("Open scratch")
+    visit.follow("Table")
     expect(page.get_by_label("u0 rates tea")).to_have_value("4")
-
-
-def test_a_dry_run_typed_in_the_options_stores_nothing(visit, scratch):
-    visit.open()
-    visit.drop("scratch.csv", "user,item,rating\nA,tea,4\n")
-    visit.enter("Import options, if needed", "dry_run=true")
-    visit.press("Import")
-    visit.told("Nothing was stored")
-    scratch.get(status=404)
 
 
 def test_enter_in_the_options_shows_the_new_preview_and_stores_nothing(visit, scratch):
     visit.open()
     visit.drop("scratch.csv", "user,item,rating\nA,tea,4\nA,jam,2\nB,tea,3\n")
     expect(visit.card("Add a dataset")).to_contain_text("Ready to import 3 ratings")
-    visit.enter("Import options, if needed", "missing_values=2")
+    visit.press("More options")
+    visit.enter("Codes for a blank", "2, 99")
     expect(visit.card("Add a dataset")).to_contain_text("Ready to import 2 ratings")
     visit.settle()
     scratch.get(status=404)
@@ -56,8 +49,12 @@ def test_an_existing_name_asks_first_and_counts_the_ratings_replaced(visit, scra
     scratch.rate(*LUNCH)
     page = visit.open()
     visit.drop("other.csv", "user,item,rating\nA,Pizza,5\nA,Korean,9\n")
-    page.get_by_label("Import options, if needed").fill("overwrite=true")
     visit.enter("Dataset name", "scratch")
+    expect(page.locator(".report")).to_contain_text("Ready to import 0 ratings")
+    expect(page.get_by_text("loses to a dated rating")).to_be_visible()
+    page.get_by_label("Undated ratings replace dated ones").select_option("Yes")
+    expect(page.locator(".report")).to_contain_text("Ready to import 2 ratings")
+    expect(page.get_by_text("loses to a dated rating")).to_have_count(0)
     visit.press("Import")
     visit.answer("Cancel", saying="replaces 1 stored rating")
     assert scratch.stored("A")["Pizza"] == 2
@@ -72,16 +69,14 @@ def test_a_catalogue_needs_a_dataset_and_says_what_it_matches_and_hides(visit, s
     page, feed = visit.open(), "item,title\nPizza,Luigi's\nSoup,Broth\n"
     visit.expected_errors += ["422"]  # as ratings, the preview refuses it
     visit.drop("feed.csv", feed)
-    page.get_by_label("The file holds").select_option("items")
-    visit.press("Import")
-    visit.told("There is no dataset “feed”")
+    expect(page.get_by_role("alert")).to_contain_text("is a catalogue, and there is no dataset “feed”")
     assert http.get("/v1/datasets/feed").status_code == 404
 
     visit.open(dataset="scratch", tab="data")
     visit.card("Import a file").wait_for()
     visit.drop("feed.csv", feed)
-    page.get_by_label("The file holds").select_option("items")
-    visit.enter("Import options, if needed", "hide_missing=true")
+    visit.press("More options")
+    page.get_by_label("Hide items that the file lacks").select_option("Yes")
     visit.press("Import")
     visit.answer("Import", saying="hides 3 items")
     report = re.compile("Imported 2 items.*Matched1 id.*Hidden3 items")
@@ -96,8 +91,7 @@ def test_a_refused_file_of_events_changes_nothing_and_can_be_mended_on_disk(visi
     page = visit.open(dataset="scratch", tab="data")
     page.locator("[type=file]").set_input_files(file)
     page.get_by_label("The file holds").select_option("events")
-    visit.press("Import")
-    visit.told("hum")
+    expect(page.get_by_role("alert")).to_contain_text("hum")
     assert scratch.get()["feedback"] == "ratings"
 
     file.write_text("user,item,type\nA,song,play\nA,tune,view\n")
@@ -105,9 +99,46 @@ def test_a_refused_file_of_events_changes_nothing_and_can_be_mended_on_disk(visi
     expect(page.get_by_role("alert")).to_contain_text("plays.csv has changed since you chose it")
     page.locator("[type=file]").set_input_files(file)
     expect(page.get_by_text("Ready to import 2 events")).to_be_visible()
-    page.get_by_label("Import options, if needed").press("Enter")
+    visit.press("Import")
     expect(visit.card("Import a file")).to_contain_text("Imported 2 events")
     assert scratch.get()["feedback"] == "events"
+
+
+ORDERS = """InvoiceNo,StockCode,Description,Quantity,UnitPrice,CustomerID,Status,Country
+1,A,Mug,2,3.5,ann,paid,NZ
+1,A,Mug,1,3.5,ann,paid,NZ
+2,B,Lamp,1,9,bob,paid,NZ
+3,C,Pot,1,4,bob,cancelled,NZ
+"""
+
+
+def test_an_order_export_gives_named_products_and_its_refusals_name_the_controls(visit, scratch):
+    visit.expected_errors += ["422"]
+    page = visit.open()
+    visit.drop("scratch.csv", ORDERS)
+    refusal = page.locator("div.field:has([aria-invalid=true]) + [role=alert]")
+    expect(refusal).to_contain_text("set “Keep rows where” to")
+    expect(page.get_by_role("button", name="Import", exact=True)).to_be_disabled()
+    page.get_by_label("The file holds").select_option("items")
+    expect(refusal).to_contain_text("Set “The file holds” to “Automatic”. To take a catalogue from it")
+    page.get_by_label("The file holds").select_option("auto")
+    visit.press("Set it")
+
+    report = page.locator(".report")
+    expect(report).to_contain_text(
+        re.compile("2 new events from 3 rows.*lines of orders.*UnreadStatus · Country")
+    )
+    expect(page.get_by_label("Also name 2 items")).to_be_checked()
+    visit.press("Import")
+    expect(visit.card("Add a dataset")).to_contain_text("Named 2 items")
+    items = [(entry["title"], entry["metadata"]) for entry in scratch.get("/items")["items"]]
+    assert items == [("Mug", {"UnitPrice": "3.5"}), ("Lamp", {"UnitPrice": "9"})]
+    assert scratch.get()["events"] == 2
+
+    # The next export must not replace the titles unasked.
+    visit.drop("scratch.csv", ORDERS.replace("cancelled", "paid"))
+    expect(report).to_contain_text("1 new event from 4 rows")
+    expect(page.get_by_label("Also name 3 items")).not_to_be_checked()
 
 
 def test_an_import_that_began_elsewhere_is_shown_until_it_ends(visit, scratch):

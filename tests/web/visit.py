@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from tests.service import Client
 
 ADMIN_KEY = "admin-key-of-the-dashboard-tests"
-TABS = ("table", "rank", "lookup", "lists", "scenarios", "models", "data", "settings")
+TABS = ("overview", "table", "rank", "lookup", "lists", "scenarios", "models", "data", "settings")
 
 
 def admin_client(url):

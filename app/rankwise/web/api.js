@@ -43,10 +43,10 @@ export async function call(method, url, { query = {}, json, body } = {}) {
 }
 
 /**
- * For `catch`. Where an error names a field, as in `body.scale[0]: …` or `max_rank`, it gets the label of that
+ * Where an error names a field, as in `body.scale[0]: …` or `max_rank`, it gets the label of that
  * field's control. `error.field` is the first such field.
  */
-export const relabel = (labels) => (error) => {
+export function withLabels(error, labels) {
   function labelled(name, wording) {
     if (!Object.hasOwn(labels, name)) return null;
     error.field ??= name;
@@ -55,7 +55,12 @@ export const relabel = (labels) => (error) => {
   error.message = error.message
     .replace(FIELD_IN_ERROR, (place, name) => labelled(name, (label) => `${label}: `) ?? place)
     .replace(SETTING_IN_ERROR, (word, quoted, bare) => labelled(quoted ?? bare, (label) => `“${label}”`) ?? word);
-  throw error;
+  return error;
+}
+
+/** `withLabels`, for `catch`. */
+export const relabel = (labels) => (error) => {
+  throw withLabels(error, labels);
 };
 
 /** The first `count` entries of a paged route, as one page. */

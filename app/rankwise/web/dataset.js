@@ -17,6 +17,21 @@ const anyChange = (state) => [state.revision, state.model_version];
 /** For `follow`, where the state does not show a change. */
 export const every = (seconds) => (state) => [state.revision, Math.floor(Date.now() / 1000 / seconds)];
 
+const PACE_MS = 15_000;
+
+/** For `follow`, where loading is costly. A stream of writes shows at a slow pace, and a large change at once. */
+export function paced() {
+  let revision = null;
+  let seenAt = 0;
+  return (state) => {
+    if (state.revision !== revision && Date.now() - seenAt > PACE_MS) {
+      revision = state.revision;
+      seenAt = Date.now();
+    }
+    return [revision, (state.ratings + state.events).toPrecision(2)];
+  };
+}
+
 export class Dataset {
   state = null;
   #followers = new Set();

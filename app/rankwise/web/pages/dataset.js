@@ -11,6 +11,7 @@ import { dataTab } from "./data.js";
 import { listsTab } from "./lists.js";
 import { lookupTab } from "./lookup.js";
 import { modelsTab } from "./models.js";
+import { overviewTab } from "./overview.js";
 import { rankTab } from "./rank.js";
 import { scenariosTab } from "./scenarios.js";
 import { settingsTab } from "./settings.js";
@@ -18,6 +19,7 @@ import { fitsOnPage, tableTab } from "./table.js";
 
 /** A tab that `resumes` holds unsaved work in its address, so its link leads back to that. */
 const TABS = {
+  overview: { label: "Overview", draw: overviewTab },
   table: { label: "Table", draw: tableTab, offered: fitsOnPage },
   rank: { label: "Choose a rank", draw: rankTab, needsModel: true },
   lookup: { label: "Look up", draw: lookupTab },

@@ -1,0 +1,36 @@
+// How a dataset is doing or, while it is empty, how to begin.
+
+import { may } from "../access.js";
+import { apiKey } from "../api.js";
+import { html } from "../dom.js";
+import { card, rows } from "../parts/blocks.js";
+import { activityCard } from "./activity.js";
+import { healthCard } from "./health.js";
+import { importsCard } from "./imports.js";
+import { qualityCard } from "./quality.js";
+import { fitsOnPage } from "./table.js";
+
+const hasRows = ({ ratings, events }) => ratings + events > 0;
+
+export function overviewTab(dataset) {
+  const state = dataset.follow(async () => html("div.stack", hasRows(dataset.state) ? figures(dataset) : firstSteps(dataset)), hasRows);
+  return [state, importsCard(dataset)];
+}
+
+const figures = (dataset) => [healthCard(dataset), html("div.halves", activityCard(dataset), qualityCard(dataset))];
+
+function firstSteps(dataset) {
+  const { feedback } = dataset.state;
+  const hint = `There are no ${feedback} yet. Once there are, a model is fitted by itself, and this page shows how it is doing.`;
+  if (!may("write")) return card("Get started", hint, html("p", "Adding them needs a write key."));
+
+  const link = (tag, tab, text) => html(tag, { href: dataset.href({ tab }) }, text);
+  const row = { user: "ann", item: "tea", ...(dataset.events ? { type: "purchase" } : { rating: dataset.state.scale?.[1] ?? 5 }) };
+  const url = new URL(`v1${dataset.url}/${feedback}`, location).href.replaceAll("'", "%27");
+  const key = apiKey.get() ? ' -H "Authorization: Bearer $KEY"' : "";
+  return card("Get started", hint, rows([
+    ["Load your history, such as an export of orders or ratings.", link("a.button.primary", "data", "Import a file")],
+    fitsOnPage(dataset.state) && ["Or type a few ratings by hand.", link("a.button", "table", "Open the table")],
+    [["Or have your site send each one as it happens:", html("p", html("code", `curl '${url}'${key} --json '${JSON.stringify(row)}'`))]],
+  ].filter(Boolean)));
+}
