@@ -89,8 +89,7 @@ def test_the_commands_of_the_readme_and_the_api_page_work(run):
 @pytest.mark.parametrize("page", ["events", "guests", "importing", "pages", "rules", "scenarios"])
 def test_the_commands_of_a_page_give_the_fields_that_it_shows(run, page):
     lunch = readme_block("lunch").replace("datasets/lunch", f"datasets/lunch-{page}")
-    # The page on scenarios leaves it to the reader to keep a list's id.
-    commands = curl_blocks(f"docs/{page}.md").replace("$ID", "THAT-ID")
+    commands = curl_blocks(f"docs/{page}.md")
     # With dates that have grown old, the example of retention would be refused.
     commands = commands.replace("2026-05", f"{datetime.now(UTC) - timedelta(days=40):%Y-%m}")
     assert fields_shown(f"docs/{page}.md") <= fields(run(lunch + commands))

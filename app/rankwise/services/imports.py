@@ -74,6 +74,8 @@ class ImportOutcome(Schema):
     id: str | None = None
     kind: Kind
     status: Status | Literal["dry_run"]
+    """While `staging`, the file is being checked, and a failure stores nothing. While `merging`, requests see
+    the rows stored so far. If the process dies while `merging` or `undoing`, a worker finishes the job."""
     error: str | None = None
     created_at: datetime | None = None
     dataset_created: bool = False

@@ -89,7 +89,7 @@ def list_users(call: Call, dataset: str, query: UserSearch) -> Users:
 
 
 def erase_user(call: Call, dataset: str, user: str) -> None:
-    """Erase a user from every answer now, and from every stored model at the next fit."""
+    """Erase a user from every answer now, and from every stored model by a fit within the hour."""
     with call.database.write() as connection:
         found = erasure.erase_user(connection, datasets.get(connection, dataset, lock=True), user)
     if not found:

@@ -27,14 +27,17 @@ class RankRow(Answer):
     neighbor_ndcg: float | None = None
     """How well neighbours at this rank foretell held-out ratings. Measured at a few ranks."""
     singular_value: float | None = None
+    """The strength of the last pattern that this rank keeps."""
     precision: float | None = None
     """The share of triplets whose cosine order survives at this rank."""
     margin: float | None = None
     """The 95% margin of `precision`; 0 where every triplet was counted."""
     precision_loss: float | None = None
+    """1 minus `precision`."""
     neighbor_recall: float | None = None
-    """The share of the true ten nearest neighbours that survive."""
+    """The share of the true ten nearest neighbours that survive, for up to 128 users or items."""
     frobenius_error: float | None = None
+    """The part of the table of ratings that this rank drops: ‖A − A_r‖ / ‖A‖."""
     spectral_precision: float | None = None
     """The paper's estimate from the singular values alone. Choose by `estimated_precision`."""
 
@@ -46,7 +49,7 @@ class PrecisionReport(Answer):
     """One sentence on which rank to use."""
     model_version: int
     carried_from: int | None
-    """The earlier version, of nearly the same ratings, that these figures were measured on, if any."""
+    """Null, unless release 0.2.0 or earlier fitted the model and kept the figures of the version named."""
     axis: Axis
     target: float
     recommended_rank: int

@@ -23,13 +23,13 @@ async def list_users(call: ReadKey, dataset: Id, query: Annotated[UserSearch, Qu
 
 @router.delete("/users/{user}", status_code=204)
 async def erase_user(call: WriteKey, dataset: Id, user: Id) -> None:
-    """Erase a user from every answer now, and from every stored model at the next fit."""
+    """Erase a user from every answer now, and from every stored model by a fit within the hour."""
     await in_thread(users.erase_user, call, dataset, user)
 
 
 @router.delete("/users", status_code=204)
 async def erase_user_by_query(call: WriteKey, dataset: Id, user: Id) -> None:
-    """Erase a user from every answer now, and from every stored model at the next fit."""
+    """Erase a user from every answer now, and from every stored model by a fit within the hour."""
     await in_thread(users.erase_user, call, dataset, user)
 
 
