@@ -62,7 +62,7 @@ export function neighborPreview(dataset, tried) {
     const kept = neighbors.filter(({ id }) => isKept(id)).length;
     return [
       html("h3", `Most like ${subject.name}`),
-      neighbors.length > 0 &&
+      neighbors.length > 0 && rank < best.rank &&
         html("p.hint", `At rank ${rank}, ${kept} of ${best.neighbors.length} are the same as at rank ${best.rank}.`),
       neighborRows(dataset, axis, neighbors, (id) => !isKept(id) && badge("differs", "warn")),
     ];

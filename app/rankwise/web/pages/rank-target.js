@@ -1,10 +1,12 @@
 // What to do when the target lies above the ranks that the model keeps.
 
 import { may } from "../access.js";
+import { relabel } from "../api.js";
 import { html } from "../dom.js";
 import { bytes, milliseconds, number, percent } from "../format.js";
 import { actionButton } from "../parts/actions.js";
 import { card, stats } from "../parts/blocks.js";
+import { LABELS } from "./settings-fields.js";
 
 export const RANK_SETTINGS = { items: "item_neighbor_rank", users: "user_neighbor_rank" };
 
@@ -28,7 +30,7 @@ export async function missedTarget(dataset, report, onChosen) {
     const other = axis === "items" ? "users" : "items";
     const setting = RANK_SETTINGS[other];
     const otherRank = dataset.state[setting] ?? dataset.state.neighbor_rank ?? (await dataset.get("/precision", { axis: other })).recommended_rank;
-    await dataset.change("PUT", "", { json: { target_precision: reachable, [setting]: otherRank } });
+    await dataset.change("PUT", "", { json: { target_precision: reachable, [setting]: otherRank } }).catch(relabel(LABELS));
     return `The target is ${percent(reachable, 0)}. Similar ${other} stay at rank ${otherRank}, which is now fixed.`;
   }
 

@@ -1,6 +1,7 @@
 // What each rank costs, and the choice of one.
 
 import { may } from "../access.js";
+import { relabel } from "../api.js";
 import { fill, html } from "../dom.js";
 import { bytes, milliseconds, percent } from "../format.js";
 import { actionButton } from "../parts/actions.js";
@@ -11,6 +12,7 @@ import { rankAdvice } from "./rank-advice.js";
 import { precisionChart, qualityChart } from "./rank-charts.js";
 import { neighborPreview } from "./rank-neighbors.js";
 import { missedTarget, RANK_SETTINGS } from "./rank-target.js";
+import { LABELS } from "./settings-fields.js";
 
 const AXES = { items: "Similar items", users: "Similar users" };
 const REPORTED = ["target_precision", "max_rank", "neighbor_rank", ...Object.values(RANK_SETTINGS)];
@@ -41,7 +43,7 @@ export function rankTab(dataset) {
   async function apply(chosen) {
     // The other axis keeps its rank, though `neighbor_rank` may have set both.
     const ranks = Object.entries(RANK_SETTINGS).map(([of, setting]) => [setting, of === axis ? chosen : fixedRank(of)]);
-    await dataset.change("PUT", "", { json: { ...Object.fromEntries(ranks), neighbor_rank: null } });
+    await dataset.change("PUT", "", { json: { ...Object.fromEntries(ranks), neighbor_rank: null } }).catch(relabel(LABELS));
     stopTrying();
     showRank();
     return chosen ? `${AXES[axis]} now use rank ${chosen}.` : "The rank is chosen automatically again.";

@@ -73,6 +73,8 @@ export const SECTIONS = {
 
 export const SETTINGS = Object.assign({}, ...Object.values(SECTIONS));
 
+export const LABELS = Object.fromEntries(Object.entries(SETTINGS).map(([name, { label }]) => [name, label]));
+
 export function readSetting(name, text) {
   const { read = readWholeNumber, unset = null } = SETTINGS[name];
   return text ? read(text) : unset;

@@ -6,9 +6,7 @@ import { fill, html } from "../dom.js";
 import { counted } from "../format.js";
 import { action, actionButton, confirmFirst } from "../parts/actions.js";
 import { card, field, select } from "../parts/blocks.js";
-import { readSetting, SECTIONS, SETTINGS } from "./settings-fields.js";
-
-const LABELS = Object.fromEntries(Object.entries(SETTINGS).map(([name, { label }]) => [name, label]));
+import { LABELS, readSetting, SECTIONS, SETTINGS } from "./settings-fields.js";
 
 /** The setting at fault, for the refusals that name none. */
 const AT_FAULT = { scale_conflict: "scale", feedback_conflict: "feedback" };

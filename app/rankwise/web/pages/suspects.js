@@ -86,9 +86,10 @@ function campaignRow(dataset, group, unticked, onTick) {
     may("admin") && html("p.hint", "Untick anyone who should stay."),
     rows(group.map(member)));
   return [
-    [html("strong", counted(group.length, "user")), verdict(leader.score), targets(dataset, leader), members],
+    [html("strong", counted(group.length, "user")), verdict(leader.score), targets(dataset, leader)],
     // The ticks are read again when it is pressed, since the row may not have been redrawn yet.
     ticked().length > 0 && groupButton("Exclude", ticked(), () => exclude(dataset, ticked())),
+    members,
   ];
 }
 

@@ -14,7 +14,7 @@ const FIRST_PAGE = 8;
 
 export const ratingsCard = (dataset, user) =>
   historyCard(dataset, user, "Ratings", (entry) => [
-    [itemLink(dataset, entry), html("p.hint", when(entry.timestamp))],
+    [itemLink(dataset, entry), entry.timestamp && html("p.hint", dateAndTime(entry.timestamp))],
     html("strong", number(entry.rating)),
     removeButton(entry, () => removeRating(dataset, user, entry, entry.rating)),
   ]);
@@ -31,10 +31,8 @@ export function eventsCard(dataset, user) {
   ]);
 }
 
-const when = (timestamp) => (timestamp ? dateAndTime(timestamp) : "undated");
-
 const eventFacts = ({ type, weight, timestamp }) =>
-  [type ?? "purchase", weight !== 1 && `weight ${number(weight)}`, when(timestamp)].filter(Boolean).join(" · ");
+  [type ?? "purchase", weight !== 1 && `weight ${number(weight)}`, timestamp ? dateAndTime(timestamp) : "undated"].filter(Boolean).join(" · ");
 
 const removeButton = (entry, work) =>
   may("write") && actionButton("Remove", work, { class: "quiet", "aria-label": `Remove ${itemName(entry)}` });
