@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from rankwise.linalg import jit
-from rankwise.linalg.topk import top_k
+from rankwise.linalg.topk import reaching, top_k
 
 KERNEL = """
 from package.anywhere.jit import kernel
@@ -82,6 +82,11 @@ def test_a_kernel_refuses_a_strided_array_and_numba_is_left_as_it_was():
     with pytest.raises(TypeError):
         top_k(np.arange(10, dtype=np.float32)[::2], 1)
     assert not numba.config.CACHE_LOCATOR_CLASSES
+
+
+def test_python_is_refused_a_call_of_an_inner_kernel():
+    with pytest.raises(TypeError, match="Only kernels can call reaching"):
+        reaching(np.zeros(3, np.float32), np.float32(0))
 
 
 ON_DEMAND = """

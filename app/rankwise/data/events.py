@@ -16,7 +16,7 @@ from rankwise.data.interactions import (
     TrainingData,
     Type,
 )
-from rankwise.linalg.jit import OutVector, Vector, also_in_kernels, kernel
+from rankwise.linalg.jit import OutVector, Vector, also_in_kernels, inner_kernel, kernel
 from rankwise.linalg.partitions import joined
 from rankwise.timestamps import DAY, SENT_AT, UNDATED
 
@@ -150,7 +150,7 @@ def end_of(time: int) -> int:
     return time + DAY if time % DAY == 0 else time
 
 
-@kernel
+@inner_kernel
 def _cancel(net: OutVector[np.float32], purchase: int, returned: float) -> float:
     """Take a returned quantity off a purchase, and give what is left of that quantity."""
     bought = float(net[purchase])
@@ -159,7 +159,7 @@ def _cancel(net: OutVector[np.float32], purchase: int, returned: float) -> float
     return max(-left, 0.0)
 
 
-@kernel
+@inner_kernel
 def _apply_returns(net: OutVector[np.float32], times: Vector[np.int64], types: Vector[np.uint8]) -> None:
     """Apply the returns among one user's entries on one item. A return cancels the latest purchases before
     it. If its time is not exact, the rest of it cancels the later purchases that may have come first."""
@@ -186,7 +186,7 @@ def _apply_returns(net: OutVector[np.float32], times: Vector[np.int64], types: V
                 unmatched_until = max(unmatched_until, end_of(times[entry]))
 
 
-@kernel
+@inner_kernel
 def _drop_outdated_dislikes(net: OutVector[np.float32], types: Vector[np.uint8]) -> None:
     """Clear one user's dislikes of one item, if anything but a view that came later still stands."""
     superseded = False

@@ -354,7 +354,10 @@ class TrainingData(Generic[AnyLog]):
 def visit_times(times: Vector[np.int64]) -> NDArray[np.int64]:
     """Stored times as models see them: to the millisecond. The lines of an order that came in one request are
     stamped a microsecond apart, and are one visit all the same."""
-    return np.where((times > UNDATED) & (times < SENT_AT), times // MILLISECOND * MILLISECOND, times)
+    rounded = np.empty(len(times), np.int64)
+    for entry, time in enumerate(times):
+        rounded[entry] = time // MILLISECOND * MILLISECOND if UNDATED < time < SENT_AT else time
+    return rounded
 
 
 @kernel

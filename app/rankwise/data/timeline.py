@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankwise.data.interactions import InteractionLog, Interactions, SameLog
-from rankwise.linalg.jit import Vector, kernel
+from rankwise.linalg.jit import Vector, inner_kernel, kernel
 from rankwise.timestamps import SECOND, SENT_AT, UNDATED
 
 SAMPLE = 200_000
@@ -29,6 +29,12 @@ FULL_WEIGHT_ENTRIES = 500
 MAX_USER_SHARE = 0.02
 
 
+@inner_kernel
+def time_order(times: Vector[np.int64]) -> NDArray[np.int64]:
+    """The positions of the times, oldest first. Kernels share it, since each sort is slow to compile."""
+    return np.argsort(times)
+
+
 @kernel
 def steps_back(
     times: Vector[np.int64], sizes: Vector[np.float32]
@@ -37,7 +43,7 @@ def steps_back(
     its size, and a visit as its largest entry."""
     steps, visits = np.zeros(len(times), np.float32), np.zeros(len(times), np.float32)
     moment, step, visit, total, largest = SENT_AT - 1, 0.0, 0.0, 0.0, 0.0
-    for entry in np.argsort(times)[::-1]:
+    for entry in time_order(times)[::-1]:
         if times[entry] != moment:
             moment, step, visit, total, largest = times[entry], step + total, visit + largest, 0.0, 0.0
         steps[entry], visits[entry] = step, visit

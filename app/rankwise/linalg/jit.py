@@ -1,5 +1,6 @@
 """Compiles a function to machine code from its annotations. Such a function is called a *kernel*."""
 
+import gc
 import inspect
 import logging
 import re
@@ -35,7 +36,12 @@ OutCube = Annotated[np.ndarray[Any, np.dtype[_Scalar]], 3, "write"]
 _CACHE_FOLDERS = (
     f"{__name__}._ChosenFolder, InTreeCacheLocator, UserWideCacheLocator, {__name__}._BesideSource"
 )
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+_OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "no_cfunc_wrapper": True,  # an entry point for C, which takes time to compile
+}
 _config_lock = threading.Lock()
 _on_demand = ContextVar("on_demand", default=False)
 
@@ -49,6 +55,14 @@ def kernel(function: _Function) -> _Function:
     if _on_demand.get():
         return cast(_Function, _Deferred(function))
     return cast(_Function, _load(function))
+
+
+def inner_kernel(function: _Function) -> _Function:
+    """Make a function a kernel that only other kernels call, which is quicker to compile.
+
+    Its callers hold its machine code, so a start that finds them in the cache does not load it.
+    """
+    return cast(_Function, _Inner(function))
 
 
 def also_in_kernels(function: _Function) -> _Function:
@@ -100,11 +114,22 @@ structref.define_proxy(Box, _BoxType, ["value"])
 class _Deferred:
     """Stands for a kernel until Python calls it, or numba compiles another that does."""
 
-    def __init__(self, function: Callable[..., object]) -> None:
-        self.load = cache(lambda: _load(function))
+    def __init__(self, function: Callable[..., object], **options: bool) -> None:
+        self.load = cache(lambda: _load(function, **options))
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         return self.load()(*arguments, **named)
+
+
+class _Inner(_Deferred):
+    """Stands for a kernel that has no entry point for Python."""
+
+    def __init__(self, function: Callable[..., object]) -> None:
+        super().__init__(function, no_cpython_wrapper=True)
+        self._name = function.__name__
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        raise TypeError(f"Only kernels can call {self._name}. To call it from Python, make it a @kernel.")
 
 
 typeof_impl.register(_Deferred)(lambda deferred, context: typeof_impl(deferred.load(), context))
@@ -126,36 +151,49 @@ class _BesideSource(_MayBeReadOnly, caching.InTreeCacheLocator):  # type: ignore
     """The installation's `__pycache__`, writable or not."""
 
 
-def _load(function: Any) -> Any:
+def _load(function: Any, **options: bool) -> Any:
     """A function's dispatcher, with the machine code for its annotations."""
     parameters = inspect.signature(function).parameters.values()
     signature = tuple(_numba_type(parameter.annotation) for parameter in parameters)
     # The cache watches only a kernel's own file, and would keep an old copy of a kernel called from it.
     function.__qualname__ = f"{function.__name__}_{_fingerprint(function.__module__):x}"
 
-    dispatcher = _cached_dispatcher(function)
+    dispatcher = _cached_dispatcher(function, options)
     try:
-        _compile_or_load(dispatcher, signature)
+        with _collecting_no_garbage():
+            _compile_or_load(dispatcher, signature)
     except OSError:
         _warn_once(
             "Compiling the numeric kernels at every start, for about a minute, since their cache "
             "cannot be written. Set NUMBA_CACHE_DIR to a writable folder."
         )
         if not dispatcher.signatures:  # otherwise it compiled, and only saving it failed
-            dispatcher = numba.njit(signature, **_OPTIONS)(function)
+            dispatcher = numba.njit(signature, **_OPTIONS, **options)(function)
     dispatcher.disable_compile()
     return dispatcher
 
 
-def _cached_dispatcher(function: Any) -> Any:
+def _cached_dispatcher(function: Any, options: dict[str, bool]) -> Any:
     """The setting of where to cache is put back, since the program may have kernels of its own."""
     with _config_lock:
         usual = numba.config.CACHE_LOCATOR_CLASSES
         numba.config.CACHE_LOCATOR_CLASSES = _CACHE_FOLDERS
         try:
-            return numba.njit(function, cache=True, **_OPTIONS)
+            return numba.njit(function, cache=True, **_OPTIONS, **options)
         finally:
             numba.config.CACHE_LOCATOR_CLASSES = usual
+
+
+@contextmanager
+def _collecting_no_garbage() -> Iterator[None]:
+    """The compiler makes millions of objects, and walking them repeatedly would take a tenth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _compile_or_load(dispatcher: Any, signature: tuple[Any, ...]) -> None:

@@ -13,7 +13,7 @@ from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from rankwise.linalg.jit import Matrix, Vector, kernel
+from rankwise.linalg.jit import Matrix, Vector, inner_kernel, kernel
 from rankwise.linalg.simd import prefetch
 
 # Rows and queries are padded with zeros to whole tiles.
@@ -22,7 +22,7 @@ LOOK_AHEAD = 24
 MAX_LEVEL, MAX_QUERY_LEVEL = 127, 32_767
 
 
-@kernel
+@inner_kernel
 def scale_of(vector: Vector[np.float32], max_code: int) -> float:
     """What a level of 1 stands for."""
     # Without their signs, floats are in the order of their bits, and a maximum of integers vectorises.

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from rankwise.linalg.jit import OutVector, Vector, kernel
+from rankwise.linalg.jit import OutVector, Vector, inner_kernel, kernel
 
 # Up to this many scores, comparing every pair costs less than a sort's mispredicted branches.
 FEW = 1024
@@ -26,7 +26,7 @@ def discounts(length: int) -> NDArray[np.float64]:
     return 1 / np.log2(np.arange(length) + 2)
 
 
-@kernel
+@inner_kernel
 def insert(labels: OutVector[np.int32], best: OutVector[np.float32], label: int, score: float) -> None:
     """Put a score above `best[-1]` in its position in the descending `best`."""
     position = len(best) - 1
@@ -36,7 +36,7 @@ def insert(labels: OutVector[np.int32], best: OutVector[np.float32], label: int,
     best[position], labels[position] = score, label
 
 
-@kernel
+@inner_kernel
 def _descending(scores: Vector[np.float32]) -> NDArray[np.int32]:
     """The positions of all the scores, none of which is NaN: best first, ties to the earlier."""
     if len(scores) > FEW:
@@ -65,7 +65,7 @@ def bar_for(scores: Vector[np.float32], count: int) -> np.float32:
     return np.float32(bests[_descending(bests)[max(count, 1) - 1]])
 
 
-@kernel
+@inner_kernel
 def reaching(scores: Vector[np.float32], bar: np.float32) -> NDArray[np.int32]:
     """The positions of the scores that reach `bar`. It is quickest if few do."""
     positions, found = np.empty(len(scores), np.int32), 0
@@ -92,7 +92,7 @@ def top_k(scores: Vector[np.float32], count: int) -> NDArray[np.int32]:
     return positions[_descending(contending[:found])[:count]]
 
 
-@kernel
+@inner_kernel
 def marked(marks: Vector[np.bool_], offset: int) -> NDArray[np.int32]:
     """`offset` plus the positions of the marks, found without a branch."""
     positions, count = np.empty(len(marks), np.int32), np.uint64(0)

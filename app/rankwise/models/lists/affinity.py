@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rankwise.linalg.jit import Matrix, OutMatrix, OutVector, Vector, kernel
+from rankwise.linalg.jit import Matrix, OutMatrix, OutVector, Vector, inner_kernel, kernel
 from rankwise.linalg.quantized import dots, quantize_query
 from rankwise.linalg.sparse import checked_indices
 from rankwise.linalg.topk import bar_for, marked, top_k
@@ -140,7 +140,7 @@ def _add_links(
                 out[index, column] += weights[column] * table.strengths[row, link]
 
 
-@kernel
+@inner_kernel
 def summed_vectors(
     vectors: Matrix[np.int8], scales: Vector[np.float32], rows: Vector[np.int32], weights: Vector[np.float32]
 ) -> NDArray[np.float32]:
@@ -155,7 +155,7 @@ def summed_vectors(
     return total
 
 
-@kernel
+@inner_kernel
 def moved_on(vector: Vector[np.float32], low_rank: Matrix[np.float32]) -> NDArray[np.float32]:
     """A sum of item vectors times M: where people go from those items."""
     moved = np.zeros(len(vector), np.float32)
@@ -210,7 +210,7 @@ def affinities_at(affinity: Affinity, query: Query, rows: Vector[np.int32]) -> N
     return out
 
 
-@kernel
+@inner_kernel
 def _may_reach(
     affinity: Affinity, query: Query, eligible: Vector[np.bool_], threshold: np.float32
 ) -> NDArray[np.bool_]:

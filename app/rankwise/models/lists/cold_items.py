@@ -7,7 +7,7 @@ import scipy
 from numpy.typing import NDArray
 
 from rankwise.data.interactions import ABSENT
-from rankwise.linalg.jit import Matrix, Vector, empty_arrays, kernel, read_only
+from rankwise.linalg.jit import Matrix, Vector, empty_arrays, inner_kernel, kernel, read_only
 from rankwise.linalg.quantized import dots, quantize_rows
 from rankwise.models.lists.affinity import Affinity, HistoryItems, Query
 from rankwise.models.lists.content.blends import Blends
@@ -93,7 +93,7 @@ def cold_items(affinity: Affinity, fitted: NDArray[np.bool_], placement: Placeme
     )
 
 
-@kernel
+@inner_kernel
 def history_items(profile: Profile, cold: ColdItems, repeat_gain: float) -> HistoryItems:
     """A profile in terms of the model's rows. A cold item hands its weights on to its nearest neighbours."""
     fitted = cold.fitted
@@ -139,7 +139,7 @@ def boosts_in_blends(history: HistoryItems, row_count: int) -> NDArray[np.float3
     return gain * weights
 
 
-@kernel
+@inner_kernel
 def blended_affinities(
     affinity: Affinity, history: HistoryItems, query: Query, cold: ColdItems
 ) -> NDArray[np.float32]:

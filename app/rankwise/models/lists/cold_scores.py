@@ -8,19 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankwise.data.interactions import ABSENT
-from rankwise.linalg.jit import Matrix, OutMatrix, Vector, kernel
+from rankwise.linalg.jit import Matrix, OutMatrix, Vector, inner_kernel, kernel
 from rankwise.models.lists.shortlists import SHORTLIST, Shortlists
 
 SOFTNESS = 0.1
 
 
-@kernel
+@inner_kernel
 def log_affinity(affinity: np.float32) -> np.float32:
     """About the logarithm of a good affinity. It stays finite through 0."""
     return np.float32(np.arcsinh(affinity / np.float32(SOFTNESS)))
 
 
-@kernel
+@inner_kernel
 def _placed(
     affinity: np.float32, peer_steps: Vector[np.float32], peer_logs: Vector[np.float32]
 ) -> np.float32:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankwise.linalg import simd
-from rankwise.linalg.jit import Matrix, OutMatrix, OutVector, Vector, kernel
+from rankwise.linalg.jit import Matrix, OutMatrix, OutVector, Vector, inner_kernel
 from rankwise.linalg.quantized import dots, quantize_query
 from rankwise.models.lists.affinity import Affinity, HistoryItems, moved_on, summed_vectors
 from rankwise.models.lists.item_weights import LINKS_PER_LINE, LOOK_AHEAD, ItemWeights
@@ -65,7 +65,7 @@ NEGLIGIBLE = 0.15
 SPARE = 32
 
 
-@kernel
+@inner_kernel
 def _write_products(
     vectors: Matrix[np.int8],
     scales: Vector[np.float32],
@@ -81,7 +81,7 @@ def _write_products(
             out[column] = products[column] * np.float32(scale) * scales[column]
 
 
-@kernel
+@inner_kernel
 def spare_slots(item_count: int) -> NDArray[np.uint16]:
     """The slots of an empty shortlist. An item's slot is SPARE + its column, or else a number below SPARE."""
     slots = np.empty(item_count, np.uint16)
@@ -90,7 +90,7 @@ def spare_slots(item_count: int) -> NDArray[np.uint16]:
     return slots
 
 
-@kernel
+@inner_kernel
 def _write_sums(
     table: ItemWeights,
     rows: Vector[np.int32],
@@ -137,7 +137,7 @@ def _write_sums(
             out[weighting, column] = totals[SPARE + column, weighting]
 
 
-@kernel
+@inner_kernel
 def _write_terms(
     affinity: Affinity,
     history: HistoryItems,
@@ -156,7 +156,8 @@ def _write_terms(
         if LAST <= weighting <= FAR:
             _write_products(vectors, scales, moved_on(vector, transitions.low_rank), rows, out[term])
             term += 1
-        vector[: len(affinity.gains)] *= affinity.gains
+        for dimension, gain in enumerate(affinity.gains):
+            vector[dimension] *= gain
         _write_products(vectors, scales, vector, rows, out[term])
         term += 1
         if weighting == ALL:
@@ -172,7 +173,7 @@ def _write_terms(
         term += RECENT_WEIGHTINGS
 
 
-@kernel
+@inner_kernel
 def write_compressed(
     values: Vector[np.float32], scales: Vector[np.float32], out: OutVector[np.float32]
 ) -> None:
@@ -184,7 +185,7 @@ def write_compressed(
         out[column] = size if value > 0 else -size
 
 
-@kernel
+@inner_kernel
 def describe(
     affinity: Affinity,
     traits: Matrix[np.float32],

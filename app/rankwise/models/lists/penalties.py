@@ -7,7 +7,7 @@ trending.
 import numpy as np
 from numpy.typing import NDArray
 
-from rankwise.linalg.jit import OutVector, Vector, kernel
+from rankwise.linalg.jit import OutVector, Vector, inner_kernel, kernel
 from rankwise.models.lists.affinity import Affinity, HistoryItems, Query, affinities_at, query_of
 from rankwise.models.lists.audiences import Audiences, cosines_at, directions_of
 from rankwise.models.lists.profile import ALL, GROWTH, NEAR, WEIGHTINGS
@@ -49,7 +49,7 @@ def penalties_at(
     return penalties
 
 
-@kernel
+@inner_kernel
 def led_to_penalties(
     affinity: Affinity,
     hated: OutVector[np.int32],
@@ -74,7 +74,7 @@ def led_to_penalties(
     return penalties
 
 
-@kernel
+@inner_kernel
 def off_taste_penalties(affinities: Vector[np.float32], personal: Vector[np.float32]) -> NDArray[np.float32]:
     """What some items lose, of whose `affinities` only the `personal` part comes from the ratings that were
     sent."""

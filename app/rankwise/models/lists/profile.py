@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from rankwise.data.events import is_bought_or_rated, is_hated
 from rankwise.data.interactions import Type
-from rankwise.data.timeline import steps_back
-from rankwise.linalg.jit import OutMatrix, OutVector, Vector, kernel
+from rankwise.data.timeline import steps_back, time_order
+from rankwise.linalg.jit import OutMatrix, OutVector, Vector, inner_kernel
 from rankwise.models.lists.normalizer import Normalizer, centred_rating
 from rankwise.models.lists.trend import AGES, age_step
 from rankwise.models.lists.type_weights import by_type
@@ -63,7 +63,7 @@ class Profile(NamedTuple):
     """The latest MAX_HATED items that they hate."""
 
 
-@kernel
+@inner_kernel
 def _part_hated(
     items: Vector[np.int32],
     values: Vector[np.float32],
@@ -93,16 +93,16 @@ def _part_hated(
 
     hated = hated[:hated_count]
     if hated_count > MAX_HATED:
-        hated = hated[np.argsort(times[hated])[-MAX_HATED:]]
+        hated = hated[time_order(times[hated])[-MAX_HATED:]]
     return kept[:kept_count], items[hated]
 
 
-@kernel
+@inner_kernel
 def _relative(gap: float, usual: float) -> float:
     return float(min(max(gap / usual, 1 / MAX_GAP), MAX_GAP))
 
 
-@kernel
+@inner_kernel
 def _user_features(
     times: Vector[np.int64], item_count: int, usual_gap: float, age_times: Vector[np.int64], now: int
 ) -> NDArray[np.float32]:
@@ -130,7 +130,7 @@ def _user_features(
     return features
 
 
-@kernel
+@inner_kernel
 def _write_recency(
     columns: Vector[np.int32],
     times: Vector[np.int64],
@@ -182,14 +182,14 @@ def _write_recency(
             repeats[CYCLE, column] = _relative(cycle, usual_gap) - 1
 
 
-@kernel
+@inner_kernel
 def _divide(values: OutVector[np.float32], divisor: np.float32) -> None:
     """As a loop, since numba's `/=` does not vectorise."""
     for position in range(len(values)):
         values[position] /= divisor
 
 
-@kernel
+@inner_kernel
 def _distinct(items: Vector[np.int32]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """The distinct ones of some ascending items, and each item's index among those."""
     distinct = np.empty(len(items), np.int32)
@@ -202,7 +202,7 @@ def _distinct(items: Vector[np.int32]) -> tuple[NDArray[np.int32], NDArray[np.in
     return distinct[:count], columns
 
 
-@kernel
+@inner_kernel
 def profile_of(
     all_items: Vector[np.int32],
     all_values: Vector[np.float32],

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankwise.data.interactions import ABSENT
-from rankwise.linalg.jit import Box, Matrix, OutCube, OutMatrix, OutVector, Vector, kernel
+from rankwise.linalg.jit import Box, Matrix, OutCube, OutMatrix, OutVector, Vector, inner_kernel, kernel
 from rankwise.linalg.topk import top_k
 from rankwise.models.lists.affinity import Affinity, HistoryItems, Query, affinities_at, query_of, strongest
 from rankwise.models.lists.audiences import Audiences
@@ -90,7 +90,7 @@ def boxed(arrays: ListArrays) -> Box[ListArrays]:
     return Box(arrays)
 
 
-@kernel
+@inner_kernel
 def _best_items(
     affinity: Affinity,
     cold: ColdItems,
@@ -127,7 +127,7 @@ def _best_items(
     return items[best], affinities[best]
 
 
-@kernel
+@inner_kernel
 def _write_penalties(
     audiences: Audiences,
     cold: ColdItems,
@@ -148,7 +148,7 @@ def _write_penalties(
             )
 
 
-@kernel
+@inner_kernel
 def _shortlist(
     live: Vector[np.int32], best: Vector[np.int32], slots: OutVector[np.uint16], out: OutVector[np.int32]
 ) -> int:
@@ -183,7 +183,7 @@ def read_history(
     return profile, history, user_links(tail, profile, width, arrays.step)
 
 
-@kernel
+@inner_kernel
 def _add_personal_terms(
     profile: Profile,
     links: UserLinks,

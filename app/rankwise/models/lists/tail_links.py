@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankwise.data.interactions import ABSENT, Type
-from rankwise.linalg.jit import Box, OutVector, kernel
+from rankwise.linalg.jit import Box, OutVector, inner_kernel, kernel
 from rankwise.models.lists.tail_arrays import LANE_HALF_LIVES, MEDIUM, STEPS_BACK, STEPS_ON, Rows, TailArrays
 from rankwise.models.popularity import stepped
 from rankwise.timestamps import SECOND, UNDATED
@@ -91,7 +91,7 @@ def links_of(box: Box[TailArrays], item: int, latest_users: int, width: int, ste
     return Links(targets[:kept], sums[0, :kept], sums[1, :kept])
 
 
-@kernel
+@inner_kernel
 def _share_a_basket(rows: Rows, at: int, other: int) -> bool:
     """Whether two of a user's rows are of one session or, with no session, of one second."""
     if rows[at]["session"] or rows[other]["session"]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from rankwise.data.events import end_of, is_bought_or_rated
 from rankwise.data.interactions import ABSENT, NO_HISTORY, InteractionLog, Interactions, Type, visit_times
 from rankwise.data.timeline import between, dated_count, time_of_newest
-from rankwise.linalg.jit import Vector, also_in_kernels, kernel
+from rankwise.linalg.jit import Vector, also_in_kernels, inner_kernel, kernel
 from rankwise.models.lists.tail_arrays import ROW, Rows
 from rankwise.timestamps import SENT_AT, UNDATED
 
@@ -148,7 +148,7 @@ def _compare_with_fit(
                 row["seen_at"] = max(row["seen_at"], time)
 
 
-@kernel
+@inner_kernel
 def _compare(first: Rows, at: int, second: Rows, other: int) -> int:
     """−1, 0 or 1, as a row comes before, with or after another."""
     one = first[at]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from rankwise.data.interactions import InteractionLog
 from rankwise.data.timeline import newest_part
-from rankwise.linalg.jit import Matrix, OutMatrix, Vector, kernel, read_only
+from rankwise.linalg.jit import Matrix, OutMatrix, Vector, inner_kernel, kernel, read_only
 from rankwise.linalg.products import times
 from rankwise.linalg.shards import entry_shards, even_shards, map_shards, sum_shards
 from rankwise.linalg.simd import prefetch
@@ -120,7 +120,7 @@ def _put_in_order(
             row[_WEIGHT] = _FULL_WEIGHT * weights[starts[user] + entry] / np.sqrt(repeats[entry])
 
 
-@kernel
+@inner_kernel
 def _pair(sequence: Matrix[np.int32], place: int, other: int) -> tuple[np.float32, int]:
     """The weight of a pair of places, and whether they share a visit."""
     counts = (sequence[other, _USER] == sequence[place, _USER]) & (

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from rankwise.data.interactions import InteractionLog, Interactions
 from rankwise.data.timeline import SAMPLE
-from rankwise.linalg.jit import Matrix, OutVector, Vector, kernel, read_only
+from rankwise.linalg.jit import Matrix, OutVector, Vector, inner_kernel, kernel, read_only
 from rankwise.linalg.partitions import joined
 from rankwise.linalg.shards import entry_shards, even_shards, map_shards
 from rankwise.models.lists.type_weights import TypeWeights, by_type
@@ -91,7 +91,7 @@ def _count(weighed: Interactions, times: NDArray[np.int64]) -> NDArray[np.float6
     return np.array(map_shards(task, even_shards(weighed.size, 8)))
 
 
-@kernel
+@inner_kernel
 def age_step(times: Vector[np.int64], moment: int) -> int:
     """The index in AGES of the age of an entry from `moment`."""
     step, half = 0, len(AGES) // 2
@@ -127,7 +127,8 @@ def _weigh_entries(
                 continue
             best, weights[entry] = entry, weight_of_type[types[entry]]
         if distinct > FULL_WEIGHT_ITEMS:
-            weights[starts[user] : starts[user + 1]] *= np.float32(FULL_WEIGHT_ITEMS / distinct)
+            own = weights[starts[user] : starts[user + 1]]
+            own *= np.float32(FULL_WEIGHT_ITEMS / distinct)
 
 
 @kernel

@@ -10,7 +10,7 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rankwise.linalg.jit import Matrix, OutMatrix, OutVector, Vector, kernel
+from rankwise.linalg.jit import Matrix, OutMatrix, OutVector, Vector, inner_kernel, kernel
 from rankwise.linalg.mapped import release
 from rankwise.linalg.products import times, transposed_times
 from rankwise.linalg.quantized import MAX_LEVEL, dots, quantize_query, quantize_rows, scale_of
@@ -148,7 +148,7 @@ class CosineSearch:
         return rows[best], cosines[best]
 
 
-@kernel
+@inner_kernel
 def _length(vector: Vector[np.float32]) -> float:
     """Sums are float64, so that no unit overflows and parallel vectors tie once rounded to float32."""
     square = 0.0
@@ -167,7 +167,7 @@ def _measure(
             scales[row] = scale_of(vectors[row], MAX_LEVEL) / length
 
 
-@kernel
+@inner_kernel
 def _cosine(vectors: Matrix[np.float32], row: int, direction: Vector[np.float64]) -> float:
     dot = square = 0.0
     for k in range(len(direction)):

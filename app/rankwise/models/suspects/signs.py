@@ -98,7 +98,8 @@ def _sums(
             qualities += quality
             squares += quality * quality
             products += rating * quality
-        sums[:, user] = obscurity, ratings, qualities, squares, products
+        for row, total in enumerate((obscurity, ratings, qualities, squares, products)):
+            sums[row, user] = total
     return sums
 
 

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from rankwise.linalg.jit import Matrix, OutMatrix, OutVector, Vector, kernel
+from rankwise.linalg.jit import Matrix, OutMatrix, OutVector, Vector, inner_kernel, kernel
 from rankwise.linalg.partitions import Partitions, joined
 from rankwise.linalg.shards import even_shards, map_shards
 from rankwise.linalg.sparse import Csr, SparseRows, Table
@@ -163,7 +163,7 @@ def _sparse_dots(
     return products
 
 
-@kernel
+@inner_kernel
 def _cosines_by_rank(
     vectors: Matrix[np.float32],
     row: int,

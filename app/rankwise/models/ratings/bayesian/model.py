@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from rankwise.data.scale import Scale
 from rankwise.data.timeline import steps_back
-from rankwise.linalg.jit import Matrix, OutMatrix, OutVector, Vector, kernel, read_only
+from rankwise.linalg.jit import Matrix, OutMatrix, OutVector, Vector, inner_kernel, kernel, read_only
 from rankwise.linalg.simd import aligned, prefetch
 from rankwise.linalg.sparse import Csr
 from rankwise.linalg.svd import reciprocals, unit_rows
@@ -130,7 +130,7 @@ def residual_weight(errors: NDArray[np.float64], corrections: NDArray[np.float64
     return float(np.clip((errors @ corrections / length - errors.std()) / length, 0, MAX_RESIDUAL_WEIGHT))
 
 
-@kernel
+@inner_kernel
 def prior_features(
     columns: Vector[np.int32], vectors: Matrix[np.float32], least_count: int, out: OutVector[np.float32]
 ) -> None:
@@ -144,7 +144,7 @@ def prior_features(
     out[-2], out[-1] = np.log(max(count, least_count)), 1
 
 
-@kernel
+@inner_kernel
 def _add_residuals(
     predictor: Predictor,
     items: Vector[np.int32],

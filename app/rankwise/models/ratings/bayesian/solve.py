@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankwise.linalg import simd
-from rankwise.linalg.jit import Matrix, OutMatrix, OutVector, Vector, kernel
+from rankwise.linalg.jit import Matrix, OutMatrix, OutVector, Vector, inner_kernel, kernel
 from rankwise.linalg.shards import entry_shards, sum_shards
 from rankwise.linalg.simd import LANES, aligned
 from rankwise.linalg.sparse import Csr, SparseRows, Table
@@ -127,7 +127,7 @@ def solve_shards(starts: NDArray[np.int64], size: int) -> list[int]:
     return entry_shards((starts + 3 * size * np.arange(len(starts))) * size)
 
 
-@kernel
+@inner_kernel
 def _normal_equations(
     columns: Vector[np.int32],
     values: Vector[np.float32],
@@ -175,7 +175,7 @@ def _normal_equations(
     return float(squares + bias_spread * bias_spread)
 
 
-@kernel
+@inner_kernel
 def solve_row(
     columns: Vector[np.int32],
     values: Vector[np.float32],
