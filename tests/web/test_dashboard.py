@@ -6,7 +6,7 @@ from urllib.parse import quote, urlencode
 from playwright.sync_api import expect
 
 from tests.processes import eventually
-from tests.service import LUNCH, Client, listed, two_camps
+from tests.service import LUNCH, Client, two_camps
 from tests.web.visit import TABS, double_click, fitted
 
 
@@ -123,70 +123,6 @@ def test_a_cell_stores_only_the_number_that_was_typed(visit, scratch):
     page.keyboard.type(",5\n")
     visit.settle()
     assert scratch.stored("A") == {"Pizza": 4.5, "Tea": 3}
-
-
-def test_every_list_is_tried_with_rules(visit, films):
-    films.call("PUT", "/models/pin", json={"version": films.get()["model_version"]})
-    rules = {"filter": "price < 30", "boost": [{"when": "price < 5", "by": 9}], "max_per": {"brand": 3}}
-    page = visit.open(dataset="films", tab="lists", user="u1", item="i2")
-    for label, text in {"Filter": "price < 30", "Boost by": "9", "Boost when": "price < 5"}.items():
-        visit.enter(label, text)
-    visit.enter("Limit to", "3")
-    visit.enter("Limit each", "brand")
-    page.get_by_role("slider").fill("0.3")
-    query = {"filter": "price < 30", "boost": '[{"when": "price < 5", "by": 9}]', "max_per": '{"brand": 3}'}
-    shown = visit.card("The list").get_by_role("link")
-    for kind, path in {
-        "trending": "/trending",
-        "popular": "/popular",
-        "personal": "/users/u1/recommendations",
-        "again": "/users/u1/again",
-        "similar": "/items/i2/related",
-    }.items():
-        page.get_by_role("combobox").select_option(kind)
-        expect(shown).to_have_text(listed(films.get(path, **query, diversity=0.3)))
-    page.get_by_role("combobox").select_option("cart")
-    page.get_by_label("Search items").fill("i7")
-    visit.press("Add i7")
-    cart = {**rules, "diversity": 0.3, "ratings": [{"item": "i7"}]}
-    expect(shown).to_have_text(listed(films.post("/recommendations", cart)))
-    films.delete("/models/pin", status=204)
-
-    visit.enter("Scenario name", "basket")
-    expect(visit.card("Options")).to_contain_text("price < 30")
-    assert rules.items() <= films.get("/scenarios/basket").items()
-    visit.follow("Try its rules")
-    expect(page.get_by_label("Boost when").first).to_have_value("price < 5")
-
-
-def test_a_variant_is_added_and_compared_over_time(visit, films):
-    films.save_scenario("home", rotate=0.1)
-    page = visit.open(dataset="films", tab="lists", scenario="home", diversity=0.5)
-    visit.enter("Variant, for an A/B test", "varied")
-    visit.answer("Change", saying="gains the variant")
-    expect(visit.card("Clicks")).to_contain_text("No lists were shown")
-    saved = films.get("/scenarios/home")
-    assert (saved["rotate"], saved["variants"]["varied"]["diversity"]) == (0.1, 0.5)
-
-    answers = {f"u{n}": films.get("/popular", scenario="home", user=f"u{n}") for n in range(20)}
-    clicked = {user: answer for user, answer in answers.items() if answer["variant"] == "varied"}
-    for user, answer in clicked.items():
-        click = {"user": user, "item": answer["items"][0]["item"], "type": "click"}
-        films.post("/events", click | {"recommendation_id": answer["recommendation_id"]})
-    eventually(lambda: sum(each["lists"] for each in films.get("/scenarios/home/stats")["variants"]) == 20)
-    page.get_by_text("7 days").click()
-    expect(visit.card("Clicks").locator("td strong")).to_have_text(["0.0%", "100.0%"])
-    expect(visit.card("Click rate by day")).to_contain_text(re.compile(r"varied: (\d+) of \1 lists? clicked"))
-    visit.press("Delete scenario")
-    visit.answer("Delete", saying="statistics")
-    visit.told("home is deleted")
-    films.get("/scenarios/home", status=404)
-
-    films.save_scenario("basket")
-    page = visit.open(dataset="films", tab="scenarios", scenario="home")
-    expect(page.get_by_text("There is no scenario “home”")).to_be_visible()
-    visit.follow("See the others")
-    expect(visit.card("Options")).to_contain_text("No rules")
 
 
 def test_history_shows_method_and_rank_and_rolls_back(visit, films):

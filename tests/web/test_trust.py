@@ -148,7 +148,7 @@ def test_unsaved_settings_and_rules_outlast_other_tabs_and_a_colleagues_change(v
     expect(page.get_by_label("Filter")).to_have_value("price < 3")
     visit.enter("Boost by", "-1,5")
     visit.enter("Boost when", "price < 1")
-    expect(page.get_by_role("alert")).to_contain_text("Boosts: ")
+    expect(page.get_by_role("alert")).to_contain_text("Boosts should be")
     visit.follow("Settings")
     expect(page.get_by_text("Not saved yet: Scale.")).to_be_visible()
     scratch.configure(max_rank=7)
@@ -246,7 +246,7 @@ def test_a_key_is_asked_for_and_offered_only_what_it_may_do(visit, http, lunch):
     visit.enter("API key", "wrong")
     expect(page.get_by_role("alert")).to_have_text("That key was not accepted.")
     use("read")
-    assert offered(*TABS) == {"Look up", "Choose"}
+    assert offered(*TABS) == {"Look up", "Choose", "Copy"}
     visit.press("Change key")
     use("write")
     assert offered("table", "models", "settings") == {"a cell", "Add user", "Add item", "Fit now"}

@@ -8,11 +8,13 @@ const TONES = ["first", "second", "third", "bad", "plain"];
 
 export const toneOf = (place) => TONES[place % TONES.length];
 
-/** Each variant's click rate on every day from the first list to the last. */
-export function clicksChart(variants) {
+/** Each variant's click rate on every day from the first list on, with a line on the day when the rules last `changed`. */
+export function clicksChart(variants, changed) {
+  const changedOn = changed.slice(0, 10);
   const times = variants.flatMap(({ by_day }) => by_day.map(({ date }) => Date.parse(date)));
   const first = Math.min(...times);
-  const dates = Array.from({ length: (Math.max(...times) - first) / DAY_MS + 1 }, (_, days) =>
+  const last = Math.max(...times, Date.parse(changedOn));
+  const dates = Array.from({ length: (last - first) / DAY_MS + 1 }, (_, days) =>
     new Date(first + days * DAY_MS).toISOString().slice(0, 10));
   const rows = dates.map((date) => variants.map(({ by_day }) => by_day.find((counts) => counts.date === date)));
   const rate = (counts) => counts && counts.clicks / counts.lists;
@@ -32,6 +34,7 @@ export function clicksChart(variants) {
     series: variants.map(({ name }, place) => ({ label: name, tone: toneOf(place), value: (row) => rate(row[place]) })),
     top: Math.min(Math.max(...rows.flat().filter(Boolean).map(rate)) * 1.15, 1) || 1,
     tick: (share) => `${number(100 * share)}%`,
+    divider: dates.includes(changedOn) && { position: dates.indexOf(changedOn) + 1, text: "Rules last changed" },
     onPick(position) {
       remember({ day: dates[position - 1] });
       show(position);

@@ -1,86 +1,71 @@
-// A scenario's clicks over time, with its variants compared.
+// The Scenarios tab: the choice of a scenario, and of its results or its editor.
 
 import { may } from "../access.js";
 import { path } from "../api.js";
-import { every } from "../dataset.js";
-import { html } from "../dom.js";
-import { asText, number, percent, significant } from "../format.js";
+import { fill, html } from "../dom.js";
 import { actionButton, confirmFirst } from "../parts/actions.js";
-import { card, empty, facts, segments, table } from "../parts/blocks.js";
-import { currentRoute } from "../route.js";
-import { rulesRoute } from "./list-rules.js";
-import { clicksChart, toneOf } from "./scenario-chart.js";
+import { empty } from "../parts/blocks.js";
+import { live } from "../parts/live.js";
+import { currentRoute, remember } from "../route.js";
+import { chooseExamples } from "./list-subject.js";
+import { dropDraft } from "./scenario-draft.js";
+import { scenarioEditor } from "./scenario-editor.js";
+import { scenarioResults } from "./scenario-results.js";
 
-const PERIODS = { month: "30 days", week: "7 days", all: "All" };
-const DAYS = { month: { days: 30 }, week: { days: 7 }, all: {} };
-const HEADINGS = ["Variant", "Click rate", "95% interval", "Lists", "Users", "Clicked", "Bought from"];
-const RECOUNT_SECONDS = 15;
-
-export function scenariosTab(dataset) {
-  const period = segments("period", "Period", PERIODS, () => page.reload());
-  const page = dataset.follow(async () => {
-    const { scenarios } = await dataset.pages("/scenarios");
-    const asked = currentRoute().scenario;
-    const scenario = asked ? scenarios.find(({ name }) => name === asked) : scenarios[0];
-    period.hidden = !scenario;
-    if (!scenario && scenarios.length) {
-      return empty(`There is no scenario “${asked}”`, html("a", { href: dataset.href({ tab: "scenarios" }) }, "See the others"));
-    }
-    if (!scenario) {
-      return empty("No scenarios yet", ["A scenario is a saved set of rules whose clicks are counted. ",
-        html("a", { href: dataset.href({ tab: "lists" }) }, "Try a list"), may("admin") ? " and save it." : "."]);
-    }
-    const stats = await dataset.get(path`/scenarios/${scenario.name}/stats`, DAYS[period.value]);
-    const link = ({ name }) =>
-      html("a.button", { href: dataset.href({ tab: "scenarios", scenario: name, period: currentRoute().period }), "aria-current": name === scenario.name && "true" }, name);
-    return html("div.stack", html("nav.inline", { "aria-label": "Scenarios" }, scenarios.map(link)), clicks(scenario, stats), optionsCard(dataset, scenario));
-  }, every(RECOUNT_SECONDS));
-  return [html("div.spread", html("p.hint", "A list counts as clicked when a view, cart, purchase or good rating of one of its items sends its recommendation_id back."), period), page];
-}
-
-function clicks({ name }, stats) {
-  const { variants } = stats;
-  if (!variants.some(({ lists }) => lists)) {
-    return card("Clicks", null, empty("No lists were shown in this period", `Add scenario=${name} to a request for any list.`));
+/** The tab does not follow the dataset, since drawing it again would take the editor from under the typist. */
+export function scenariosTab(dataset, route, left) {
+  function reopen(name) {
+    if (name) remember({ scenario: name, view: "edit" });
+    // A region keeps content that looks the same, and typing does not change how a box looks to it.
+    fill(page).reload();
   }
-  const row = (variant, place) => [
-    html(`span.swatch.${toneOf(place)}`, variant.name),
-    html("strong", percent(variant.click_rate)),
-    variant.lists ? `${percent(variant.low)}–${percent(variant.high)}` : "–",
-    ...[variant.lists, variant.users, variant.clicks, variant.purchases].map((count) => number(count)),
-  ];
-  return [
-    card("Clicks", null, variants.length > 1 && html("p.advice", verdict(stats)), table("Variants", HEADINGS, variants.map(row))),
-    card("Click rate by day", "By the day, in UTC, on which a list was shown. Pick a day for its counts.", clicksChart(variants)),
-  ];
+
+  const page = live(async () => {
+    const { scenario: asked, view } = currentRoute();
+    const { scenarios } = await dataset.pages("/scenarios");
+    const isNew = view === "new";
+    const scenario = isNew ? undefined : scenarios.find(({ name }) => !asked || name === asked);
+    if (!scenario && !isNew) return missing(dataset, scenarios, asked);
+
+    const isEditing = isNew || view === "edit";
+    if (isEditing) await chooseExamples(dataset, left);
+    return html("div.stack",
+      chooser(dataset, scenarios, scenario),
+      heading(dataset, scenario, isEditing),
+      isEditing ? scenarioEditor(dataset, scenario, reopen) : scenarioResults(dataset, scenario.name));
+  });
+  return page;
 }
 
-function verdict({ p_value: p, could_be_chance: chance, winner }) {
-  if (p == null) return "There is too little to compare since the rules last changed.";
-  const evidence = p < 0.001 ? "p < 0.001" : `p = ${significant(p)}`;
-  const finding = chance ? "The difference could be chance" : "The variants differ by more than chance would explain";
-  return `${finding} (${evidence}).${winner ? ` ${winner} wins.` : ""} This weighs users alike, over all lists of the latest test, whatever the period.`;
+const link = (dataset, text, route, isCurrent) =>
+  html("a.button", { href: dataset.href({ tab: "scenarios", ...route }), "aria-current": Boolean(isCurrent) && "true" }, text);
+
+function missing(dataset, scenarios, asked) {
+  if (scenarios.length) return empty(`There is no scenario “${asked}”`, html("a", { href: dataset.href({ tab: "scenarios" }) }, "See the others"));
+  return empty("No scenarios yet", [
+    "A scenario is a saved set of rules for one place on your site. Its clicks and revenue are counted. ",
+    may("admin") && html("a", { href: dataset.href({ tab: "scenarios", view: "new" }) }, "Make one"),
+  ]);
 }
 
-function optionsCard(dataset, scenario) {
-  const { name, variants, ...shared } = scenario;
+const chooser = (dataset, scenarios, current) =>
+  html("nav.inline", { "aria-label": "Scenarios" },
+    scenarios.map((each) => link(dataset, each.name, { scenario: each.name }, each === current)),
+    may("admin") && link(dataset, "+ New scenario", { view: "new" }, !current));
+
+function heading(dataset, scenario, isEditing) {
+  if (!scenario) return html("h2.subject", "A new scenario");
+  const { name } = scenario;
   async function remove() {
     await confirmFirst(`Delete the scenario “${name}”?`, "Its statistics go with it, and requests that name it will fail.", "Delete");
     await dataset.change("DELETE", path`/scenarios/${name}`);
+    dropDraft(dataset, name);
+    location.hash = dataset.href({ tab: "scenarios" });
     return `${name} is deleted.`;
   }
-  return card("Options", null,
-    facts([
-      ["Everyone", describe(shared) || "No rules"],
-      ...Object.entries(variants).map(([variant, { share, ...own }]) => [`${variant}, ${percent(share, 0)} of users`, describe(own) || "Nothing more"]),
-    ]),
+  return html("div.spread",
+    html("h2.subject", isEditing ? `Rules of ${name}` : `Results of ${name}`),
     html("div.inline",
-      html("a.button", { href: dataset.href({ tab: "lists", scenario: name, ...rulesRoute(scenario) }) }, "Try its rules"),
-      may("admin") && actionButton("Delete scenario", remove)));
+      isEditing ? link(dataset, "See results", { scenario: name }) : link(dataset, "Edit and preview", { scenario: name, view: "edit" }),
+      isEditing && may("admin") && actionButton("Delete scenario", remove)));
 }
-
-const describe = (options) =>
-  Object.entries(options)
-    .filter(([name, value]) => value != null && !["[]", "{}"].includes(JSON.stringify(value)) && (value || name !== "public"))
-    .map(([name, value]) => `${name}: ${asText(value)}`)
-    .join(" · ");
