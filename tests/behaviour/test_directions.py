@@ -127,6 +127,17 @@ def test_its_first_view_does_not_sink_a_new_item(open_site, site):
             assert_stands_among_teas(service, site, item, (when, item))
 
 
+def test_one_visitors_unknown_items_do_not_sink_a_new_one(open_site):
+    service = open_site(SHOP)
+    service.post("/items", [described("tea-new")])
+    before = place_for_tea_fans(service, SHOP, "tea-new")
+    unknown = [Row("vandal", f"unknown-{at}", "view", NOW + at) for at in range(300)]
+    write(service, [Row(SHOP.fans("garden")[0], "tea-new", "view", NOW - 20 * DAY), *unknown])
+    service.fit()
+    assert place_for_tea_fans(service, SHOP, "tea-new") <= 1.5 * before + 3
+    assert_stands_among_teas(service, SHOP, "tea-new", "after a fit")
+
+
 def test_a_visitor_who_counts_for_nobody_else_still_gets_a_list_that_follows_their_view(open_site):
     service = open_site(SHOP)
     write(service, [Row("visitor", "toys-3", "view", NOW)])

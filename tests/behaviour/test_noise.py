@@ -79,19 +79,21 @@ def test_noise_leaves_everyones_lists(open_site, site, noise):
     service = open_site(site)
     before = everyones_lists(service)
     had_ranker = chosen(service)["ranker"]
+    first_fame = fame(service, before["newcomer"][0])
     write(service, noise(site))
     for when in now_and_after_a_fit(service):
         assert_unmoved(service, before, when)
         assert chosen(service)["ordered"], when
         assert chosen(service)["ranker"] or not had_ranker, when
+        assert fame(service, service.recommended("newcomer")) >= max(first_fame / 2, 1), when
         assert "undefined" not in service.recommended("u0", limit=1000), when
 
 
 @pytest.mark.parametrize("site", SITES, ids=str)
-def test_visitors_views_leave_a_newcomer_with_well_known_items(open_site, site):
+def test_noise_leaves_a_newcomer_with_well_known_items(open_site, site):
     service = open_site(site)
     before = fame(service, service.recommended("newcomer"))
-    write(service, flood_of_views(site) + one_view_guests(site))
+    write(service, all_kinds(site))
     assert fame(service, service.recommended("newcomer")) >= 0.7 * before
 
 

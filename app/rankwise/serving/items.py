@@ -32,6 +32,8 @@ MASKS_KEPT = 16
 USUAL_NEW_SHARE = 0.05
 USUAL_NEW_ITEMS = 20
 MIN_NOVELTY = 0.25
+# A long tail has at most so many thin items for each that two people took. One visitor can add any number.
+THIN_PER_WITNESSED = 4
 
 
 class ItemIndex:
@@ -303,9 +305,11 @@ def _thinness(lists: ListModel) -> NDArray[np.float32]:
     they have only just appeared."""
     support = lists.support
     thin = (support > 0) & (support < TRUSTED_SUPPORT)
-    count = int(np.count_nonzero(thin))
-    novelty = min(max(USUAL_NEW_SHARE * len(support), USUAL_NEW_ITEMS) / max(count, 1), 1)
-    if novelty < MIN_NOVELTY or 2 * count > np.count_nonzero(support):
+    witnessed = int(np.count_nonzero(thin & (support > 1)))
+    count = min(int(np.count_nonzero(thin)), THIN_PER_WITNESSED * witnessed)
+    trusted = int(np.count_nonzero(support >= TRUSTED_SUPPORT))
+    novelty = min(max(USUAL_NEW_SHARE * (trusted + count), USUAL_NEW_ITEMS) / max(count, 1), 1)
+    if novelty < MIN_NOVELTY or count >= trusted:
         novelty = 0
     return np.asarray(
         thin * np.maximum(novelty, lists.just_appeared) * (1 - support / TRUSTED_SUPPORT), np.float32

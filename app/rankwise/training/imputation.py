@@ -25,6 +25,9 @@ MAX_CONTESTED_RATINGS = 20_000
 CLEAR_WIN = 2
 # Users are graded in batches, since copying their rows out takes memory.
 BATCH_RATINGS = 4_000_000
+# Intervals are calibrated on about this share of ratings of any one item at most, or on this many.
+MAX_ITEM_SHARE = 0.02
+MIN_PER_ITEM = 10
 CLASSIC_RANKS = (1, 2, 3, 4, 6, 8, 12, MAX_AUTOMATIC_RANK, 2 * MAX_AUTOMATIC_RANK)
 
 _Pairs = tuple[NDArray[np.float32], NDArray[np.int32], NDArray[np.int32]]
@@ -142,8 +145,17 @@ def _graded(
     imputer: Imputer, pairs: _Pairs, truth: NDArray[np.float32], posterior: Posterior | None
 ) -> _Trial:
     ratings, spreads = imputer.moments(*pairs)
-    calibrated = replace(imputer, calibration=calibrate((truth - ratings) / spreads))
+    errors = (truth - ratings) / spreads
+    calibrated = replace(imputer, calibration=calibrate(errors[_evenly_by_item(pairs[2])]))
     return _Trial(TunedImputer(calibrated, posterior), (truth - imputer.scale.clip(ratings)) ** 2)
+
+
+def _evenly_by_item(items: NDArray[np.int32]) -> NDArray[np.bool_]:
+    """A sample of held-out ratings that no one item fills, as that of a tracking bug would."""
+    _, indices, counts = np.unique(items, return_inverse=True, return_counts=True)
+    most = max(MAX_ITEM_SHARE * len(items), MIN_PER_ITEM)
+    kept: NDArray[np.bool_] = np.random.default_rng(0).random(len(items)) * counts[indices] < most
+    return kept
 
 
 def _truncated(model: Classic, rank: int) -> Classic:

@@ -3,6 +3,8 @@
 Users are taken to pick from their shortlist in proportion to a power of the score.
 """
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -30,6 +32,8 @@ MIN_PER_HALF = 40
 COLD_USERS = 15
 # It is trusted in full with newcomers once it has learnt from this many lists of theirs.
 NEWCOMER_LISTS = 100
+# Toward either, so many count for one item. Otherwise a tracking bug's item would earn the ranker its trust.
+MAX_PER_ITEM = 10
 # Features are standardised by their mean and deviation over this many examples.
 STANDARD_SAMPLE = 2000
 
@@ -57,8 +61,7 @@ def tune_ranker(examples: Examples) -> tuple[Ranker | None, NDArray[np.int32]]:
     if min(map(len, halves)) < MIN_PER_HALF:
         return None, top_lists(examples, None)
 
-    newcomers = sum(bool(is_newcomer(examples.features[at])) for at in np.concatenate(halves))
-    newcomer_trust = min(newcomers / NEWCOMER_LISTS, 1.0)
+    newcomer_trust = _newcomer_trust(examples, found)
 
     trained = map_shards(lambda half, _: _train(examples, credits, halves[half], half), [0, 1, 2])
     first, second = (replace(ranker, newcomer_trust=newcomer_trust) for ranker in trained)
@@ -69,13 +72,32 @@ def tune_ranker(examples: Examples) -> tuple[Ranker | None, NDArray[np.int32]]:
     return ranker, _top(examples, of_other_half)
 
 
+def _newcomer_trust(examples: Examples, found: NDArray[np.bool_]) -> float:
+    """It grows with the newcomers who went on to take an item of their shortlist."""
+    taken = [
+        examples.items[at, found[at].argmax()]
+        for at in np.flatnonzero(found.any(axis=1))
+        if is_newcomer(examples.features[at])
+    ]
+    return min(_evidence(taken) / NEWCOMER_LISTS, 1.0)
+
+
 def _cold_trust(examples: Examples, found: NDArray[np.bool_]) -> float:
     """It grows with the users who went on to take a cold item of their shortlist."""
     if len(examples.features[0]) <= IS_COLD:
         return 0.0
-    took_cold = [at for at in np.flatnonzero(found.any(axis=1)) if examples.features[at][IS_COLD] @ found[at]]
-    users = len(np.unique(examples.users[took_cold]))
+    taken_by_user = {}
+    for at in np.flatnonzero(found.any(axis=1)):
+        cold = examples.items[at, found[at] & (examples.features[at][IS_COLD] > 0)]
+        if len(cold):
+            taken_by_user[examples.users[at]] = cold[0]
+    users = _evidence(taken_by_user.values())
     return users / (users + COLD_USERS)
+
+
+def _evidence(taken: Iterable[int]) -> int:
+    """How many of some items that were taken count toward trust."""
+    return sum(min(count, MAX_PER_ITEM) for count in Counter(taken).values())
 
 
 def top_lists(examples: Examples, ranker: Ranker | None) -> NDArray[np.int32]:

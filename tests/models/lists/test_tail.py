@@ -83,7 +83,9 @@ def test_removing_every_fresh_row_leaves_no_trace():
 
 def test_a_count_is_of_users_each_by_their_latest_row_and_fades_with_the_log():
     random = np.random.default_rng(0)
-    events = [(100 + n % 60, 40 + random.integers(5), Type.PURCHASE, n) for n in range(300)]
+    # The items take turns, so that none has a run.
+    items = np.concatenate([40 + random.permutation(5) for _ in range(60)])
+    events = [(100 + n % 60, item, Type.PURCHASE, n) for n, item in enumerate(items)]
     assert max(Counter(event[0] for event in events).values()) < BURST
     tail = new_tail()
     fitted_total = tail.arrays.states[len(tail.rows) - 1]["totals"][FOR_LISTS]

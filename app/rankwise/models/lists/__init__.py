@@ -1,1 +1,1 @@
-"""The list model, which ranks items for a user. docs/lists.md gives the method."""
+"""The list model, which ranks items for a user. docs/methods/lists.md gives the method."""

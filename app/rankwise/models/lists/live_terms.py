@@ -41,6 +41,7 @@ BACKWARD = 0.5
 # A count is measured against its lane's top ten, taken as at least this share of the lane and this many more.
 MIN_TOP_SHARE = 0.01
 TOP_SHRINKAGE = 2
+MAX_LANE_TERM = 5
 # A small log's newest rows are too few to show a trend, so its long count adds up to LONG_GAIN. That is
 # halved once the medium lane holds THIN_COUNT, and for an item with LONG_TOP_SHARE of its own lane.
 LONG_GAIN = 0.5
@@ -150,7 +151,7 @@ def trend_terms(box: Box[TailArrays], counts: OutMatrix[np.float32], step: int) 
         least_top = MIN_TOP_SHARE * LANE_HALF_LIVES[lane] * present["total"] / np.log(2)
         unit = 2 * (stepped(max(present["tops"][lane], least_top), step) + TOP_SHRINKAGE)
         for column in range(len(terms)):
-            terms[column] += max(counts[lane, column] - 1, 0) / unit
+            terms[column] += min(max(counts[lane, column] - 1, 0) / unit, MAX_LANE_TERM)
 
     per_half_life = stepped(present["total"], step) / np.log(2)
     gain = LONG_GAIN * THIN_COUNT / (THIN_COUNT + LANE_HALF_LIVES[MEDIUM] * per_half_life)

@@ -1,4 +1,4 @@
-"""The list model: all that a fit learns for personal lists. docs/lists.md gives the whole method."""
+"""The list model: all that a fit learns for personal lists. docs/methods/lists.md gives the whole method."""
 
 from dataclasses import dataclass
 from functools import cached_property

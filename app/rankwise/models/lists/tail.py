@@ -49,6 +49,8 @@ from rankwise.timestamps import UNDATED
 LEADERS = 128
 LEADING_LANES = MEDIUM + 1
 TOP = 10
+# In the mean of the top ten, none counts for more than so many times the middle one.
+MAX_OVER_MEDIAN = 5
 # The present is a time that WITNESSES users have reached, among the last so many rows.
 WITNESS_ROWS = 4096
 GROWTH = 1.3
@@ -304,6 +306,16 @@ def _witnessed_time(rows: Rows) -> int:
 
 
 @kernel
+def _mean_of_top(log_counts: Vector[np.float32]) -> float:
+    """The mean of up to TOP counts, given in descending order, which one runaway item cannot raise much."""
+    most = MAX_OVER_MEDIAN * np.exp2(log_counts[len(log_counts) // 2]) if len(log_counts) else 0.0
+    total = 0.0
+    for log_count in log_counts:
+        total += min(np.exp2(log_count), most)
+    return total / TOP
+
+
+@kernel
 def _take_stock(box: Box[TailArrays], first_changed: int) -> None:
     """Bring `present` and `leaders` up to date. If `first_changed` is above 0, then only the items of the
     rows from there on can have passed a leader."""
@@ -329,4 +341,4 @@ def _take_stock(box: Box[TailArrays], first_changed: int) -> None:
         best = top_k(log_counts, LEADERS)
         leaders[: len(best)] = rivals[best]
         leaders[len(best) :] = ABSENT
-        present["tops"][lane] = np.exp2(log_counts[best[:TOP]]).sum() / TOP
+        present["tops"][lane] = _mean_of_top(log_counts[best[:TOP]])

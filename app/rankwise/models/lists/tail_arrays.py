@@ -31,11 +31,13 @@ FLASH_ROWS = 1000
 # A user who has had more than BURST of about the last BURST_SPAN rows counts for less on each.
 BURST = 30
 BURST_SPAN = 1500
-# A user's *run* is their rows with few of anyone else's between: it fades over RUN_SPAN of those. Past
+# The *run* of a user or an item is its rows with few others between: it fades over RUN_SPAN of those. Past
 # RUN_SHARE of the log, or MIN_RUN rows, a run soon stops ageing the counts.
 RUN_SPAN = 20
 RUN_SHARE = 0.001
 MIN_RUN = 3
+# A best-seller has runs by chance, so an item's count for this much of a user's.
+ITEM_RUN_WEIGHT = 0.25
 # An item is linked to so many of its user's next items, and of their previous ones.
 STEPS_ON = 3
 STEPS_BACK = 2
@@ -62,7 +64,8 @@ STATE = np.dtype(
         ("totals", "f8", WAYS),  # with this row
         ("totals_at_visit", "f8", WAYS),  # without any row of its timestamp, so that those are equally old
         ("burst", "f4"),
-        ("run", "f4"),
+        ("user_run", "f4"),
+        ("item_run", "f4"),
         ("previous_in_bucket", "i4"),
         ("previous_of_user", "i4"),
         ("next_of_user", "i4"),
@@ -201,6 +204,20 @@ def _follow_pair(rows: Rows, states: States, at: int, earlier: int, counts: bool
 
 
 @kernel
+def _follow_pace(states: States, at: int, last_of_user: int, last_of_item: int) -> None:
+    """Carry on a row's burst and runs from the last rows of its user and of its item."""
+    state = states[at]
+    state["burst"] = 1
+    state["user_run"] = 1
+    state["item_run"] = 1
+    if last_of_user != ABSENT:
+        state["burst"] += states[last_of_user]["burst"] * np.exp((last_of_user - at) / BURST_SPAN)
+        state["user_run"] += states[last_of_user]["user_run"] * np.exp((last_of_user + 1 - at) / RUN_SPAN)
+    if last_of_item != ABSENT:
+        state["item_run"] += states[last_of_item]["item_run"] * np.exp((last_of_item + 1 - at) / RUN_SPAN)
+
+
+@kernel
 def _count(
     rows: Rows,
     states: States,
@@ -325,11 +342,8 @@ def push_until(box: Box[TailArrays], size: int) -> None:
         items[item]["new_users"] += int(state["is_new_user"]) - int(was_new_user)
 
         tail.last_of_user[row["user"]] = at
-        state["burst"] = 1
-        state["run"] = 1
-        if previous != ABSENT:
-            state["burst"] += states[previous]["burst"] * np.exp((previous - at) / BURST_SPAN)
-            state["run"] += states[previous]["run"] * np.exp((previous + 1 - at) / RUN_SPAN)
+        _follow_pace(states, at, previous, items[item]["last_link"])
+        run = max(state["user_run"], ITEM_RUN_WEIGHT * state["item_run"])
 
         for lane in range(LANES):
             state["levels_before"][lane] = tail.levels[lane, item]
@@ -338,7 +352,7 @@ def push_until(box: Box[TailArrays], size: int) -> None:
         for way in range(WAYS):
             total = states[at - 1]["totals"][way] if at else tail.totals_before[way]
             weight = float(np.float32(tail.type_weights[way, row["type"]] * damping))
-            ageing = min(max(RUN_SHARE * total, MIN_RUN) / state["run"], 1.0) ** 2
+            ageing = min(max(RUN_SHARE * total, MIN_RUN) / run, 1.0) ** 2
             state["totals"][way] = total + weight * ageing
             state["totals_at_visit"][way] = states[at - 1]["totals_at_visit"][way] if same_visit else total
             _count(rows, states, tail.levels, tail.type_weights[way], way, at, weight)

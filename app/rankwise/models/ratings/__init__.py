@@ -1,1 +1,1 @@
-"""The rating model, which predicts ratings. docs/ratings.md gives the method."""
+"""The rating model, which predicts ratings. docs/methods/ratings.md gives the method."""

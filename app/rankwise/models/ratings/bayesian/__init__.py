@@ -1,1 +1,1 @@
-"""Bayesian matrix factorisation of ratings. The notation is that of docs/ratings.md."""
+"""Bayesian matrix factorisation of ratings. The notation is that of docs/methods/ratings.md."""

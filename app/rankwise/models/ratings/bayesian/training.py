@@ -34,6 +34,8 @@ MIN_NOISE, MIN_VARIANCE = 1e-3, 1e-5
 ROWS_PER_FEATURE = 16
 # The least active users are this share of all, and no fewer than this many.
 LEAST_ACTIVE_SHARE, MIN_LEAST_ACTIVE = 0.1, 20
+# Of the users whose one rating is of the same item, so many count among those.
+MAX_ALIKE = 5
 
 
 @dataclass(frozen=True)
@@ -121,7 +123,7 @@ def fit_bayesian(
     by_user = ratings.map(_standardised, scale)
     item_features = np.ascontiguousarray(svd.item_vectors[:, : _feature_rank(ratings.height)])
     user_vectors = svd.user_vectors[:, : _feature_rank(ratings.width)]
-    least = _least_count(ratings.counts)
+    least = _least_count(ratings)
     with single_threaded_blas():
         posterior = start or cold_start(by_user, rank)
         users, items, noise = posterior.users, posterior.items, posterior.noise
@@ -149,12 +151,19 @@ def _schedule_for(ratings: Table) -> Schedule:
     return LARGE if ratings.size >= LARGE_FROM else DENSE
 
 
-def _least_count(counts: NDArray[np.int64]) -> int:
+def _least_count(ratings: Table) -> int:
     """The geometric mean of the least active users' counts. Below it, too few users show what a count says
-    of a user. It is a mean, since a minimum would let one user change what every newcomer is told."""
-    counts = np.sort(counts[counts > 0])
+    of a user. It is a mean, since a minimum would let one user change what every newcomer is told. A crowd
+    that rated one item alone, as a tracking bug makes, tells of that item and not of newcomers."""
+    sole_raters = np.minimum(ratings.sum(_sole_raters), MAX_ALIKE).sum()
+    counts = np.append(np.ones(sole_raters, np.int64), np.sort(ratings.counts[ratings.counts > 1]))
     least_active = counts[: max(int(LEAST_ACTIVE_SHARE * len(counts)), MIN_LEAST_ACTIVE)]
     return round(float(np.exp(np.log(least_active).mean()))) if len(counts) else 1
+
+
+def _sole_raters(ratings: SparseRows) -> NDArray[np.int64]:
+    """For each item: the users who rated it and no other."""
+    return np.bincount(ratings.columns[ratings.starts[:-1][ratings.counts == 1]], minlength=ratings.width)
 
 
 def _standardised(ratings: SparseRows, scale: Scale) -> SparseRows:
