@@ -1,14 +1,17 @@
 import itertools
 import time
+from io import BytesIO
 
 import pytest
 from sqlalchemy import func, select, update
 
+from rankwise.dataset_settings import DatasetSettings
 from rankwise.store import restoring, schema
 from rankwise.store.replaced import KEPT
 from rankwise.store.sweep import sweep
 from rankwise.timestamps import DAY
-from rankwise.transfer.importing import resume_abandoned
+from rankwise.transfer.files.options import ReadOptions
+from rankwise.transfer.importing import ImportRules, import_file, resume_abandoned
 from tests.service import listed
 
 RATINGS = "user,item,rating\n"
@@ -138,6 +141,55 @@ def test_an_expired_event_does_not_come_back(service, swept):
         service.configure(retain_days=None)
     undo(service, job)
     assert service.events("a", "item") == [("y",)]
+
+
+@pytest.mark.parametrize(("event_id", "route"), [("e1", "/users/a/events/e1"), (None, "/users/a/ratings/x")])
+def test_an_event_that_was_sent_again_and_deleted_does_not_come_back(service, event_id, route):
+    event = ("a", "x", "buy", 1, NOW - 9, None, event_id)
+    service.send(event, ("a", "y", "buy", 1, NOW - 9))
+    job = service.upload(EVENTS + f"b,z,buy,1,{NOW - 9},,\n", replace_from=NOW - 60, replace_to=NOW)
+    service.send(event)
+    service.delete(route)
+
+    undo(service, job)
+
+    assert service.events("a", "item") == [("y",)]
+
+
+def test_the_feedback_that_imports_set_goes_with_the_last_of_them(service):
+    first = service.upload(RATINGS + "a,x,1\nb,y,1\n", feedback="events")
+    second = service.upload(RATINGS + "c,x,1\n")
+    service.fit()
+    undo(service, first)
+    assert service.get()["feedback"] == "events"
+    undo(service, second)
+    assert service.get()["feedback"] == "ratings"
+
+    service.send(("a", "x", "view"))  # The first rows decide again.
+    assert service.get()["feedback"] == "events"
+
+
+@pytest.mark.parametrize(
+    ("since", "scale"),
+    [
+        (lambda service: None, [1, 5]),
+        (lambda service: service.configure(scale=[0, 20]), [0, 20]),
+        (lambda service: service.rate(("d", "x", 8)), [1, 10]),
+    ],
+)
+def test_the_scale_is_as_before_unless_it_was_set_or_needed_since(rated, since, scale):
+    rated.configure(scale=[1, 5])
+    jobs = []
+    for top in (9, 10):
+        rules = ImportRules(settings=DatasetSettings(scale=(1, top)))  # as the command line can
+        file = BytesIO(f"{RATINGS}c,x,{top}\n".encode())
+        jobs.append(import_file(rated.database, "shop", file, ReadOptions(), rules))
+    since(rated)
+
+    for job in jobs:
+        undo(rated, {"id": job.id})
+
+    assert rated.get()["scale"] == scale
 
 
 def test_the_live_counts_follow_at_once(service, replica):

@@ -118,7 +118,7 @@ class ImportOutcome(Schema):
         state = {
             name: getattr(job, name) for name in ("id", "kind", "status", "error", "accepted", "superseded")
         }
-        report = {name: value for name, value in job.report.items() if name != "period"}
+        report = {name: value for name, value in job.report.items() if name not in ("period", "settings")}
         return cls.model_validate({**state, **report, "created_at": to_datetime(job.created_at)})
 
 

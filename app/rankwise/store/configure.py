@@ -87,7 +87,7 @@ def settle_on_events(connection: Connection, dataset: Dataset) -> Dataset:
     """A locked dataset that is about to take events. It becomes one of events if they are its first rows,
     and neither `feedback` nor a `scale` says that it is for ratings."""
     settings = dataset.settings
-    if not may_become_events(settings) or dataset.interaction_count or dataset.last_model_version:
+    if not may_become_events(settings) or dataset.interaction_count or dataset.model_id:
         return dataset
     if any(job.kind == "ratings" for job in imports.merging(connection, dataset)):
         return dataset

@@ -264,7 +264,21 @@ def delete(
         if types and not allowed:
             raise protected_event()
         which &= or_(false(), *(events.c.type == name for name in allowed))
+    if dataset.last_import_key:
+        _forget_kept_copies(connection, dataset, user_key, which)
     return changes.delete_where(connection, dataset, events, which)
+
+
+def _forget_kept_copies(
+    connection: Connection, dataset: Dataset, user_key: int, which: ColumnElement[bool]
+) -> None:
+    """An import may have deleted an event that was then sent again. Once that is deleted too, no undo may
+    bring it back."""
+    kept = schema.replaced_events
+    same_key = (events.c.timestamp == kept.c.timestamp) & (events.c.digest == kept.c.digest)
+    going = select(events.c.digest).where(events.c.dataset_id == dataset.id, which)
+    is_copy = going.where(same_key).exists() | going.where(events.c.id == kept.c.id).exists()
+    replaced.purge(connection, dataset.id, events, lambda _: (kept.c.user_key == user_key) & is_copy)
 
 
 def delete_versions(

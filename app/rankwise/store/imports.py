@@ -60,6 +60,11 @@ class Import:
         return Period(**self.report["period"]) if "period" in self.report else None
 
     @property
+    def settings(self) -> dict[str, dict[str, Any]]:
+        """The settings that it set. See import_settings.py."""
+        return dict(self.report.get("settings", {}))
+
+    @property
     def roles(self) -> set[str]:
         """The roles of the file's events."""
         return {each["role"] for each in self.report.get("types", ())}
@@ -177,6 +182,11 @@ def add_counts(connection: Connection, job: Import, **counts: int) -> None:
         report = get(connection, job.dataset_name, job.id).report
         report |= {name: report.get(name, 0) + count for name, count in counts.items()}
         touch(connection, job, report=orjson.dumps(report).decode())
+
+
+def update_report(connection: Connection, job: Import, **entries: object) -> None:
+    """Replace some entries of the report of an import that was read in this transaction."""
+    touch(connection, job, report=orjson.dumps(job.report | entries).decode())
 
 
 def _select(

@@ -1,7 +1,7 @@
 """Undoes an import, in short transactions. Each can be made twice, so any process can carry on after a crash.
 
 restoring.py deals with the rows. The users and items that the import brought then go, if nothing else is
-known of them.
+known of them, and import_settings.py puts back the settings.
 """
 
 from collections.abc import Iterator
@@ -12,7 +12,17 @@ from sqlalchemy import ColumnElement, Connection, Table, and_, select, update
 
 from rankwise.errors import Conflict
 from rankwise.intake.items import NEW_ITEM
-from rankwise.store import datasets, erasure, imports, keys, restoring, schema, user_runs, users
+from rankwise.store import (
+    datasets,
+    erasure,
+    import_settings,
+    imports,
+    keys,
+    restoring,
+    schema,
+    user_runs,
+    users,
+)
 from rankwise.store.database import Database, database_time
 from rankwise.store.datasets import Dataset
 from rankwise.store.imports import Import
@@ -79,13 +89,21 @@ def carry_on(database: Database, job: Import) -> Import:
             _restore_interactions(database, dataset, job)
             _remove_unused_users(database, job)
         _remove_unused_items(database, job)
-        with _step(database, job) as (connection, dataset):
-            imports.touch(connection, job, status="undone")
-            if dataset.interaction_count or dataset.model_id:
-                datasets.advance(connection, dataset)  # or a change of the catalogue alone would fit nothing
-                datasets.want_fit(connection, dataset)
+        _finish(database, job)
     with database.read() as connection:
         return imports.get(connection, job.dataset_name, job.id)
+
+
+def _finish(database: Database, job: Import) -> None:
+    with database.read() as connection:
+        scanned = datasets.get(connection, job.dataset_name)
+        restorable = import_settings.restorable(connection, scanned, job)
+    with _step(database, job) as (connection, dataset):
+        imports.touch(connection, job, status="undone")
+        if dataset.interaction_count or dataset.model_id:
+            datasets.advance(connection, dataset)  # or a change of the catalogue alone would fit nothing
+            datasets.want_fit(connection, dataset)
+        import_settings.restore(connection, job, scanned, restorable)
 
 
 class _Finished(Exception):

@@ -15,7 +15,7 @@ import orjson
 
 from rankwise.dataset_settings import DatasetSettings
 from rankwise.errors import Conflict, Invalid, NotFound, RankwiseError
-from rankwise.store import chunks, datasets, imports, retention, undo
+from rankwise.store import chunks, datasets, import_settings, imports, retention, undo
 from rankwise.store.configure import change_settings, check_settings, settle_on_events
 from rankwise.store.database import Connection, Database
 from rankwise.store.datasets import Dataset
@@ -191,7 +191,8 @@ def _begin_merge(database: Database, job: Import, checked: _Checked, rules: Impo
     with database.write() as connection:
         report, changes, then = _report(job.kind, checked.prepared), checked.changes, checked.settings
         dataset, created = datasets.lock_or_create(connection, job.dataset_name)
-        now = dataset.settings.changed_by(changes)
+        before = dataset.settings
+        now = before.changed_by(changes)
         if job.kind == "ratings" and (now.feedback, now.scale) != (then.feedback, then.scale):
             raise Conflict(
                 "settings_changed", "The feedback or scale changed meanwhile. Send the file again."
@@ -199,6 +200,8 @@ def _begin_merge(database: Database, job: Import, checked: _Checked, rules: Impo
         if report.get("types") and not changes.model_fields_set & {"feedback", "scale"}:
             dataset = settle_on_events(connection, dataset)
         change_settings(connection, dataset, changes, checked.dataset, purge=rules.purge)
+        after = dataset.settings.changed_by(changes)
+        report["settings"] = import_settings.record(before, after, changes)
         if rules.period:
             report["period"] = rules.period
         outcome = orjson.dumps({"dataset_created": created, **report}).decode()
