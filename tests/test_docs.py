@@ -136,8 +136,8 @@ def test_the_shop_walkthrough_leads_to_a_filtered_list_and_revenue_by_variant(ru
     shown, because, _, _ = page["rows"]
     assert because["source"]
     assert personal["basis"] == "model"
-    assert [item["metadata"] for item in filtered["items"]] == [{"price": "1.25"}] * 3
-    assert [item["metadata"] for item in shown["items"]] == [{"price": "1.25"}] * 3
+    assert [item["metadata"] for item in filtered["items"]] == [{"UnitPrice": "1.25"}] * 3
+    assert [item["metadata"] for item in shown["items"]] == [{"UnitPrice": "1.25"}] * 3
     assert '"item":"POST"' not in output
     counts = [(variant["lists"], variant["clicks"], variant["revenue"]) for variant in stats["variants"]]
     assert counts == [(1, 1, 2.9), (0, 0, 0)]
