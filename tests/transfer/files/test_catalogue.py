@@ -190,7 +190,7 @@ def test_orders_give_the_commonest_values_and_nothing_of_the_buyer(catalogue, he
 
 
 def test_free_lines_of_orders_count_only_for_an_item_that_was_never_paid_for(catalogue):
-    content = "Order,SKU,Title,Price\n1,A,Mug,2\n2,A,lost,0.0\n3,A,lost,0.0\n4,B,Sample,0\n"
+    content = "Order,SKU,Title,Price\n1,A,Mug,2\n2,A,lost,0.0\n3,A,lost,$0.00\n3,A,lost,0 EUR\n4,B,Sample,0\n"
     changes, _ = catalogue(content, item_column="SKU")
     found = {change["item"]: (change["title"], change["metadata_patch"]["Price"]) for change in changes}
     assert found == {"A": ("Mug", "2"), "B": ("Sample", "0")}

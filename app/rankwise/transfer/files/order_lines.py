@@ -10,7 +10,7 @@ import orjson
 Change = dict[str, Any]
 """In the form that `store.items.write` takes."""
 _Tallies = defaultdict[tuple[str, str | None], Counter[bytes]]
-_ZERO = re.compile(r"0+([.,]0*)?")
+_ZERO = re.compile(r"\D*0[^1-9]*")  # with any currency or decimal mark
 
 
 def commonest(changes: Iterable[Change], price_keys: list[str]) -> Iterator[Change]:

@@ -17,7 +17,13 @@ export function overviewTab(dataset) {
   return [state, importsCard(dataset)];
 }
 
-const figures = (dataset) => [healthCard(dataset), html("div.halves", activityCard(dataset), qualityCard(dataset))];
+const figures = (dataset) => [
+  fitsOnPage(dataset.state) && html("p.inline",
+    html("a.button.primary", { href: dataset.href({ tab: "table" }) }, "Open the table"),
+    html("span.hint", "This dataset is small enough to see and edit on one page.")),
+  healthCard(dataset),
+  html("div.halves", activityCard(dataset), qualityCard(dataset)),
+];
 
 function firstSteps(dataset) {
   const { feedback } = dataset.state;

@@ -33,7 +33,7 @@ function qualityTable(models) {
   // Data with no dates has no trends.
   const hasTrends = graded.every(({ quality }) => quality.trending_baseline);
   const baselineOf = (quality) => (hasTrends ? quality.trending_baseline : quality.popularity_baseline);
-  const baseline = hasTrends ? "Trending" : "Most popular";
+  const baseline = hasTrends ? "Trending" : "Popular";
   return [
     table("Quality by version", ["Model", "Its lists", baseline, "Gain"], graded.map(({ version, served, quality }) => [
       html("span.beside", version, served && badge("Served", "good")),

@@ -13,6 +13,8 @@ const CHOICE = /`(\w+)` to (\w+)(?: or (?!to\b)(\w+))?/g;
 const PHRASES = [
   [/Send it to \/import\/items, or use `.*?`/, "Set `feedback` to items"],
   [/Send it to \/import, or use `.*?` without `.*?`/, "Set `feedback` to auto"],
+  [/^query: (.)/, (_, initial) => initial.toUpperCase()],
+  [/of the condition,/, "of `where`,"],
   [/add purge=true/, "set `purge` to true"],
   [/add `missing_values=([^`]*)`/, (_, codes) => `set \`missing_values\` to \`${codes.replaceAll("&missing_values=", ", ")}\``],
   [/, or to add if/, ", or to “Add to the totals” if"],
@@ -37,7 +39,8 @@ export function inPageWords(message) {
 }
 
 /** The options that a refusal names, in its order. `feedback` stands for the kind of file. */
-export function controlsNamed(message) {
+export function controlsNamed({ code, message }) {
+  if (code === "invalid_filter") return ["where"];
   const names = [...withPhrases(message).matchAll(/`(\w+)`|query\.(\w+)|\b(\w+_\w+)\b/g)].map(([, ...found]) => found.find(Boolean));
   return [...new Set(names)].filter((name) => Object.hasOwn(CONTROLS, name));
 }

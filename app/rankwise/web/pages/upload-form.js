@@ -53,7 +53,7 @@ export function importForm(file, into, onDone) {
 
   /** Shows an error under the first control that it names, and tells whether it names one. */
   function showRefusal(error) {
-    const names = error.controlNames ?? controlsNamed(error.message);
+    const names = error.controlNames ?? controlsNamed(error);
     if (error.kind) options.show(error.kind, names);
     const control = names.map((each) => controls[each]).find((each) => each.checkVisibility());
     if (!control) return false;
