@@ -1,11 +1,14 @@
+import gc
 from contextlib import ExitStack, closing
 from functools import cache
 
 import pytest
 
+from rankwise.cli.processes import GC_THRESHOLD
 from rankwise.store.database import Database
 from rankwise.store.migrate import migrate
 from tests.databases import empty_database
+from tests.forks import Forks
 from tests.processes import Processes
 from tests.service import running_service
 
@@ -19,6 +22,12 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(items):
     """Start the longest files first, so that no runner is left with one at the end."""
     items.sort(key=lambda item: not item.nodeid.startswith(LONGEST))
+
+
+def pytest_collection_finish():
+    """Collect garbage as a server does. Otherwise each full collection walks every module's objects."""
+    gc.set_threshold(GC_THRESHOLD)
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -92,5 +101,12 @@ def processes(database_url, tmp_path):
 
 
 @pytest.fixture
-def processes_on(tmp_path):
-    return lambda url: closing(Processes(url, tmp_path))
+def forks(database_url, tmp_path):
+    """As `processes`, but quick to start."""
+    with closing(Forks(database_url, tmp_path)) as forks:
+        yield forks
+
+
+@pytest.fixture
+def forks_on(tmp_path):
+    return lambda url: closing(Forks(url, tmp_path))

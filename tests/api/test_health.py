@@ -163,7 +163,7 @@ def test_a_failed_fit_is_named_until_one_succeeds(service, monkeypatch):
     assert findings(service) == {}
 
 
-def test_a_worker_is_missed_within_a_minute_and_seen_once_it_runs(service, processes):
+def test_a_worker_is_missed_within_a_minute_and_seen_once_it_runs(service, forks):
     service.configure()
     assert list(findings(service)) == ["no_worker"]
     heartbeat.beat(service.database)
@@ -171,7 +171,7 @@ def test_a_worker_is_missed_within_a_minute_and_seen_once_it_runs(service, proce
     with service.database.write() as connection:
         connection.execute(update(schema.heartbeat).values(seen_at=schema.heartbeat.c.seen_at - MINUTE))
     assert "has been seen since" in findings(service)["no_worker"]
-    processes.start("worker")
+    forks.start("worker")
     eventually(lambda: not findings(service))
 
 

@@ -1,12 +1,14 @@
 """Lists between fits. No worker runs, so whatever changes here comes from the live counts."""
 
-from contextlib import closing
+from contextlib import ExitStack, closing
+from functools import cache
 
 import numpy as np
 import pytest
 
 from rankwise.loading import tails
 from rankwise.store.database import Database
+from tests.databases import empty_database
 from tests.service import listed, running_service, two_camps
 
 START, DAY = 1_700_000_000, 86_400
@@ -51,10 +53,32 @@ def launch(buyers, item="launch", at=NOW):
 BUYERS = [f"u{n}" for n in range(100, 110)] + [f"new{n}" for n in range(12)]
 
 
+@pytest.fixture(scope="module")
+def fitted_url(tmp_path_factory, migrated_url):
+    """Gives the URL of a database of some kind, in which the shop is loaded and fitted."""
+
+    @cache
+    def url_of(kind):
+        folder = tmp_path_factory.mktemp("fitted")
+        url = databases.enter_context(empty_database(kind, folder, like=migrated_url(kind)))
+        with closing(Database(url)) as database, running_service(database, folder / "cache") as service:
+            service.track(past())
+            service.fit()
+        return url
+
+    with ExitStack() as databases:
+        yield url_of
+
+
+@pytest.fixture
+def database_url(database_kind, tmp_path, fitted_url):
+    """A copy, which is far quicker than a fit."""
+    with empty_database(database_kind, tmp_path, like=fitted_url(database_kind)) as url:
+        yield url
+
+
 @pytest.fixture
 def shop(service):
-    service.track(past())
-    service.fit()
     return service
 
 
@@ -99,6 +123,8 @@ def test_a_new_item_in_the_cart_is_offered_to_its_shopper_alone(shop):
 
 
 def test_ratings_count_at_once_and_a_changed_rating_counts_once(service, replica):
+    service = service.other("films")
+    replica = replica.other("films")
     service.load(two_camps())
     service.rate(*((f"u{n}", "new", 4) for n in range(30)))
     assert listed(replica.get("/trending"))[0] == "new"

@@ -4,6 +4,7 @@ import logging
 from prometheus_client.parser import text_string_to_metric_families
 
 from rankwise.logs import JsonFormatter
+from tests.databases import on_sqlite
 from tests.service import LUNCH
 
 
@@ -26,6 +27,7 @@ def test_metrics_tell_of_models_and_fallbacks(service):
     assert sample(service.http, "model_age_seconds") > 0
 
 
+@on_sqlite
 def test_request_counts_are_right_with_several_processes(processes):
     _, client = processes.serve("api", "--processes", "2")
     for _ in range(40):

@@ -10,7 +10,8 @@ from http.client import HTTPResponse
 
 import pytest
 
-from tests.processes import Processes, eventually
+from tests.forks import Forks
+from tests.processes import eventually
 from tests.service import two_camps
 
 PAGE = "https://shop.example"
@@ -26,7 +27,7 @@ FRAMINGS = {
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
     folder = tmp_path_factory.mktemp("server")
-    with closing(Processes(f"sqlite:///{folder}/rankwise.db", folder)) as processes:
+    with closing(Forks(f"sqlite:///{folder}/rankwise.db", folder)) as processes:
         _, shop = processes.serve("api", RANKWISE_CORS_ORIGINS=PAGE)
         shop.rate(*two_camps())
         yield shop

@@ -18,11 +18,11 @@ parameters = { "path.dataset" = "shop", "path.user" = "E", "path.item" = "Pizza"
 """
 
 
-def test_schemathesis_finds_nothing(processes, service):
+def test_schemathesis_finds_nothing(forks, service):
     service.load(LUNCH)
     service.post("/items", {"item": "Pizza", "title": "Luigi's", "tags": ["italian"]})
-    _, client = processes.serve("api", RANKWISE_LOG_LEVEL="warning")
-    (processes.folder / "schemathesis.toml").write_text(CONFIG)
+    _, client = forks.serve("api", RANKWISE_LOG_LEVEL="warning")
+    (forks.folder / "schemathesis.toml").write_text(CONFIG)
     command = [
         *(
             Path(sys.executable).with_name("schemathesis"),
@@ -32,6 +32,6 @@ def test_schemathesis_finds_nothing(processes, service):
         *("--checks", CHECKS, "--phases", "examples,fuzzing", "--max-examples", "12", "--seed", "0"),
         *("--exclude-operation-id", "delete_dataset", "--suppress-health-check", "all", "--no-color"),
     ]
-    run = subprocess.run(command, cwd=processes.folder, capture_output=True, text=True, timeout=400)
+    run = subprocess.run(command, cwd=forks.folder, capture_output=True, text=True, timeout=400)
     assert run.returncode == 0, "\n".join(line[:300] for line in (run.stdout + run.stderr).splitlines())
     assert not service.get()["up_to_date"], "no generated write reached the dataset"

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.databases import on_postgresql, on_sqlite
 from tests.processes import eventually
 from tests.service import LUNCH, two_camps
 
@@ -45,6 +46,7 @@ def test_serve_refits_by_itself_swaps_models_under_load_and_replaces_a_dead_work
     assert client.post("/fits", wait=True)["model_version"] == 7
 
 
+@on_sqlite
 def test_no_child_outlives_a_killed_server(processes):
     server, _ = processes.serve("serve", "--processes", "2")
     assert len(processes.group(server)) >= 4
@@ -52,6 +54,7 @@ def test_no_child_outlives_a_killed_server(processes):
     eventually(lambda: not processes.group(server))
 
 
+@on_postgresql
 def test_the_api_and_a_worker_run_apart(processes):
     _, client = processes.serve("api")
     client.rate(*LUNCH)
@@ -61,6 +64,7 @@ def test_the_api_and_a_worker_run_apart(processes):
     eventually(lambda: client.http.get(location).json()["status"] == "succeeded")
 
 
+@on_sqlite
 def test_nothing_opens_beyond_loopback_without_a_key(processes):
     refused = processes.run("serve", "--host", "0.0.0.0")
     assert refused.returncode == 1

@@ -33,12 +33,12 @@ def check_restore(url, take_copy, tmp_path):
             assert service.fit()["model_version"] == 2
 
 
-def test_a_sqlite_backup_restores(tmp_path, processes_on):
+def test_a_sqlite_backup_restores(tmp_path, forks_on):
     url = f"sqlite:///{tmp_path}/rankwise.db"
 
     def take_copy():
-        with processes_on(url) as processes:
-            assert [processes.run("backup", "copy.db").returncode for _ in range(2)] == [0, 1]
+        with forks_on(url) as forks:
+            assert [forks.run("backup", "copy.db").returncode for _ in range(2)] == [0, 1]
         return f"sqlite:///{tmp_path}/copy.db"
 
     check_restore(url, take_copy, tmp_path)

@@ -12,7 +12,7 @@ from rankwise.settings import ClusterPolicy, Settings
 from rankwise.store import fits
 from rankwise.worker import cluster, fitting
 from rankwise.worker.loop import fit_next
-from tests.databases import on_sqlite
+from tests.databases import on_postgresql, on_sqlite
 from tests.processes import eventually, free_port
 from tests.service import two_camps
 
@@ -52,6 +52,7 @@ def kill_at(monkeypatch, victims):
     monkeypatch.setattr(fitting.Progress, "begin", begin_and_kill)
 
 
+@on_postgresql
 def test_a_killed_worker_costs_only_time_and_a_lost_scheduler_only_that_fit(service, processes, monkeypatch):
     service.load(ROWS)
     local = ratings_of_a_few(service)

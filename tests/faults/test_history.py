@@ -48,16 +48,14 @@ def check_that_it_is_forgotten(client):
     assert shown(client, scenario="home") == expected | {"new": "New"}
 
 
-def test_a_promoted_standby_that_missed_writes(cluster, standby, processes_on, tmp_path):
+def test_a_promoted_standby_that_missed_writes(cluster, standby, forks_on, tmp_path):
     def scalar(server, query):
         with psycopg.connect(server.url) as connection:
             return connection.execute(query).fetchone()[0]
 
     hosts = f"host=127.0.0.1:{cluster.port}&host=127.0.0.1:{standby.port}"
-    with processes_on(
-        f"postgresql://rankwise@/postgres?{hosts}&target_session_attrs=read-write"
-    ) as processes:
-        _, client = processes.serve("api")
+    with forks_on(f"postgresql://rankwise@/postgres?{hosts}&target_session_attrs=read-write") as forks:
+        _, client = forks.serve("api")
         with serving(cluster.url, tmp_path) as beside:
             beside.load(two_camps())
             position = scalar(cluster, "SELECT pg_current_wal_lsn()")

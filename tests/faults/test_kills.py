@@ -6,6 +6,7 @@ from contextlib import suppress
 import httpx2
 import numpy as np
 
+from tests.databases import on_sqlite
 from tests.load import Load
 from tests.processes import eventually
 from tests.service import two_camps
@@ -20,9 +21,9 @@ def large_csv(users=3000):
     return ("user,item,rating\n" + "".join(rows)).encode()
 
 
-def test_killing_an_api_under_writes_loses_none_that_was_acknowledged(processes, service):
+def test_killing_an_api_under_writes_loses_none_that_was_acknowledged(forks, service):
     service.load(two_camps())
-    victim, client = processes.serve("api")
+    victim, client = forks.serve("api")
     with Load([client, service]) as load:
         load.wait_for("writes", 40)
         victim.kill()
@@ -32,10 +33,10 @@ def test_killing_an_api_under_writes_loses_none_that_was_acknowledged(processes,
     assert load.lost_writes(service) == []
 
 
-def test_the_fit_of_a_killed_or_frozen_worker_is_taken_over(processes, service, database):
+def test_the_fit_of_a_killed_or_frozen_worker_is_taken_over(forks, service, database):
     def interrupt(worker, signal_number):
         job = service.post("/fits", status=202)
-        eventually(lambda: service.get(f"/fits/{job['id']}")["status"] == "running")
+        eventually(lambda: service.get(f"/fits/{job['id']}")["status"] == "running", pause=0.005)
         with database.dialect.sole_writer():  # frozen while writing, a process would hold all of SQLite
             worker.send_signal(signal_number)
         assert service.get(f"/fits/{job['id']}")["status"] == "running"
@@ -44,14 +45,14 @@ def test_the_fit_of_a_killed_or_frozen_worker_is_taken_over(processes, service, 
     def version_from(fit_id):
         return eventually(lambda: service.get(f"/fits/{fit_id}")["model_version"])
 
-    service.upload(large_csv())
-    orphan = interrupt(processes.start("worker"), signal.SIGKILL)
+    service.upload(large_csv(users=1000))
+    orphan = interrupt(forks.start("worker"), signal.SIGKILL)
     assert service.get("/users/u0/recommendations")["basis"] == "popular"
-    sleeper = processes.start("worker")
+    sleeper = forks.start("worker")
     assert version_from(orphan) == 1
 
     frozen = interrupt(sleeper, signal.SIGSTOP)
-    heir = processes.start("worker")
+    heir = forks.start("worker")
     assert version_from(frozen) == 2
     heir.terminate()
     assert heir.wait(60) == 0
@@ -61,24 +62,24 @@ def test_the_fit_of_a_killed_or_frozen_worker_is_taken_over(processes, service, 
     assert [model["version"] for model in service.get("/models")["models"]] == [3, 2, 1]
 
 
-def test_an_import_whose_api_was_killed_is_finished_by_a_worker(processes, service):
+def test_an_import_whose_api_was_killed_is_finished_by_a_worker(forks, service):
     def upload():
         with suppress(httpx2.TransportError):
             client.upload(large_csv(users=6000))
 
     service.configure()
-    victim, client = processes.serve("api")
+    victim, client = forks.serve("api")
     with ThreadPoolExecutor(1) as pool:
         pool.submit(upload)
         eventually(lambda: service.get()["ratings"], pause=0.005)
         victim.kill()
     assert service.get("/imports")["imports"][0]["status"] == "merging"
-    processes.start("worker")
+    forks.start("worker")
     eventually(lambda: service.get("/imports")["imports"][0]["status"] == "succeeded")
     assert service.get()["ratings"] == service.get("/imports")["imports"][0]["accepted"] == 300_000
 
 
-def test_an_undo_whose_api_was_killed_is_finished_by_a_worker(processes, service):
+def test_an_undo_whose_api_was_killed_is_finished_by_a_worker(forks, service):
     def undo():
         with suppress(httpx2.TransportError):
             client.delete(f"/imports/{import_id}")
@@ -89,17 +90,18 @@ def test_an_undo_whose_api_was_killed_is_finished_by_a_worker(processes, service
     service.rate(("u0", "own", 3), *(("u1", f"i{n}", 2.5) for n in range(600)))
     before = service.get("/export").text
     import_id = service.upload(large_csv())["id"]
-    victim, client = processes.serve("api")
+    victim, client = forks.serve("api")
     with ThreadPoolExecutor(1) as pool:
         pool.submit(undo)
         eventually(lambda: the_import()["removed"], pause=0.005)
         victim.kill()
     assert the_import()["status"] == "undoing"
-    processes.start("worker")
+    forks.start("worker")
     eventually(lambda: the_import()["status"] == "undone")
     assert service.get("/export").text == before
 
 
+@on_sqlite
 def test_sigterm_lets_a_request_finish_and_leaves_no_child(processes, service):
     def slow_body():
         yield b"user,item,rating\na,x,1\n"

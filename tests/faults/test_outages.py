@@ -14,12 +14,12 @@ def recovers(client, load):
     assert load.lost_writes(client) == []
 
 
-def test_a_database_restart_is_a_503_and_then_over(cluster, processes_on):
-    with processes_on(cluster.url) as processes:
-        server, client = processes.serve()
+def test_a_database_restart_is_a_503_and_then_over(cluster, forks_on):
+    with forks_on(cluster.url) as forks:
+        server, client = forks.serve()
         client.rate(*two_camps())
         client.post("/fits", wait=True)
-        family = processes.group(server)
+        family = forks.group(server)
         with Load([client]) as load:
             load.wait_for("writes", 20)
             cluster.crash()
@@ -29,14 +29,14 @@ def test_a_database_restart_is_a_503_and_then_over(cluster, processes_on):
             cluster.start()
             load.wait_for("writes", 20)
         recovers(client, load)
-        assert processes.group(server) == family
+        assert forks.group(server) == family
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
-def test_a_full_disk_is_a_503_and_then_over(kind, small_disk, processes_on, request):
+def test_a_full_disk_is_a_503_and_then_over(kind, small_disk, forks_on, request):
     cluster = request.getfixturevalue("cluster") if kind == "postgresql" else None
-    with processes_on(cluster.url if cluster else f"sqlite:///{small_disk}/rankwise.db") as processes:
-        _, client = processes.serve(TMPDIR=str(small_disk), RANKWISE_CACHE_DIR=str(small_disk / "cache"))
+    with forks_on(cluster.url if cluster else f"sqlite:///{small_disk}/rankwise.db") as forks:
+        _, client = forks.serve(TMPDIR=str(small_disk), RANKWISE_CACHE_DIR=str(small_disk / "cache"))
         client.rate(*two_camps())
         client.post("/fits", wait=True)
         client.upload("user,item,rating\na,i1,1\n")

@@ -29,17 +29,17 @@ def version_of(url):
         return connection.exec_driver_sql(schema_version.SQL).scalar_one()
 
 
-def test_a_command_leaves_an_older_schema_for_a_server_to_upgrade(database_url, processes):
+def test_a_command_leaves_an_older_schema_for_a_server_to_upgrade(database_url, forks):
     restore(1, database_url)
-    refused = processes.run("predict", "films", "u0", "i0")
+    refused = forks.run("predict", "films", "u0", "i0")
     assert refused.returncode == 1
     assert "start `rankwise serve`, `api` or `worker`" in refused.stderr
     if database_url.startswith("sqlite"):
-        assert processes.run("backup", "copy.db").returncode == 0
-        assert version_of(f"sqlite:///{processes.folder}/copy.db") == "0001"
+        assert forks.run("backup", "copy.db").returncode == 0
+        assert version_of(f"sqlite:///{forks.folder}/copy.db") == "0001"
     assert version_of(database_url) == "0001"
 
-    processes.start("worker")
+    forks.start("worker")
     eventually(lambda: version_of(database_url) == schema_version.current())
 
 

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from tests.processes import Processes
+from tests.forks import Forks
 from tests.service import LUNCH
 from tests.web.visit import ADMIN_KEY
 
@@ -13,7 +13,7 @@ from tests.web.visit import ADMIN_KEY
 @pytest.fixture(scope="module")
 def http(browser, tmp_path_factory):
     folder = tmp_path_factory.mktemp("reference")
-    with closing(Processes(f"sqlite:///{folder}/rankwise.db", folder)) as processes:
+    with closing(Forks(f"sqlite:///{folder}/rankwise.db", folder)) as processes:
         _, client = processes.serve("api", RANKWISE_API_KEY=ADMIN_KEY)
         client.http.headers["authorization"] = f"Bearer {ADMIN_KEY}"
         client.rate(*LUNCH)

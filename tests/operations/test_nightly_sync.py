@@ -27,10 +27,10 @@ INSERT INTO order_lines VALUES
 
 @pytest.mark.skipif(not (shutil.which("psql") and shutil.which("curl")), reason="psql or curl is missing")
 @on_sqlite
-def test_the_service_comes_to_agree_with_the_shop(database, processes, tmp_path):
+def test_the_service_comes_to_agree_with_the_shop(database, forks, tmp_path):
     with empty_database("postgresql", tmp_path) as url, psycopg.connect(url, autocommit=True) as shop:
         shop.execute(SHOP)
-        service = Client(processes.serve("api")[1].http, "synced-shop")
+        service = Client(forks.serve("api")[1].http, "synced-shop")
         (script,) = blocks("docs/nightly-sync.md", "sh")
         script = script.replace("http://127.0.0.1:8000", str(service.http.base_url).rstrip("/"))
         environment = os.environ | {"SHOP_DATABASE_URL": url, "no_proxy": "*", "PGTZ": "Asia/Kolkata"}

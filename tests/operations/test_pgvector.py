@@ -13,13 +13,13 @@ AWKWARD = '=it\'s "a", b\\c é'
 
 
 @on_sqlite
-def test_the_recipe_gives_the_neighbours_of_the_api(service, processes, tmp_path):
+def test_the_recipe_gives_the_neighbours_of_the_api(service, forks, tmp_path):
     shop = os.environ.get("RANKWISE_TEST_PGVECTOR_URL")
     if not shop:
         pytest.skip("RANKWISE_TEST_PGVECTOR_URL is not set")
     ratings = [(user, AWKWARD if item == "i2" else item, rating) for user, item, rating in two_camps()]
     service.load([*ratings, ("u0", "rare", 5)], neighbor_rank=12)
-    _, api = processes.serve("api")
+    _, api = forks.serve("api")
 
     def run(commands, item=""):
         dataset = str(api.http.base_url.join(api.prefix))

@@ -30,9 +30,9 @@ def test_each_script_is_named_for_its_revision_and_the_last_is_the_head():
     assert scripts[0].path == max(script.path for script in scripts)
 
 
-def test_processes_that_start_together_migrate_once(processes):
-    workers = [processes.start("worker", "--heartbeat", f"alive-{n}") for n in range(3)]
-    eventually(lambda: len(list(processes.folder.glob("alive-*"))) == 3 or any(w.poll() for w in workers))
+def test_processes_that_start_together_migrate_once(forks):
+    workers = [forks.start("worker", "--heartbeat", f"alive-{n}") for n in range(3)]
+    eventually(lambda: len(list(forks.folder.glob("alive-*"))) == 3 or any(w.poll() for w in workers))
     assert [worker.poll() for worker in workers] == [None] * 3
 
 

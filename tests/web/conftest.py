@@ -15,7 +15,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.databases import empty_database
-from tests.processes import Processes
+from tests.forks import Forks
 from tests.service import LUNCH, Client, two_camps
 from tests.web.nginx import running_nginx
 from tests.web.visit import ADMIN_KEY, Visit, admin_client, fitted
@@ -49,7 +49,7 @@ def docs_origin():
 @contextmanager
 def served(kind, folder, docs_origin):
     """The port of a service with a worker, on an empty database."""
-    with empty_database(kind, folder) as url, closing(Processes(url, folder)) as processes:
+    with empty_database(kind, folder) as url, closing(Forks(url, folder)) as processes:
         _, client = processes.serve(RANKWISE_API_KEY=ADMIN_KEY, RANKWISE_CORS_ORIGINS=docs_origin)
         yield client.http.base_url.port
 

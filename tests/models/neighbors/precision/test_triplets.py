@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from rankwise.models.neighbors.precision import triplets
 from rankwise.models.neighbors.precision.triplets import tally_triplets
 from rankwise.models.neighbors.svd import fit_space
 from tests.planted import planted_ratings
@@ -35,11 +34,14 @@ def test_a_small_table_is_enumerated(density):
 
 
 @pytest.mark.parametrize("density", [0.03, 0.5])
-def test_the_margin_covers_the_truth_about_95_times_in_100(monkeypatch, density):
-    monkeypatch.setattr(triplets, "GROUPS_PER_ROUND", 100)
+def test_the_margin_covers_the_truth_about_95_times_in_100(density):
     design = planted_ratings(140, 60, density=density)
     vectors = fit_space(design, 6).user_vectors
     shares = enumerated(design, vectors)[0]
-    tallies = [tally_triplets(design, vectors, seed) for seed in range(200)]
+    tallies = [tally_triplets(design, vectors, seed, groups=4000) for seed in range(200)]
     assert not tallies[0].exact
     assert 0.91 < np.mean([(np.abs(t.precision() - shares) <= t.margin())[1:] for t in tallies]) < 0.985
+
+    # The mean of them all would show a bias far smaller than one margin.
+    bias = np.mean([tally.precision() for tally in tallies], axis=0) - shares
+    assert np.all(np.abs(bias[1:]) < 2 * tallies[0].margin()[1:] / np.sqrt(len(tallies)))
