@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankwise.data.interactions import ABSENT
-from rankwise.linalg.jit import Box, OutMatrix, OutVector, Vector, kernel
+from rankwise.linalg.jit import Box, OutMatrix, OutVector, Vector, inner_kernel, kernel
 from rankwise.linalg.topk import top_k
 from rankwise.models.lists.affinity import REPEATS
 from rankwise.models.lists.features import (
@@ -73,7 +73,7 @@ class UserLinks(NamedTuple):
     """For each step: the index of the item among the Profile's."""
 
 
-@kernel
+@inner_kernel
 def paced_present(box: Box[TailArrays], age_times: Vector[np.int64]) -> int:
     """The time that lists take it to be. It runs no further ahead of the fitted log than the rows since could
     have taken, so a few rows after a long silence do not make every history look old."""
@@ -88,7 +88,7 @@ def paced_present(box: Box[TailArrays], age_times: Vector[np.int64]) -> int:
     return int(min(latest, anchor + SLOWEST_PACE * time_per_share * share_since))
 
 
-@kernel
+@inner_kernel
 def user_links(tail: Box[TailArrays], profile: Profile, width: int, step: int) -> UserLinks:
     """The links from a user's latest items to the first `width` positions. `step` is as for `stepped`."""
     recency = profile.weights[NEAR]
@@ -162,7 +162,7 @@ def trend_terms(box: Box[TailArrays], counts: OutMatrix[np.float32], step: int) 
     return terms
 
 
-@kernel
+@inner_kernel
 def live_candidates(
     box: Box[TailArrays], profile: Profile, links: UserLinks, eligible: Vector[np.bool_], step: int
 ) -> NDArray[np.int32]:
@@ -190,7 +190,7 @@ def live_candidates(
     return np.array(candidates, np.int32)
 
 
-@kernel
+@inner_kernel
 def write_trend_features(
     box: Box[TailArrays],
     items: Vector[np.int32],

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankwise.data.interactions import ABSENT, Type
-from rankwise.linalg.jit import Box, Vector, kernel, read_only
+from rankwise.linalg.jit import Box, Vector, inner_kernel, kernel, read_only
 from rankwise.linalg.topk import top_k
 from rankwise.models.lists.charts import LONG_SHARE, MEAN_FADE, WITNESSES, Chart
 from rankwise.models.lists.model import ListModel
@@ -293,7 +293,7 @@ def _outdated(box: Box[TailArrays], rows: Rows, replaced_users: Vector[np.int32]
     return outdated
 
 
-@kernel
+@inner_kernel
 def _witnessed_time(rows: Rows) -> int:
     """The latest time that WITNESSES users have reached, so that no one user's date is everyone's."""
     users = [np.int32(0)][:0]
@@ -305,7 +305,7 @@ def _witnessed_time(rows: Rows) -> int:
     return UNDATED
 
 
-@kernel
+@inner_kernel
 def _mean_of_top(log_counts: Vector[np.float32]) -> float:
     """The mean of up to TOP counts, given in descending order, which one runaway item cannot raise much."""
     most = MAX_OVER_MEDIAN * np.exp2(log_counts[len(log_counts) // 2]) if len(log_counts) else 0.0
@@ -339,6 +339,6 @@ def _take_stock(box: Box[TailArrays], first_changed: int) -> None:
             rivals = np.arange(len(tail.items), dtype=np.int32)
         log_counts = (tail.levels[lane][rivals] - present["clocks"][lane]).astype(np.float32)
         best = top_k(log_counts, LEADERS)
-        leaders[: len(best)] = rivals[best]
-        leaders[len(best) :] = ABSENT
+        for place in range(len(leaders)):
+            leaders[place] = rivals[best[place]] if place < len(best) else ABSENT
         present["tops"][lane] = _mean_of_top(log_counts[best[:TOP]])

@@ -14,7 +14,7 @@ import numpy as np
 
 from rankwise.data.events import is_bought_or_rated
 from rankwise.data.interactions import ABSENT, Type
-from rankwise.linalg.jit import Box, Matrix, OutMatrix, OutVector, Vector, kernel
+from rankwise.linalg.jit import Box, Matrix, OutMatrix, OutVector, Vector, inner_kernel, kernel
 from rankwise.models.lists.trend import HALF_LIVES
 
 # Each item's users are counted in two ways: for personal lists, and for `/trending`.
@@ -156,12 +156,12 @@ def clock(lane: int, total: float) -> float:
     return float(passed + total / FLASH_ROWS if lane in (FLASH, CHART_FLASH) else passed)
 
 
-@kernel
+@inner_kernel
 def _bucket(user: int, item: int, bucket_count: int) -> int:
     return (user * 0x9E3779B1 + item * 0x85EBCA6B >> 7) & (bucket_count - 1)
 
 
-@kernel
+@inner_kernel
 def row_of_pair(rows: Rows, states: States, at: int, user: int, item: int) -> int:
     """The last row of a user and item, in a bucket from the row `at` back, or ABSENT."""
     while at != ABSENT and (rows[at]["user"] != user or rows[at]["item"] != item):
@@ -169,20 +169,20 @@ def row_of_pair(rows: Rows, states: States, at: int, user: int, item: int) -> in
     return at
 
 
-@kernel
+@inner_kernel
 def last_row_of(rows: Rows, states: States, last_in_bucket: Vector[np.int32], user: int, item: int) -> int:
     """The last row of a user and item, or ABSENT."""
     return row_of_pair(rows, states, last_in_bucket[_bucket(user, item, len(last_in_bucket))], user, item)
 
 
-@kernel
+@inner_kernel
 def is_first_view(rows: Rows, states: States, at: int) -> bool:
     """Whether a row is a view, and the first that is known of its user."""
     is_first = rows[at]["by_stranger"] and states[at]["previous_of_user"] == ABSENT
     return bool(is_first and rows[at]["type"] == _VIEW)
 
 
-@kernel
+@inner_kernel
 def _follow_pair(rows: Rows, states: States, at: int, earlier: int, counts: bool) -> None:
     """Carry on from a pair's `earlier` row what the user holds of the item, and whether they are new to
     it."""
@@ -203,7 +203,7 @@ def _follow_pair(rows: Rows, states: States, at: int, earlier: int, counts: bool
         state["is_new_user"] &= state["held"] > 0
 
 
-@kernel
+@inner_kernel
 def _follow_pace(states: States, at: int, last_of_user: int, last_of_item: int) -> None:
     """Carry on a row's burst and runs from the last rows of its user and of its item."""
     state = states[at]
@@ -217,7 +217,7 @@ def _follow_pace(states: States, at: int, last_of_user: int, last_of_item: int) 
         state["item_run"] += states[last_of_item]["item_run"] * np.exp((last_of_item + 1 - at) / RUN_SPAN)
 
 
-@kernel
+@inner_kernel
 def _count(
     rows: Rows,
     states: States,
@@ -253,7 +253,7 @@ def _count(
     state["counted_weight"][way] = weight
 
 
-@kernel
+@inner_kernel
 def _join_path(rows: Rows, states: States, links: Links, at: int) -> None:
     """Tie a row to its user's last few. A return is a step on which there is no item."""
     item = ABSENT if rows[at]["type"] == _RETURN else rows[at]["item"]
@@ -272,7 +272,7 @@ def _join_path(rows: Rows, states: States, links: Links, at: int) -> None:
         earlier = states[earlier]["previous_of_user"]
 
 
-@kernel
+@inner_kernel
 def _leave_path(states: States, links: Links, at: int) -> None:
     earlier = states[at]["previous_of_user"]
     if earlier != ABSENT:
@@ -284,7 +284,7 @@ def _leave_path(states: States, links: Links, at: int) -> None:
         earlier = states[earlier]["previous_of_user"]
 
 
-@kernel
+@inner_kernel
 def _chain(states: States, links: Links, items: Items, item: int, earlier: int, later: int) -> None:
     """Make two rows neighbours in an item's chain of links. ABSENT stands for either end of it."""
     if later == ABSENT:
@@ -295,7 +295,7 @@ def _chain(states: States, links: Links, items: Items, item: int, earlier: int, 
         states[earlier]["later_link"] = later
 
 
-@kernel
+@inner_kernel
 def _link(states: States, links: Links, items: Items, item: int, at: int) -> None:
     """Put a row at the head of its item's chain, and take its user's earlier one out. That one remembers its
     neighbours, so that `_unlink` can put it back."""
@@ -308,7 +308,7 @@ def _link(states: States, links: Links, items: Items, item: int, at: int) -> Non
     _chain(states, links, items, item, at, ABSENT)
 
 
-@kernel
+@inner_kernel
 def _unlink(states: States, links: Links, items: Items, item: int, at: int) -> None:
     _chain(states, links, items, item, links[at]["earlier"], ABSENT)
     replaced = states[at]["replaced_link"]
