@@ -12,7 +12,7 @@ import pytest
 
 from rankwise.dataset_settings import DatasetSettings
 from rankwise.settings import Settings
-from tests.processes import Processes
+from tests.forks import Forks
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -52,7 +52,7 @@ def server(tmp_path_factory):
     if not shutil.which("curl"):
         pytest.skip("curl is not installed")
     folder = tmp_path_factory.mktemp("server")
-    with closing(Processes(f"sqlite:///{folder}/rankwise.db", folder)) as processes:
+    with closing(Forks(f"sqlite:///{folder}/rankwise.db", folder)) as processes:
         yield str(processes.serve()[1].http.base_url).rstrip("/")
 
 

@@ -5,9 +5,12 @@ from urllib.parse import quote, urlencode
 
 from playwright.sync_api import expect
 
+from tests.databases import on_sqlite
 from tests.processes import eventually
 from tests.service import LUNCH, Client, two_camps
 from tests.web.visit import TABS, double_click, fitted
+
+pytestmark = on_sqlite
 
 
 def test_a_rank_is_tried_and_applied_to_one_axis(visit, films):
