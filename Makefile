@@ -25,10 +25,9 @@ setup: .venv/installed-dev
 	$(INSTALL) .
 	touch $@
 
-.venv/installed-dev: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+.venv/installed-dev: .venv/installed
 	$(INSTALL) '.[dev]'
-	touch .venv/installed $@
+	touch $@
 
 lock:  ## Pin the newest versions that pyproject.toml allows; needs uv
 	uv pip compile --quiet --upgrade --universal --python-version 3.11 --no-header --no-annotate \
