@@ -90,6 +90,7 @@ class Postgresql:
         " d.id OFFSET 0) AS u"
     )
     keys_sql = "SELECT json_array_elements_text(%s::json)::integer AS key"
+    join_texts = "string_agg"
     placeholder = "%s"
 
     def __init__(

@@ -53,6 +53,7 @@ class Sqlite:
     )
     # From a JSON list of numbers to a row for each.
     keys_sql = "SELECT value AS key FROM json_each(?)"
+    join_texts = "group_concat"
     placeholder = "?"
 
     def __init__(self, url: URL, options: Mapping[str, Any]) -> None:
