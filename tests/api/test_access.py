@@ -236,11 +236,16 @@ def test_tokens_end_with_their_time_their_user_and_their_dataset(shop, monkeypat
         patch.setattr(time, "time", (time.time() - 120).__float__)
         expired = token_for(shop, "A", expires_in=60)
     assert shop.call("GET", "/popular", status=401, headers=expired)["code"] == "token_expired"
+    shop.call("GET", "/users/A/ratings", headers=of_user)
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time", (time.time() + 3601).__float__)
+        assert shop.call("GET", "/popular", status=401, headers=of_user)["code"] == "token_expired"
     shop.delete("/users/A")
     shop.rate(("A", "Pizza", 1))
     shop.call("GET", "/users/A/ratings", status=401, headers=of_user)
     shop.call("GET", "/popular", headers=of_guest)
     shop.delete()
+    shop.call("GET", "/popular", status=401, headers=of_guest)
     shop.rate(*LUNCH)
     shop.call("GET", "/popular", status=401, headers=of_guest)
 
@@ -255,11 +260,15 @@ def test_a_token_cannot_be_altered(shop):
     unsigned = (
         base64.urlsafe_b64encode(f'{{"alg":"none","kid":"{header["kid"]}"}}'.encode()).decode().rstrip("=")
     )
+    shop.call("GET", "/users/B/ratings", headers=bearer(theirs))
     for forged in (
         f"{theirs.rpartition('.')[0]}.{mine.rpartition('.')[2]}",
         f"{unsigned}.{theirs.split('.')[1]}.",
         jwt.encode(claims, "a guess" * 10, headers=header),
         jwt.encode(claims, "a guess" * 10, headers={"kid": "9" * 40}),
+        jwt.encode(claims | {"user": "\0"}, "a guess" * 10, headers=header),
+        jwt.encode(claims | {"user": "\ud800"}, "a guess" * 10, headers=header),
+        jwt.encode(claims | {"key_id": ["\0"]}, "a guess" * 10, headers=header),
     ):
         shop.call("GET", "/users/B/ratings", status=401, headers=bearer(forged))
 

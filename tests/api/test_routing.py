@@ -9,7 +9,7 @@ from rankwise.api.access import ReadKey
 from rankwise.api.fast_route import FastRoute
 from rankwise.api.routing import AdmittedRoute
 from rankwise.models.neighbors.svd import CosineSearch
-from rankwise.store.datasets import read_states
+from rankwise.store.datasets import ByName, read_states
 from tests.service import running_service, two_camps
 
 
@@ -26,7 +26,7 @@ def test_a_nul_in_a_path_is_refused_before_it_can_fail_a_shared_query(service):
 def test_users_who_share_a_query_each_get_their_own_state(service, database):
     service.rate(("a", "x", 1), ("b", "x", 2))
     service.rate(("7", "x", 3))
-    found = asyncio.run(read_states(database, ("rw_wrong", "shop"), ["7", None, "nobody", "a", "7"]))
+    found = asyncio.run(read_states(database, ByName("shop", "rw_wrong"), ["7", None, "nobody", "a", "7"]))
     assert [(state.key, state.user_key, state.user_revision) for state in found] == [
         (None, 2, 2),
         (None, -1, 0),
@@ -34,7 +34,7 @@ def test_users_who_share_a_query_each_get_their_own_state(service, database):
         (None, 0, 1),
         (None, 2, 2),
     ]
-    assert asyncio.run(read_states(database, (None, "none"), ["a"]))[0].dataset is None
+    assert asyncio.run(read_states(database, ByName("none"), ["a"]))[0].dataset is None
 
 
 def test_no_scan_of_every_vector_or_every_user_runs_on_the_event_loop(service, monkeypatch):

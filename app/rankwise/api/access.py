@@ -4,7 +4,7 @@ import hmac
 import time
 from collections import OrderedDict
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache
 from ipaddress import ip_address
 from typing import Annotated, Literal, get_args
 from urllib.parse import urlsplit
@@ -14,12 +14,14 @@ from starlette.types import Scope as HttpScope
 
 from rankwise.errors import Forbidden, TooFrequent
 from rankwise.services.call import Call, Visitor
-from rankwise.services.credentials import unknown_credential, verify_token
+from rankwise.services.credentials import unknown_credential
 from rankwise.services.runtime import Runtime
+from rankwise.services.tokens import TokenVerifier
 from rankwise.services.visitors import other_user
 from rankwise.settings import Settings
 from rankwise.store import api_keys
 from rankwise.store.api_keys import Scope
+from rankwise.store.datasets import ByName, RequestState
 
 BURST_SECONDS = 10
 TOKENS_REMEMBERED = 100_000
@@ -68,6 +70,7 @@ class Gate:
     def __init__(self, settings: Settings, runtime: Runtime) -> None:
         self._admin_key = settings.api_key.get_secret_value().encode() if settings.api_key else None
         self._runtime = runtime
+        self._tokens = TokenVerifier(runtime)
         self._throttle = _Throttle(settings.token_requests_per_second)
 
     async def admit(
@@ -85,31 +88,30 @@ class Gate:
 
         secret = credential.decode("latin-1")
         if secret.startswith(api_keys.PREFIX):
-            call.state = await self._runtime.states.submit((secret, dataset), user)
+            call.state = await self._runtime.states.submit(ByName(dataset, secret), user)
             call.key = call.state.key
             if not call.key:
                 raise unknown_credential()
             _check_dataset(call.key.dataset_name, dataset, permission)
             _check_scope(call.key.scope, permission.scope)
         else:
-            call.visitor = await self._verify_token(secret)
+            call.visitor, state = await self._verify_token(secret)
+            # A browser could hold a body back, and so be answered from rows that are long out of date.
+            call.state = state if request["method"] == "GET" else None
             call.quota = (dataset, "tokens")
             _check_dataset(call.visitor.dataset, dataset, permission)
             _check_visitor(call.visitor, user, permission)
         return call
 
-    async def _verify_token(self, secret: str) -> Visitor:
+    async def _verify_token(self, secret: str) -> tuple[Visitor, RequestState]:
         """The visitor whose token this is, if it is valid and within its request rate."""
         if secret.count(".") != 2:
             raise unknown_credential()
         token = secret.rpartition(".")[0]  # without the signature, which has several spellings
         self._throttle.check(token)
-
-        # Anyone can send a token for any name, so all checks of tokens share the same few threads.
-        check = Call(self._runtime, quota="verify")
-        visitor = await check.read(partial(verify_token, token=secret))
+        verified = await self._tokens.verify(secret)
         self._throttle.book(token)
-        return visitor
+        return verified
 
     def _is_admin(self, headers: dict[bytes, bytes], credential: bytes, http_version: str) -> bool:
         """With no admin key set, that is any program on this machine that sends no credential."""

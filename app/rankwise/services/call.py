@@ -10,7 +10,7 @@ import numpy as np
 from anyio import to_thread
 from numpy.typing import NDArray
 
-from rankwise.data.entries import ENTRY, Entries
+from rankwise.data.entries import ENTRY, UNKNOWN, Entries
 from rankwise.event_types import EventRole
 from rankwise.loading.context import StoredContext
 from rankwise.loading.registry import Loaded
@@ -20,7 +20,7 @@ from rankwise.serving.context import SentRating
 from rankwise.store import datasets
 from rankwise.store.api_keys import ApiKey
 from rankwise.store.database import Connection, Database
-from rankwise.store.datasets import Dataset, RequestState
+from rankwise.store.datasets import ByName, Dataset, RequestState
 from rankwise.store.history import history_changed
 
 Result = TypeVar("Result")
@@ -57,7 +57,7 @@ class Call:
     key: ApiKey | None = None
     visitor: Visitor | None = None
     state: RequestState | None = None
-    """The rows of the request's dataset and user, if they were read along with its key."""
+    """The rows of the request's dataset and user, if they were read along with its key or token."""
     quota: Hashable = None
     """Calls with the same quota take turns at a few threads, so that none can take them all."""
     checks_only: bool = False
@@ -98,7 +98,7 @@ class Call:
 
     async def dataset(self, name: str, user: str | None = None) -> Dataset:
         """A dataset's row, ahead of the context. That of `user` then needs no second query."""
-        self.state = self.state or await self.runtime.states.submit((None, name), user)
+        self.state = self.state or await self.runtime.states.submit(ByName(name), user)
         return self.state.dataset or datasets.refuse_unknown(name)
 
     async def context(
@@ -117,13 +117,16 @@ class Call:
         An answer that reads no `live` counts need not wait for them.
         """
         sole_user = names[0] if len(names) == 1 else None
-        state = self.state or await self.runtime.states.submit((None, name), sole_user)
+        state = self.state or await self.runtime.states.submit(ByName(name), sole_user)
         dataset, loaded = await self._load(state.dataset or datasets.refuse_unknown(name))
         reader = loaded.tail_reader
         if live and reader and reader.is_behind(dataset):
             await self.runtime.tails.submit(reader, dataset)
 
-        if len(names) <= 1 and state.user == sole_user:
+        if len(names) <= 1 and sole_user is None:
+            keys = np.array([UNKNOWN], np.int32)
+            revisions = np.zeros(1, np.int64)
+        elif len(names) == 1 and state.user == sole_user:
             keys = np.array([state.user_key], np.int32)
             revisions = np.array([state.user_revision])
         else:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 
 from rankwise.errors import NotFound
-from rankwise.services import credentials, visitors
+from rankwise.services import tokens, visitors
 from rankwise.services.call import Call, Visitor
 from rankwise.store import datasets
 from rankwise.store.database import Connection
@@ -46,4 +46,4 @@ def delete(call: Call, dataset: str, user: str, id: str, deletion: Deletion) -> 
 
 
 def _rules_of(visitor: Visitor) -> TokenRules:
-    return TokenRules(visitor.roles, partial(credentials.check_still_valid, visitor=visitor))
+    return TokenRules(visitor.roles, partial(tokens.check_still_valid, visitor=visitor))

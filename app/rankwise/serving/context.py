@@ -232,9 +232,10 @@ class Context:
         rows = self.user_rows.tolist()
         if rows == [ABSENT] and not len(self.entries):
             return self.require_model().unknown_factors, np.zeros(1, np.int32)
-        # The model's own factors of a user also rest on the items that are cold to a token.
-        stored_count = 0 if self.public else len(ratings.user_factors)
-        changed = [user for user, row in enumerate(rows) if not 0 <= row < stored_count]
+        stored_count = len(ratings.user_factors)
+        changed = [
+            user for user, row in enumerate(rows) if not 0 <= row < stored_count or self._has_rare_items(user)
+        ]
         if not changed:
             return ratings.user_factors, self.user_rows
 
@@ -242,6 +243,10 @@ class Context:
         factors = ratings.user_factors.take(self.user_rows, axis=0, mode="clip")
         factors[changed] = ratings.imputer.fold_in_histories(histories, self.items.rated_rows)
         return factors, np.arange(len(factors), dtype=np.int32)
+
+    def _has_rare_items(self, user: int) -> bool:
+        """Whether the model's own factors of a user may rest on items that are cold to a token."""
+        return self.public and ABSENT in self.items.rated_rows.take(self.history(user).items)
 
     def moments(
         self, user: int, positions: Positions

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import lru_cache
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import orjson
@@ -86,6 +86,20 @@ class Dataset:
         return self.catalogue_revision + 1
 
 
+class ByName(NamedTuple):
+    """A dataset as a path names it, and an API key as a backend sends it."""
+
+    dataset: str | None
+    secret: str | None = None
+
+
+class ById(NamedTuple):
+    """A dataset and an API key as a browser token names them."""
+
+    dataset: int
+    key: str | None
+
+
 @dataclass(slots=True)
 class RequestState:
     """What a typical request needs from SQL. The key or the dataset is None if there is no such one."""
@@ -116,21 +130,26 @@ def refuse_unknown(name: str) -> NoReturn:
 
 
 async def read_states(
-    database: Database, secret_and_name: tuple[str | None, str | None], users: Sequence[str | None]
+    database: Database, wanted: ByName | ById, users: Sequence[str | None]
 ) -> list[RequestState]:
     """In one query: an API key, a dataset's row, and the key and revision of each of some of its users.
 
     The same query shows whether the database's history has changed, before any cache is consulted.
     """
-    (secret, name), sql = secret_and_name, database.dialect
+    sql = database.dialect
+    if isinstance(wanted, ById):
+        key_column, dataset_column = "id", "id"
+        key_value = wanted.key
+    else:
+        key_column, dataset_column = "digest", "name"
+        key_value = wanted.secret and digest(wanted.secret)
     statement = (
         f"SELECT {sql.history_sql}, ({sql.find_users_sql}), {_STATE_COLUMNS} FROM (SELECT 1) AS one"
-        f" LEFT JOIN api_keys AS k ON k.digest = {sql.placeholder} LEFT JOIN datasets AS d ON"
-        f" d.name = {sql.placeholder}"
+        f" LEFT JOIN api_keys AS k ON k.{key_column} = {sql.placeholder}"
+        f" LEFT JOIN datasets AS d ON d.{dataset_column} = {sql.placeholder} AND d.name IS NOT NULL"
     )
-    ((mark, found, *row),) = await sql.point_read_on_loop(
-        statement, (orjson.dumps(users).decode(), secret and digest(secret), name)
-    )
+    parameters = orjson.dumps(users).decode(), key_value, wanted.dataset
+    ((mark, found, *row),) = await sql.point_read_on_loop(statement, parameters)
     database.observe_history(mark)
     epoch = database.history.epoch
     key_row, dataset_row = row[: len(_KEY_COLUMNS)], row[len(_KEY_COLUMNS) :]

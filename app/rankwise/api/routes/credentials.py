@@ -7,9 +7,10 @@ from fastapi import APIRouter, Query
 from rankwise.api.access import GlobalAdminKey, ReadKey, WriteKey
 from rankwise.api.routing import AdmittedRoute, in_thread
 from rankwise.schemas import Id
-from rankwise.services import credentials
-from rankwise.services.credentials import Access, KeyRequest, Keys, NewKey, Token, TokenRequest
+from rankwise.services import credentials, tokens
+from rankwise.services.credentials import Access, KeyRequest, Keys, NewKey
 from rankwise.services.paging import Paged
+from rankwise.services.tokens import Token, TokenRequest
 
 _FOR_A_GUEST = TokenRequest()
 
@@ -43,4 +44,4 @@ async def revoke_key(call: GlobalAdminKey, key_id: Id) -> None:
 @router.post("/v1/datasets/{dataset}/tokens")
 async def mint_token(call: WriteKey, dataset: Id, body: TokenRequest = _FOR_A_GUEST) -> Token:
     """A short-lived token with which a browser acts as one user, or reads as a guest."""
-    return await in_thread(credentials.mint_token, call, dataset, body)
+    return await in_thread(tokens.mint_token, call, dataset, body)
