@@ -7,14 +7,16 @@ It checks no key, its tables start empty, and it remembers new events in memory,
 
 import os
 import signal
+import socket
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -80,24 +82,36 @@ class Pairs(BaseModel):
     pairs: list[Pair]
 
 
+class Peer(NamedTuple):
+    """The peer on one database."""
+
+    one_process: Target
+    two_processes: Target
+    """For reads only."""
+
+
 def is_postgresql(url: str | None) -> bool:
     return bool(url and not url.startswith("sqlite"))
 
 
 @contextmanager
-def running(ratings: SparseRows, urls: Sequence[str | None]) -> Iterator[list[Target]]:
-    """Train the peers once, and serve them. There is a target for each database."""
-    port = free_port()
+def running(ratings: SparseRows, urls: Sequence[str | None]) -> Iterator[list[Peer]]:
+    """Train the peers once, and serve them on each database."""
+    ports = free_port(), free_port()
     with TemporaryDirectory() as folder:
         own = [
             str(url) if is_postgresql(url) else f"sqlite:///{Path(folder, f'{number}.db')}"
             for number, url in enumerate(urls)
         ]
-        server = get_context("spawn").Process(target=_serve, args=(ratings, own, port), daemon=True)
+        server = get_context("spawn").Process(target=_serve, args=(ratings, own, *ports))
         server.start()
         try:
-            eventually(lambda: listens(port) or not server.is_alive(), seconds=600, pause=0.2)
-            yield [Target(port, "none", ratings.height, ratings.width, f"/{n}") for n in range(len(urls))]
+            eventually(lambda: listens(ports[0]) or not server.is_alive(), seconds=600, pause=0.2)
+            shape = ratings.height, ratings.width
+            yield [
+                Peer(*(Target(port, "none", *shape, f"/{number}", server.pid) for port in ports))
+                for number in range(len(urls))
+            ]
         finally:
             os.kill(server.pid, signal.SIGINT)
             server.join()
@@ -106,14 +120,19 @@ def running(ratings: SparseRows, urls: Sequence[str | None]) -> Iterator[list[Ta
                 engine.dispose()
 
 
-def _serve(ratings: SparseRows, urls: list[str], port: int) -> None:
+def _serve(ratings: SparseRows, urls: list[str], port: int, port_of_pair: int) -> None:
     engines = {str(number): _engine(url) for number, url in enumerate(urls)}
     for engine in engines.values():
         _TABLES.drop_all(engine)
         _TABLES.create_all(engine)
     app = _service(ratings, engines)
-    with threadpool_limits(1):
-        uvicorn.run(app, port=port, log_level="warning", access_log=False, proxy_headers=False)
+    run = partial(uvicorn.run, app, log_level="warning", access_log=False, proxy_headers=False)
+    with threadpool_limits(1), socket.create_server(("127.0.0.1", port_of_pair)) as shared:
+        # The pair share one listening socket, as uvicorn's own workers do, and the trained model.
+        shared.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for _ in range(2):
+            get_context("fork").Process(target=partial(run, fd=shared.fileno()), daemon=True).start()
+        run(port=port)
 
 
 def _engine(url: str) -> sql.Engine:

@@ -3,10 +3,10 @@
 import time
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from statistics import mean, median
+from statistics import median
 from subprocess import Popen
 from tempfile import TemporaryDirectory
 
@@ -18,6 +18,7 @@ import polars as pl
 from benchmarks.generated import with_dates
 from benchmarks.speed import peer_service
 from benchmarks.speed.measure import report, timed
+from benchmarks.speed.peer_service import Peer
 from benchmarks.speed.wrk import Rate, Request, Target
 from rankwise.linalg.sparse import SparseRows
 from rankwise.timestamps import SECOND
@@ -26,13 +27,19 @@ from tests.service import Client
 
 PAIRS, BATCHES = 10_000, 9
 # The two services take turns, so that a slow spell of the machine falls on both.
-ROUNDS, SECONDS = 2, 2
+ROUNDS, SECONDS = 3, 2
+TOKENS = 2_000
 ADMIN_KEY = "benchmark"
 
 TOP = Request("/users/USER/recommendations")
 NEIGHBORS = Request("/items/ITEM/neighbors")
 RATING = Request("/ratings", '{"user": "USER", "item": "ITEM", "rating": 4}')
 EVENT = Request("/events", '{"user": "USER", "item": "ITEM", "type": "purchase"}')
+PAGE = Request(
+    "/page",
+    '{"user": "USER", "rows": [{"list": "recommendations"}, {"list": "because"},'
+    ' {"list": "related", "item": "ITEM"}, {"list": "trending"}, {"list": "popular"}]}',
+)
 
 
 @dataclass(frozen=True)
@@ -46,20 +53,26 @@ class Row:
     connections: int = 16
     peer_requests: Sequence[Request] = ()
     """If they differ."""
+    peer_requests_each: int = 1
+    """How many of the peer's requests stand for one."""
 
 
-def rows(*, postgresql: bool) -> list[Row]:
-    """The reads come first, while the model has seen every user."""
-    mixed = [EVENT, Request(TOP.path, same_user=True), TOP, TOP, TOP]
-    return [
-        Row("Top-10", [TOP], "implicit", 1.5 if postgresql else 2),
-        Row("Item neighbours", [NEIGHBORS], "implicit", 2),
-        Row("Related items", [Request("/items/ITEM/related")], "implicit", 2, peer_requests=[NEIGHBORS]),
-        Row("One prediction", [Request("/users/USER/predictions?item=ITEM")], "Surprise", 1),
-        Row("Top-10, with an event in every five requests", mixed, "SQLAlchemy and implicit", 3),
-        Row("Single ratings", [RATING], "SQLAlchemy", 3, connections=32),
-        Row("Single events", [EVENT], "SQLAlchemy", 3, connections=32),
-    ]
+READS = (
+    Row("Top-10", [TOP], "implicit", 2),
+    Row("A lone top-10", [TOP], "implicit", 1, connections=1),
+    Row("Item neighbours", [NEIGHBORS], "implicit", 2),
+    Row("Related items", [Request("/items/ITEM/related")], "implicit", 2, peer_requests=[NEIGHBORS]),
+    Row("A page of five rows", [PAGE], "five top-10s", 3, peer_requests=[TOP], peer_requests_each=5),
+    Row("One prediction", [Request("/users/USER/predictions?item=ITEM")], "Surprise", 1),
+)
+MIXED = (EVENT, Request(TOP.path, same_user=True), TOP, TOP, TOP)
+WRITES = (
+    Row("Top-10, with an event in every five requests", MIXED, "SQLAlchemy and implicit", 2),
+    Row("Single ratings", [RATING], "SQLAlchemy", 3, connections=32),
+    Row("Single events", [EVENT], "SQLAlchemy", 3, connections=32),
+)
+# Connections are dealt unevenly between processes, which matters less the more there are.
+IN_TWO_PROCESSES = Row("Top-10, with two processes on each side", [TOP], "implicit", 2, connections=32)
 
 
 def over_http(ratings: SparseRows, urls: Sequence[str | None]) -> None:
@@ -78,43 +91,70 @@ def over_http(ratings: SparseRows, urls: Sequence[str | None]) -> None:
                 _on_one_database(processes, file, peer, through_a_fit=peer is peers[0])
 
 
-def _on_one_database(processes: Processes, file: bytes, peer: Target, *, through_a_fit: bool) -> None:
+def _on_one_database(processes: Processes, file: bytes, peers: Peer, *, through_a_fit: bool) -> None:
+    """The reads come first, while the model has seen every user."""
+    peer = peers.one_process
     server, client, _ = _start(processes, peer)
     _import_and_fit(client, file)
-    server.terminate()
-    server.wait()
+    _stop(server)
 
     # With no worker, no refit takes the cores from either service.
+    server, client, target = _start(processes, peer, "api", "--processes", "2")
+    target.load(TOP.path, connections=IN_TWO_PROCESSES.connections)  # until both have the model
+    compare(IN_TWO_PROCESSES, target, peers.two_processes)
+    _stop(server)
+
     seconds, (server, client, target) = timed(lambda: _start(processes, peer, "api"))
     print(f"Restart to ready: {seconds:.1f} s (target 3 s)")
     _wait_for_model(client)
     compare_batches(target, peer)
-    for row in rows(postgresql=peer_service.is_postgresql(processes.environment["RANKWISE_DATABASE_URL"])):
+    for row in READS:
+        compare(row, target, peer)
+    compare_with_plain(client, target)
+    for row in WRITES:
         compare(row, target, peer)
     if through_a_fit:  # last, since it changes the model
         client.post("/fits", status=202)
-        server.terminate()
-        server.wait()
+        _stop(server)
         _, client, target = _start(processes, peer)
         print(f"Top-10 during a fit and its model's swap: {_until_refitted(client, target)}")
     client.delete()
 
 
 def compare(row: Row, ours: Target, peer: Target) -> None:
-    """Report one row. Each round starts at other users."""
-    sides = (ours, row.requests), (peer, row.peer_requests or row.requests)
-    runs = [
+    """Report one row."""
+    own, theirs = _in_turns(
+        [(ours, row.requests), (peer, row.peer_requests or row.requests)], row.connections
+    )
+    ratio = own.per_second * row.peer_requests_each / theirs.per_second
+    report(row.name, str(own), f"{row.peer}, {theirs}", ratio, row.goal)
+
+
+def compare_with_plain(client: Client, target: Target) -> None:
+    """Report the time of a top-10 with a token, and of one with `rotate`, against a plain one for the same
+    users."""
+    plain = replace(target, users=min(TOKENS, target.users))
+    tokens = [client.post("/tokens", {"user": str(user)})["token"] for user in range(plain.users)]
+    client.save_scenario("rotated", rotate=0.3)
+    rotated = Request(f"{TOP.path}?scenario=rotated")
+    usual, *others = _in_turns(
+        [(plain, [TOP]), (replace(plain, tokens=tokens), [TOP]), (plain, [rotated])], 16
+    )
+    for name, rate, goal in zip(("a token", "rotate"), others, (1.2, 1.5), strict=True):
+        ratio = usual.per_second / rate.per_second
+        print(f"Top-10 with {name}: {rate} against {usual}: {ratio:.2f} times as long (target {goal})")
+
+
+def _in_turns(sides: Sequence[tuple[Target, Sequence[Request]]], connections: int) -> list[Rate]:
+    """The rate of each side. Each round starts at other users."""
+    rounds = [
         [
-            target.cycle(requests, row.connections, SECONDS, first=turn * target.users // ROUNDS)
+            target.cycle(requests, connections, SECONDS, first=turn * target.users // ROUNDS)
             for target, requests in sides
         ]
         for turn in range(ROUNDS)
     ]
-    own, theirs = (
-        Rate(mean(run.per_second for run in side), max(run.p99_ms for run in side))
-        for side in zip(*runs, strict=True)
-    )
-    report(row.name, str(own), f"{row.peer}, {theirs}", own.per_second / theirs.per_second, row.goal)
+    return [Rate.over(runs) for runs in zip(*rounds, strict=True)]
 
 
 def compare_batches(ours: Target, peer: Target) -> None:
@@ -140,7 +180,13 @@ def _start(processes: Processes, peer: Target, *command: str) -> tuple[Popen[byt
     client.prefix, client.http.timeout = "/v1/datasets/speed", 3600
     client.http.headers["authorization"] = f"Bearer {ADMIN_KEY}"
     key = client.http.post("/v1/keys", json={"scope": "write", "dataset": "speed"}).json()["key"]
-    return server, client, Target(client.http.base_url.port, key, peer.users, peer.items, client.prefix)
+    port = client.http.base_url.port
+    return server, client, Target(port, key, peer.users, peer.items, client.prefix, server.pid)
+
+
+def _stop(server: Popen[bytes]) -> None:
+    server.terminate()
+    server.wait()
 
 
 def _import_and_fit(client: Client, file: bytes) -> None:
@@ -166,4 +212,4 @@ def _until_refitted(client: Client, target: Target) -> Rate:
     version, runs = client.get()["model_version"], [target.load(TOP.path)]
     while _served_version(client) == version:
         runs.append(target.load(TOP.path))
-    return Rate(min(run.per_second for run in runs), max(run.p99_ms for run in runs))
+    return Rate(min(run.per_second for run in runs), max(run.p99_ms for run in runs), 0)

@@ -3,7 +3,8 @@ import asyncio
 import httpx2
 import pytest
 
-from rankwise.services import runtime
+from rankwise.services import scoring
+from rankwise.serving.recommend import ListBatch
 from tests.databases import on_sqlite
 from tests.service import LUNCH, camp, listed, two_camps
 
@@ -33,25 +34,25 @@ def test_lists_follow_the_users_taste_and_hold_nothing_rated(shop):
 
 @pytest.mark.parametrize("bad_cursors", [0, 1])
 def test_lists_that_are_scored_together_are_those_asked_for_alone(shop, monkeypatch, bad_cursors):
-    paths = [f"/users/u{n}/recommendations?limit={n + 1}" for n in range(8)] + ["/items/i1/related"]
+    paths = [f"/users/u{n}/recommendations?limit={n + 1}" for n in range(6)] + ["/items/i1/related"]
+    paths += ["/users/u6/recommendations?diversity=0.5", "/users/u7/recommendations?diversity=0.1"]
     paths += ["/users/u1/recommendations?cursor=x"] * bad_cursors
     alone = [shop.http.get(shop.prefix + path) for path in paths]
     batch_sizes = []
-    recommend_each = runtime.recommend_each
 
     def counted(jobs):
         batch_sizes.append(len(jobs))
-        return recommend_each(jobs)
+        return ListBatch(jobs)
 
     async def ask_at_once():
         transport = httpx2.ASGITransport(shop.http.app)
         async with httpx2.AsyncClient(transport=transport, base_url="http://127.0.0.1") as client:
             return await asyncio.gather(*(client.get(shop.prefix + path) for path in paths))
 
-    monkeypatch.setattr(runtime, "recommend_each", counted)
+    monkeypatch.setattr(scoring, "ListBatch", counted)
     together = shop.http.portal.call(ask_at_once)
 
-    assert max(batch_sizes) > 1
+    assert max(batch_sizes) > scoring.MIN_FOR_THREAD
     assert [reply.status_code for reply in together] == [200] * 9 + [422] * bad_cursors
     assert [reply.json() for reply in together[:9]] == [reply.json() for reply in alone[:9]]
 

@@ -41,9 +41,9 @@ def create_app(settings: Settings, runtime: Runtime) -> FastAPI:
     app.state.runtime = runtime
     app.state.gate = Gate(settings, runtime)
 
-    # Routes are tried in order, so the busy ones go first. `include_router` would add a level of matching,
+    # Routes are tried in order, so the busiest go first. `include_router` would add a level of matching,
     # which each request would pay for.
-    app.router.routes[:0] = sorted(_api_routes(), key=lambda route: not isinstance(route, FastRoute))
+    app.router.routes[:0] = sorted(_api_routes(), key=_busiest_first)
     app.router.routes.extend(pages.router.routes)
 
     app.add_middleware(RequestMiddleware)
@@ -81,6 +81,11 @@ class _Application(FastAPI):
         for middleware in reversed(self.user_middleware):
             stack = middleware.cls(stack, *middleware.args, **middleware.kwargs)
         return stack
+
+
+def _busiest_first(route: AdmittedRoute) -> tuple[bool, bool]:
+    """A site reads more than it writes."""
+    return not isinstance(route, FastRoute), route.methods != {"GET"}
 
 
 def _api_routes() -> list[AdmittedRoute]:

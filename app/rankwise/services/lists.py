@@ -204,7 +204,7 @@ async def make(call: Call, plan: Plan) -> ItemList:
         return ListJob(context, range(len(context.user_keys)), scorer(), query)
 
     if quick and _is_light(context, asked):
-        return await call.runtime.lists.submit(None, job())
+        return await call.runtime.lists.submit(job())
     return await call.run(lambda: recommend(*job()))
 
 

@@ -1,6 +1,5 @@
 """A whole page: several lists for one user, in which no item comes twice."""
 
-import asyncio
 from functools import partial
 from typing import Annotated, Any, Literal, NotRequired, cast
 
@@ -142,7 +141,6 @@ async def make_page(call: Call, dataset: str, body: PageRequest) -> PageRows:
         if listed:
             plan.asked.query.only = [*plan.asked.query.only, ItemFilter(exclude=listed.copy())]
             plan.asked.work += len(listed) // EXCLUDED_PER_WORK
-            await asyncio.sleep(0)  # a page holds the event loop for no longer than one list does
         with naming(f"body.rows[{number}]"):
             found[number] = await lists.make(call, plan)
         listed += [entry["item"] for entry in found[number].items]

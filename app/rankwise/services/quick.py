@@ -7,8 +7,6 @@ QUICK_ITEMS = 100_000
 QUICK_PAGE = 100
 QUICK_HISTORY = 5_000
 QUICK_BOOSTS = 2
-# The most lists that are scored together.
-QUICK_LISTS = 16
 # The same for reading interactions: the users read together, and the rows of each.
 QUICK_USERS = 16
 QUICK_ROWS = 1_000

@@ -16,9 +16,9 @@ from rankwise.loading.tails import TailReader
 from rankwise.services.batcher import Batcher
 from rankwise.services.health.traffic import Traffic
 from rankwise.services.list_buffer import ListBuffer
-from rankwise.services.quick import QUICK_LISTS, QUICK_ROWS, QUICK_USERS
+from rankwise.services.quick import QUICK_ROWS, QUICK_USERS
 from rankwise.services.scenario_options import Scenario
-from rankwise.serving.recommend import ItemList, ListJob, recommend_each
+from rankwise.services.scoring import ScoringQueue
 from rankwise.settings import Settings
 from rankwise.store import datasets, interactions, writes
 from rankwise.store.database import Database
@@ -72,8 +72,7 @@ class Runtime:
         self.loads = Batcher(_load)
         self.tails = Batcher(self._catch_up)
         """By reader, for a dataset's row: nothing, once the tail has all that the row tells of."""
-        self.lists = Batcher(_make_lists, QUICK_LISTS)
-        """In one queue, for a small list's job: the list."""
+        self.lists = ScoringQueue()
         self._writes = Batcher(self._commit)
         self.quotas: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
         """By `Call.quota`: the threads that those calls may still take."""
@@ -123,14 +122,3 @@ async def _load(queue: tuple[Registry, int], asks: list[None]) -> list[tuple[Dat
     """Bring one dataset of a registry up to date, for all the requests that wait for it."""
     registry, dataset_id = queue
     return [await to_thread.run_sync(registry.load, dataset_id)] * len(asks)
-
-
-async def _make_lists(_: None, jobs: list[ListJob]) -> Sequence[ItemList | Exception]:
-    """Score several requests' lists at once, so that they share the kernels' calls and use every core."""
-    try:
-        return recommend_each(jobs)
-    except Exception as error:
-        if len(jobs) == 1:
-            return [error]
-    # Each alone, so that one bad request fails no other.
-    return [answer for job in jobs for answer in await _make_lists(None, [job])]

@@ -210,6 +210,16 @@ class ItemIndex:
             vectors[blended] += (of_blends - vectors[blended]) * shares[blended, None]
         return vectors
 
+    def vector(
+        self, position: int, of_rows: Callable[[NDArray[np.int32]], NDArray[Any]], *, rated: bool = False
+    ) -> NDArray[np.floating]:
+        """The same for one position."""
+        positions = np.array([position], np.int32)
+        is_own = self._rows(rated).item(position) != ABSENT and not self._shares(rated).item(position)
+        vectors = of_rows(positions) if is_own else self.vectors(positions, of_rows, rated=rated)
+        vector: NDArray[np.floating] = vectors[0]
+        return vector
+
     def content_cosines(self, position: int) -> NDArray[np.float32]:
         """Each item's cosine to one item by their content."""
         keys, similarity = self.positions.keys, self._similarity

@@ -117,13 +117,8 @@ def _support_beside(
 
 def _placed_vector(context: Context, position: int) -> NDArray[np.float32]:
     """An item's own vector, or as far as it is new, that of its blend."""
-    items = context.items
     vectors = context.require_model().model.space.item_vectors
-    if not items.blends and items.rated_rows.item(position) != ABSENT:
-        own: NDArray[np.float32] = vectors[position]
-        return own
-    blended = items.vectors(np.array([position], np.int32), vectors.__getitem__, rated=True)
-    return np.asarray(blended[0], np.float32)
+    return np.asarray(context.items.vector(position, vectors.__getitem__, rated=True), np.float32)
 
 
 def _cold_vector(context: Context, position: int, raters: Entries) -> NDArray[np.float32]:

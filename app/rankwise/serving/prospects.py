@@ -14,7 +14,7 @@ def user_scores(served: ServedModel, items: ItemIndex, position: int, key_count:
     data = served.model.data
     audiences = served.model.lists.audiences
     prospects = served.prospects
-    vector = items.vectors(np.array([position], np.int32), audiences.directions)[0]
+    vector = items.vector(position, audiences.directions)
     gains = prospects.gains(items.blended(audiences.cosines(vector)), position)
 
     # By the tail's numbers: the model's rows, and then the keys of the users whom it lacks.

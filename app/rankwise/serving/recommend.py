@@ -20,10 +20,10 @@ from rankwise.serving.cursors import cursor_after, cursor_after_unranked, shown_
 from rankwise.serving.items import Positions
 from rankwise.serving.reasons import Explanation, Reason, ReasonKind, explain
 from rankwise.serving.rules import Boosted, Rules, select
-from rankwise.serving.scorers import Candidates, Scorer, Scores
+from rankwise.serving.scorers import Candidates, Scored, Scorer, Scores
 from rankwise.serving.scorers.groups import Strategy, combined
 from rankwise.serving.scorers.personal import shown_ratings
-from rankwise.serving.scorers.relevance import Relevance, Wanted, candidates_together
+from rankwise.serving.scorers.relevance import Relevance, Together, Wanted
 from rankwise.serving.unranked import unranked_candidates
 
 # Sorting this many more scores costs less than cutting them off first.
@@ -134,30 +134,51 @@ class ListJob(NamedTuple):
 
 def recommend(context: Context, users: Sequence[int], scorer: Scorer, query: ListQuery) -> ItemList:
     """A page of one list."""
-    return _recommend_batch([ListJob(context, users, scorer, query)])[0]
+    return ListBatch([ListJob(context, users, scorer, query)]).make()[0]
 
 
 def recommend_each(jobs: Sequence[ListJob]) -> list[ItemList]:
     """A page of each of several lists."""
     width = max((len(job.context.items.positions) for job in jobs), default=0)
-    return [answer for batch in batches(jobs, width) for answer in _recommend_batch(batch)]
+    return [answer for batch in batches(jobs, width) for answer in ListBatch(batch).make()]
 
 
-def _recommend_batch(jobs: Sequence[ListJob]) -> list[ItemList]:
-    """The personal lists are scored together, but for those with rules, which ask for their candidates a few
-    at a time."""
-    eligible = [_eligible(job) for job in jobs]
-    shown = [shown_keys(job.query.cursor) for job in jobs]
+class ListBatch:
+    """Some lists that are made together. The personal ones share one search, which another thread may run."""
 
-    batch = {
-        at: Wanted(job.scorer, eligible[at], len(shown[at]) + job.query.limit + 1)
-        for at, job in enumerate(jobs)
-        if isinstance(job.scorer, Relevance) and not job.query.rules
-    }
-    scored = dict(zip(batch, candidates_together(list(batch.values())), strict=True))
+    def __init__(self, jobs: Sequence[ListJob]) -> None:
+        self._jobs = jobs
+        self._eligible = [_eligible(job) for job in jobs]
+        self._shown = [shown_keys(job.query.cursor) for job in jobs]
+        self._wanted: dict[int, Wanted] = {}
+        for at, (_, _, scorer, query) in enumerate(jobs):
+            count = query.rules.first_wanted(query.limit) if query.rules else query.limit + 1
+            if count and isinstance(scorer, Relevance):
+                self._wanted[at] = Wanted(scorer, self._eligible[at], len(self._shown[at]) + count)
+        self._together = Together(list(self._wanted.values()))
 
-    pages = (_page(job, eligible[at], shown[at], scored.get(at)) for at, job in enumerate(jobs))
-    return [_answer(job, page) for job, page in zip(jobs, pages, strict=True)]
+    @property
+    def searched_count(self) -> int:
+        """The number of lists that `search` works on."""
+        return len(self._wanted)
+
+    def make(self) -> list[ItemList]:
+        """A page of each list."""
+        self.search()
+        return self.finish()
+
+    def search(self) -> None:
+        """The first half of `make`, which needs no GIL."""
+        self._together.search()
+
+    def finish(self) -> list[ItemList]:
+        """The second half of `make`."""
+        found = dict(zip(self._wanted, self._together.candidates(), strict=True))
+        answers = []
+        for at, job in enumerate(self._jobs):
+            scorer = Scored(job.scorer, found[at]) if at in found else job.scorer
+            answers.append(_answer(job, _page(job, scorer, self._eligible[at], self._shown[at])))
+        return answers
 
 
 def _eligible(job: ListJob) -> NDArray[np.bool_]:
@@ -186,32 +207,23 @@ def _source_key(job: ListJob) -> int | None:
     return None if beside is None else job.context.items.positions.keys.item(beside)
 
 
-def _page(job: ListJob, eligible: NDArray[np.bool_], shown: list[int], scored: Candidates | None) -> Page:
-    """The best entries that were not `shown` on earlier pages. `scored` are the candidates of a list without
-    rules, if its scorer has been asked already."""
-    context, _, scorer, query = job
+def _page(job: ListJob, scorer: Scorer, eligible: NDArray[np.bool_], shown: list[int]) -> Page:
+    """The best entries that were not `shown` on earlier pages."""
+    context, _, _, query = job
     index = context.items.positions
-    if query.rules:
-        found = _best_under_rules(job, query.rules, eligible, shown)
-    else:
-        wanted = query.limit + 1  # one more tells whether there is a next page
-        candidates = scored or scorer.candidates(eligible, len(shown) + wanted)
-        found = _in_order(candidates, index, shown, wanted, partial(_tie_breaks, job))
-    return _cut(found, index, shown, query.limit)
-
-
-def _best_under_rules(
-    job: ListJob, rules: Rules, eligible: NDArray[np.bool_], shown: list[int]
-) -> Candidates:
-    context, _, scorer, query = job
-    if rules.boosts or rules.demoted:
+    rules = query.rules
+    if rules and (rules.boosts or rules.demoted):
         scorer = Boosted(context, scorer, rules, _source_key(job))
 
     def best(among: NDArray[np.bool_], wanted: int) -> Candidates:
         candidates = scorer.candidates(among, len(shown) + wanted)
-        return _in_order(candidates, context.items.positions, shown, wanted, partial(_tie_breaks, job))
+        return _in_order(candidates, index, shown, wanted, partial(_tie_breaks, job))
 
-    return select(context, best, scorer, eligible, shown, query.limit, rules)
+    if rules:
+        found = select(context, best, scorer, eligible, shown, query.limit, rules)
+    else:
+        found = best(eligible, query.limit + 1)  # one more tells whether there is a next page
+    return _cut(found, index, shown, query.limit)
 
 
 def _answer(job: ListJob, page: Page) -> ItemList:

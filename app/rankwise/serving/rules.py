@@ -44,6 +44,14 @@ class Rules:
         """The names that are read of every item."""
         return {*self.max_per, *(name for when, _ in self.boosts for name in when.columns)}
 
+    def first_wanted(self, limit: int) -> int | None:
+        """How many of all the eligible items a page of `limit` first asks its scorer for. None if it first
+        asks among only some of them."""
+        if self.boosts or self.explore:
+            return None
+        pool = max(limit + 1, POOL) if self.max_per or self.diversity else limit + 1
+        return pool + len(self.demoted)
+
 
 class Boosted:
     """A scorer whose scores, measured from the lowest possible, are multiplied.

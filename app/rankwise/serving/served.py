@@ -12,11 +12,13 @@ from rankwise.data.events import positive
 from rankwise.data.interactions import ABSENT, NO_HISTORY, Index, Interactions, Type
 from rankwise.linalg.partitions import joined
 from rankwise.linalg.sparse import SparseRows
+from rankwise.models.lists.audiences import Audiences
 from rankwise.models.lists.periods import Periods
 from rankwise.models.lists.prospects import Prospects
 from rankwise.models.lists.tail import Tail
 from rankwise.models.model import Model
 from rankwise.models.neighbors.svd import Axis, CosineSearch
+from rankwise.models.ratings.bayesian.model import Bayesian
 
 SEARCHES_KEPT = 8
 
@@ -75,6 +77,12 @@ class ServedModel:
         if (guests := self.model.data.guests) is not None:
             support[guests] = 0
         return support[: len(self.model.space.user_vectors)]
+
+    @cached_property
+    def tastes(self) -> Audiences | None:
+        """The items by who likes them. Only a Bayesian rating model tells that."""
+        model = self.model.ratings.imputer.model if self.model.ratings else None
+        return Audiences.of_tastes(model.tastes) if isinstance(model, Bayesian) else None
 
     @cached_property
     def prospects(self) -> Prospects:

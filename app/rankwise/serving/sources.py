@@ -6,12 +6,12 @@ from rankwise.data.events import is_taken
 from rankwise.data.interactions import Type
 from rankwise.models.popularity import liked
 from rankwise.serving.context import Context
-from rankwise.serving.items import Positions
 
 
-def recent_likes(context: Context, user: int) -> Positions:
-    """The items that a user bought and kept or rated well, latest first, and then those that they only viewed
-    or put in their cart. Among those of one visit, the best rated lead, and then those with most users."""
+def recent_likes(context: Context, user: int) -> list[int]:
+    """The positions of the items that a user bought and kept or rated well, latest first, and then those that
+    they only viewed or put in their cart. Among those of one visit, the best rated lead, and then those with
+    most users."""
     items = context.items
     whole = context.history(user)
     history = context.net_history(user)
@@ -19,15 +19,16 @@ def recent_likes(context: Context, user: int) -> Positions:
     rated = history.types == Type.RATING
     rated_well = rated & liked(history.values, items.popularity.like_threshold)
     is_like = rated_well | (history.types == Type.PURCHASE)
-    only_viewed = ~np.isin(history.items, whole.items[is_taken(whole.types)])
+    taken = np.zeros(len(items.rows), bool)
+    taken[whole.items[is_taken(whole.types)]] = True
 
     offered = items.eligible(catalogue_only=context.catalogue_only)
     offered[context.hated(user)] = False
     offered[history.items[rated & ~rated_well]] = False
 
-    support = items.padded(items.support)[history.items]
-    order = np.lexsort((support, history.values * rated, history.times, is_like))[::-1]
-    order = order[((is_like | only_viewed) & offered[history.items])[order]]
-    _, firsts = np.unique(history.items[order], return_index=True)
-    latest_first: Positions = history.items[order[np.sort(firsts)]]
-    return latest_first
+    usable = np.flatnonzero((is_like | ~taken.take(history.items)) & offered.take(history.items))
+    positions = history.items.take(usable)
+    support = items.padded(items.support).take(positions)
+    stars = (history.values * rated).take(usable)
+    order = np.lexsort((support, stars, history.times.take(usable), is_like.take(usable)))
+    return list(dict.fromkeys(positions.take(order[::-1]).tolist()))

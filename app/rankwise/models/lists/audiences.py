@@ -1,4 +1,4 @@
-"""Compares items by who takes them, whatever the number of those people."""
+"""Compares items by who takes them, or who likes them, whatever the number of those people."""
 
 from typing import NamedTuple
 
@@ -6,13 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankwise.linalg.jit import Matrix, Vector, kernel, read_only
-from rankwise.linalg.quantized import dots, quantize_query
+from rankwise.linalg.quantized import dots, quantize_query, quantize_rows
 from rankwise.models.lists.affinity import Affinity
 
 
 class Audiences(NamedTuple):
-    """The affinity's item vectors, as directions. Each dimension counts by its gain, but for the first, which
-    is only popularity."""
+    """Items' vectors, as directions in which each dimension counts by its gain."""
 
     vectors: Matrix[np.int8]
     gains: Vector[np.float32]
@@ -21,10 +20,18 @@ class Audiences(NamedTuple):
 
     @staticmethod
     def of(affinity: Affinity) -> "Audiences":
-        """Those of an affinity's items. This reads every vector."""
+        """Those of an affinity's items, less the first dimension, which is only popularity. This reads every
+        vector."""
         gains = affinity.gains.copy()
         gains[:1] = 0
         return Audiences(affinity.vectors, read_only(gains), read_only(_units(affinity.vectors, gains)))
+
+    @staticmethod
+    def of_tastes(tastes: NDArray[np.float32]) -> "Audiences":
+        """Those of a rating model's factors (n, r), which all count alike."""
+        vectors = read_only(quantize_rows(np.ascontiguousarray(tastes))[0])
+        gains = read_only(np.ones(tastes.shape[1], np.float32))
+        return Audiences(vectors, gains, read_only(_units(vectors, gains)))
 
     def directions(self, rows: NDArray[np.int32]) -> NDArray[np.float32]:
         """Some rows at length 1."""
@@ -32,9 +39,7 @@ class Audiences(NamedTuple):
 
     def cosines(self, direction: NDArray[np.floating]) -> NDArray[np.float32]:
         """Every row's cosine to one of the `directions`, or to a blend of them."""
-        unit = direction.astype(np.float32)
-        unit /= np.sqrt(unit * self.gains @ unit) or 1.0
-        return cosines_at(self, unit, np.arange(len(self.units), dtype=np.int32))
+        return _all_cosines(self, direction.astype(np.float32))
 
 
 @kernel
@@ -72,3 +77,12 @@ def cosines_at(
     for at in range(len(cosines)):
         cosines[at] *= units[np.uint32(rows[at])] * np.float32(scale)
     return cosines
+
+
+@kernel
+def _all_cosines(audiences: Audiences, direction: Vector[np.float32]) -> NDArray[np.float32]:
+    if len(direction) != len(audiences.gains):
+        raise ValueError("expected an entry of the direction for each gain")
+    length = np.sqrt(np.sum(audiences.gains * direction**2))
+    unit = direction / np.float32(length or 1)
+    return cosines_at(audiences, unit, np.arange(len(audiences.units), dtype=np.int32))

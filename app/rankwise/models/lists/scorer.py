@@ -7,7 +7,7 @@ It takes a batch of users, and works in three steps:
 3. The ranker corrects the log scores that those two give.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, TypeVar
@@ -95,6 +95,15 @@ class Ranked(NamedTuple):
         return np.take_along_axis(self.items, order, axis=1)
 
 
+class Search(NamedTuple):
+    """The search for some users' shortlists. It takes most of a list's time, and needs no GIL."""
+
+    asks: Asks
+    shortlists: Shortlists
+    run: Callable[[], object]
+    """Fills in the `shortlists`, on any thread."""
+
+
 def batches(requests: Sequence[_Request], width: int) -> Iterator[Sequence[_Request]]:
     """Some requests, in runs that are short enough to be scored together in a catalogue of `width` items."""
     size = max(min(MAX_BATCH_USERS, MAX_BATCH_CELLS // max(width, 1)), 1)
@@ -138,21 +147,31 @@ class ListScorer:
 
     def top(self, asks: Asks, count: int) -> Ranked:
         """Items that include each user's best `count`. An item's score does not depend on `count`."""
-        shortlists, logs = self._ranked_shortlists(asks, count)
+        search = self.search(asks, count)
+        search.run()
+        return self.rank(search)
+
+    def search(self, asks: Asks, count: int) -> Search:
+        """The first half of `top`, which is yet to be run."""
+        depth = max(min(count, len(self.fitted)), SHORTLIST)
+        if len(asks.eligible) == 1:
+            return self._search(asks, self._contenders(asks, depth), depth)
+        return self._search(asks, asks.eligible, depth)
+
+    def rank(self, search: Search) -> Ranked:
+        """The second half of `top`, once the search has run."""
+        shortlists = search.shortlists
+        logs = self._corrected_logs(search)
         if self._has_cold:
-            self._place_cold_items(asks, shortlists, logs)
+            self._place_cold_items(search.asks, shortlists, logs)
         scores, lengths = _scores(shortlists.items, shortlists.affinities, logs)
         return Ranked(shortlists.items, scores, lengths)
 
-    def shortlists(self, asks: Asks, count: int = SHORTLIST) -> tuple[Shortlists, NDArray[np.float32]]:
+    def shortlists(self, asks: Asks) -> tuple[Shortlists, NDArray[np.float32]]:
         """All that the ranker reads, and the log scores (n, SHORTLIST) that it corrects: −∞ for no item."""
-        depth = max(min(count, len(self.fitted)), SHORTLIST)
-        eligible = asks.eligible
-        if len(eligible) == 1:
-            eligible = self._contenders(asks.histories, eligible, depth)
-        shortlists = self._search(asks.histories, eligible, depth)
-        chances = self._chances(asks, shortlists.items[:, :SHORTLIST])
-        return shortlists, _priors(shortlists, chances, self.fitted)
+        search = self.search(asks, SHORTLIST)
+        search.run()
+        return search.shortlists, self._prior_logs(search)
 
     def read(self, history: History) -> tuple[Profile, HistoryItems]:
         """What the fitted part of one user's affinity starts from."""
@@ -176,13 +195,18 @@ class ListScorer:
         shares[targets, links.latest[links.steps[linked]]] += link_terms(links)[linked]
         return impersonal, shares
 
-    def _ranked_shortlists(self, asks: Asks, count: int) -> tuple[Shortlists, NDArray[np.float32]]:
-        shortlists, logs = self.shortlists(asks, count)
-        if self.model.ranker:
-            logs += self.model.ranker.corrections(shortlists.features)
-        return shortlists, logs
+    def _prior_logs(self, search: Search) -> NDArray[np.float32]:
+        chances = self._chances(search.asks, search.shortlists.items[:, :SHORTLIST])
+        return _priors(search.shortlists, chances, self.fitted)
 
-    def _search(self, histories: Histories, eligible: NDArray[np.bool_], depth: int) -> Shortlists:
+    def _corrected_logs(self, search: Search) -> NDArray[np.float32]:
+        logs = self._prior_logs(search)
+        if self.model.ranker:
+            logs += self.model.ranker.corrections(search.shortlists.features)
+        return logs
+
+    def _search(self, asks: Asks, eligible: NDArray[np.bool_], depth: int) -> Search:
+        histories = asks.histories
         if len(eligible) != len(histories.starts) - 1:
             raise ValueError("expected a row of eligible for each user")
         shortlists = Shortlists.empty(len(eligible), depth, self._feature_count)
@@ -195,12 +219,12 @@ class ListScorer:
             eligible,
             shortlists,
         )
-        map_shards(fill, even_shards(len(eligible), WORK_PER_USER))
-        return shortlists
+        return Search(asks, shortlists, lambda: map_shards(fill, even_shards(len(eligible), WORK_PER_USER)))
 
-    def _contenders(self, histories: Histories, eligible: NDArray[np.bool_], depth: int) -> NDArray[np.bool_]:
+    def _contenders(self, asks: Asks, depth: int) -> NDArray[np.bool_]:
         """One user's eligible items, narrowed to the best of each core's part if the catalogue is very
         large."""
+        eligible = asks.eligible
         bounds = scan_shards(len(self.fitted))
         if len(bounds) == 2:
             return eligible
@@ -208,7 +232,9 @@ class ListScorer:
         def best_of_part(first: int, stop: int) -> NDArray[np.int32]:
             part = np.zeros_like(eligible)
             part[:, first:stop] = eligible[:, first:stop]
-            return self._search(histories, part, depth).items
+            search = self._search(asks, part, depth)
+            search.run()
+            return search.shortlists.items
 
         best = np.concatenate(map_shards(best_of_part, bounds))
         contenders = np.zeros_like(eligible)
@@ -236,8 +262,10 @@ class ListScorer:
             shortlists, logs, everyone, shortlists, logs, self.fitted, trust, MIN_PEERS
         )
         if len(unplaced):
-            peers, peer_logs = self._ranked_shortlists(self._for_all_fitted(asks, unplaced), SHORTLIST)
-            place_cold_items(shortlists, logs, unplaced, peers, peer_logs, self.fitted, trust, 0)
+            peers = self.search(self._for_all_fitted(asks, unplaced), SHORTLIST)
+            peers.run()
+            peer_logs = self._corrected_logs(peers)
+            place_cold_items(shortlists, logs, unplaced, peers.shortlists, peer_logs, self.fitted, trust, 0)
 
     def _for_all_fitted(self, asks: Asks, users: NDArray[np.int64]) -> Asks:
         """Some of the users, with every fitted item that is new to them as eligible."""

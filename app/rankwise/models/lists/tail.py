@@ -75,6 +75,8 @@ class Tail:
         self.version = 0
         """Counts the changes, for caches."""
         self._lists = lists
+        self._trending: dict[int, tuple[int, NDArray[np.float64]]] = {}
+        """By step: the version at which `trending` was last worked out, and the result."""
         self.clear()
 
     def clear(self) -> None:
@@ -151,14 +153,20 @@ class Tail:
 
     def trending(self, width: int, step: int = 0) -> NDArray[np.float64]:
         """For each of `width` positions: its score on the trending list. `step` is as for `stepped`."""
-        counts = np.exp2(
-            self.arrays.levels[CHART_FLASH:, :width] - self.present["clocks"][CHART_FLASH:, None]
-        )
+        version = self.version
+        kept = self._trending.get(step)
+        if not kept or kept[0] != version:
+            kept = self._trending[step] = version, read_only(self._trending_scores(step))
+        return _fitted_to(kept[1], width)
+
+    def _trending_scores(self, step: int) -> NDArray[np.float64]:
+        arrays = self.arrays
+        counts = np.exp2(arrays.levels[CHART_FLASH:] - arrays.present[0]["clocks"][CHART_FLASH:, None])
         # Rounding would take a count of exactly 5 a whole step down.
         flash, medium, long = stepped(counts + 1e-6, step) if step else counts
         # One user alone is no burst.
         burst = np.maximum(flash - max(step, 1), 0)
-        return _fitted_to(FLASH_GAIN * burst + medium + LONG_SHARE * long, width)
+        return np.asarray(FLASH_GAIN * burst + medium + LONG_SHARE * long)
 
     def _hold(self, arrays: TailArrays) -> None:
         self.arrays = arrays

@@ -50,6 +50,30 @@ class Scorer(Protocol):
         """The reasons for a few items."""
 
 
+class Scored:
+    """A scorer whose first candidates have been found ahead, in a batch."""
+
+    def __init__(self, scorer: Scorer, first: Candidates) -> None:
+        self.least_score = scorer.least_score
+        self._scorer = scorer
+        self._first: Candidates | None = first
+
+    @property
+    def basis(self) -> Basis:
+        """That of the scorer."""
+        return self._scorer.basis
+
+    def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
+        """The first time, those that were found."""
+        found = self._first or self._scorer.candidates(eligible, count)
+        self._first = None
+        return found
+
+    def attribute(self, positions: Positions) -> Attribution:
+        """The scorer's reasons."""
+        return self._scorer.attribute(positions)
+
+
 @dataclass
 class Linear:
     """A score for every item, which may be a sum over the user's own items."""

@@ -1,6 +1,5 @@
 """Scorers of the lists beside one item: its substitutes, what goes with it, and what follows it."""
 
-import math
 from typing import Literal
 
 import numpy as np
@@ -13,9 +12,7 @@ from rankwise.models.lists.item_weights import ItemWeights
 from rankwise.models.lists.model import ListModel
 from rankwise.models.lists.tail_links import met_since_fit
 from rankwise.models.popularity import stepped
-from rankwise.models.ratings.bayesian.model import Bayesian
 from rankwise.serving.context import Context
-from rankwise.serving.items import Positions
 from rankwise.serving.scorers import Linear
 from rankwise.serving.scorers.charts import well_liked
 
@@ -48,11 +45,11 @@ def related(context: Context, position: int, kind: Kind) -> Linear:
     by_content = items.content_cosines(position)
     if not context.served:
         return Linear(CONTENT * by_content + FILLER * well_liked(context.items).scores)
-    lists, at = context.served.model.lists, np.array([position], np.int32)
-    vector = items.vectors(at, lists.audiences.directions)[0]
-    by_audience = items.blended(lists.audiences.cosines(vector) * items.trust)
-    by_taste = _taste_cosines(context, at)
-    guard = _guard(items.users().item(position))
+    audiences = context.served.model.lists.audiences
+    vector = items.vector(position, audiences.directions)
+    by_audience = items.blended(audiences.cosines(vector) * items.trust)
+    by_taste = _taste_cosines(context, position)
+    guard = _guard(context, position)
     scores = _log_similarities(
         by_audience, by_taste, by_content, items.relative_support, items.barely_known, guard
     )
@@ -101,9 +98,13 @@ def _beyond_one_user(
     return shares
 
 
-def _guard(users: int) -> float:
+def _guard(context: Context, position: int) -> float:
     """From 0 to 1: how far an item has users enough that no one of them should speak for it."""
-    return float(np.clip(2 * users / GUARDED_USERS - 1, 0, 1))
+    items = context.items
+    if position < len(items.support) and items.support.item(position) >= GUARDED_USERS:
+        return 1.0  # which saves counting every item's users since the fit
+    users: int = items.users().item(position)
+    return min(max(2 * users / GUARDED_USERS - 1, 0.0), 1.0)
 
 
 def _met_since_fit(context: Context, position: int, kind: Kind) -> NDArray[np.float32] | float:
@@ -129,15 +130,15 @@ def _row_of(table: ItemWeights, row: int) -> NDArray[np.float32]:
     return np.bincount(table.targets[row], table.strengths[row], len(table.targets)).astype(np.float32)
 
 
-def _taste_cosines(context: Context, at: Positions) -> NDArray[np.float32]:
+def _taste_cosines(context: Context, position: int) -> NDArray[np.float32]:
     """Whether the same people rate both items above their own average, which tells a hit's own kind from the
     other hits that everyone has seen."""
-    ratings, items = context.require_model().model.ratings, context.items
-    if not (ratings and isinstance(model := ratings.imputer.model, Bayesian)):
+    items = context.items
+    tastes = context.require_model().tastes
+    if not tastes:
         return np.zeros(len(items.rows), np.float32)
-    taste = items.vectors(at, model.tastes.__getitem__, rated=True)[0].astype(np.float32)
-    taste /= math.sqrt(taste @ taste) or 1.0
-    return items.blended(model.tastes @ taste * items.rated_trust, rated=True)
+    taste = items.vector(position, tastes.directions, rated=True)
+    return items.blended(tastes.cosines(taste) * items.rated_trust, rated=True)
 
 
 @kernel

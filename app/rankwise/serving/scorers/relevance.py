@@ -12,7 +12,7 @@ from rankwise.data.events import is_bought_or_rated, is_hated
 from rankwise.data.interactions import ABSENT, Histories
 from rankwise.models.lists.affinity import Affinity, HistoryItems
 from rankwise.models.lists.cold_items import boosts_in_blends
-from rankwise.models.lists.scorer import Asks, ListScorer
+from rankwise.models.lists.scorer import Asks, ListScorer, Search
 from rankwise.serving.context import Basis, Context
 from rankwise.serving.items import Positions
 from rankwise.serving.scorers import Attribution, Candidates, Linear, Scorer, Scores
@@ -54,7 +54,9 @@ class Relevance:
 
     def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
         """The shortlist by relevance, and below it the rest by affinity."""
-        return candidates_together([Wanted(self, eligible, count)])[0]
+        together = Together([Wanted(self, eligible, count)])
+        together.search()
+        return together.candidates()[0]
 
     def attribute(self, positions: Positions) -> Attribution:
         """The shares of the affinity."""
@@ -86,27 +88,39 @@ class Wanted(NamedTuple):
     at_least: int
 
 
-def candidates_together(wanted: Sequence[Wanted]) -> list[Candidates]:
-    """The candidates of several users, with one batch for all who share a model and a catalogue."""
-    by_scorer: dict[ListScorer, list[int]] = defaultdict(list)
-    for at, each in enumerate(wanted):
-        by_scorer[each.user.scorer].append(at)
+class Together:
+    """Finds the candidates of several users, in one batch for all who share a model and a catalogue."""
 
-    found: dict[int, Candidates] = {}
-    for scorer, indices in by_scorer.items():
-        found.update(zip(indices, _score(scorer, [wanted[at] for at in indices]), strict=True))
-    return [found[at] for at in range(len(wanted))]
+    def __init__(self, wanted: Sequence[Wanted]) -> None:
+        self._count = len(wanted)
+        self._members: dict[ListScorer, list[int]] = defaultdict(list)
+        for at, each in enumerate(wanted):
+            self._members[each.user.scorer].append(at)
+        self._searches = {
+            scorer: _search(scorer, [wanted[at] for at in members])
+            for scorer, members in self._members.items()
+        }
+
+    def search(self) -> None:
+        """The long step, which needs no GIL."""
+        for search in self._searches.values():
+            search.run()
+
+    def candidates(self) -> list[Candidates]:
+        """Those of each user, once `search` has run."""
+        found: dict[int, Candidates] = {}
+        for scorer, search in self._searches.items():
+            items, scores, lengths = scorer.rank(search)
+            for row, length in enumerate(lengths.tolist()):
+                found[self._members[scorer][row]] = Candidates(items[row, :length], scores[row, :length])
+        return [found[at] for at in range(self._count)]
 
 
-def _score(scorer: ListScorer, batch: Sequence[Wanted]) -> list[Candidates]:
+def _search(scorer: ListScorer, batch: Sequence[Wanted]) -> Search:
     histories = Histories.of([each.user.history for each in batch])
     eligible = np.array([each.eligible for each in batch])
     factors = np.array([each.user.factors() for each in batch]) if scorer.liking else None
-    ranked = scorer.top(Asks(histories, eligible, factors), max(each.at_least for each in batch))
-    return [
-        Candidates(ranked.items[user, :length], ranked.scores[user, :length])
-        for user, length in enumerate(ranked.lengths.tolist())
-    ]
+    return scorer.search(Asks(histories, eligible, factors), max(each.at_least for each in batch))
 
 
 class Again:

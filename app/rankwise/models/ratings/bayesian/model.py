@@ -17,7 +17,7 @@ from rankwise.data.timeline import steps_back
 from rankwise.linalg.jit import Matrix, OutMatrix, OutVector, Vector, inner_kernel, kernel, read_only
 from rankwise.linalg.simd import aligned, prefetch
 from rankwise.linalg.sparse import Csr
-from rankwise.linalg.svd import reciprocals, unit_rows
+from rankwise.linalg.svd import reciprocals
 from rankwise.models.interaction_svd import InteractionSvd
 from rankwise.models.ratings.bayesian.solve import CHUNK, NOISE_SHRINKAGE, Factors, solve_row
 from rankwise.timestamps import UNDATED
@@ -96,10 +96,10 @@ class Bayesian:
         features = read_only(self.item_features)
         return UserPrior(features, self.least_count, weights, precision, correlation, self.noise)
 
-    @cached_property
+    @property
     def tastes(self) -> NDArray[np.float32]:
-        """Each item's factors without its bias, as a unit vector. By columns, which a scan reads faster."""
-        return np.asfortranarray(unit_rows(self.items.means[:-1, 1:]))
+        """Each item's factors without its bias."""
+        return self.items.means[:-1, 1:]
 
     @cached_property
     def factor_count(self) -> int:
