@@ -1,5 +1,6 @@
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -19,6 +20,12 @@ def large_csv(users=3000):
         f"u{u},i{i},{1 + (u + i) % 5}\n" for u in range(users) for i in random.choice(600, 50, replace=False)
     )
     return ("user,item,rating\n" + "".join(rows)).encode()
+
+
+def start_worker_once_the_lease_is_over(forks):
+    """One that came sooner would find nothing abandoned, and fit the whole dataset before it looked again."""
+    time.sleep(float(forks.environment["RANKWISE_LEASE_SECONDS"]))
+    forks.start("worker")
 
 
 def test_killing_an_api_under_writes_loses_none_that_was_acknowledged(forks, service):
@@ -74,7 +81,7 @@ def test_an_import_whose_api_was_killed_is_finished_by_a_worker(forks, service):
         eventually(lambda: service.get()["ratings"], pause=0.005)
         victim.kill()
     assert service.get("/imports")["imports"][0]["status"] == "merging"
-    forks.start("worker")
+    start_worker_once_the_lease_is_over(forks)
     eventually(lambda: service.get("/imports")["imports"][0]["status"] == "succeeded")
     assert service.get()["ratings"] == service.get("/imports")["imports"][0]["accepted"] == 300_000
 
@@ -96,7 +103,7 @@ def test_an_undo_whose_api_was_killed_is_finished_by_a_worker(forks, service):
         eventually(lambda: the_import()["removed"], pause=0.005)
         victim.kill()
     assert the_import()["status"] == "undoing"
-    forks.start("worker")
+    start_worker_once_the_lease_is_over(forks)
     eventually(lambda: the_import()["status"] == "undone")
     assert service.get("/export").text == before
 
