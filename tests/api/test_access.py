@@ -345,7 +345,7 @@ def test_a_tokens_events_do_not_raise_the_weight_that_it_may_send(shop):
 
 def test_to_a_token_a_rare_item_is_one_that_nobody_rated(shop):
     # Among so many rare items, one is not taken for new, so a key's new items may borrow its vector.
-    long_tail = [(f"u{n}", f"obscure{n}", 3) for n in range(45)]
+    long_tail = [(f"u{n + shift}", f"obscure{n}", 3) for n in range(45) for shift in (0, 1)]
     shop.load(two_camps() + long_tail + [("victim", item, 5) for item in ("rare", "i1", "i3", "i5")])
     shop.post("/items", [{"item": item, "tags": ["shared"]} for item in ("rare", "unrated")])
     guest, own = token_for(shop), token_for(shop, "spy")
