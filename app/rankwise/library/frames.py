@@ -44,7 +44,7 @@ def as_ids(values: Any, what: str) -> list[str]:
         values = [values]
     column = values if isinstance(values, pl.Series) else _of_objects(what, list(values))
     blocks = table_of_frame(column.to_frame().lazy(), catalogue=False).blocks
-    ids = [cells[0] for block in blocks for cells in block["cells"].to_list()]
+    ids = [text for block in blocks for text in block["cells"].list.first().to_list()]
     if len(ids) < len(column):
         raise Invalid("invalid_request", f"{what}: an id is text or a number, not {column.dtype}.")
     if "" in ids:
@@ -53,8 +53,17 @@ def as_ids(values: Any, what: str) -> list[str]:
 
 
 def to_frame(rows: Sequence[Mapping[str, Any]], columns: Mapping[str, type], kind: FrameKind) -> Frame:
+    """Some `columns` of these rows, as a frame of the caller's kind."""
+    return as_kind(table_of_rows(rows, columns), kind)
+
+
+def table_of_rows(rows: Sequence[Mapping[str, Any]], columns: Mapping[str, type]) -> pl.DataFrame:
     """Some `columns` of these rows, with the same types whether or not there are any rows."""
-    table = pl.DataFrame({name: [row[name] for row in rows] for name in columns}, schema=dict(columns))
+    return pl.DataFrame({name: [row[name] for row in rows] for name in columns}, schema=dict(columns))
+
+
+def as_kind(table: pl.DataFrame, kind: FrameKind) -> Frame:
+    """A table as a frame of the caller's kind."""
     if kind == "polars":
         return table
     return sys.modules["pandas"].DataFrame({column.name: column.to_numpy() for column in table})

@@ -5,6 +5,7 @@ from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from rankwise.data.entries import ENTRY, UNKNOWN
 from rankwise.data.interactions import ABSENT
@@ -12,7 +13,16 @@ from rankwise.errors import Invalid, NotFound
 from rankwise.fit_settings import fit_options
 from rankwise.library.arguments import checked, settings_and_options
 from rankwise.library.dataset import Dataset, catalogue_of, dataset_of
-from rankwise.library.frames import Frame, FrameKind, as_ids, kind_of, to_frame, to_polars
+from rankwise.library.frames import (
+    Frame,
+    FrameKind,
+    as_ids,
+    as_kind,
+    kind_of,
+    table_of_rows,
+    to_frame,
+    to_polars,
+)
 from rankwise.library.reading import read_catalogue, read_frame
 from rankwise.models.neighbors.svd import Axis
 from rankwise.services.list_options import RankedOptions, list_query
@@ -21,17 +31,19 @@ from rankwise.serving.catalogue import Catalogue
 from rankwise.serving.catalogue_only import covers
 from rankwise.serving.context import Context
 from rankwise.serving.items import ItemIndex
+from rankwise.serving.list_table import PersonalQuery, list_table
 from rankwise.serving.neighbors import item_neighbors, user_neighbors
 from rankwise.serving.predict import predict
 from rankwise.serving.ranks import RankRow, precision_report
-from rankwise.serving.recommend import ListJob, recommend_each
-from rankwise.serving.scorers.personal import PERSONAL, RankBy
+from rankwise.serving.scorers.personal import RankBy
 from rankwise.serving.served import ServedModel
 from rankwise.training import fit as training
 from rankwise.training.summary import summarize
 
 # A scorer holds its user's history, so those of a long list of users are made a block at a time.
 USERS_PER_BLOCK = 1_000
+# A prediction is a dictionary until its block becomes a frame, which is far smaller.
+PAIRS_PER_BLOCK = 20_000
 
 _LIST_COLUMNS: dict[str, type] = {
     "user": str,
@@ -107,15 +119,14 @@ class Model:
         query = list_query(asked)
         query.include_rated = asked.include_rated
 
-        rows = []
+        columns = _LIST_COLUMNS | ({"metadata": str} if query.fields else {})
+        blocks = [pl.DataFrame(schema=columns)]
         for start in range(0, len(names), USERS_PER_BLOCK):
             block = names[start : start + USERS_PER_BLOCK]
-            context = self._context(block)
-            scorer = PERSONAL[asked.rank_by]
-            jobs = [ListJob(context, [user], scorer(context, user), query) for user in range(len(block))]
-            for name, found in zip(block, recommend_each(jobs), strict=True):
-                rows += found.rows(name)
-        return to_frame(rows, _LIST_COLUMNS | ({"metadata": str} if query.fields else {}), self._kind)
+            alike = [PersonalQuery(asked.rank_by, query)] * len(block)
+            table = list_table(self._context(block), block, alike, with_metadata=bool(query.fields))
+            blocks.append(pl.DataFrame(table, columns))
+        return as_kind(pl.concat(blocks), self._kind)
 
     def predict(self, pairs: Frame) -> Frame:
         """The predicted rating for each row of a frame of `user` and `item`, in the same order: `user`,
@@ -124,12 +135,14 @@ class Model:
         for column in ("user", "item"):
             if column not in table.columns:
                 raise Invalid("missing_column", f"The pairs have no column {column!r}.")
-        numbers: dict[str, int] = {}
-        users = [numbers.setdefault(name, len(numbers)) for name in as_ids(table["user"], "user")]
-        names = list(numbers)
+        users = as_ids(table["user"], "user")
         items = as_ids(table["item"], "item")
-        predictions, _ = predict(self._context(names), names, np.array(users, np.int32), items)
-        return to_frame(predictions, _PREDICTION_COLUMNS, self._kind)
+        # With no pairs there is still one block, which a model of events refuses.
+        blocks = [
+            self._predictions(users[start : start + PAIRS_PER_BLOCK], items[start : start + PAIRS_PER_BLOCK])
+            for start in range(0, max(len(users), 1), PAIRS_PER_BLOCK)
+        ]
+        return as_kind(pl.concat(blocks), self._kind)
 
     def neighbors(self, *, item: Any = None, user: Any = None, **options: Any) -> Frame:
         """The items nearest to an `item`, or the users nearest to a `user`, by cosine in the reduced space:
@@ -155,6 +168,13 @@ class Model:
         target = asked.target or self._settings.target_precision
         report = asdict(precision_report(self._served, asked.axis, asked.ranks, target, asked.epsilon))
         return report | {"ranks": to_frame(report["ranks"], _RANK_COLUMNS, self._kind)}
+
+    def _predictions(self, users: Sequence[str], items: Sequence[str]) -> pl.DataFrame:
+        numbers: dict[str, int] = {}
+        user_numbers = np.array([numbers.setdefault(name, len(numbers)) for name in users], np.int32)
+        names = list(numbers)
+        predictions, _ = predict(self._context(names), names, user_numbers, items)
+        return table_of_rows(predictions, _PREDICTION_COLUMNS)
 
     def _user_neighbors(self, user: str, options: NeighborOptions) -> Frame:
         if user not in self._user_keys:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from rankwise.limits import MAX_BATCH, MAX_RANK
-from rankwise.loading.context import StoredContext, context_of_keys
+from rankwise.loading.context import context_of_keys
 from rankwise.models.neighbors.svd import Axis
 from rankwise.schemas import Id, Schema
 from rankwise.services import rotation
@@ -22,9 +22,9 @@ from rankwise.services.list_options import RuleOptions
 from rankwise.services.list_requests import Asked, apply_variant, find_scenario
 from rankwise.services.list_schemas import ListOptions
 from rankwise.services.scenario_options import SOLE_VARIANT, Variant
+from rankwise.serving.list_table import PersonalQuery, list_table
 from rankwise.serving.ranks import neighbor_rank
-from rankwise.serving.recommend import ListJob, recommend_each
-from rankwise.serving.scorers.personal import PERSONAL, RankBy
+from rankwise.serving.scorers.personal import RankBy
 from rankwise.store import users
 from rankwise.transfer import exporting
 from rankwise.transfer.files.writer import Format
@@ -160,7 +160,8 @@ async def export_recommendations(call: Call, dataset: str, query: ListsExport) -
     def try_on_one_user() -> None:
         """Score an anonymous user first, so that bad options fail before streaming starts."""
         query.check(anonymous.items.catalogue.attributes, has_source=False)
-        recommend_each([_list_job(anonymous, 0, asked) for asked in requests.values()])
+        for asked in requests.values():
+            list_table(anonymous, [""], [_personal_query(asked)], with_metadata=False)
 
     await call.run(try_on_one_user)
 
@@ -178,15 +179,12 @@ async def export_recommendations(call: Call, dataset: str, query: ListsExport) -
 
     def block(user_keys: NDArray[np.int32]) -> Mapping[str, Any]:
         names, context = context_of_keys(call.database, call.caches.registry, stored.id, user_keys)
-        chosen = [scenario.variant_for(name) if scenario else variants[0] for name in names]
-        asked = map(request_of, names, chosen)
-        lists = recommend_each([_list_job(context, user, each) for user, each in enumerate(asked)])
-        rows = [
-            row | {"variant": variant.name}
-            for name, variant, found in zip(names, chosen, lists, strict=True)
-            for row in found.rows(name)
-        ]
-        return {column: [row[column] for row in rows] for column in columns}
+        chosen = {name: scenario.variant_for(name) if scenario else variants[0] for name in names}
+        asked = [_personal_query(request_of(name, variant)) for name, variant in chosen.items()]
+        table = list_table(context, names, asked, with_metadata="metadata" in columns)
+        table["model_version"] = [context.model_version] * len(table["user"])
+        table["variant"] = [chosen[name].name for name in table["user"]]
+        return {column: table[column] for column in columns}
 
     keys = np.arange(stored.next_user_key, dtype=np.int32)
     longest = max(asked.query.limit for asked in requests.values())
@@ -205,6 +203,5 @@ def _request_under(variant: Variant, export: ListsExport, *, events: bool) -> As
     return asked
 
 
-def _list_job(context: StoredContext, user: int, asked: Asked[ListOptions]) -> ListJob:
-    scorer = PERSONAL[asked.options.rank_by or "relevance"](context, user)
-    return ListJob(context, [user], scorer, asked.query)
+def _personal_query(asked: Asked[ListOptions]) -> PersonalQuery:
+    return PersonalQuery(asked.options.rank_by or "relevance", asked.query)
