@@ -29,18 +29,28 @@ from rankwise.cli.parameters import ListCommand
 _QUERIES: set[str] = set()
 
 
+def with_few_kernels(command: Callable[..., None]) -> Callable[..., None]:
+    """A command that loads only the kernels that it calls, and so never waits for the rest to compile."""
+
+    @wraps(command)
+    def run(**arguments: object) -> None:
+        from rankwise.linalg.jit import loading_on_demand
+
+        with loading_on_demand():
+            command(**arguments)
+
+    return run
+
+
 def query(command: Callable[..., None]) -> Callable[..., None]:
-    """A command that gives one answer, and spends most of its time starting. It loads only the kernels that
-    it calls, and collects no garbage, since nearly all that it makes is modules."""
+    """A command that gives one answer, and spends most of its time starting. It loads few kernels, and
+    collects no garbage, since nearly all that it makes is modules."""
 
     @wraps(command)
     def run(**arguments: object) -> None:
         gc.disable()
         try:
-            from rankwise.linalg.jit import loading_on_demand
-
-            with loading_on_demand():
-                command(**arguments)
+            with_few_kernels(command)(**arguments)
         finally:
             gc.freeze()  # or the next allocation would start the collection that was put off
             gc.enable()
@@ -57,11 +67,11 @@ cli = typer.Typer(
     rich_markup_mode=None,  # Rich's help pages take twice as long to appear
 )
 cli.command()(demo.demo)
-cli.command("import", cls=importing.ImportCommand)(importing.import_file)
-cli.command()(mending.imports)
-cli.command()(mending.undo)
-cli.command()(mending.delete_events)
-cli.command(cls=ListCommand)(exporting.export)
+cli.command("import", cls=importing.ImportCommand)(with_few_kernels(importing.import_file))
+cli.command()(query(mending.imports))
+cli.command()(with_few_kernels(mending.undo))
+cli.command()(with_few_kernels(mending.delete_events))
+cli.command(cls=ListCommand)(with_few_kernels(exporting.export))
 cli.command(cls=fit.FitCommand)(fit.fit)
 cli.command()(query(queries.predict))
 for command in (lists.recommend, lists.trending, lists.related, lists.again):
@@ -69,7 +79,7 @@ for command in (lists.recommend, lists.trending, lists.related, lists.again):
 cli.command(cls=queries.NeighborsCommand)(query(queries.neighbors))
 cli.command()(query(precision.precision))
 cli.command(cls=evaluate.EvaluateCommand)(evaluate.evaluate)
-cli.command()(health.health)
+cli.command()(query(health.health))
 cli.command()(exporting.backup)
 for process in (processes.serve, processes.api, processes.worker):
     cli.command()(process)
