@@ -1,15 +1,20 @@
-"""Seeded ratings shaped like a film site's: skewed popularity and activity, and tastes behind both."""
+"""Seeded ratings shaped like a film site's, and events shaped like a shop's: skewed popularity and activity,
+and tastes behind both."""
 
 import numpy as np
+import polars as pl
 
 from rankwise.data.interactions import Interactions
 from rankwise.linalg.sparse import SparseRows
-from rankwise.timestamps import SECOND
+from rankwise.timestamps import DAY, SECOND
 
 TASTES = 48
 USERS_PER_BATCH = 2_000
 MIN_RATINGS = 20
 FIRST_SECOND, SPAN_SECONDS = 1_600_000_000, 100_000_000
+DEPARTMENTS = 200
+EVENTS_PER_SESSION = 5
+SHOP_DAYS = 90
 
 
 def generate_ratings(
@@ -50,3 +55,41 @@ def with_dates(ratings: SparseRows, seed: int = 0) -> Interactions:
     progress = 0.3 * obscurity[ratings.columns] + 0.7 * random.random(len(users))
     seconds = FIRST_SECOND + (SPAN_SECONDS * (begins[users] + lengths[users] * progress)).astype(np.int64)
     return Interactions(ratings.starts, ratings.columns, ratings.values, ratings.width, seconds * SECOND)
+
+
+def generate_events(
+    users: int, items: int, events: int, until: int = FIRST_SECOND, seed: int = 0
+) -> pl.DataFrame:
+    """The views, carts and purchases of the SHOP_DAYS before the second `until`, oldest first.
+
+    A session stays in one department, which is usually its user's favourite. Nothing here is as large as
+    users times items, so the catalogue may be very large.
+    """
+    random = np.random.default_rng(seed)
+    sessions = events // EVENTS_PER_SESSION
+    activity = random.lognormal(0, 1, users)
+    visitors = random.choice(users, sessions, p=activity / activity.sum())
+    strays = random.random(sessions) < 0.3
+    departments = np.where(strays, random.integers(0, DEPARTMENTS, sessions), visitors % DEPARTMENTS)
+    starts = until - 3600 - random.integers(0, SHOP_DAYS * DAY // SECOND, sessions)
+
+    session = random.integers(0, sessions, events)
+    rank_in_department = (random.random(events) ** 3 * (items // DEPARTMENTS)).astype(np.int64)
+    columns = {
+        "user": visitors[session],
+        "item": rank_in_department * DEPARTMENTS + departments[session],
+        "type": random.choice(["view", "cart", "purchase"], events, p=[0.7, 0.1, 0.2]),
+        "timestamp": starts[session] + random.integers(0, 1800, events),
+        "session": session,
+    }
+    return pl.DataFrame(columns).sort("timestamp", maintain_order=True)
+
+
+def generate_catalogue(items: int) -> pl.DataFrame:
+    """A title, two tags, a brand and a price for each item."""
+    return pl.DataFrame({"item": range(items)}).with_columns(
+        title=pl.format("Item {}", "item"),
+        tags=pl.format("t{}|u{}", pl.col("item") % 20, pl.col("item") % 7),
+        brand=pl.format("b{}", pl.col("item") % 50),
+        price=pl.col("item") * 37 % 100,
+    )

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from benchmarks.files import read_ratings
 from benchmarks.generated import generate_ratings
-from benchmarks.speed import breadth, fitting, searching, serving, svd
+from benchmarks.speed import breadth, every_list, fitting, searching, serving, svd
 
-PARTS = ("svd", "fit", "rmse", "search", "service", "breadth")
+PARTS = ("svd", "fit", "rmse", "search", "lists", "service", "breadth")
 
 
 def main() -> None:
@@ -35,11 +35,12 @@ def main() -> None:
         fitting.race_to_rmse(medium, options.rmse_peers.split(","))
     if "search" in parts:
         searching.among_a_million()
+    if "lists" in parts:
+        every_list.among_many_items()
     if "service" in parts:
         serving.over_http(large, options.database_url or [None])
     if "breadth" in parts:
-        for url in options.database_url or [None]:
-            breadth.time_everything_else(url)
+        breadth.time_everything_else(options.database_url or [None])
 
 
 if __name__ == "__main__":

@@ -1,15 +1,11 @@
-"""The commands and routes that have no peer, on a small and a large table that nothing was tuned to."""
+"""Commands and routes on a table of ratings."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import closing
-from pathlib import Path
-from statistics import median
-from tempfile import TemporaryDirectory
+from collections.abc import Callable
 
 import polars as pl
 
-from benchmarks.generated import generate_ratings, with_dates
+from benchmarks.generated import generate_catalogue, generate_ratings, with_dates
+from benchmarks.speed.breadth.timings import Timings, median_seconds, time_commands
 from benchmarks.speed.measure import timed
 from rankwise.linalg.sparse import SparseRows
 from rankwise.timestamps import SECOND
@@ -20,42 +16,25 @@ from tests.service import Client
 SIZES = {"small": (1_000, 1_700, 100_000), "large": (40_000, 25_000, 5_000_000)}
 HEAVY_RATINGS = 20_000
 LISTS = 2_000
-REPEATS = 7
-
-Timings = Iterator[tuple[str, float]]
 
 
-def time_everything_else(url: str | None) -> None:
-    table = defaultdict(list)
-    for size in SIZES.values():
-        ratings = generate_ratings(*size, seed=1)
-        with (
-            TemporaryDirectory() as folder,
-            closing(Processes(url or f"sqlite:///{folder}/rankwise.db", Path(folder))) as processes,
-        ):
-            processes.environment |= {"RANKWISE_LOG_LEVEL": "warning", "RANKWISE_LEASE_SECONDS": "20"}
-            timings = list(_commands(processes, ratings))
-            _, client = processes.serve("api")
-            for name, seconds in [*timings, *_reads(client), *_scenarios(client), *_writes(client, ratings)]:
-                table[name].append(seconds)
-            client.delete()
-    print(f"{'Milliseconds':<44}", *(f"{name:>10}" for name in SIZES))
-    for name, row in table.items():
-        print(f"{name:<44}", *(f"{seconds * 1000:>10,.1f}" for seconds in row), flush=True)
+def timings(processes: Processes, size: str) -> Timings:
+    ratings = generate_ratings(*SIZES[size], seed=1)
+    yield from _commands(processes, ratings)
+    _, client = processes.serve("api")
+    yield from _reads(client)
+    yield from _scenarios(client)
+    yield from _writes(client, ratings)
+    client.delete()
 
 
 def _commands(processes: Processes, ratings: SparseRows) -> Timings:
     columns = {"user": ratings.entry_rows(), "item": ratings.columns, "rating": ratings.values}
     seconds = with_dates(ratings).all_times() // SECOND
     pl.DataFrame(columns | {"timestamp": seconds}).write_csv(processes.folder / "ratings.csv")
-    catalogue = pl.DataFrame({"item": range(ratings.width)}).with_columns(
-        title=pl.format("Item {}", "item"),
-        tags=pl.format("t{}|u{}", pl.col("item") % 20, pl.col("item") % 7),
-        brand=pl.format("b{}", pl.col("item") % 50),
-        price=pl.col("item") * 37 % 100,
-    )
-    catalogue.write_csv(processes.folder / "items.csv")
-    for command in (
+    generate_catalogue(ratings.width).write_csv(processes.folder / "items.csv")
+    yield from time_commands(
+        processes,
         "--help",
         "import shop ratings.csv",
         "import shop items.csv --items",
@@ -67,10 +46,7 @@ def _commands(processes: Processes, ratings: SparseRows) -> Timings:
         "export shop out.csv",
         "export shop out.csv --what vectors",
         "export shop out.csv --what recommendations",
-    ):
-        taken, finished = timed(lambda command=command: processes.run(*command.split()))
-        finished.check_returncode()
-        yield f"rankwise {command.replace('shop ', '').replace('out.csv ', '')}", taken
+    )
 
 
 def _reads(client: Client) -> Timings:
@@ -111,39 +87,51 @@ def _reads(client: Client) -> Timings:
         },
     }
     for name, options in lists.items():
-        yield name, _median(lambda n, options=options: client.recommended(n, **options))
+        yield name, median_seconds(lambda n, options=options: client.recommended(n, **options))
     for name, request in requests.items():
-        yield name, _median(request)
-    for path in ("/popular", "/top-rated", "/trending", "/precision", "/suspects", "/models", ""):
-        yield f"GET {path or 'the dataset'}", _median(lambda _, path=path: client.get(path))
+        yield name, median_seconds(request)
+    for path in (
+        "/popular",
+        "/top-rated",
+        "/trending",
+        "/precision",
+        "/suspects",
+        "/models",
+        "/activity",
+        "",
+    ):
+        yield f"GET {path or 'the dataset'}", median_seconds(lambda _, path=path: client.get(path))
+    yield "GET /health", timed(lambda: client.get("/health"))[0]
     yield "GET /export", timed(lambda: client.get("/export"))[0]
 
 
 def _scenarios(client: Client) -> Timings:
     client.save_scenario("test", variants={"a": {"share": 0.5}, "b": {"share": 0.5, "filter": "price < 50"}})
     client.save_scenario("varied", rotate=0.3, explore=0.1)
-    yield "Top-10 in a scenario", _median(lambda n: client.recommended(n, scenario="test"))
-    yield "Top-10 rotated and exploring", _median(lambda _: client.recommended(1, scenario="varied"))
+    yield "Top-10 in a scenario", median_seconds(lambda n: client.recommended(n, scenario="test"))
+    yield "Top-10 rotated and exploring", median_seconds(lambda _: client.recommended(1, scenario="varied"))
     shown = [client.get(f"/users/{n % 500}/recommendations", scenario="test") for n in range(LISTS)]
 
     def click(n: int) -> None:
         credit = {"item": shown[n]["items"][0]["item"], "recommendation_id": shown[n]["recommendation_id"]}
         client.post("/events", {"user": n, "type": "click"} | credit)
 
-    yield "A credited click", _median(click)
-    yield f"The statistics of {LISTS:,} lists", _median(lambda _: client.get("/scenarios/test/stats"))
+    yield "A credited click", median_seconds(click)
+    yield f"The statistics of {LISTS:,} lists", median_seconds(lambda _: client.get("/scenarios/test/stats"))
 
 
 def _writes(client: Client, ratings: SparseRows) -> Timings:
-    yield "Rate one item", _median(lambda n: client.rate((n, n, 4)))
-    yield "Top-10 for a user who has just rated", _median(client.recommended)
+    yield "Rate one item", median_seconds(lambda n: client.rate((n, n, 4)))
+    yield "Top-10 for a user who has just rated", median_seconds(client.recommended)
     yield (
         "Edit one item, then top-10",
-        _median(lambda n: (client.post("/items", {"item": n, "title": "New"}), client.recommended(100 + n))),
+        median_seconds(
+            lambda n: (client.post("/items", {"item": n, "title": "New"}), client.recommended(100 + n))
+        ),
     )
-    yield "Send one event", _median(lambda n: client.send((200 + n, n, "view")))
-    yield "Top-10 for a user who has just sent one", _median(lambda n: client.recommended(200 + n))
-    yield "A user's events", _median(lambda n: client.get(f"/users/{200 + n}/events"))
+    yield "Send one event", median_seconds(lambda n: client.send((200 + n, n, "view")))
+    yield "Top-10 for a user who has just sent one", median_seconds(lambda n: client.recommended(200 + n))
+    yield "A user's events", median_seconds(lambda n: client.get(f"/users/{200 + n}/events"))
     views = [(300 + n % 500, n * 7 % ratings.width, "view") for n in range(10_000)]
     yield "Send 10,000 events", timed(lambda: client.send(*views))[0]
     yield "GET /export/events", timed(lambda: client.get("/export/events"))[0]
@@ -152,28 +140,24 @@ def _writes(client: Client, ratings: SparseRows) -> Timings:
         client.post("/items", {"item": f"new-{n}", "title": f"Item {n}", "tags": [f"t{n}", "u1"]})
         client.recommended(100 + n)
 
-    yield "Add one item, then top-10", _median(add_item)
-    yield "Top-10 among new items", _median(lambda n: client.recommended(900 + n))
+    yield "Add one item, then top-10", median_seconds(add_item)
+    yield "Top-10 among new items", median_seconds(lambda n: client.recommended(900 + n))
     yield (
         "Top-10 for a cart of a new item",
-        _median(lambda n: client.post("/recommendations", {"ratings": [{"item": f"new-{n}"}]})),
+        median_seconds(lambda n: client.post("/recommendations", {"ratings": [{"item": f"new-{n}"}]})),
     )
-    yield "Related items of a new item", _median(lambda n: client.get(f"/items/new-{n}/related"))
+    yield "Related items of a new item", median_seconds(lambda n: client.get(f"/items/new-{n}/related"))
     rows = [("heavy", item, 1 + item % 5) for item in range(min(ratings.width, HEAVY_RATINGS))]
     yield "Rate every item, up to 20,000", timed(lambda: [client.rate(*rows[half::2]) for half in (0, 1)])[0]
-    yield "Top-10 for that user", _median(lambda _: client.recommended("heavy", include_rated=True))
+    yield "Top-10 for that user", median_seconds(lambda _: client.recommended("heavy", include_rated=True))
     yield (
         "Top-10 for that user, explained",
-        _median(lambda _: client.recommended("heavy", include_rated=True, explain=True)),
+        median_seconds(lambda _: client.recommended("heavy", include_rated=True, explain=True)),
     )
-    yield "Neighbours of that user", _median(lambda _: client.get("/users/heavy/neighbors"))
-    yield "One prediction for that user", _median(lambda n: client.predicted("heavy", n))
+    yield "Neighbours of that user", median_seconds(lambda _: client.get("/users/heavy/neighbors"))
+    yield "One prediction for that user", median_seconds(lambda n: client.predicted("heavy", n))
     yield "Erase that user", timed(lambda: client.delete("/users/heavy"))[0]
     yield (
         "Erase the most rated item",
         timed(lambda: client.delete(f"/items/{ratings.column_counts().argmax()}", purge=True))[0],
     )
-
-
-def _median(request: Callable[[int], object]) -> float:
-    return median(timed(lambda n=n: request(n))[0] for n in range(1, REPEATS + 1))
