@@ -140,11 +140,11 @@ class Importers(_Persistent):
         steady.rate(*((regular, item, rating) for item, rating in before.items()))
         self._possible |= {(regular, item): {rating} for item, rating in before.items()}
 
-        while not self._stop.wait(self._pause):
+        while not (self._stop.wait(self._pause) or self.faults):
             newcomer = f"newcomer{dice.getrandbits(64):x}"
             imported = self._draw_ratings(dice)
             rows = [f"{user},{item},{imported[item]}" for user in (regular, newcomer) for item in imported]
-            report = steady.upload("\n".join(["user,item,rating", *rows]))
+            report = steady.upload("\n".join(["user,item,rating", *rows]), overwrite=True)
             self._expect(dice, regular, before | imported, "an import")
             self._expect(dice, newcomer, imported, "an import")
 
