@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, NamedTuple, NotRequired
 
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 from typing_extensions import TypedDict
 
@@ -99,19 +98,6 @@ class ItemList(Answer):
     basis: Basis
     model_version: int | None
     next_cursor: str | None
-
-    def rows(self, user: str) -> list[dict[str, Any]]:
-        """The entries as rows of a table that holds many users' lists. Metadata is JSON text."""
-        shared = {"user": user, "basis": self.basis, "model_version": self.model_version}
-        return [
-            {
-                **shared,
-                **entry,
-                "position": position,
-                "metadata": orjson.dumps(entry.get("metadata")).decode(),
-            }
-            for position, entry in enumerate(self.items, 1)
-        ]
 
 
 class Page(NamedTuple):
