@@ -27,7 +27,9 @@ def with_roles(events: Entries, type_hashes: NDArray[np.integer], settings: Data
 def hashes_with_roles(wanted: Sequence[Type], settings: DatasetSettings) -> list[int]:
     """The hashes of the types that have one of these roles."""
     known, roles = _role_table(tuple(settings.roles.items()))
-    return list(known[np.isin(roles, wanted)].tolist())
+    return [
+        type_hash for type_hash, role in zip(known.tolist(), roles.tolist(), strict=True) if role in wanted
+    ]
 
 
 @lru_cache(maxsize=1024)

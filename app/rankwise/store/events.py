@@ -63,26 +63,9 @@ def merge(
         sent["refines"] &= sent["timestamp"] != UNDATED
 
     stored = _same_as_stored(connection, dataset, rows, sent)
-    at = stored["position"]
-    if len(resent := stored[sent["stamped"][at]]):
-        # A copy with another role is no retry, or a token's view could set the date of a later purchase.
-        retried = resent[_same_role(dataset, resent, rows[resent["position"]])]
-        rows["timestamp"][retried["position"]] = retried["timestamp"]
-    if undated != "replace":
-        totals = stored[_is_total(stored)]
-        combine = np.add if undated == "add" else np.maximum
-        rows["weight"][totals["position"]] = combine(rows["weight"][totals["position"]], totals["weight"])
-    # A copy that says nothing of the price, as in a file without that column, leaves it.
-    unpriced = stored[~_has_price(rows[at])]
-    rows["price"][unpriced["position"]] = unpriced["price"]
-    unchanged = np.all([rows[name][at] == stored[name] for name in _COLUMNS], axis=0)
-    outdated = stored[~unchanged]
+    outdated = stored
     if len(stored):
-        replaced.note_repeats(
-            connection, dataset, events, writer, {name: stored[name] for name in _STORED}, unchanged
-        )
-        _keep(connection, dataset, writer, outdated, successors=rows[outdated["position"]])
-    rows = np.delete(rows, at[unchanged])
+        rows, outdated = _reconcile(connection, dataset, rows, sent, stored, undated, writer)
 
     if len(rows):
         growth = len(rows) - _remove(connection, dataset, outdated)
@@ -90,10 +73,45 @@ def merge(
         changes.record_write(
             connection, dataset, events, rows["user_key"], growth=growth, users=users, items=items
         )
-        changes.mark_deletion(connection, dataset, outdated["user_key"])
+        if len(outdated):
+            changes.mark_deletion(connection, dataset, outdated["user_key"])
         outcomes.settle_sales(connection, dataset, rows)
         retention.note_written(connection, dataset, rows["timestamp"])
     return counted
+
+
+def _reconcile(
+    connection: Connection,
+    dataset: Dataset,
+    rows: NDArray[np.void],
+    sent: Events,
+    stored: NDArray[np.void],
+    undated: Undated | None,
+    writer: Writer,
+) -> tuple[NDArray[np.void], NDArray[np.void]]:
+    """Settle new rows with the `stored` events that they repeat. Returns the rows that are still to be
+    written, and the stored events that those replace, which it keeps for an undo."""
+    at = stored["position"]
+    resent = stored[sent["stamped"][at]]
+    # A copy with another role is no retry, or a token's view could set the date of a later purchase.
+    retried = resent[_same_role(dataset, resent, rows[resent["position"]])]
+    rows["timestamp"][retried["position"]] = retried["timestamp"]
+
+    if undated != "replace":
+        totals = stored[_is_total(stored)]
+        combine = np.add if undated == "add" else np.maximum
+        rows["weight"][totals["position"]] = combine(rows["weight"][totals["position"]], totals["weight"])
+    # A copy that says nothing of the price, as in a file without that column, leaves it.
+    unpriced = stored[~_has_price(rows[at])]
+    rows["price"][unpriced["position"]] = unpriced["price"]
+
+    unchanged = np.all([rows[name][at] == stored[name] for name in _COLUMNS], axis=0)
+    outdated = stored[~unchanged]
+    replaced.note_repeats(
+        connection, dataset, events, writer, {name: stored[name] for name in _STORED}, unchanged
+    )
+    _keep(connection, dataset, writer, outdated, successors=rows[outdated["position"]])
+    return np.delete(rows, at[unchanged]), outdated
 
 
 def check_totals(connection: Connection, dataset: Dataset, sent: Events, *, weighted: bool) -> None:
@@ -150,8 +168,9 @@ def _same_as_stored(
         match(at, id=sent["id"][at])
         at, times, digests = service_ids(sent, np.flatnonzero(unmatched & named))
         match(at, timestamp=times, digest=digests)
-    at = np.flatnonzero(unmatched & ~named)
-    match(at, timestamp=rows["timestamp"][at], digest=rows["digest"][at])
+    # The server gives out each time once, so an event that it has just dated can be a repeat only by its id.
+    if len(at := np.flatnonzero(unmatched & ~named & ~sent["stamped"])):
+        match(at, timestamp=rows["timestamp"][at], digest=rows["digest"][at])
     if (unmatched & sent["refines"]).any():
         item, kind, session = field_hashes(sent)
         tried = [rows["digest"]]
