@@ -101,13 +101,11 @@ class Catalogue:
 
     def titles_shown(self, keys: NDArray[np.int32]) -> list[str | None]:
         """The title of each key, or None for an item that is unknown or may not be shown."""
-        starts = self.shown_from.data
-        ends = self.shown_until.data
-        now = timestamps.now()
-        return [
-            self.titles[key] if key != UNKNOWN and may_be_shown(starts[key], ends[key], now) else None
-            for key in keys.tolist()
-        ]
+        if not self.names:
+            return [None] * len(keys)
+        shown = may_be_shown(self.shown_from[keys], self.shown_until[keys], timestamps.now())
+        titles = self.titles
+        return [None if key == UNKNOWN else titles[key] for key in np.where(shown, keys, UNKNOWN).tolist()]
 
     def mask(self, keys: NDArray[np.int32]) -> NDArray[np.bool_]:
         """True at these keys. Unknown keys, and those newer than this catalogue, are passed over."""
