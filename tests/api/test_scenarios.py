@@ -181,6 +181,19 @@ def test_rotation_goes_round_a_personal_list_and_keeps_pages_full(shop):
     assert max(times.values()) <= 3
 
 
+def test_users_whose_rotations_are_read_together_each_get_their_own(shop):
+    shop.save_scenario("home", limit=2, rotate=1)
+    users = [f"u{n}" for n in range(40)]
+    first = {user: shop.recommended(user, scenario="home") for user in users[::2]}
+    shop.send(*((user, first[user][0], "view") for user in users[::4]))
+    shop.flush()
+
+    rows = list(csv.DictReader(shop.get("/export/recommendations", scenario="home").text.splitlines()))
+    exported = {user: [row["item"] for row in rows if row["user"] == user] for user in users}
+    assert exported == {user: shop.recommended(user, scenario="home") for user in users}
+    assert not any(first[user][1] in exported[user] for user in first)
+
+
 def test_exploration_gives_new_items_their_share_within_the_rules(shop):
     shop.post("/items", [{"item": f"n{n}", "metadata": {"price": 100 * (n % 2)}} for n in range(20)])
     shop.save_scenario("home", explore=0.2, filter="price < 100")

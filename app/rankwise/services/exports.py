@@ -16,11 +16,11 @@ from rankwise.limits import MAX_BATCH, MAX_RANK
 from rankwise.loading.context import context_of_keys
 from rankwise.models.neighbors.svd import Axis
 from rankwise.schemas import Id, Schema
-from rankwise.services import rotation
 from rankwise.services.call import Call
 from rankwise.services.list_options import RuleOptions
 from rankwise.services.list_requests import Asked, apply_variant, find_scenario
 from rankwise.services.list_schemas import ListOptions
+from rankwise.services.rotation import Rotation, demoted_items
 from rankwise.services.scenario_options import SOLE_VARIANT, Variant
 from rankwise.serving.list_table import PersonalQuery, list_table
 from rankwise.serving.ranks import neighbor_rank
@@ -170,17 +170,21 @@ async def export_recommendations(call: Call, dataset: str, query: ListsExport) -
         columns["metadata"] = str
     columns["title"] = str
 
-    def request_of(user: str, variant: Variant) -> Asked[ListOptions]:
-        if not (scenario and variant.rotate):
-            return requests[variant.name]
-        with call.database.read() as connection:
-            demoted = rotation.demoted_items(connection, stored, scenario.id, user, variant.rotate)
-        return requests[variant.name].demoting(demoted)
+    def demoted_for(chosen: Mapping[str, Variant]) -> dict[str, dict[int, float]]:
+        if not scenario:
+            return {}
+        rotations = [Rotation(scenario.id, name, each.rotate) for name, each in chosen.items() if each.rotate]
+        demoted = call.database.fetch(demoted_items(call.database.dialect, stored, rotations))
+        return {each.user: items for each, items in zip(rotations, demoted, strict=True)}
 
     def block(user_keys: NDArray[np.int32]) -> Mapping[str, Any]:
         names, context = context_of_keys(call.database, call.caches.registry, stored.id, user_keys)
         chosen = {name: scenario.variant_for(name) if scenario else variants[0] for name in names}
-        asked = [_personal_query(request_of(name, variant)) for name, variant in chosen.items()]
+        demoted = demoted_for(chosen)
+        asked = [
+            _personal_query(requests[variant.name].demoting(demoted.get(name, {})))
+            for name, variant in chosen.items()
+        ]
         table = list_table(context, names, asked, with_metadata="metadata" in columns)
         table["model_version"] = [context.model_version] * len(table["user"])
         table["variant"] = [chosen[name].name for name in table["user"]]

@@ -10,6 +10,7 @@ from rankwise.errors import Forbidden
 from rankwise.services import rotation
 from rankwise.services.call import Call
 from rankwise.services.list_options import ScenarioListOptions, list_query
+from rankwise.services.rotation import Rotation
 from rankwise.services.scenario_options import Scenario, Variant
 from rankwise.serving.context import Context
 from rankwise.serving.recommend import ItemList, ListQuery
@@ -100,12 +101,8 @@ async def apply_showing(call: Call, options: Options, showing: Showing, user: st
     demoted: dict[int, float] = {}
     if showing.variant.rotate and user:
         unwritten = call.caches.shown.shown_to(dataset.id, showing.viewer)
-        demoted = await call.read(
-            lambda connection: rotation.demoted_items(
-                connection, dataset, showing.scenario.id, user, showing.variant.rotate, unwritten
-            ),
-            short=True,
-        )
+        wanted = Rotation(showing.scenario.id, user, showing.variant.rotate, unwritten)
+        demoted = await call.runtime.rotations.submit(dataset.id, (dataset, wanted))
     asked = apply_variant(options, showing.variant, events=dataset.events).demoting(demoted)
     asked.showing = showing
     return asked

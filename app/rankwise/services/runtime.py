@@ -17,12 +17,14 @@ from rankwise.services.batcher import Batcher
 from rankwise.services.health.traffic import Traffic
 from rankwise.services.list_buffer import ListBuffer
 from rankwise.services.quick import QUICK_ROWS, QUICK_USERS
+from rankwise.services.rotation import Rotation, demoted_items
 from rankwise.services.scenario_options import Scenario
 from rankwise.services.scoring import ScoringQueue
 from rankwise.settings import Settings
 from rankwise.store import datasets, interactions, writes
 from rankwise.store.database import Database
 from rankwise.store.datasets import Dataset
+from rankwise.store.list_history import MAX_VIEWERS
 
 # A longer write gains nothing from sharing a commit, and would keep the others waiting.
 SHARED_ROWS = 100
@@ -67,6 +69,8 @@ class Runtime:
         """By API key and dataset name, for a user's name: the rows of all three."""
         self.histories = Batcher(self._read_histories, QUICK_USERS)
         """By dataset id, for its row and a user's key: their interactions, or None to use a thread."""
+        self.rotations = Batcher(self._read_rotations, MAX_VIEWERS)
+        """By dataset id, for its row and a user's rotation: the multipliers of the items that it demotes."""
         self._spare_on_loop = asyncio.Semaphore(database.dialect.spare_on_loop)
         # Waiting here takes no thread, so one tenant's slow model cannot use up the pool.
         self.loads = Batcher(_load)
@@ -116,6 +120,14 @@ class Runtime:
         newest = max((dataset for dataset, _ in asks), key=attrgetter("revision"))
         async with self._spare_on_loop:
             return await interactions.read_each(self.database, newest, [key for _, key in asks], QUICK_ROWS)
+
+    async def _read_rotations(self, _: int, asks: list[tuple[Dataset, Rotation]]) -> list[dict[int, float]]:
+        newest = max((dataset for dataset, _ in asks), key=attrgetter("revision"))
+        read = demoted_items(self.database.dialect, newest, [rotation for _, rotation in asks])
+        if self._spare_on_loop.locked():
+            return await to_thread.run_sync(self.database.fetch, read)
+        async with self._spare_on_loop:
+            return await self.database.fetch_on_loop(read)
 
 
 async def _load(queue: tuple[Registry, int], asks: list[None]) -> list[tuple[Dataset, Loaded]]:

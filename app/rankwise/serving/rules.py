@@ -75,9 +75,7 @@ class Boosted:
 
         factors = np.repeat([factor for _, factor in groups], [len(part.positions) for part in found])
         if self._demoted:
-            keys = self._keys[positions]
-            demoted = np.isin(keys, list(self._demoted))
-            factors[demoted] *= [self._demoted[key] for key in keys[demoted].tolist()]
+            factors *= [self._demoted.get(key, 1.0) for key in self._keys[positions].tolist()]
 
         heights = scores - np.float64(self.least_score)
         least_height = LEAST_HEIGHT * (heights.max(initial=0) or 1)

@@ -1,50 +1,104 @@
-"""Reads what one viewer was shown and what they responded to, for rotation."""
+"""Reads what some viewers were shown and what they responded to, for rotation. Each read is one statement,
+however many viewers it is about."""
 
-from sqlalchemy import BigInteger, Connection, Integer, bindparam, null, select, union_all
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
+import orjson
+
+from rankwise.store.database import Dialect
 from rankwise.store.datasets import Dataset
-from rankwise.store.list_log import viewer_of
-from rankwise.store.schema import credits, events, logged_lists, ratings, users
+from rankwise.store.reads import Read
 
-# Rotation runs these for each list, and building a statement costs more than running it.
-_DATASET = bindparam("dataset_id", type_=Integer)
-_VIEWER, _SINCE = bindparam("viewer", type_=BigInteger), bindparam("since", type_=BigInteger)
-_SHOWN = (
-    select(logged_lists.c.served_at, logged_lists.c.item_keys)
-    .where(logged_lists.c.viewer == _VIEWER, logged_lists.c.dataset_id == _DATASET)
-    .where(logged_lists.c.scenario_id == bindparam("scenario_id"), logged_lists.c.served_at >= _SINCE)
-    .order_by(logged_lists.c.served_at.desc())
-    .limit(bindparam("limit"))
-)
-_USER_KEY = (
-    select(users.c.key)
-    .where(users.c.name == bindparam("user"), users.c.dataset_id == _DATASET)
-    .scalar_subquery()
-)
-_RESPONSES = union_all(
-    select(events.c.item_key, events.c.timestamp, events.c.type).where(
-        events.c.dataset_id == _DATASET, events.c.user_key == _USER_KEY, events.c.timestamp >= _SINCE
-    ),
-    select(ratings.c.item_key, ratings.c.timestamp, null()).where(
-        ratings.c.dataset_id == _DATASET, ratings.c.user_key == _USER_KEY, ratings.c.timestamp >= _SINCE
-    ),
-    select(credits.c.item_key, credits.c.served_at, null()).where(
-        credits.c.viewer == _VIEWER, credits.c.dataset_id == _DATASET, credits.c.served_at >= _SINCE
-    ),
-)
+MAX_VIEWERS = 16
+"""Of one read."""
+LISTS_REMEMBERED = 50
+EVENTS_REMEMBERED = 1000
+"""Of one user. It bounds the read, which may run on the event loop."""
+
+# The table `asked`, with a row for each viewing. No other table has these names, so they need no prefix.
+_ASKED = {
+    "place": "integer",
+    "its_dataset": "integer",
+    "its_scenario": "integer",
+    "its_viewer": "bigint",
+    "its_user": "text",
+    "since": "bigint",
+}
 
 
-def shown_to(
-    connection: Connection, dataset: Dataset, scenario_id: int, viewer: int, since: int, limit: int
-) -> dict[int, bytes]:
-    """The item keys of a viewer's latest lists, by the time of each."""
-    asked = {"dataset_id": dataset.id, "scenario_id": scenario_id, "viewer": viewer, "since": since}
-    return dict(connection.execute(_SHOWN, asked | {"limit": limit}).all())
+class Viewing(NamedTuple):
+    """A user's dealings with a scenario, from some time on."""
+
+    scenario_id: int
+    viewer: int
+    user: str
+    since: int
 
 
-def responses(connection: Connection, dataset: Dataset, user: str, since: int) -> dict[int, int]:
-    """By item key, when a user last responded to an item: the time of a rating, of an event that is not
-    ignored, or of a list that they credited."""
-    asked = {"dataset_id": dataset.id, "user": user, "viewer": viewer_of(dataset, user), "since": since}
-    rows, roles = connection.execute(_RESPONSES, asked), dataset.settings.roles
-    return dict(sorted((key, time) for key, time, kind in rows if roles.get(kind, "ignore") != "ignore"))
+def shown(sql: Dialect, dataset: Dataset, viewings: Sequence[Viewing]) -> Read[list[dict[int, bytes]]]:
+    """For each viewing: the item keys of its latest lists, by the time of each."""
+    lists: list[dict[int, bytes]] = [{} for _ in viewings]
+    for position, served_at, item_keys in (yield _shown_sql(sql), [_as_json(dataset, viewings)]):
+        lists[position][served_at] = item_keys
+    return lists
+
+
+def responses(sql: Dialect, dataset: Dataset, viewings: Sequence[Viewing]) -> Read[list[dict[int, int]]]:
+    """For each viewing, by item key, when the user last responded to an item: the time of a rating, of an
+    event that is not ignored, or of a list that they credited."""
+    if not viewings:
+        return []
+    roles = dataset.settings.roles
+    latest: list[dict[int, int]] = [{} for _ in viewings]
+    for position, item_key, time, kind in (yield _responses_sql(sql), [_as_json(dataset, viewings)]):
+        if roles.get(kind, "ignore") != "ignore":
+            latest[position][item_key] = max(time, latest[position].get(item_key, time))
+    return latest
+
+
+def _as_json(dataset: Dataset, viewings: Sequence[Viewing]) -> str:
+    """The rows of the table `asked`."""
+    rows = [
+        dict(zip(_ASKED, (position, dataset.id, *viewing), strict=True))
+        for position, viewing in enumerate(viewings)
+    ]
+    return orjson.dumps(rows).decode()
+
+
+@lru_cache(maxsize=1)
+def _shown_sql(sql: Dialect) -> str:
+    own = "dataset_id = its_dataset AND viewer = its_viewer AND scenario_id = its_scenario"
+    latest = _latest("logged_lists", own, "served_at", LISTS_REMEMBERED)
+    lists = sql.probe_sql("logged_lists", latest, index="ix_logged_lists_viewer")
+    return f"{_with_asked(sql)} SELECT place, served_at, item_keys FROM asked {lists}"
+
+
+@lru_cache(maxsize=1)
+def _responses_sql(sql: Dialect) -> str:
+    user_key = "(SELECT key FROM users WHERE name = its_user AND dataset_id = its_dataset)"
+    of_user = f"dataset_id = its_dataset AND user_key = {user_key}"
+    of_viewer = "dataset_id = its_dataset AND viewer = its_viewer"
+    events = sql.probe_sql("events", _latest("events", of_user, "timestamp", EVENTS_REMEMBERED))
+    ratings = sql.probe_sql("ratings", f"{of_user} AND timestamp >= since")
+    credits = sql.probe_sql("credits", f"{of_viewer} AND served_at >= since", index="ix_credits_viewer")
+    return (
+        f"{_with_asked(sql)} SELECT place, item_key, timestamp, type FROM asked {events}"
+        f" UNION ALL SELECT place, item_key, timestamp, NULL FROM asked {ratings}"
+        f" UNION ALL SELECT place, item_key, served_at, NULL FROM asked {credits}"
+    )
+
+
+def _with_asked(sql: Dialect) -> str:
+    """The start of a statement about the table `asked`. The limit tells the planner how small that is."""
+    return f"WITH asked AS ({sql.records_sql(_ASKED)} LIMIT {MAX_VIEWERS})"
+
+
+def _latest(table: str, own: str, time: str, count: int) -> str:
+    """A condition for the latest `count` of a viewing's `own` rows."""
+    earliest = (
+        f"SELECT {time} FROM {table} WHERE {own} AND {time} >= since"
+        f" ORDER BY {time} DESC LIMIT 1 OFFSET {count - 1}"
+    )
+    return f"{own} AND {time} >= coalesce(({earliest}), since)"

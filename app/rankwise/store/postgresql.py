@@ -114,6 +114,15 @@ class Postgresql:
         event.listen(self.engine, "handle_error", self._reconnect_after_failover)
         event.listen(self.engine, "do_execute", _execute_as_asked)
 
+    def records_sql(self, columns: Mapping[str, str]) -> str:
+        """A query from a JSON list of objects to a row for each."""
+        fields = ", ".join(f"{name} {kind}" for name, kind in columns.items())
+        return f"SELECT * FROM json_to_recordset(%s::json) AS records ({fields})"
+
+    def probe_sql(self, table: str, condition: str, index: str | None = None) -> str:
+        """A join by lookups. OFFSET 0 keeps the planner from choosing another kind."""
+        return f"CROSS JOIN LATERAL (SELECT * FROM {table} WHERE {condition} OFFSET 0) AS found"
+
     def connect(self) -> Connection:
         """A connection from the pool."""
         return _RetryingConnection(self.engine)

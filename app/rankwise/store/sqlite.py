@@ -68,6 +68,16 @@ class Sqlite:
         self._idle: list[sqlite3.Connection] = []
         self._inode: int | None = None
 
+    def records_sql(self, columns: Mapping[str, str]) -> str:
+        """A query from a JSON list of objects to a row for each. `columns` gives their types by name."""
+        fields = ", ".join(f"json_extract(value, '$.{name}') AS {name}" for name in columns)
+        return f"SELECT {fields} FROM json_each(?)"
+
+    def probe_sql(self, table: str, condition: str, index: str | None = None) -> str:
+        """A join that looks up, for each row before it, the rows of a table that meet a condition.
+        With no statistics, SQLite may prefer a long run of the primary key, unless it is told the `index`."""
+        return f"CROSS JOIN {table} {f'INDEXED BY {index}' if index else ''} ON {condition}"
+
     def connect(self) -> Connection:
         """A connection from the pool."""
         return self.engine.connect()
