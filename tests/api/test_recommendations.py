@@ -189,6 +189,14 @@ def test_a_group_settles_lunch(service):
     assert [entry["score"] for entry in miserable["items"]] == [7, 4, 3, 2]
 
 
+def test_a_members_event_is_not_taken_for_their_rating(service):
+    service.load(LUNCH, method="classic", rank=2, fill=5)
+    service.send(("E", "Korean", "click"), ("A", "Korean", "purchase", 2))
+    (korean,) = service.post("/recommendations", {"users": ["A", "E"], "candidates": ["Korean"]})["items"]
+    assert [member["rating"] for member in korean["members"]] == pytest.approx([9, 4.3160], abs=1e-3)
+    assert korean["score"] == pytest.approx((9 + 4.3160) / 2, abs=1e-3)
+
+
 def test_a_group_takes_guests_strangers_and_every_ranking(shop):
     body = {"users": ["u0", "u2", "nobody"], "ratings": [{"item": "i0", "rating": 5}], "include_rated": False}
     unrated = ITEMS - shop.stored("u0").keys() - shop.stored("u2").keys() - {"i0"}

@@ -77,7 +77,8 @@ class ListedItem(TypedDict):
     title: str | None
     score: float
     predicted_rating: float | None
-    """Null for events. For a group, the members' ratings combined by the strategy."""
+    """Null for events. For a group, the members' ratings combined by the strategy. On a list that is the
+    same for everyone, a guest's."""
     reason: NotRequired[ReasonKind]
     """With `explain`: the user's `history` led here, they `viewed` it, it is `trending`, or by its
     `content`."""

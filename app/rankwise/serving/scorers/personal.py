@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from rankwise.data.interactions import ABSENT, Index
+from rankwise.data.interactions import ABSENT, Index, Type
 from rankwise.serving.context import Context
 from rankwise.serving.items import Positions
 from rankwise.serving.scorers import Attribution, Candidates, Scorer, charts
@@ -45,7 +45,8 @@ def shown_ratings(
     lowest, highest = context.bounds
     ratings = np.minimum(np.maximum(context.moments(user, positions)[0], lowest), highest)
     if own_first:
-        own = context.entries[context.entries["user"] == user]
+        entries = context.entries
+        own = entries[(entries["user"] == user) & (entries["type"] == Type.RATING)]
         at = Index.of(context.items.positions.keys[positions]).rows(own["item"])
         ratings[at[at != ABSENT]] = own["value"][at != ABSENT]
     return ratings
