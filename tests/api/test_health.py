@@ -145,6 +145,14 @@ def test_a_catalogue_whose_ids_are_not_those_of_the_events_is_found_before_any_f
     assert findings(shop) == {}
 
 
+def test_a_file_of_unknown_items_is_mended_by_the_undo_that_is_named(shop):
+    shop.post("/items", [{"item": item, "title": item} for item in ITEMS])
+    rows = [f"{user},{item}-large,{kind},{date}" for user, item, kind, date in traffic(300)]
+    shop.upload("\n".join(["user,item,type,timestamp", *rows]))
+    send_remedy(shop, findings(shop)["unknown_items"], "DELETE")
+    assert findings(shop) == {}
+
+
 def test_an_erased_id_leaves_the_findings_at_once(shop):
     shop.track([("bot", ITEMS[step % 60], "view", ago(seconds=step)) for step in range(600)])
     assert "'bot'" in findings(shop)["dominant_user"]

@@ -99,12 +99,14 @@ def _unknown_items(
     leading = list(users)[:IDS_NAMED]
     named = ", ".join(f"{unknown[key]!r} ({users[key]:,})" for key in leading)
     effect = "`catalogue_only` keeps them off every list" if catalogue_only else "Lists may show them"
+    # A few stray ids come from a tracker. A large share of the rows may be one bad file.
+    undoing = undo_advice(connection, dataset) if figures else ""
     return Finding.of(
         "unknown_items",
         f"Items that were taken lately and are not in the catalogue: {len(users):,}.{figures} {effect}. "
         f"Those with most users: {named}.",
         remedy=f"Describe the real ones with {request('POST', dataset, 'items')}. "
-        f"If the first is a mistake, {_hiding(dataset, unknown[leading[0]])}.",
+        f"If the first is a mistake, {_hiding(dataset, unknown[leading[0]])}.{undoing}",
         item=unknown[leading[0]],
     )
 
