@@ -44,8 +44,9 @@ def test_following_the_advice_meets_the_target(service):
     service.load(two_camps(), max_rank=3, target_precision=0.98)
     report = service.get("/precision")
     assert f"about rank {report['needed_rank']} (0.1 MB of vectors and " in report["advice"]
-    assert f"raise max_rank from 3 to {report['suggested_max_rank']}" in report["advice"]
+    assert f"Raise the highest rank kept from 3 to {report['suggested_max_rank']}." in report["advice"]
     service.configure(max_rank=report["suggested_max_rank"])
+    assert service.get("/precision")["advice"].endswith(" The next fit will keep enough ranks.")
     service.fit()
     after = service.get("/precision")
     assert (after["target_met"], after["suggested_max_rank"]) == (True, None)
@@ -57,12 +58,23 @@ def test_the_advice_names_a_lower_rank_that_serves_better_and_a_majority_of_ties
     rows = {(user, 8 * n + user % 8) for user in range(1000) for n in random.integers(100, size=10).tolist()}
     service.load([(*pair, 1) for pair in rows], target_precision=0.999)
     report = service.get("/precision")
-    assert re.search(r"; \d\d% of triplets are tied", report["advice"])
+    assert re.search(r"\. \d\d% of comparisons are ties", report["advice"])
     graded = {
         row["rank"]: row["neighbor_ndcg"] for row in report["ranks"] if row["neighbor_ndcg"] is not None
     }
     assert report["better_rank"] == max(graded, key=graded.get)
-    assert f"so set user_neighbor_rank to {report['better_rank']};" in report["advice"]
+    better = f"Rank {report['better_rank']} finds better neighbours"
+    assert f"{better}, so switch to it from rank {report['recommended_rank']}." in report["advice"]
+    service.configure(user_neighbor_rank=report["better_rank"])
+    assert f"{better}, and is in use." in service.get("/precision")["advice"]
+
+
+def test_the_advice_asks_for_a_switch_only_from_another_rank(service):
+    service.load(LUNCH, target_precision=0.95)
+    finding = "Rank 3 is the smallest that keeps 95% precision among items."
+    assert service.get("/precision", axis="items")["advice"] == f"{finding} It is in use."
+    service.configure(item_neighbor_rank=2)
+    assert service.get("/precision", axis="items")["advice"] == f"{finding} Switch to it from rank 2."
 
 
 def test_each_rank_has_its_cost(service):

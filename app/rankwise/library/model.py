@@ -165,8 +165,11 @@ class Model:
         `epsilon`.
         """
         asked = checked(PrecisionQuery, {"axis": axis, **options})
-        target = asked.target or self._settings.target_precision
-        report = asdict(precision_report(self._served, asked.axis, asked.ranks, target, asked.epsilon))
+        report = asdict(
+            precision_report(
+                self._served, self._settings, asked.axis, asked.ranks, asked.target, asked.epsilon
+            )
+        )
         return report | {"ranks": to_frame(report["ranks"], _RANK_COLUMNS, self._kind)}
 
     def _predictions(self, users: Sequence[str], items: Sequence[str]) -> pl.DataFrame:

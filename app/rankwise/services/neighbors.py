@@ -57,5 +57,5 @@ async def list_item_neighbors(
 async def report_precision(call: Call, dataset: str, query: PrecisionQuery) -> PrecisionReport:
     """What each rank costs: how much of the cosine ranking survives the reduction."""
     context = await call.context(dataset, live=False)
-    served, target = context.require_model(), query.target or context.settings.target_precision
-    return await call.run(partial(precision_report, served, query.axis, query.ranks, target, query.epsilon))
+    report = partial(precision_report, context.require_model(), context.settings)
+    return await call.run(partial(report, query.axis, query.ranks, query.target, query.epsilon))

@@ -46,7 +46,7 @@ class PrecisionReport(Answer):
     """What each rank costs on one axis, and which to choose."""
 
     advice: str
-    """One sentence on which rank to use."""
+    """Which rank to use, given the one in use. It is for people, so its wording may change."""
     model_version: int
     carried_from: int | None
     """Null, unless release 0.2.0 or earlier fitted the model and kept the figures of the version named."""
@@ -72,15 +72,21 @@ class PrecisionReport(Answer):
 
 
 def precision_report(
-    served: ServedModel, axis: Axis, ranks: list[int], target: float, epsilon: float | None
+    served: ServedModel,
+    settings: DatasetSettings,
+    axis: Axis,
+    ranks: list[int],
+    target: float | None,
+    epsilon: float | None,
 ) -> PrecisionReport:
-    """The report for some `ranks`, or with none for all that are kept."""
+    """The report for some `ranks`, or with none for all that are kept. With no `target`, the dataset's."""
+    target = target or settings.target_precision
     model, sampled = served.model, served.model.precision.among(axis)
     smallest, kept = sampled.smallest_rank(target), len(model.space.values)
     rows = len(model.space.user_vectors if axis == "users" else model.space.item_vectors)
     asked = sorted({min(rank, _full_rank(model)) for rank in ranks}) or range(1, kept + 1)
     return PrecisionReport(
-        advice=advice(served, axis, target),
+        advice=advice(served, settings, axis, target),
         model_version=served.version,
         carried_from=served.summary["carried_from"],
         axis=axis,
@@ -120,34 +126,54 @@ def rank_row(served: ServedModel, axis: Axis, rank: int) -> RankRow:
     return row
 
 
-def advice(served: ServedModel, axis: Axis, target: float) -> str:
-    """One plain sentence on which rank to use."""
-    sampled, kept = served.model.precision.among(axis), len(served.model.space.values)
+def advice(served: ServedModel, settings: DatasetSettings, axis: Axis, target: float) -> str:
+    """Plain sentences on which rank to use. They ask for no change that has already been made."""
+    model = served.model
+    sampled = model.precision.among(axis)
     if not sampled.triplets:
         return f"There are too few distinct {axis} to compare, so any rank will do."
-    needed, goal = (
-        served.model.precision.needed_rank(axis, target),
-        f"{target * 100:g}% precision among {axis}",
-    )
+
+    kept = len(model.space.values)
+    needed = model.precision.needed_rank(axis, target)
     recommended = min(needed or kept, kept)
-    if needed is None:
-        finding, step = f"No rank keeps {goal}", "lower target_precision"
-    elif needed <= kept:
-        finding, step = f"Rank {needed} is the smallest that keeps {goal}", "use it"
-    else:
-        finding = f"Keeping {goal} would take about rank {needed:,} ({_cost(served, axis, needed)})"
-        raised = f"raise max_rank from {kept} to {_suggested_max_rank(served.model, axis, target)}"
-        step = raised if needed <= MAX_RANK else f"lower target_precision, since ranks end at {MAX_RANK:,}"
-    if better := _better_rank(sampled, recommended):
-        finding += f", but the lower rank {better} finds better neighbours"
-        step = f"set {axis[:-1]}_neighbor_rank to {better}"
-    elif cheaper := _cheaper_rank(sampled, recommended):
-        step += f", or save work with rank {cheaper}, whose neighbours foretell ratings as well"
+    better = _better_rank(sampled, recommended)
+    cheaper = _cheaper_rank(sampled, recommended)
+    in_use = neighbor_rank(model, settings, axis, None)
+
+    sentences = [_finding(served, axis, target)]
+    if needed != recommended and not better:
+        sentences.append(_way_to_target(model, settings, axis, target))
+    if other := better or cheaper:
+        merit = "better neighbours" if better else "as good neighbours for less work"
+        step = "and is in use" if other == in_use else f"so switch to it from rank {in_use}"
+        sentences.append(f"Rank {other} finds {merit}, {step}.")
+    elif needed == recommended:
+        sentences.append("It is in use." if needed == in_use else f"Switch to it from rank {in_use}.")
+
     tied = sampled.tied_share or 0
-    caveat = f"; {tied:.0%} of triplets are tied, and precision speaks only for the rest" * (
-        tied > MOSTLY_TIED
-    )
-    return f"{finding}, so {step}{caveat}."
+    if tied > MOSTLY_TIED:
+        sentences.append(f"{tied:.0%} of comparisons are ties, and precision speaks only for the rest.")
+    return " ".join(sentences)
+
+
+def _finding(served: ServedModel, axis: Axis, target: float) -> str:
+    needed = served.model.precision.needed_rank(axis, target)
+    goal = f"{target * 100:g}% precision among {axis}"
+    if needed is None:
+        return f"No rank keeps {goal}."
+    if needed <= len(served.model.space.values):
+        return f"Rank {needed} is the smallest that keeps {goal}."
+    return f"Keeping {goal} would take about rank {needed:,} ({_cost(served, axis, needed)})."
+
+
+def _way_to_target(model: Model, settings: DatasetSettings, axis: Axis, target: float) -> str:
+    """What to do when no kept rank meets the target."""
+    suggested = _suggested_max_rank(model, axis, target)
+    if suggested is None:
+        return "That is out of reach, so lower the target."
+    if settings.max_rank and settings.max_rank >= suggested:
+        return "The next fit will keep enough ranks."
+    return f"Raise the highest rank kept from {len(model.space.values)} to {suggested}."
 
 
 def _better_rank(sampled: AxisPrecision, recommended: int) -> int | None:
