@@ -83,8 +83,19 @@ def test_events_and_ratings_credit_a_list_once_through_any_replica_before_it_is_
     (variant,) = stats["variants"]
     assert 0 < variant["low"] < variant["click_rate"] == 3 / 7 < variant["high"] < 1
     today = datetime.now(UTC).date().isoformat()
-    assert variant["by_day"] == [{"date": today, "lists": 7, "clicks": 3, "purchases": 2}]
+    assert variant["by_day"] == [{"date": today, "lists": 7, "clicks": 3, "purchases": 2, "revenue": 0}]
     assert (stats["p_value"], stats["could_be_chance"]) == (None, True)
+
+
+def test_revenue_counts_on_the_day_of_its_list(shop):
+    for user, age, price in (("ann", 2 * DAY, 0.1), ("bob", 2 * DAY, 0.2), ("cy", 0, 5)):
+        purchase = {"user": user, "item": "ham", "type": "purchase", "price": price}
+        shop.post("/events", purchase | {"recommendation_id": log(shop, user, age)})
+    log(shop, "dee", DAY)
+
+    for period, revenues in (({}, [0.3, 0, 5]), ({"days": 1.5}, [0, 5])):
+        (variant,) = shop.get("/scenarios/home/stats", **period)["variants"]
+        assert [day["revenue"] for day in variant["by_day"]] == revenues
 
 
 def test_a_token_cannot_credit_another_users_list(shop):

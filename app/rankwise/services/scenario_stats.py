@@ -46,6 +46,7 @@ class DayStats(Answer):
     lists: int
     clicks: int
     purchases: int
+    revenue: float
 
 
 class VariantStats(Answer):
@@ -112,10 +113,17 @@ def report_scenario_stats(call: Call, dataset: str, name: str, query: StatsOptio
             variant: scenario_counts.spending(connection, found, stored.id, variant, since, stored.comparison)
             for variant in {*listed, *compared}
         }
+        revenues = {
+            variant: scenario_counts.revenue_by_day(connection, found, stored.id, variant, since)
+            for variant in listed
+        }
 
     verdict = experiments.verdict(_figures(query.metric, compared, spending))
     return ScenarioStats(
-        [_variant(variant, days, whole_log.get(variant), spending[variant].counted) for variant in listed],
+        [
+            _variant(variant, days, whole_log.get(variant), spending[variant].counted, revenues[variant])
+            for variant in listed
+        ],
         query.metric,
         timestamps.to_datetime(stored.compared_since),
         verdict.winner,
@@ -140,7 +148,11 @@ def _figures(
 
 
 def _variant(
-    name: str, all_days: list[DayCount], histogram: NDArray[np.void] | None, spent: NDArray[np.float64]
+    name: str,
+    all_days: list[DayCount],
+    histogram: NDArray[np.void] | None,
+    spent: NDArray[np.float64],
+    revenue_by_day: dict[int, float],
 ) -> VariantStats:
     days = [row for row in all_days if row.variant == name]
     lists = sum(row.lists for row in days)
@@ -168,7 +180,13 @@ def _variant(
         revenue_low=revenue_low,
         revenue_high=revenue_high,
         by_day=[
-            DayStats(_FIRST_DAY + datetime.timedelta(row.day), row.lists, row.clicks, row.purchases)
+            DayStats(
+                _FIRST_DAY + datetime.timedelta(row.day),
+                row.lists,
+                row.clicks,
+                row.purchases,
+                round(revenue_by_day.get(row.day, 0.0), _MONEY_DECIMALS),
+            )
             for row in days
         ],
     )

@@ -107,6 +107,21 @@ def spending(
     return Spending(everyone[everyone > 0], users[users[:, 1] > 0, 1])
 
 
+def revenue_by_day(
+    connection: Connection, dataset: Dataset, scenario_id: int, variant: str, since: int
+) -> dict[int, float]:
+    """The revenue of the lists shown since a time, by their day. It reads the same index as `spending`."""
+    lists = logged_lists.c
+    day = (lists.served_at // DAY).label("day")
+    query = select(day, func.sum(lists.revenue)).where(
+        _of(logged_lists, dataset, scenario_id),
+        lists.variant == variant,
+        HAS_REVENUE,
+        lists.served_at >= since,
+    )
+    return dict(tuples_of(connection, query.group_by(day)))
+
+
 def _of(table: Table, dataset: Dataset, scenario_id: int) -> ColumnElement[bool]:
     return (table.c.dataset_id == dataset.id) & (table.c.scenario_id == scenario_id)
 
