@@ -141,6 +141,49 @@ def test_an_order_export_gives_named_products_and_its_refusals_name_the_controls
     expect(page.get_by_label("Also name 3 items")).not_to_be_checked()
 
 
+def test_a_large_file_is_previewed_when_asked(visit, scratch):
+    visit.expected_errors += ["422"]
+    page = visit.open()
+    page.evaluate("() => { Object.defineProperty(File.prototype, 'size', {value: 60e6}); }")
+    visit.drop("scratch.csv", ORDERS.replace("cancelled", "paid"))
+    expect(page.get_by_role("button", name="Import", exact=True)).to_be_enabled()
+    visit.press("Preview it")
+    expect(page.locator(".report")).to_contain_text("Ready to import 3 new events from 4 rows")
+    expect(page.get_by_label("Also name 3 items")).to_be_checked()
+
+
+def test_each_refusal_that_speaks_to_programs_is_put_in_the_pages_words(visit, scratch, http):
+    """The page matches the service's sentences, so this fails if one of them is reworded."""
+    scratch.configure(feedback="events", retain_days=30)
+    scratch.upload("user,item,quantity\nA,tea,5\n")
+    plays = "user,item,type\nA,tea,play\n"
+    with_guests = "user,item\n" + "".join(f"{user},tea\n" for user in [*range(1, 40), *["guest"] * 20])
+    too_old = "user,item,date\n" + "A,tea,2001-01-01\n" * 3
+    refusals = [
+        ("/import", "item,title\ntea,Tea\n", {}, "Set “The file holds” to “A catalogue of items”."),
+        ("/import/items", "user,item,rating\nA,tea,4\n", {}, "Set “The file holds” to “Automatic”."),
+        ("/import", plays, {"replace_from": "2020-01-01"}, "“Replace up to”"),
+        ("/import", plays, {"where": "user ="}, "of “Keep rows where”"),
+        ("/import", with_guests, {}, "set “Codes for a blank” to guest"),
+        ("/import", "user,item,quantity\nA,tea,2\n", {}, "or to “Add to the totals” if"),
+        ("/import", plays.replace("play", "hum"), {}, "in “Your own event types”, under the dataset"),
+        ("/import", too_old, {}, "Keeping 30 days, as under “Settings”"),
+        ("/import", too_old, {}, "set “Allow deleting most events” to “Yes”"),
+        ("/import/items", '{"id": "a"}\n{"id": "b"\n', {"hide_missing": True}, "file lacks” to “No”"),
+    ]
+    script = """async (detail) => {
+        const {inPageWords} = await import("./web/pages/upload-errors.js");
+        return inPageWords(detail).map((part) => part.textContent ?? part).join("");
+    }"""
+    page = visit.open()
+    for route, file, options, words in refusals:
+        reply = http.post(scratch.prefix + route, content=file, params=options | {"dry_run": True})
+        assert reply.is_client_error, words
+        shown = page.evaluate(script, reply.json()["detail"])
+        assert words in shown
+        assert not re.search(r"[_`]|=\w|/import|rankwise |^query", shown)
+
+
 def test_an_import_that_began_elsewhere_is_shown_until_it_ends(visit, scratch):
     scratch.upload("user,item,rating\nA,tea,4\n")
     (job,) = scratch.get("/imports")["imports"]

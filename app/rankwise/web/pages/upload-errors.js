@@ -9,7 +9,10 @@ const LABELS = Object.fromEntries(Object.entries(CONTROLS).map(([name, { label }
 const LIST_OF_NAMES = /\[('[^']*'(?:, '[^']*')*)\]/g;
 const CHOICE = /`(\w+)` to (\w+)(?: or (?!to\b)(\w+))?/g;
 
-/** What only a program or the command line could do, and the page's way to do it. */
+/**
+ * What only a program or the command line could do, and the page's way to do it. These match the service's
+ * sentences, so tests/web/test_uploads.py has a real refusal for each.
+ */
 const PHRASES = [
   [/Send it to \/import\/items, or use `.*?`/, "Set `feedback` to items"],
   [/Send it to \/import, or use `.*?` without `.*?`/, "Set `feedback` to auto"],

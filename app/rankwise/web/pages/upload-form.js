@@ -84,13 +84,24 @@ export function importForm(file, into, onDone) {
         html("span.hint", `Each gets its commonest title from ${quoted(title)}${others.length ? `, and likewise its ${quoted(others)}` : ""}.`)));
   }
 
+  function previewOffer() {
+    function onclick() {
+      upload.hasPreview = true;
+      preview.reload();
+    }
+    return html("div.report",
+      html("strong", "This file is large, so its preview takes a while."),
+      html("p.hint", "A preview says what kind of file it is and what would be stored, and offers to name the products of an order export."),
+      html("div", html("button", { type: "button", onclick }, "Preview it")));
+  }
+
   function previewOf({ dataset, exists, main, naming, takesNames }) {
     const { forecast } = main;
     const mayLoseUndated = exists && forecast && losesUndated(forecast) && !main.query.has("overwrite");
     options.show(main.kind, mayLoseUndated ? ["overwrite"] : []);
     return html("div.stack",
       exists && !into && html("p.notice.warn", `“${dataset.name}” exists, so this file will be added to it.`),
-      forecast ? importReport(forecast, takesNames ? columnsOf(naming) : []) : html("p.hint", "This file is too large to preview. Its report follows the import."),
+      forecast ? importReport(forecast, takesNames ? columnsOf(naming) : []) : previewOffer(),
       mayLoseUndated && html("p.hint", `A row with no date loses to a dated rating, unless “${OPTIONS.overwrite.label}” is “Yes”.`),
       naming && namesOffer(naming, takesNames));
   }
@@ -118,7 +129,7 @@ export function importForm(file, into, onDone) {
     onDone(dataset, reports);
   }
 
-  /** A file that is too large to preview is refused only now. */
+  /** A file that had no preview is refused only now. */
   async function storeOrShowRefusal() {
     clearRefusal();
     try {
@@ -151,7 +162,7 @@ const losesUndated = ({ kind, types, superseded, read_as }) =>
 const columnsOf = ({ forecast }) => Object.values(forecast.read_as.columns).flat();
 
 function harmOf({ forecast, query }) {
-  const lost = forecast ? losses(forecast) : "The file is too large to tell beforehand what it replaces.";
+  const lost = forecast ? losses(forecast) : "Without a preview, there is no telling what the file replaces.";
   return [lost, UNDATED[query.get("undated")]].filter(Boolean).join(" ");
 }
 

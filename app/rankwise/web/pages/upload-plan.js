@@ -1,6 +1,6 @@
 // Works out, by dry runs, which imports a file calls for and what they would do.
 
-/** A preview sends the whole file, which is not worth doing twice for a large one. */
+/** A preview sends the whole file, so a large one has none unless the reader asks. */
 const LARGEST_PREVIEW = 50e6;
 /** The options that hold for a file whatever is taken from it. */
 const READING_OPTIONS = ["encoding", "delimiter", "sheet", "header", "date_order", "where", "literal_ids"];
@@ -11,17 +11,18 @@ export class Upload {
 
   constructor(file) {
     this.file = file;
+    this.hasPreview = file.size <= LARGEST_PREVIEW;
   }
 
   /**
-   * The step that imports the file as `kind`, with its `forecast` unless the file is too large. For the kind
+   * The step that imports the file as `kind`, with its `forecast` if the file has a preview. For the kind
    * "auto", a refusal that points to another kind is followed.
    */
   async mainStep(dataset, kind, queryFor) {
     const tried = kind === "auto" ? "ratings" : kind;
     const step = { kind: tried, query: queryFor(tried) };
     if (tried === "events") step.query.set("feedback", "events");
-    if (this.file.size > LARGEST_PREVIEW) return step;
+    if (!this.hasPreview) return step;
     try {
       return { ...step, forecast: await this.#dryRun(dataset, step) };
     } catch (error) {
