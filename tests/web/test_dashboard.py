@@ -215,6 +215,7 @@ def test_every_tab_fits_a_phone_even_with_a_long_id(visit, http, scratch):
         expect(page.locator(".tabs [aria-current]")).to_have_attribute("href", re.compile(tab))
         visit.settle()
         assert page.evaluate("document.documentElement.scrollWidth") == 360, tab
+        assert visit.clipped_tables() == (["Ratings"] if tab == "table" else [])
 
 
 def test_the_example_rates_and_recommends_from_another_origin(visit, films, docs_origin):

@@ -2,10 +2,14 @@
 
 import re
 import time
+from dataclasses import asdict
 
 from playwright.sync_api import expect
 
+from rankwise.services.health.findings import Finding
 from tests.databases import on_sqlite
+from tests.service import LUNCH
+from tests.web.visit import fitted
 
 pytestmark = on_sqlite
 
@@ -54,3 +58,22 @@ def test_findings_are_mended_on_the_page_beside_the_quality_and_the_next_fit(vis
     expect(visit.card("Health")).to_contain_text("All is well")
     assert scratch.get("/items/undefined")["hidden"]
     assert scratch.get("/excluded-users")["users"] == ["bot"]
+
+
+def test_a_failed_fit_is_run_again_and_a_worse_model_rolled_back(visit, http, scratch):
+    """A sound worker cannot be made to fail, so the findings are played back. Their buttons are real."""
+    findings = [
+        Finding.of("fit_failed", "The fit failed.", remedy="Fit again."),
+        Finding.of("quality_fell", "Quality fell.", remedy="Roll back.", model_version=1),
+    ]
+    health = {"newest_event_at": None, "findings": [asdict(finding) for finding in findings]}
+    fitted(http, "scratch", LUNCH)
+    visit.page.route("**/health", lambda route: route.fulfill(json=health))
+    visit.open(dataset="scratch")
+    before = scratch.get()["model_version"]
+
+    visit.press("Fit again")
+    expect(visit.card("Model")).to_contain_text(f"ServedModel {before + 1}")
+    visit.press("Roll back to model 1")
+    expect(visit.card("Model")).to_contain_text(re.compile("ServedModel 1.*and pinned"))
+    assert {"model_version": 1, "pinned": True}.items() <= scratch.get().items()

@@ -126,10 +126,10 @@ def test_the_preview_is_what_every_saved_variant_serves(visit, shop):
     visit.press("Save scenario")
     visit.told("home is saved")
     saved = shop.get("/scenarios/home")
-    assert [(name, own["filter"]) for name, own in saved["variants"].items()] == [
-        ("a", None),
-        ("b", "price > 4"),
-        ("c", None),
+    assert [(name, own["filter"], own["boost"]) for name, own in saved["variants"].items()] == [
+        ("a", None, []),
+        ("b", "price > 4", [{"when": "price > 12", "by": 2}]),
+        ("c", None, []),
     ]
 
     def variant_of(user):
@@ -166,6 +166,13 @@ def test_the_preview_is_what_every_saved_variant_serves(visit, shop):
         assert [entry["score"] for entry in served["items"]] == pytest.approx(scores, rel=0.01)
     assert any(int(item[1:]) >= 20 for items, _ in previewed.values() for item in items)
 
+    # Variant a adds nothing, so the shared rules hold for it once, as they would in a plain request.
+    rules = {"filter": "price < 35", "boost": json.dumps({"when": "price < 10", "by": 3})}
+    plain = shop.get("/items/i2/related", user=users["a"], kind="together", **rules)
+    items, scores = previewed["a", "/items/i2/related"]
+    assert items == listed(plain)
+    assert scores == pytest.approx([entry["score"] for entry in plain["items"]], rel=0.01)
+
     def counts():
         return [each["lists"] for each in shop.get("/scenarios/home/stats")["variants"]]
 
@@ -192,6 +199,7 @@ def test_every_option_is_shown_and_outlasts_an_edit_of_another(visit, shop):
     variant(page, "own").get_by_label("% of users").fill("90")
     variant(page, "bare").get_by_label("% of users").fill("10")
     visit.follow("See results")
+    page.reload()
     expect(page.get_by_text("not saved yet")).to_be_visible()
     expect(visit.card("Rules")).to_contain_text("Comes after the item")
     visit.follow("Edit and preview")
@@ -273,6 +281,7 @@ def test_a_test_names_its_winner_by_each_metric_and_ends(visit, shop):
     shop.post("/events", events)
     eventually(lambda: shop.get("/scenarios/trial/stats", metric="revenue")["winner"])
 
+    visit.page.set_viewport_size({"width": 360, "height": 700})
     page = visit.open(dataset="shop", tab="scenarios", scenario="trial")
     expect(visit.card("The test")).to_contain_text("“seen” wins in clicks")
     expect(visit.card("Click rate by day")).to_contain_text("Rules last changed")
@@ -280,6 +289,8 @@ def test_a_test_names_its_winner_by_each_metric_and_ends(visit, shop):
     expect(visit.card("Lists shown").locator("td strong").first).to_have_text("100.0%")
     page.get_by_role("radiogroup").get_by_text("Revenue").click()
     expect(visit.card("The test")).to_contain_text("“sold” wins in revenue")
+    expect(visit.card("Revenue per list by day")).to_contain_text(re.compile(r"seen: 0.00 from.*sold: [1-9]"))
+    assert visit.clipped_tables() == []
     visit.press("Keep seen")
     visit.answer("Cancel", saying="“sold” wins in revenue")
     visit.press("Keep sold")
@@ -287,6 +298,23 @@ def test_a_test_names_its_winner_by_each_metric_and_ends(visit, shop):
     expect(visit.card("The test has ended")).to_contain_text("“sold” won in revenue")
     ended = shop.get("/scenarios/trial")
     assert (ended["limit"], ended["variants"]) == (2, {})
+
+
+def test_a_day_with_few_lists_is_counted_but_not_drawn(visit, shop):
+    """Lists cannot be shown in the past, so the days are played back."""
+    shop.save_scenario("quiet")
+    stats = shop.get("/scenarios/quiet/stats")
+    days = [
+        {"date": f"2020-03-0{day}", "lists": lists, "clicks": clicks, "purchases": 0, "revenue": 0}
+        for day, lists, clicks in ((1, 100, 8), (2, 100, 10), (3, 1, 1))
+    ]
+    stats["variants"][0] |= {"lists": 201, "by_day": days}
+    stats["compared_since"] = "2020-03-01T00:00:00Z"
+    visit.page.route("**/stats?*", lambda route: route.fulfill(json=stats))
+    visit.open(dataset="shop", tab="scenarios", scenario="quiet")
+    chart = visit.card("Click rate by day")
+    expect(chart).to_contain_text("Mar 3 · default: 1 of 1 list clicked")
+    expect(chart.locator("text.end").last).to_have_text("10%")
 
 
 def test_an_items_count_says_that_it_holds_guests(visit, scratch):

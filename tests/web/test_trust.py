@@ -137,7 +137,7 @@ def test_pages_follow_changes_made_elsewhere_and_spare_what_is_being_typed(visit
     expect(visit.card("Ratings")).to_contain_text("Luigi's")
 
 
-def test_unsaved_settings_and_rules_outlast_other_tabs_and_a_colleagues_change(visit, scratch):
+def test_unsaved_settings_and_rules_outlast_other_tabs_a_reload_and_a_colleagues_change(visit, scratch):
     visit.expected_errors = ["422"]
     scratch.configure()
     page = visit.open(dataset="scratch", tab="lists")
@@ -150,6 +150,7 @@ def test_unsaved_settings_and_rules_outlast_other_tabs_and_a_colleagues_change(v
     visit.enter("Boost when", "price < 1")
     expect(page.get_by_role("alert")).to_contain_text("Boosts should be")
     visit.follow("Settings")
+    page.reload()
     expect(page.get_by_text("Not saved yet: Scale.")).to_be_visible()
     scratch.configure(max_rank=7)
     visit.come_back()

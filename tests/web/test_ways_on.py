@@ -79,7 +79,8 @@ def test_on_a_phone_an_error_stands_beside_its_control_and_names_it(visit, scrat
     visit.enter("Your own event types", "")
     visit.answer("Delete")
     expect_beside(page, "Your own event types", "type 'scroll' would have no role")
-    page.reload()
+    visit.press("Discard")
+    expect(page.get_by_label("Days to keep events")).to_have_value("")
 
     for label, text, words in (
         ("Scale", "5, 1", "Scale: Type the lowest rating and then the highest"),

@@ -87,6 +87,11 @@ class Visit:
         self.settle()
         self.page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
 
+    def clipped_tables(self):
+        """The names of the tables that scroll sideways."""
+        script = "boxes => boxes.filter(box => box.scrollWidth > box.clientWidth).map(box => box.ariaLabel)"
+        return self.page.locator(".scroll").evaluate_all(script)
+
     def drop(self, name, text):
         script = """([name, text]) => {
             const dataTransfer = new DataTransfer();

@@ -47,6 +47,11 @@ export class Dataset {
     return this.state.feedback === "events";
   }
 
+  /** For what the browser keeps. A new dataset of the same name has another. */
+  get identity() {
+    return `${this.state.created_at} ${this.name}`;
+  }
+
   /** For `follow`, to load again with every reading of the state. */
   get readings() {
     return this.#answered;

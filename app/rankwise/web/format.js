@@ -7,6 +7,7 @@ export const number = orDash((value) => value.toLocaleString(LOCALE, { maximumFr
 export const significant = orDash((value) => value.toLocaleString(LOCALE, value < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 }));
 export const fixed = orDash((value, digits = 1) => value.toFixed(digits));
 export const percent = orDash((share, digits = 1) => `${(100 * share).toFixed(digits)}%`);
+export const money = orDash((amount) => amount.toLocaleString(LOCALE, { minimumFractionDigits: 2, maximumFractionDigits: 2 }));
 export const milliseconds = orDash((value) => `${value.toLocaleString(LOCALE, { maximumSignificantDigits: 2 })} ms`);
 export const day = (date) => new Date(date).toLocaleDateString(LOCALE, { month: "short", day: "numeric", timeZone: "UTC" });
 export const dateAndTime = (date) =>

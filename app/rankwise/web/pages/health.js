@@ -8,6 +8,7 @@ import { ago, dateAndTime } from "../format.js";
 import { actionButton, confirmFirst } from "../parts/actions.js";
 import { badge, card } from "../parts/blocks.js";
 import { withCode } from "../parts/code.js";
+import { pin, refit } from "./models.js";
 
 const RECHECK_MS = 30_000;
 const MOMENT = /\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ/g;
@@ -69,14 +70,8 @@ const REMEDIES = {
     await dataset.change("POST", "/excluded-users", { json: { users: [user], excluded: true } });
     return `“${user}” is excluded.`;
   }),
-  rollBack: ({ dataset, mend, model_version: version }) => may("admin") && mend(`Roll back to model ${version}`, async () => {
-    await dataset.change("PUT", "/models/pin", { json: { version } });
-    return `Model ${version} is served until you release it.`;
-  }),
-  fitAgain: ({ dataset, mend }) => may("write") && mend("Fit again", async () => {
-    await dataset.change("POST", "/fits");
-    return "A fit is queued.";
-  }),
+  rollBack: ({ dataset, mend, model_version: version }) => may("admin") && mend(`Roll back to model ${version}`, () => pin(dataset, version)),
+  fitAgain: ({ dataset, mend }) => may("write") && mend("Fit again", () => refit(dataset)),
 };
 
 export function healthCard(dataset) {

@@ -22,11 +22,11 @@ const STATUSES = {
 };
 
 export function importsCard(dataset) {
-  const imports = paged(dataset, "imports", FIRST_PAGE, async (count) => {
+  const list = paged(dataset, "imports", FIRST_PAGE, async (count) => {
     const { imports, next_cursor: more } = await dataset.pages("/imports", {}, count);
     return [imports.length ? rows(imports.map((job) => importRow(dataset, job))) : empty("No imports"), more];
   }, () => dataset.readings);
-  return card("Imports", "Those of the last 30 days. Each can be undone for seven days.", imports);
+  return card("Imports", "Those of the last 30 days. Each can be undone for seven days.", list);
 }
 
 const importRow = (dataset, job) => [

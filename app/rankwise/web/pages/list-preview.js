@@ -64,7 +64,8 @@ async function preview(dataset, subject, { options, draft, variant, note, blame 
     html("span.hint", significant(entry.score)),
   ]);
   return [
-    requestBlock(dataset, subject, options, note?.(answer)),
+    requestBlock(dataset, subject, options),
+    note && html("p.request-note", note(answer)),
     (explains || !dataset.state.model) && basisNote(dataset, answer),
     entries.length ? rows(entries) : empty("The list is empty", "No item that it could hold passes the rules."),
     entries.length > 0 && html("p.hint", list.score ?? "The figure beside an item is its score."),

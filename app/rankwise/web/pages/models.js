@@ -4,26 +4,31 @@ import { may } from "../access.js";
 import { html } from "../dom.js";
 import { ago, bytes, fixed, number, percent } from "../format.js";
 import { actionButton } from "../parts/actions.js";
-import { badge, card, empty, stats, table } from "../parts/blocks.js";
+import { badge, card, empty, stats, wideTable } from "../parts/blocks.js";
 import { suspectsCard } from "./suspects.js";
 
-const HEADINGS = ["Model", "Fitted", "Method", "Rank", "Rating error", "List quality", "Learnt from", "Size", "Fit time"];
+const HEADINGS = ["Version", "Fitted", "Method", "Rank", "Rating error", "List quality", "Learnt from", "Size", "Fit time"];
 
 export function modelsTab(dataset) {
   const quality = dataset.follow(async () => grades(dataset.state.model));
   const history = dataset.follow(async () => versions(dataset, await dataset.get("/models")),
     (state) => [state.model_version, state.pinned, state.last_fit?.model_version]);
-
-  async function refit() {
-    await dataset.change("POST", "/fits");
-    return "A fit is queued.";
-  }
   return [
     card("How good is the model?", "Graded on data that it was not shown, beside the simplest alternatives.", quality),
     card("History", "A rollback keeps serving that model, whatever is fitted later, until you release it.",
-      history, may("write") && html("div", actionButton("Fit now", refit))),
+      history, may("write") && html("div", actionButton("Fit now", () => refit(dataset)))),
     !dataset.events && suspectsCard(dataset),
   ];
+}
+
+export async function refit(dataset) {
+  await dataset.change("POST", "/fits");
+  return "A fit is queued.";
+}
+
+export async function pin(dataset, version) {
+  await dataset.change("PUT", "/models/pin", { json: { version } });
+  return `Model ${version} is served until you release it.`;
 }
 
 function grades(model) {
@@ -45,21 +50,17 @@ function versions(dataset, { models, pinned }) {
   if (!models.length) return empty("No models yet");
   const servedVersion = models.find((model) => model.served)?.version;
 
-  async function pin(version) {
-    await dataset.change("PUT", "/models/pin", { json: { version } });
-    return `Model ${version} is served until you release it.`;
-  }
   async function release() {
     await dataset.change("DELETE", "/models/pin");
     return "The newest model is served again.";
   }
   function serving({ version, served }) {
     if (served) return pinned ? [badge("Pinned", "warn"), may("admin") && actionButton("Release", release)] : badge("Served", "good");
-    return may("admin") && actionButton(version < servedVersion ? "Roll back" : "Serve", () => pin(version));
+    return may("admin") && actionButton(version < servedVersion ? "Roll back" : "Serve", () => pin(dataset, version));
   }
 
-  return table("Models", HEADINGS, models.map((model) => [
-    html("span.beside", model.version, serving(model)),
+  return wideTable("Models", HEADINGS, models.map((model) => [
+    html("span.beside", `Model ${model.version}`, serving(model)),
     ago(model.created_at),
     model.method ?? "–",
     [number(model.rank), html("span.hint", ` · ${model.max_rank} kept`)],

@@ -35,7 +35,7 @@ function oneBox({ make, read, show = String, describe = show }) {
   return { show, describe, draw };
 }
 
-export const number = oneBox({ make: () => numberInput({}), read: readNumber, readWholeNumber });
+export const number = oneBox({ make: () => numberInput({}), read: readNumber });
 
 export const wholeNumber = oneBox({ make: () => numberInput({}), read: readWholeNumber });
 

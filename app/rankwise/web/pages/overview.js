@@ -1,9 +1,9 @@
 // How a dataset is doing or, while it is empty, how to begin.
 
 import { may } from "../access.js";
-import { apiKey } from "../api.js";
 import { html } from "../dom.js";
 import { card, rows } from "../parts/blocks.js";
+import { curlBlock, jsonFlag } from "../parts/curl.js";
 import { activityCard } from "./activity.js";
 import { healthCard } from "./health.js";
 import { importsCard } from "./imports.js";
@@ -32,11 +32,9 @@ function firstSteps(dataset) {
 
   const link = (tag, tab, text) => html(tag, { href: dataset.href({ tab }) }, text);
   const row = { user: "ann", item: "tea", ...(dataset.events ? { type: "purchase" } : { rating: dataset.state.scale?.[1] ?? 5 }) };
-  const url = new URL(`v1${dataset.url}/${feedback}`, location).href.replaceAll("'", "%27");
-  const key = apiKey.get() ? ' -H "Authorization: Bearer $KEY"' : "";
   return card("Get started", hint, rows([
     ["Load your history, such as an export of orders or ratings.", link("a.button.primary", "data", "Import a file")],
     fitsOnPage(dataset.state) && ["Or type a few ratings by hand.", link("a.button", "table", "Open the table")],
-    [["Or have your site send each one as it happens:", html("p", html("code", `curl '${url}'${key} --json '${JSON.stringify(row)}'`))]],
+    [["Or have your site send each one as it happens:", curlBlock(dataset, `/${feedback}`, [jsonFlag(row)])]],
   ].filter(Boolean)));
 }

@@ -20,10 +20,10 @@ export const precisionChart = ({ ranks, target }, onPick) =>
 
 export const qualityChart = ({ ranks }, onPick) =>
   lineChart({
-    label: "How well neighbours foretell ratings, against rank",
+    label: "How well neighbours foretell held-out data, against rank",
     axis: RANKS,
     rows: ranks,
-    series: [{ label: "NDCG on held-out ratings", tone: "second", value: (row) => row.neighbor_ndcg }],
+    series: [{ label: "nDCG on held-out data", tone: "second", value: (row) => row.neighbor_ndcg }],
     top: Math.max(...ranks.map((row) => row.neighbor_ndcg)) * 1.1 || 1,
     tick: (ndcg) => fixed(ndcg, 2),
     onPick,

@@ -93,7 +93,7 @@ export function rankTab(dataset) {
     return html("div.charts",
       card("What survives", "Precision is how often “A is more like B than C” stays true.", charts[0]),
       report.ranks.some((row) => row.neighbor_ndcg != null) &&
-        card("What it is worth", "How well the neighbours foretell ratings that were held out.", charts[1]));
+        card("What it is worth", "How well the neighbours foretell data that was held out.", charts[1]));
   }, (state) => [state.model_version, state.pinned, ...REPORTED.map((setting) => state[setting])]);
 
   const guide = "The rank is how many numbers describe each user and item. Fewer are cheaper, but blur who is like whom.";

@@ -1,9 +1,11 @@
-// A scenario as it is being edited. A draft outlives its form, so that a visit to another tab loses nothing.
+// A scenario as it is being edited.
 
-const drafts = new Map();
+import { draftStore } from "../parts/drafts.js";
+
+const drafts = draftStore("scenarios");
 
 /** A scenario that is not saved yet has no `name`. */
-const keyOf = (dataset, name) => JSON.stringify([dataset.name, dataset.state.created_at, name]);
+const keyOf = (dataset, name) => JSON.stringify([dataset.identity, name]);
 
 /** `saved` is the scenario that the draft began from, and `typed` is what the options' form has been given since. */
 function draftFrom(saved, { name = "", public: isPublic = false, variants = {}, ...options }) {

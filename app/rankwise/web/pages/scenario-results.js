@@ -4,11 +4,11 @@ import { may } from "../access.js";
 import { path } from "../api.js";
 import { every } from "../dataset.js";
 import { html } from "../dom.js";
-import { dateAndTime, number, percent, significant } from "../format.js";
+import { dateAndTime, money, number, percent, significant } from "../format.js";
 import { actionButton, confirmFirst } from "../parts/actions.js";
-import { badge, card, empty, facts, segments, table } from "../parts/blocks.js";
+import { badge, card, empty, facts, segments, wideTable } from "../parts/blocks.js";
 import { describeOptions } from "./list-options.js";
-import { clicksChart, toneOf } from "./scenario-chart.js";
+import { dailyCard, toneOf } from "./scenario-chart.js";
 import { hasDraft } from "./scenario-draft.js";
 
 const PERIODS = { month: "30 days", week: "7 days", all: "All" };
@@ -16,8 +16,6 @@ const DAYS = { month: { days: 30 }, week: { days: 7 }, all: {} };
 const METRICS = { clicks: "Clicks", purchases: "Purchases", revenue: "Revenue" };
 const SOLE_VARIANT = "default";
 const RECOUNT_SECONDS = 15;
-
-const money = (amount) => (amount == null ? "–" : amount.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 }));
 
 /** For each metric, the headings of its columns and their cells. The first is the main figure. */
 const COLUMNS = {
@@ -87,7 +85,8 @@ function verdict({ metric, winner, p_value: p, could_be_chance: couldBeChance },
   return [open, `Some variants differ by more than chance (${figure}), but none beats all the others.`];
 }
 
-function figures(scenario, { variants, metric, winner, compared_since: changed }) {
+function figures(scenario, stats) {
+  const { variants, metric, winner } = stats;
   if (!variants.some(({ lists }) => lists)) {
     return card("Lists shown", null, empty("No lists were shown in this period", `Add scenario=${scenario.name} to a request for any list.`));
   }
@@ -99,10 +98,10 @@ function figures(scenario, { variants, metric, winner, compared_since: changed }
   }
   return [
     card("Lists shown", "A list is clicked when an event on one of its items sends its recommendation_id back. Purchases in the next 7 days count for it.",
-      table("Variants", ["Variant", ...Object.keys(columns), "Lists", "Users"], variants.map(row)),
+      wideTable("Variants", ["Variant", ...Object.keys(columns), "Lists", "Users"], variants.map(row)),
       variants.length > 1 && variants.some(({ name }) => name === SOLE_VARIANT && !Object.hasOwn(scenario.variants, name)) &&
         html("p.hint", `Lists that were shown outside a test count under “${SOLE_VARIANT}”.`)),
-    card("Click rate by day", "By the day, in UTC, on which a list was shown. Pick a day for its counts.", clicksChart(variants, changed)),
+    dailyCard(stats),
   ];
 }
 

@@ -6,20 +6,15 @@ import { fill, html } from "../dom.js";
 import { counted } from "../format.js";
 import { action, actionButton, confirmFirst } from "../parts/actions.js";
 import { card, field, select } from "../parts/blocks.js";
+import { draftStore } from "../parts/drafts.js";
 import { LABELS, readSetting, SECTIONS, SETTINGS } from "./settings-fields.js";
 
 /** The setting at fault, for the refusals that name none. */
 const AT_FAULT = { scale_conflict: "scale", feedback_conflict: "feedback" };
 const ADVICE_FOR_PROGRAMS = / [^.]*purge=true\.$/;
 
-/** For each dataset, what was typed and not saved yet. It outlives the form, which another tab or a colleague's change replaces. */
-const drafts = new Map();
-
-function draftOf({ name, state }) {
-  const key = `${state.created_at} ${name}`;
-  if (!drafts.has(key)) drafts.set(key, new Map());
-  return drafts.get(key);
-}
+/** For each dataset, the text of the settings that were edited, by name. */
+const drafts = draftStore("settings");
 
 /** A setting as it was set. For `catalogue_only`, the state shows what is in force instead. */
 const asSet = (state, name) => (name === "catalogue_only" && state.catalogue_only_automatic ? null : state[name]);
@@ -35,26 +30,34 @@ export function settingsTab(dataset) {
 }
 
 function settingsForm(dataset, onSaved) {
-  const draft = draftOf(dataset);
+  const draft = drafts.get(dataset.identity) ?? {};
   const entries = Object.entries(SETTINGS)
     .filter(([, { only }]) => !only || only === dataset.state.feedback)
     .map(([name, setting]) => {
       const { choices, blank = "automatic", show = (value) => value } = setting;
       const before = String(show(asSet(dataset.state, name)) ?? "");
       const control = choices ? select(choices, before) : html("input", { value: before, placeholder: blank });
-      control.value = draft.get(name) ?? before;
+      control.value = draft[name] ?? before;
       return { name, before, control, ...setting };
     });
   const editedEntries = () => entries.filter(({ control, before }) => control.value.trim() !== before);
   const unsaved = html("span.hint");
+  const discardButton = actionButton("Discard", discard);
 
   function keepDraft() {
     const edited = editedEntries();
-    draft.clear();
-    for (const { name, control } of edited) draft.set(name, control.value);
+    drafts.set(dataset.identity, Object.fromEntries(edited.map(({ name, control }) => [name, control.value])));
+    discardButton.hidden = !edited.length;
     fill(unsaved, edited.length > 0 && `Not saved yet: ${edited.map(({ label }) => label).join(", ")}.`);
   }
   keepDraft();
+
+  function discard() {
+    for (const { control, before } of editedEntries()) {
+      control.value = before;
+      control.dispatchEvent(new Event("input", { bubbles: true }));
+    }
+  }
 
   async function save() {
     // Only what was edited is sent, so as not to undo a change made elsewhere meanwhile.
@@ -66,10 +69,8 @@ function settingsForm(dataset, onSaved) {
         "Their age counts from today, so this may be most or all of them. They cannot be brought back.", "Delete");
     }
     await store(dataset, json).catch(relabel(LABELS)).catch((error) => refuse(error, entries));
-    for (const entry of edited) {
-      entry.before = entry.control.value.trim();
-      draft.delete(entry.name);
-    }
+    for (const entry of edited) entry.before = entry.control.value.trim();
+    keepDraft();
     onSaved();
     return "The settings are saved.";
   }
@@ -82,7 +83,7 @@ function settingsForm(dataset, onSaved) {
   return html("form", { onsubmit: action(save), oninput: keepDraft },
     html("fieldset.stack", { disabled: !may("admin") },
       Object.entries(SECTIONS).map(section),
-      may("admin") && html("div.inline", html("button.primary", "Save settings"), unsaved)));
+      may("admin") && html("div.inline", html("button.primary", "Save settings"), discardButton, unsaved)));
 }
 
 function readEntry({ name, label, control }) {

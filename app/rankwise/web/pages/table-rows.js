@@ -9,8 +9,7 @@ export const MOST_USERS = 50;
  * the address carries them to a colleague.
  */
 export function tableRows(dataset) {
-  // A new dataset of the same name starts with no rows.
-  const key = `rankwise-rows ${dataset.state.created_at} ${dataset.name}`;
+  const key = `rankwise-rows ${dataset.identity}`;
   const added = new Set([...JSON.parse(localStorage.getItem(key) ?? "[]"), ...rememberedList("new")]);
 
   function keep() {

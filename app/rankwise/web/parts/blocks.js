@@ -61,6 +61,14 @@ export const table = (label, headings, body) =>
       html("tbody", body.map(([heading, ...cells]) =>
         html("tr", html("th", { scope: "row" }, heading), cells.map((cell) => html("td", cell)))))));
 
+/** A table with too many columns for a phone, where each row becomes a block and each cell shows its heading. */
+export function wideTable(label, headings, body) {
+  const element = table(label, headings, body);
+  element.classList.add("wide");
+  for (const cell of element.querySelectorAll("td")) cell.dataset.heading = headings[cell.cellIndex];
+  return element;
+}
+
 /** A row of exclusive choices, with a `value` that the address keeps under `key`. `options` maps values to labels. */
 export function segments(key, name, options, onChoice) {
   const values = Object.keys(options);

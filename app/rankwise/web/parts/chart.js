@@ -42,7 +42,7 @@ export function lineChart({ label, axis, rows, series, top, tick, target, divide
     const isOnTheRight = at > (EDGE.left + right) / 2;
     return [
       svg("line.divider", { x1: at, x2: at, y1: EDGE.top, y2: floor }),
-      svg(`text.divider-name.${isOnTheRight ? "end" : "start"}`, { x: isOnTheRight ? at - 6 : at + 6, y: EDGE.top + 10 }, text),
+      svg(`text.line-name.${isOnTheRight ? "end" : "start"}`, { x: isOnTheRight ? at - 6 : at + 6, y: EDGE.top + 10 }, text),
     ];
   }
 
@@ -56,7 +56,8 @@ export function lineChart({ label, axis, rows, series, top, tick, target, divide
 
   function draw(width) {
     right = width - EDGE.right;
-    const named = ticks(rows.length, (right - EDGE.left) / PIXELS_PER_TICK).filter((at) => Number.isInteger(at) && at > 1 && x(at) - x(1) > PIXELS_PER_TICK * 0.7);
+    const isClearOfFirst = (at) => at > 1 && x(at) - x(1) > PIXELS_PER_TICK * 0.7;
+    const named = ticks(rows.length, (right - EDGE.left) / PIXELS_PER_TICK).filter(Number.isInteger).filter(isClearOfFirst);
     fill(picture,
       ticks(top).map((value) => [
         level("grid", value),
@@ -64,13 +65,14 @@ export function lineChart({ label, axis, rows, series, top, tick, target, divide
       ]),
       [1, ...named].map((at) => svg("text", { x: x(at), y: floor + 18 }, axis.name(at))),
       svg("text", { x: (EDGE.left + right) / 2, y: HEIGHT - 3 }, axis.title),
+      drawn.map(curve),
+      marker,
+      // These come last, so that no line strikes through their words.
       target != null && [
         level("target", target),
-        svg("text.start", { x: EDGE.left + 6, y: y(target) - 5 }, `Target ${tick(target)}`),
+        svg("text.line-name.start", { x: EDGE.left + 6, y: y(target) - 5 }, `Target ${tick(target)}`),
       ],
-      divider && dividerLine(divider),
-      drawn.map(curve),
-      marker);
+      divider && dividerLine(divider));
     mark(marked);
   }
 
