@@ -3,9 +3,9 @@ of users."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Table, func, select
+from sqlalchemy import ColumnElement, Table, bindparam, func, select
 
 from rankwise.store.database import Database, tuples_of
 from rankwise.store.datasets import Dataset
@@ -17,35 +17,42 @@ ROWS_PER_RUN = 25_000
 
 @dataclass(frozen=True)
 class UserRun:
-    """The users from one key to another who meet a condition."""
+    """Some users whose keys lie close together."""
 
     dataset_id: int
-    first: int
-    last: int
-    condition: ColumnElement[bool]
+    keys: list[int]
+    """In ascending order."""
     rows: int = 0
     """How many of their rows were wanted, when the run was made."""
 
     def rows_in(self, table: Table) -> ColumnElement[bool]:
-        """The condition for their rows. The range is said twice, so that no plan reads beyond it."""
-        members = select(users.c.key).where(
-            users.c.dataset_id == self.dataset_id, users.c.key.between(self.first, self.last), self.condition
-        )
-        within = table.c.user_key.between(self.first, self.last) & table.c.user_key.in_(members)
-        return (table.c.dataset_id == self.dataset_id) & within
+        """The condition for their rows.
+
+        The keys are spelled out. Given a subquery for users who are newer than its statistics, PostgreSQL
+        would run it again for each row. Their range is said too, so that no plan reads beyond it.
+        """
+        first, last = self.keys[0], self.keys[-1]
+        within = (table.c.dataset_id == self.dataset_id) & table.c.user_key.between(first, last)
+        if len(self.keys) == last - first + 1:
+            return within
+        return within & table.c.user_key.in_(bindparam(None, self.keys, literal_execute=True))
 
 
 def every(database: Database, dataset: Dataset, condition: ColumnElement[bool]) -> Iterator[UserRun]:
     """All users who meet a condition, in runs that are short enough to read."""
+    own = users.c.dataset_id == dataset.id
     start = 0
     while True:
-        later = select(func.min(users.c.key)).where(users.c.dataset_id == dataset.id, users.c.key >= start)
         with database.read() as connection:
-            first = connection.scalar(later)  # Swept guests leave long gaps.
-        if first is None:
-            return
-        start = first + USERS_PER_READ
-        yield UserRun(dataset.id, first, start - 1, condition)
+            # Swept guests leave long gaps.
+            first = connection.scalar(select(func.min(users.c.key)).where(own, users.c.key >= start))
+            if first is None:
+                return
+            start = first + USERS_PER_READ
+            members = select(users.c.key).where(own, users.c.key.between(first, start - 1), condition)
+            keys = sorted(key for (key,) in tuples_of(connection, members))
+        if keys:
+            yield UserRun(dataset.id, keys)
 
 
 def having(
@@ -54,7 +61,7 @@ def having(
     condition: ColumnElement[bool],
     wanted: Mapping[Table, ColumnElement[bool]],
 ) -> Iterator[UserRun]:
-    """Runs that hold about ROWS_PER_RUN `wanted` rows, and together all of them. No user is split."""
+    """The users who have `wanted` rows, in runs that hold about ROWS_PER_RUN of those. No user is split."""
     for block in every(database, dataset, condition):
         counts: Counter[int] = Counter()
         with database.read() as connection:
@@ -62,13 +69,14 @@ def having(
                 query = select(table.c.user_key, func.count()).where(block.rows_in(table), which)
                 counts.update(dict(tuples_of(connection, query.group_by(table.c.user_key))))
 
-        first = block.first
+        keys: list[int] = []
         rows = 0
         for key in sorted(counts):
             if rows and rows + counts[key] > ROWS_PER_RUN:
-                yield replace(block, first=first, last=key - 1, rows=rows)
-                first = key
+                yield UserRun(dataset.id, keys, rows)
+                keys = []
                 rows = 0
+            keys.append(key)
             rows += counts[key]
         if rows:
-            yield replace(block, first=first, rows=rows)
+            yield UserRun(dataset.id, keys, rows)
