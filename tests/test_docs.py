@@ -1,4 +1,3 @@
-import gzip
 import json
 import re
 import shutil
@@ -9,6 +8,7 @@ from pathlib import Path
 from random import Random
 
 import pytest
+import xlsxwriter
 
 from rankwise.dataset_settings import DatasetSettings
 from rankwise.settings import Settings
@@ -80,19 +80,18 @@ def test_the_commands_of_the_readme_and_the_api_page_work(run):
     promised = re.findall(r"(Korean|Hamburger) (\d\.\d+)", lunch)
     assert len(promised) == 4
     assert sorted((food, f"{float(rating):.3f}") for food, rating in answered) == sorted(promised)
-    # By the time that the page pins a version, it has erased users, so only the newest is left.
-    newest = "$(curl $D | grep -o 'model_version\":[0-9]*' | head -n 1 | cut -d: -f2)"
-    tasks = curl_blocks("docs/api.md").replace("'{\"version\": 1}'", f'"{{\\"version\\": {newest}}}"')
+    tasks = curl_blocks("docs/api.md")
     assert fields_shown("docs/api.md") <= fields(run(lunch.splitlines()[0] + "\n" + tasks))
 
 
 @pytest.mark.parametrize("page", ["events", "guests", "importing", "pages", "rules", "scenarios"])
 def test_the_commands_of_a_page_give_the_fields_that_it_shows(run, page):
-    lunch = readme_block("lunch").replace("datasets/lunch", f"datasets/lunch-{page}")
+    dataset = "teas" if page == "guests" else "lunch"
+    start = readme_block(dataset).replace(f"datasets/{dataset}", f"datasets/{dataset}-{page}")
     commands = curl_blocks(f"docs/{page}.md")
     # With dates that have grown old, the example of retention would be refused.
     commands = commands.replace("2026-05", f"{datetime.now(UTC) - timedelta(days=40):%Y-%m}")
-    assert fields_shown(f"docs/{page}.md") <= fields(run(lunch + commands))
+    assert fields_shown(f"docs/{page}.md") <= fields(run(start + commands))
 
 
 def write_orders(folder):
@@ -100,16 +99,20 @@ def write_orders(folder):
     random = Random(0)
     codes = ["22423", "23498", "POST", *map(str, range(30000, 30037))]
     prices = {code: (1.25, 4.95)[index % 2] for index, code in enumerate(codes)}
-    lines = ["InvoiceNo,StockCode,Description,Quantity,InvoiceDate,UnitPrice,CustomerID,Country"]
+    header = "InvoiceNo,StockCode,Description,Quantity,InvoiceDate,UnitPrice,CustomerID,Country"
+    rows = [header.split(",")]
     for order in range(70):
-        customer = f"{12340 + order % 30}.0" if order % 9 else ""
+        customer = 12340 + order % 30 if order % 9 else None
         date = datetime(2011, 9, 1) + timedelta(days=order)
         quantity = -1 if order % 20 == 19 else 2
-        lines += [
-            f'{500000 + order},{code},"GIFT, NO. {code}",{quantity},{date},{prices[code]},{customer},France'
+        rows += [
+            [500000 + order, code, f"GIFT, NO. {code}", quantity, date, prices[code], customer, "France"]
             for code in random.sample(codes, 4)
         ]
-    (folder / "online-retail.csv.gz").write_bytes(gzip.compress("\n".join(lines).encode()))
+    with xlsxwriter.Workbook(folder / "Online Retail.xlsx", {"default_date_format": "m/d/yy h:mm"}) as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate(rows):
+            sheet.write_row(number, 0, row)
 
 
 def write_films(folder):
@@ -128,11 +131,11 @@ def write_films(folder):
             titles.write(f"{film}|Film {film} (1995)|01-Jan-1995||http://example.com/{film}|{genres}\n")
 
 
-def test_the_shop_walkthrough_leads_to_a_filtered_list_and_revenue_by_variant(run, tmp_path):
+def test_the_shop_walkthrough_leads_to_a_page_a_concluded_test_and_an_undone_import(run, tmp_path):
     write_orders(tmp_path)
     output = run("".join(blocks("docs/shop.md", "sh")))
     assert fields_shown("docs/shop.md") <= fields(output)
-    *_, personal, filtered, _, page, _, _, stats = answers(output)
+    *_, personal, filtered, _, page, _, _, stats, concluded = answers(output)
     shown, because, _, _ = page["rows"]
     assert because["source"]
     assert personal["basis"] == "model"
@@ -141,6 +144,17 @@ def test_the_shop_walkthrough_leads_to_a_filtered_list_and_revenue_by_variant(ru
     assert '"item":"POST"' not in output
     counts = [(variant["lists"], variant["clicks"], variant["revenue"]) for variant in stats["variants"]]
     assert counts == [(1, 1, 2.9), (0, 0, 0)]
+    assert concluded["variants"] == {}
+
+    # The person on call mends a file that has countries for products.
+    shop = "D=http://127.0.0.1:8000/v1/datasets/shop\n"
+    (bad,) = answers(run(shop + 'curl "$D/import?item_column=Country" --data-binary "@Online Retail.xlsx"'))
+    chosen = f"IMPORT={bad['id']} VERSION={personal['model_version']}\n"
+    steps = curl_blocks("docs/troubleshooting.md")
+    *_, pinned, undone, fit, after = answers(run(chosen + steps + "curl $D"))
+    assert pinned["pinned"]
+    assert undone["removed"] == bad["added"] > 0
+    assert (after["pinned"], after["model_version"]) == (False, fit["model_version"])
 
 
 def test_the_film_walkthrough_leads_to_personal_lists_and_a_chosen_rank(run, tmp_path):

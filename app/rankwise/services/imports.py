@@ -73,6 +73,7 @@ class ItemImportOptions(Precautions, CatalogueOptions):
 class ImportOutcome(Schema):
     id: str | None = None
     kind: Kind
+    """`items` for a catalogue, and `ratings` for a file of ratings or of events."""
     status: Status | Literal["dry_run"]
     """While `staging`, the file is being checked, and a failure stores nothing. While `merging`, requests see
     the rows stored so far. If the process dies while `merging` or `undoing`, a worker finishes the job."""
