@@ -4,6 +4,7 @@ import re
 import numpy as np
 import pytest
 
+from rankwise.serving import ranks
 from tests.databases import on_sqlite
 from tests.service import LUNCH, two_camps
 
@@ -75,6 +76,14 @@ def test_the_advice_asks_for_a_switch_only_from_another_rank(service):
     assert service.get("/precision", axis="items")["advice"] == f"{finding} It is in use."
     service.configure(item_neighbor_rank=2)
     assert service.get("/precision", axis="items")["advice"] == f"{finding} Switch to it from rank 2."
+
+
+def test_the_advice_keeps_a_rank_in_use_that_is_as_good_as_the_best(service, monkeypatch):
+    monkeypatch.setattr(ranks, "_better_rank", lambda *_: 2)
+    monkeypatch.setattr(ranks, "_cheaper_rank", lambda *_: 1)
+    service.load(LUNCH, target_precision=0.95, item_neighbor_rank=1)
+    advice = service.get("/precision", axis="items")["advice"]
+    assert advice.endswith(" Rank 1 finds as good neighbours for less work, and is in use.")
 
 
 def test_each_rank_has_its_cost(service):

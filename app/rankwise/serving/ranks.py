@@ -143,8 +143,10 @@ def advice(served: ServedModel, settings: DatasetSettings, axis: Axis, target: f
     sentences = [_finding(served, axis, target)]
     if needed != recommended and not better:
         sentences.append(_way_to_target(model, settings, axis, target))
-    if other := better or cheaper:
-        merit = "better neighbours" if better else "as good neighbours for less work"
+    # The cheaper rank is within noise of the best, so whoever uses it has no reason to switch.
+    other = cheaper if cheaper == in_use else better or cheaper
+    if other:
+        merit = "better neighbours" if other == better else "as good neighbours for less work"
         step = "and is in use" if other == in_use else f"so switch to it from rank {in_use}"
         sentences.append(f"Rank {other} finds {merit}, {step}.")
     elif needed == recommended:
