@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, Connection, Table, delete
 
 from rankwise.store import datasets, keys, outcomes, schema
-from rankwise.store.database import upsert
+from rankwise.store.database import of_dataset, upsert
 from rankwise.store.datasets import Dataset
 
 _NOTHING_NEW = keys.Assigned(np.empty(0, np.int32), 0)
@@ -62,7 +62,7 @@ def delete_where(
     connection: Connection, dataset: Dataset, table: Table, *conditions: ColumnElement[bool]
 ) -> int:
     """Delete ratings or events from a locked dataset, and return how many."""
-    statement = delete(table).where(table.c.dataset_id == dataset.id, *conditions)
+    statement = delete(table).where(of_dataset(table, dataset.id), *conditions)
     user_keys = np.fromiter(connection.scalars(statement.returning(table.c.user_key)), np.int32)
     record_deletion(connection, dataset, table, user_keys)
     return len(user_keys)

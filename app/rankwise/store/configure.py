@@ -8,7 +8,7 @@ from rankwise.dataset_settings import DatasetSettings
 from rankwise.errors import Conflict, Invalid
 from rankwise.intake.values import may_become_events
 from rankwise.store import datasets, fits, imports, models, retention, schema, users
-from rankwise.store.database import Database
+from rankwise.store.database import Database, of_dataset
 from rankwise.store.datasets import Dataset
 
 
@@ -121,7 +121,7 @@ def _check_scale(
         return
     value = schema.events.c.weight if dataset.events else schema.ratings.c.rating
     table = value.table
-    query = select(value).where(table.c.dataset_id == dataset.id, ~value.between(*scale))
+    query = select(value).where(of_dataset(table, dataset.id), ~value.between(*scale))
     if since:
         query = query.where(table.c.user_key.in_(users.changed_since(dataset, since)))
     if (outside := connection.scalar(query.limit(1))) is not None:
@@ -140,7 +140,7 @@ def _check_roles(connection: Connection, dataset: Dataset, changes: DatasetSetti
     if not dropped:
         return
     events = schema.events
-    query = select(events.c.type).where(events.c.dataset_id == dataset.id, events.c.type.in_(dropped))
+    query = select(events.c.type).where(of_dataset(events, dataset.id), events.c.type.in_(dropped))
     if since:
         query = query.where(events.c.user_key.in_(users.changed_since(dataset, since)))
     if stored := connection.scalar(query.limit(1)):

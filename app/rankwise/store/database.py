@@ -12,8 +12,8 @@ from functools import lru_cache
 from typing import Any, Self, cast
 
 from numpy.typing import NDArray
+from sqlalchemy import ColumnElement, Executable, Table, exc, literal, make_url, select
 from sqlalchemy import Connection as Connection
-from sqlalchemy import Executable, Table, exc, make_url, select
 
 from rankwise.errors import Conflict, Invalid, Unavailable
 from rankwise.settings import DEFAULT_POOL_SIZE, Settings
@@ -247,6 +247,15 @@ def remove(connection: Connection, table: Table, dataset_id: int, by: Mapping[st
     """Delete the rows that match the entries of `by`, at the cost of one index probe each."""
     if len(next(iter(by.values()))):
         dialect_of(connection).remove(connection, table, dataset_id, by)
+
+
+def of_dataset(table: Table, dataset_id: int) -> ColumnElement[bool]:
+    """The condition for a dataset's rows, in a query that also has a list of keys or a subquery for them.
+
+    It hides the id from the planner. For a dataset newer than its statistics, PostgreSQL would expect no
+    rows, and read all of them rather than look the keys up.
+    """
+    return table.c.dataset_id == select(literal(dataset_id)).scalar_subquery()
 
 
 def tuples_of(connection: Connection, query: Executable) -> list[Any]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection, func, or_, select
 
-from rankwise.store.database import tuples_of
+from rankwise.store.database import of_dataset, tuples_of
 from rankwise.store.datasets import Dataset
 from rankwise.store.schema import items
 
@@ -27,7 +27,7 @@ def described_keys(connection: Connection, dataset: Dataset, limit: int | None =
 def undescribed(connection: Connection, dataset: Dataset, item_keys: Sequence[int]) -> dict[int, str]:
     """The names of those of some items that are neither described, hidden nor erased, by key."""
     query = select(items.c.key, items.c.name).where(
-        items.c.dataset_id == dataset.id, items.c.name.is_not(None), ~items.c.hidden, ~_DESCRIBED
+        of_dataset(items, dataset.id), items.c.name.is_not(None), ~items.c.hidden, ~_DESCRIBED
     )
     names: dict[int, str] = {}
     for start in range(0, len(item_keys), KEYS_PER_QUERY):

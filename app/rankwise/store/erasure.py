@@ -26,7 +26,7 @@ from rankwise.store import (
     token_rules,
     users,
 )
-from rankwise.store.database import Database, Values, upsert
+from rankwise.store.database import Database, Values, of_dataset, upsert
 from rankwise.store.datasets import Dataset
 from rankwise.store.ratings import Merged, RatingBatch
 
@@ -116,9 +116,7 @@ def _delete_of_item(
     imports.refuse_while_merging(connection, dataset)
 
     def of_item(table: Table) -> ColumnElement[bool]:
-        return (
-            (table.c.dataset_id == dataset_id) & table.c.user_key.in_(raters) & (table.c.item_key == item_key)
-        )
+        return of_dataset(table, dataset_id) & table.c.user_key.in_(raters) & (table.c.item_key == item_key)
 
     if not purge and any(
         connection.scalar(select(exists().where(of_item(table)))) for table in _INTERACTIONS

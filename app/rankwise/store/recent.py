@@ -14,7 +14,7 @@ from rankwise.data.entries import ENTRY
 from rankwise.data.interactions import Type
 from rankwise.intake.roles import with_roles
 from rankwise.store import schema, users
-from rankwise.store.database import Database, tuples_of
+from rankwise.store.database import Database, of_dataset, tuples_of
 from rankwise.store.datasets import Dataset
 
 MAX_USERS = 5_000
@@ -73,7 +73,7 @@ def _rows_of(table: Table, dataset: Dataset, user_keys: list[int]) -> Select[tup
     else:
         middle = [*table.c["rating", "timestamp"], literal(int(Type.RATING)), literal(0)]
     query = select(table.c.user_key, table.c.item_key, *middle, table.c.revision)
-    return query.where(table.c.dataset_id == dataset.id, table.c.user_key.in_(user_keys))
+    return query.where(of_dataset(table, dataset.id), table.c.user_key.in_(user_keys))
 
 
 def _fetch(connection: Connection, dataset: Dataset, table: Table, query: Select[tuple[object, ...]]) -> Rows:

@@ -23,7 +23,7 @@ from rankwise.store import (
     user_runs,
     users,
 )
-from rankwise.store.database import Database, database_time
+from rankwise.store.database import Database, database_time, of_dataset
 from rankwise.store.datasets import Dataset
 from rankwise.store.imports import Import
 from rankwise.store.replaced import KEPT
@@ -218,7 +218,7 @@ def _new_items_in(connection: Connection, job: Import, scope: restoring.Scope) -
 
 
 def _of_users_changed_since(then: Dataset, table: Table) -> ColumnElement[bool]:
-    return (table.c.dataset_id == then.id) & table.c.user_key.in_(users.changed_since(then, then.revision))
+    return of_dataset(table, then.id) & table.c.user_key.in_(users.changed_since(then, then.revision))
 
 
 def _within(dataset: Dataset, block: range, axis: Table) -> ColumnElement[bool]:
