@@ -34,7 +34,9 @@ def test_a_search_finds_what_scoring_every_item_would(model, allowed, limit):
     for user in range(20):
         _, history = scorer.read(model.data.interactions.history(user))
         scores = affinity.at(history, np.arange(ITEMS, dtype=np.int32))
-        rows, found = strongest(affinity, query_of(affinity, history), eligible, limit)
+        # Only in a large catalogue does a query have leading rows of its own.
+        query = query_of(affinity, history)._replace(leading=history.rows[:user])
+        rows, found = strongest(affinity, query, eligible, limit)
         assert eligible[rows].all()
         np.testing.assert_allclose(found, np.sort(scores[eligible])[::-1][:limit], atol=1e-6)
 

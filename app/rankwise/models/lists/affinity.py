@@ -18,6 +18,9 @@ BACKWARD = 0.5
 REPEATS = 3.0
 # A search passes over each run of this many items of which none is eligible.
 SEARCH_BLOCK = 4096
+# A search first tries the links of a user's leading rows. One row is worth trying for each this many items.
+ITEMS_PER_LEADING_ROW = 6_000
+MAX_LEADING_ROWS = 16
 
 
 class HistoryItems(NamedTuple):
@@ -103,6 +106,8 @@ class Query(NamedTuple):
     """(n_items,): the sum of the sparse terms."""
     baseline: float
     """The weight of the baseline."""
+    leading: OutVector[np.int32]
+    """A few of the user's rows: those with most weight."""
 
 
 @kernel
@@ -189,7 +194,8 @@ def query_of(affinity: Affinity, history: HistoryItems) -> Query:
 
     # What is rising matters to everyone. What is merely popular matters less, the more is known of a user.
     baseline = 1.0 if len(transitions.low_rank) else max(len(rows), 1) ** -GROWTH
-    return Query(codes, scale, linked, baseline)
+    leading = top_k(static, min(len(linked) // ITEMS_PER_LEADING_ROW, MAX_LEADING_ROWS))
+    return Query(codes, scale, linked, baseline, rows[leading])
 
 
 @kernel
@@ -208,6 +214,20 @@ def affinities_at(affinity: Affinity, query: Query, rows: Vector[np.int32]) -> N
         within_rank = out[position] * query_scale * scales[row]
         out[position] = target_scales[row] * (within_rank + linked[row] + baseline_weight * baseline[row])
     return out
+
+
+@inner_kernel
+def _promising(affinity: Affinity, query: Query, eligible: Vector[np.bool_]) -> NDArray[np.int32]:
+    """Some distinct eligible rows that are likely to be high: the hits, and the links of the leading rows."""
+    links = affinity.item_weights.targets[query.leading].ravel()
+    rows = np.concatenate((affinity.hits, links))
+    untried = eligible.copy()
+    count = 0
+    for row in rows:
+        rows[count] = row
+        count += untried[row]
+        untried[row] = False
+    return rows[:count]
 
 
 @inner_kernel
@@ -248,8 +268,7 @@ def strongest(
 
     Any few rows set a threshold that the top must reach. Only rows whose bound reaches it are scored.
     """
-    hits = affinity.hits[eligible[affinity.hits]]
-    threshold = bar_for(affinities_at(affinity, query, hits), count)
+    threshold = bar_for(affinities_at(affinity, query, _promising(affinity, query, eligible)), count)
     rows = marked(_may_reach(affinity, query, eligible, threshold), 0)
     affinities = affinities_at(affinity, query, rows)
     best = top_k(affinities, count)

@@ -65,10 +65,10 @@ def led_to_penalties(
         return penalties
     weights = np.zeros((WEIGHTINGS, len(hated)), np.float32)
     weights[ALL] = weights[NEAR] = len(hated) ** -GROWTH
-    vector, scale, linked, _ = query_of(
+    vector, scale, linked, _, leading = query_of(
         affinity, HistoryItems(hated, weights, np.zeros(len(hated), np.float32), hated)
     )
-    for at, led_to in enumerate(affinities_at(affinity, Query(vector, scale, linked, 0.0), rows)):
+    for at, led_to in enumerate(affinities_at(affinity, Query(vector, scale, linked, 0.0, leading), rows)):
         ratio = (max(led_to, 0) + FAINT) / (max(personal[at], 0) + FAINT)
         penalties[at] = LED_TO_PENALTY * strength * max(np.log(ratio), 0)
     return penalties
