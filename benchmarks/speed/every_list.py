@@ -1,7 +1,8 @@
 """Every user's top-10 from the library, against implicit's batch `recommend`, among 100,000 items.
 
 Each side fits the same events with its defaults, runs on every core, and leaves out what a user has taken.
-Ours also ranks each shortlist, and returns ids and titles where the peer returns indices.
+Ours also ranks each shortlist, and returns ids and titles where the peer returns indices. The peer
+gets the better of one BLAS thread and one for each core, whatever the environment says.
 """
 
 import time
@@ -10,11 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_matrix
+from threadpoolctl import threadpool_limits
 
 import rankwise
 from benchmarks.generated import generate_events
 from benchmarks.speed import peers
 from benchmarks.speed.measure import report, timed
+from rankwise.linalg.shards import core_count
 
 USERS, ITEMS, EVENTS = 20_000, 100_000, 1_000_000
 LIMIT = 10
@@ -40,7 +43,11 @@ def among_many_items() -> None:
     peer = peers.fit_implicit(matrix)
 
     ours = _best_run(lambda some: len(model.recommend(some, LIMIT)), users)
-    theirs = _best_run(lambda some: peer.recommend(some, matrix[some], LIMIT)[0].size, users)
+    runs = []
+    for threads in {1, core_count()}:
+        with threadpool_limits(threads, "blas"):
+            runs.append(_best_run(lambda some: peer.recommend(some, matrix[some], LIMIT)[0].size, users))
+    theirs = min(runs)
     path = f"The lists of {len(users):,} users among {events['item'].n_unique():,} items"
     report(path, str(ours), f"implicit, {theirs}", theirs.elapsed / ours.elapsed, 2)
 
