@@ -62,18 +62,17 @@ def test_findings_are_mended_on_the_page_beside_the_quality_and_the_next_fit(vis
 
 def test_a_failed_fit_is_run_again_and_a_worse_model_rolled_back(visit, http, scratch):
     """A sound worker cannot be made to fail, so the findings are played back. Their buttons are real."""
+    before = fitted(http, "scratch", LUNCH).get()["model_version"]
     findings = [
         Finding.of("fit_failed", "The fit failed.", remedy="Fit again."),
-        Finding.of("quality_fell", "Quality fell.", remedy="Roll back.", model_version=1),
+        Finding.of("quality_fell", "Quality fell.", remedy="Roll back.", model_version=before),
     ]
     health = {"newest_event_at": None, "findings": [asdict(finding) for finding in findings]}
-    fitted(http, "scratch", LUNCH)
     visit.page.route("**/health", lambda route: route.fulfill(json=health))
     visit.open(dataset="scratch")
-    before = scratch.get()["model_version"]
 
     visit.press("Fit again")
     expect(visit.card("Model")).to_contain_text(f"ServedModel {before + 1}")
-    visit.press("Roll back to model 1")
-    expect(visit.card("Model")).to_contain_text(re.compile("ServedModel 1.*and pinned"))
-    assert {"model_version": 1, "pinned": True}.items() <= scratch.get().items()
+    visit.press(f"Roll back to model {before}")
+    expect(visit.card("Model")).to_contain_text(re.compile(f"ServedModel {before}.*and pinned"))
+    assert {"model_version": before, "pinned": True}.items() <= scratch.get().items()
