@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from rankwise.linalg.jit import Matrix, OutMatrix, OutVector, Vector, inner_kernel, kernel
 from rankwise.linalg.quantized import dots, quantize_query
 from rankwise.linalg.sparse import checked_indices
-from rankwise.linalg.topk import bar_for, marked, top_k
+from rankwise.linalg.topk import marked, top_k
 from rankwise.models.lists.item_weights import ItemWeights, add_item_weights
 from rankwise.models.lists.profile import ALL, CENTRED, GROWTH, NEAR, SENT
 from rankwise.models.lists.transitions import Transitions
@@ -268,7 +268,9 @@ def strongest(
 
     Any few rows set a threshold that the top must reach. Only rows whose bound reaches it are scored.
     """
-    threshold = bar_for(affinities_at(affinity, query, _promising(affinity, query, eligible)), count)
+    tried = affinities_at(affinity, query, _promising(affinity, query, eligible))
+    leaders = top_k(tried, count)
+    threshold = tried[leaders[-1]] if len(leaders) == count else np.float32(-np.inf)
     rows = marked(_may_reach(affinity, query, eligible, threshold), 0)
     affinities = affinities_at(affinity, query, rows)
     best = top_k(affinities, count)
