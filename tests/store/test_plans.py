@@ -3,7 +3,7 @@
 import pytest
 from sqlalchemy import func, select
 
-from rankwise.store import datasets, described, schema, user_runs
+from rankwise.store import datasets, described, schema, user_runs, users
 from tests.databases import on_postgresql
 
 pytestmark = on_postgresql
@@ -51,3 +51,15 @@ def test_a_few_items_of_a_new_dataset_are_looked_up_by_key(service, database, an
         before = rows_read(connection, schema.items)
         assert len(described.undescribed(connection, dataset, [1, 5, 9])) == 3
         assert rows_read(connection, schema.items) - before < 10
+
+
+def test_a_block_of_users_is_searched_for_an_item_without_reading_the_rest(database, analysed):
+    events = schema.events
+    query = select(func.count()).where(
+        users.rows_within(analysed, range(100), events), events.c.item_key == 1
+    )
+
+    with database.write() as connection:
+        before = rows_read(connection, events)
+        assert connection.scalar(query) > 0
+        assert rows_read(connection, events) - before <= 3 * 100 + 10

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, Select, Table, exists, select, update
+from sqlalchemy import ColumnElement, Connection, Table, exists, select, update
 
 from rankwise.errors import Conflict, Invalid, NotFound
 from rankwise.store import (
@@ -26,7 +26,7 @@ from rankwise.store import (
     token_rules,
     users,
 )
-from rankwise.store.database import Database, Values, of_dataset, upsert
+from rankwise.store.database import Database, Values, upsert
 from rankwise.store.datasets import Dataset
 from rankwise.store.ratings import Merged, RatingBatch
 
@@ -83,12 +83,12 @@ def erase_item(database: Database, name: str, item: str, *, purge: bool) -> None
         began = datasets.get(connection, name)
         key = keys.get(connection, schema.items, began, item)
     for first in range(0, began.next_user_key, USERS_PER_STEP):
-        within = schema.users.c.key.between(first, first + USERS_PER_STEP - 1)
-        raters = select(schema.users.c.key).where(schema.users.c.dataset_id == began.id, within)
+        of_block = partial(users.rows_within, began, range(first, first + USERS_PER_STEP))
         with database.write_step() as connection:
-            _delete_of_item(connection, began.id, key, raters, purge=purge)
+            _delete_of_item(connection, began.id, key, of_block, purge=purge)
     with database.write() as connection:
-        _delete_of_item(connection, began.id, key, users.changed_since(began, began.revision), purge=purge)
+        of_changed = partial(users.rows_changed_since, began, began.revision)
+        _delete_of_item(connection, began.id, key, of_changed, purge=purge)
         dataset = datasets.get_by_id(connection, began.id)
         if keys.find(connection, schema.items, dataset, item) != key:
             raise NotFound("item_not_found", f"Item {item!r} was deleted meanwhile.")
@@ -110,13 +110,18 @@ def erase_item(database: Database, name: str, item: str, *, purge: bool) -> None
 
 
 def _delete_of_item(
-    connection: Connection, dataset_id: int, item_key: int, raters: Select[int], *, purge: bool
+    connection: Connection,
+    dataset_id: int,
+    item_key: int,
+    among: Callable[[Table], ColumnElement[bool]],
+    *,
+    purge: bool,
 ) -> None:
     dataset = datasets.get_by_id(connection, dataset_id, lock=True)
     imports.refuse_while_merging(connection, dataset)
 
     def of_item(table: Table) -> ColumnElement[bool]:
-        return of_dataset(table, dataset_id) & table.c.user_key.in_(raters) & (table.c.item_key == item_key)
+        return among(table) & (table.c.item_key == item_key)
 
     if not purge and any(
         connection.scalar(select(exists().where(of_item(table)))) for table in _INTERACTIONS

@@ -15,7 +15,7 @@ from rankwise.data.interactions import Type
 from rankwise.intake import event_ids
 from rankwise.intake.roles import hashes_with_roles, with_roles
 from rankwise.store import schema, users
-from rankwise.store.database import Database, Dialect, lookup, of_dataset, tuples_of
+from rankwise.store.database import Database, Dialect, lookup, tuples_of
 from rankwise.store.datasets import Dataset
 from rankwise.store.reads import Read
 from rankwise.store.schema import events, ratings
@@ -231,8 +231,7 @@ def of_item_since(connection: Connection, dataset: Dataset, item_key: int, revis
     query = select(
         *table.c["user_key", "item_key", value, "timestamp"], literal(int(kind)), literal(0)
     ).where(
-        of_dataset(table, dataset.id),
-        table.c.user_key.in_(users.changed_since(dataset, revision)),
+        users.rows_changed_since(dataset, revision, table),
         table.c.item_key == item_key,
     )
     if dataset.events:

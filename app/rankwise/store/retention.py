@@ -13,9 +13,10 @@ from sqlalchemy import ColumnElement, Connection, Table, delete, func, select
 from rankwise import timestamps
 from rankwise.errors import Conflict, NotFound
 from rankwise.store import changes, datasets, models, replaced, schema
-from rankwise.store.database import Database, database_time, of_dataset, remove, tuples_of
+from rankwise.store.database import Database, database_time, remove, tuples_of
 from rankwise.store.datasets import Dataset
 from rankwise.store.schema import IS_GUEST, events, replaced_events, users
+from rankwise.store.users import rows_within
 from rankwise.timestamps import DAY, SECOND, UNDATED
 
 USERS_PER_STEP = 10_000
@@ -110,8 +111,7 @@ def _sweep_step(database: Database, dataset_id: int, block: range) -> bool:
         if not (days := dataset.settings.retain_days):
             return False
         query = select(events.c.user_key, events.c.timestamp, events.c.digest).where(
-            of_dataset(events, dataset.id),
-            events.c.user_key.in_(select(users.c.key).where(_among(dataset, block))),
+            rows_within(dataset, block, events),
             expired(connection, events, days),
         )
         rows = np.array(tuples_of(connection, query.limit(ROWS_PER_STEP)), _KEY)

@@ -23,7 +23,7 @@ from rankwise.store import (
     user_runs,
     users,
 )
-from rankwise.store.database import Database, database_time, of_dataset
+from rankwise.store.database import Database, database_time
 from rankwise.store.datasets import Dataset
 from rankwise.store.imports import Import
 from rankwise.store.replaced import KEPT
@@ -193,7 +193,8 @@ def _remove_unused_items(database: Database, job: Import) -> None:
     blank = [items.c[name].is_(value) for name, value in NEW_ITEM.items()]
     for block in _blocks(job.first_item_key, job.next_item_key, KEYS_PER_STEP):
         with _step(database, job) as (connection, dataset):
-            used |= _new_items_in(connection, job, partial(_of_users_changed_since, scanned))
+            of_changed = partial(users.rows_changed_since, scanned, scanned.revision)
+            used |= _new_items_in(connection, job, of_changed)
             scanned = dataset
             unused = items.c.key.in_([key for key in block if key not in used])
             removal = update(items).where(
@@ -215,10 +216,6 @@ def _new_items_in(connection: Connection, job: Import, scope: restoring.Scope) -
         new = table.c.item_key.between(job.first_item_key, job.next_item_key - 1)
         found.update(connection.scalars(select(table.c.item_key).where(scope(table), new).distinct()))
     return found
-
-
-def _of_users_changed_since(then: Dataset, table: Table) -> ColumnElement[bool]:
-    return of_dataset(table, then.id) & table.c.user_key.in_(users.changed_since(then, then.revision))
 
 
 def _within(dataset: Dataset, block: range, axis: Table) -> ColumnElement[bool]:
