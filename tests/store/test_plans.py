@@ -56,7 +56,7 @@ def test_a_few_items_of_a_new_dataset_are_looked_up_by_key(service, database, an
 def test_a_block_of_users_is_searched_for_an_item_without_reading_the_rest(database, analysed):
     events = schema.events
     query = select(func.count()).where(
-        users.rows_within(analysed, range(100), events), events.c.item_key == 1
+        users.rows_within(database.dialect, analysed, range(100), events), events.c.item_key == 1
     )
 
     with database.write() as connection:

@@ -83,7 +83,7 @@ def erase_item(database: Database, name: str, item: str, *, purge: bool) -> None
         began = datasets.get(connection, name)
         key = keys.get(connection, schema.items, began, item)
     for first in range(0, began.next_user_key, USERS_PER_STEP):
-        of_block = partial(users.rows_within, began, range(first, first + USERS_PER_STEP))
+        of_block = partial(users.rows_within, database.dialect, began, range(first, first + USERS_PER_STEP))
         with database.write_step() as connection:
             _delete_of_item(connection, began.id, key, of_block, purge=purge)
     with database.write() as connection:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import orjson
 from numpy.typing import NDArray
-from sqlalchemy import URL, Connection, Table, create_engine, event, exc, func, select, types
+from sqlalchemy import URL, ColumnElement, Connection, Table, create_engine, event, exc, func, select, types
 from sqlalchemy.dialects import postgresql
 from sqlalchemy.engine import ExceptionContext
 
@@ -122,6 +122,10 @@ class Postgresql:
     def probe_sql(self, table: str, condition: str, index: str | None = None) -> str:
         """A join by lookups. OFFSET 0 keeps the planner from choosing another kind."""
         return f"CROSS JOIN LATERAL (SELECT * FROM {table} WHERE {condition} OFFSET 0) AS found"
+
+    def among_users(self, table: Table, dataset_id: int, block: range) -> ColumnElement[bool]:
+        """A range. A join with the users might read the whole table, or all those users for each row."""
+        return table.c.user_key.between(block[0], block[-1])
 
     def connect(self) -> Connection:
         """A connection from the pool."""

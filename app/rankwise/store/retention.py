@@ -111,7 +111,7 @@ def _sweep_step(database: Database, dataset_id: int, block: range) -> bool:
         if not (days := dataset.settings.retain_days):
             return False
         query = select(events.c.user_key, events.c.timestamp, events.c.digest).where(
-            rows_within(dataset, block, events),
+            rows_within(database.dialect, dataset, block, events),
             expired(connection, events, days),
         )
         rows = np.array(tuples_of(connection, query.limit(ROWS_PER_STEP)), _KEY)

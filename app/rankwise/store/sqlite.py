@@ -16,13 +16,25 @@ from typing import Any
 import numpy as np
 import orjson
 from numpy.typing import NDArray
-from sqlalchemy import URL, Connection, Double, Integer, Table, create_engine, event, exc
+from sqlalchemy import (
+    URL,
+    ColumnElement,
+    Connection,
+    Double,
+    Integer,
+    Table,
+    create_engine,
+    event,
+    exc,
+    select,
+)
 from sqlalchemy.dialects import sqlite
 
 from rankwise.errors import Conflict, Unavailable
 from rankwise.store.outages import failed
 from rankwise.store.pools import Generations
 from rankwise.store.reads import Read
+from rankwise.store.schema import users
 
 OLDEST_VERSION = (3, 35)  # the first with RETURNING
 WAIT_SECONDS = 30
@@ -77,6 +89,12 @@ class Sqlite:
         """A join that looks up, for each row before it, the rows of a table that meet a condition.
         With no statistics, SQLite may prefer a long run of the primary key, unless it is told the `index`."""
         return f"CROSS JOIN {table} {f'INDEXED BY {index}' if index else ''} ON {condition}"
+
+    def among_users(self, table: Table, dataset_id: int, block: range) -> ColumnElement[bool]:
+        """The condition for the rows of a block of users' keys. With a subquery, each user's rows are
+        searched by the rest of their key."""
+        within = users.c.key.between(block[0], block[-1])
+        return table.c.user_key.in_(select(users.c.key).where(users.c.dataset_id == dataset_id, within))
 
     def connect(self) -> Connection:
         """A connection from the pool."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Table, bindparam, func, select
 
-from rankwise.store.database import Database, tuples_of
+from rankwise.store.database import Database, of_dataset, tuples_of
 from rankwise.store.datasets import Dataset
 from rankwise.store.schema import users
 
@@ -40,7 +40,7 @@ class UserRun:
 
 def every(database: Database, dataset: Dataset, condition: ColumnElement[bool]) -> Iterator[UserRun]:
     """All users who meet a condition, in runs that are short enough to read."""
-    own = users.c.dataset_id == dataset.id
+    own = of_dataset(users, dataset.id)
     start = 0
     while True:
         with database.read() as connection:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import orjson
 from numpy.typing import NDArray
-from sqlalchemy import BigInteger, ColumnElement, Connection, Integer, Select, Table, literal, select, update
+from sqlalchemy import BigInteger, ColumnElement, Connection, Select, Table, literal, select, update
 
 from rankwise.store import datasets
 from rankwise.store.database import Dialect, database_time, lookup, of_dataset, upsert
@@ -148,14 +148,9 @@ def rows_changed_since(dataset: Dataset, revision: int, table: Table) -> ColumnE
     return of_dataset(table, dataset.id) & table.c.user_key.in_(changed_since(dataset, revision))
 
 
-def rows_within(dataset: Dataset, block: range, table: Table) -> ColumnElement[bool]:
-    """The condition for the ratings or events of a block of keys, in a query that looks into each user's."""
-    first, last = block[0], block[-1]
-    members = select(users.c.key).where(users.c.dataset_id == dataset.id, users.c.key.between(first, last))
-    # Without the range, PostgreSQL may read the whole table for each block. The cast hides it from SQLite,
-    # which would read the whole range rather than look each user up.
-    within = table.c.user_key.cast(Integer).between(first, last)
-    return of_dataset(table, dataset.id) & within & table.c.user_key.in_(members)
+def rows_within(sql: Dialect, dataset: Dataset, block: range, table: Table) -> ColumnElement[bool]:
+    """The condition for the ratings or events of a block of keys, in a query for a few of each user's."""
+    return of_dataset(table, dataset.id) & sql.among_users(table, dataset.id, block)
 
 
 def note_token(connection: Connection, dataset: Dataset, name: str) -> int:
