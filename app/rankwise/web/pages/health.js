@@ -24,7 +24,7 @@ const FINDINGS = {
   },
   unknown_items: {
     title: "People take items that are not in the catalogue",
-    advice: "Import a catalogue that has the real ones, and hide those that are no products.",
+    advice: `Import a catalogue that has the real ones, and hide those that are no products. ${UNDO}`,
     remedies: ["importFile", "hideItem"],
   },
   dominant_item: {

@@ -1,4 +1,4 @@
-// Which rank to use. The report's own sentence is for programs: it names settings, whatever they are set to.
+// Which rank to use. The report's own advice cannot follow the slider or offer a button, so the page words its own.
 
 import { may } from "../access.js";
 import { html } from "../dom.js";
@@ -12,8 +12,9 @@ export function rankAdvice(report, inUse, apply) {
   const { axis, triplets, tied_share: tied, better_rank: better, cheaper_rank: cheaper } = report;
   if (!triplets) return html("p.advice", `There are too few distinct ${axis} to compare, so any rank will do.`);
 
-  const advised = better ?? cheaper;
-  const merit = better ? "finds better neighbours" : "finds as good neighbours for less work";
+  // The cheaper rank is within noise of the best, so whoever uses it has no reason to switch.
+  const advised = cheaper === inUse ? cheaper : (better ?? cheaper);
+  const merit = advised === better ? "finds better neighbours" : "finds as good neighbours for less work";
   const alternative = advised === inUse ? ` Rank ${advised}, which is in use, ${merit}.` : ` Rank ${advised} ${merit}.`;
   return html("div.spread",
     html("div",
