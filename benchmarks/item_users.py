@@ -101,7 +101,7 @@ def main() -> int:
     prospects = Prospects(model, past)
 
     def by_model(item: int) -> NDArray:
-        cosines = model.audiences.cosines(model.audiences.directions(np.array([item], np.int32))[0])
+        cosines = model.audiences.cosines(model.audiences.directions(np.array([item], np.int32)))[0]
         return prospects.fitted_scores(prospects.gains(cosines, item), item)
 
     ours = ndcg(by_model)

@@ -41,7 +41,7 @@ def among_a_million() -> None:
     peer.user_factors, users = vectors, CosineSearch.of(vectors, quantized, RANK)
     _compare(
         "Neighbours among 1M users",
-        lambda n: users.nearest(vectors[n], eligible, 10)[0],
+        lambda n: users.nearest(vectors[None, n], eligible[None], 10)[0][0],
         lambda n: peer.similar_users(n)[0],
     )
 

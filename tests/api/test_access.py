@@ -425,8 +425,8 @@ def test_one_datasets_slow_requests_leave_threads_for_the_others(service, monkey
         return real(*arguments, **options)
 
     service.load(LUNCH)
-    entered, release, real = threading.Event(), threading.Event(), lists.recommend
-    monkeypatch.setattr(lists, "recommend", held)
+    entered, release, real = threading.Event(), threading.Event(), lists.pending_list
+    monkeypatch.setattr(lists, "pending_list", held)
     with ThreadPoolExecutor(60) as clients:
         carts = [clients.submit(service.post, "/recommendations", {"limit": 5000}) for _ in range(60)]
         entered.wait(60)

@@ -25,6 +25,6 @@ def test_head_on_an_export_makes_none_of_the_file(service, monkeypatch):
 def test_head_on_a_scenarios_list_scores_nothing(service, monkeypatch):
     service.load(two_camps())
     service.save_scenario("home")
-    monkeypatch.delattr(lists, "recommend")
+    monkeypatch.delattr(lists, "pending_list")
     reply = service.call("HEAD", "/users/u0/recommendations?scenario=home")
     assert reply.headers["content-type"] == "application/json"

@@ -4,7 +4,7 @@ import httpx2
 import pytest
 
 from rankwise.services import scoring
-from rankwise.serving.recommend import ListBatch
+from rankwise.serving.batches import Batch
 from tests.databases import on_sqlite
 from tests.service import LUNCH, camp, listed, two_camps
 
@@ -34,27 +34,30 @@ def test_lists_follow_the_users_taste_and_hold_nothing_rated(shop):
 
 @pytest.mark.parametrize("bad_cursors", [0, 1])
 def test_lists_that_are_scored_together_are_those_asked_for_alone(shop, monkeypatch, bad_cursors):
-    paths = [f"/users/u{n}/recommendations?limit={n + 1}" for n in range(6)] + ["/items/i1/related"]
+    paths = [f"/users/u{n}/recommendations?limit={n + 1}" for n in range(6)]
+    paths += [f"/items/i{n}/related?kind={kind}" for n, kind in enumerate(["similar", "together", "next"])]
+    paths += [f"/items/i{n}/neighbors?limit={n + 1}" for n in range(3)] + ["/items/i1/neighbors?rank=2"]
     paths += ["/users/u6/recommendations?diversity=0.5", "/users/u7/recommendations?diversity=0.1"]
     paths += ["/users/u1/recommendations?cursor=x"] * bad_cursors
     alone = [shop.http.get(shop.prefix + path) for path in paths]
     batch_sizes = []
 
-    def counted(jobs):
-        batch_sizes.append(len(jobs))
-        return ListBatch(jobs)
+    def counted(pending):
+        batch_sizes.append(len(pending))
+        return Batch(pending)
 
     async def ask_at_once():
         transport = httpx2.ASGITransport(shop.http.app)
         async with httpx2.AsyncClient(transport=transport, base_url="http://127.0.0.1") as client:
             return await asyncio.gather(*(client.get(shop.prefix + path) for path in paths))
 
-    monkeypatch.setattr(scoring, "ListBatch", counted)
+    monkeypatch.setattr(scoring, "Batch", counted)
+    monkeypatch.setattr(scoring, "MIN_THREAD_WORK", 0)
     together = shop.http.portal.call(ask_at_once)
 
-    assert max(batch_sizes) > scoring.MIN_FOR_THREAD
-    assert [reply.status_code for reply in together] == [200] * 9 + [422] * bad_cursors
-    assert [reply.json() for reply in together[:9]] == [reply.json() for reply in alone[:9]]
+    assert max(batch_sizes) == scoring.BATCH_SIZE
+    assert [reply.status_code for reply in together] == [200] * 15 + [422] * bad_cursors
+    assert [reply.json() for reply in together[:15]] == [reply.json() for reply in alone[:15]]
 
 
 def test_a_short_list_is_the_top_of_the_whole_list(service):

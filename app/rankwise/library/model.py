@@ -200,7 +200,7 @@ class Model:
         raters = np.empty(0, ENTRY) if self._items.rated_rows[position] == ABSENT else None
         found = item_neighbors(
             context, position, raters, options.for_model(context, "items"), options.item_filter
-        )
+        ).make()
         rows = [{"item": neighbor.id, **vars(neighbor)} for neighbor in found.neighbors]
         return to_frame(rows, {"item": str, "title": str, "similarity": float, "support": int}, self._kind)
 

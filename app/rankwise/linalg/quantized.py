@@ -19,6 +19,8 @@ from rankwise.linalg.simd import prefetch
 # Rows and queries are padded with zeros to whole tiles.
 TILE = 64
 LOOK_AHEAD = 24
+WORK_PER_ROW = 3
+"""About how many nanoseconds a scan takes for each row."""
 MAX_LEVEL, MAX_QUERY_LEVEL = 127, 32_767
 
 

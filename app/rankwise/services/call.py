@@ -20,7 +20,7 @@ from rankwise.serving.context import SentRating
 from rankwise.store import datasets
 from rankwise.store.api_keys import ApiKey
 from rankwise.store.database import Connection, Database
-from rankwise.store.datasets import ByName, Dataset, RequestState
+from rankwise.store.datasets import ById, ByName, Dataset, RequestState
 from rankwise.store.history import history_changed
 
 Result = TypeVar("Result")
@@ -153,7 +153,10 @@ class Call:
     async def _find_users(
         self, dataset: Dataset, names: Sequence[str | None]
     ) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
-        """The key and the revision of each name."""
+        """The key and the revision of each name. One alone shares a query with other requests'."""
+        if len(names) == 1:
+            state = await self.runtime.states.submit(ById(dataset.id, None), names[0])
+            return np.array([state.user_key], np.int32), np.array([state.user_revision])
         find = partial(datasets.find_users, self.database, dataset)
         starts = range(0, max(len(names), 1), NAMES_PER_THREAD)
         lookups = [self.run(partial(find, names[start : start + NAMES_PER_THREAD])) for start in starts]

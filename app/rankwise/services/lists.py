@@ -21,8 +21,9 @@ from rankwise.services.list_schemas import (
     as_sent,
 )
 from rankwise.services.quick import QUICK_BOOSTS, is_small
+from rankwise.serving.batches import Pending
 from rankwise.serving.context import Context, SentRating
-from rankwise.serving.recommend import ItemList, ListJob, recommend
+from rankwise.serving.recommend import ItemList, ListJob, pending_list
 from rankwise.serving.scorers import Scorer, charts
 from rankwise.serving.scorers.groups import for_group
 from rankwise.serving.scorers.personal import PERSONAL
@@ -197,15 +198,15 @@ async def make(call: Call, plan: Plan) -> ItemList:
     context, asked, scorer, quick = plan
     query = asked.query
 
-    def job() -> ListJob:
+    def pending() -> Pending[ItemList]:
         asked.options.check(context.items.catalogue.attributes, has_source=query.beside is not None)
         if call.checks_only and asked.showing:
             raise Checked  # nobody will see this list, so it must not be logged as shown
-        return ListJob(context, range(len(context.user_keys)), scorer(), query)
+        return pending_list(ListJob(context, range(len(context.user_keys)), scorer(), query))
 
     if quick and _is_light(context, asked):
-        return await call.runtime.lists.submit(job())
-    return await call.run(lambda: recommend(*job()))
+        return await call.runtime.scoring.submit(pending())
+    return await call.run(lambda: pending().make())
 
 
 def show(call: Call, plan: Plan, found: ItemList) -> RankedList:

@@ -48,10 +48,10 @@ async def list_item_neighbors(
         )
     if query.filter:
         await call.run(partial(query.check, context.items.catalogue.attributes, has_source=True))
-    quick = ("items", asked.rank) in served.searches and not query.filter and is_small(context, query.work)
-    return await call.run(
-        partial(item_neighbors, context, position, raters, asked, query.item_filter), quick=quick
-    )
+    pending = partial(item_neighbors, context, position, raters, asked, query.item_filter)
+    if ("items", asked.rank) in served.searches and not query.filter and is_small(context, query.work):
+        return await call.runtime.scoring.submit(pending())
+    return await call.run(lambda: pending().make())
 
 
 async def report_precision(call: Call, dataset: str, query: PrecisionQuery) -> PrecisionReport:

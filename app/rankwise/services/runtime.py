@@ -76,7 +76,7 @@ class Runtime:
         self.loads = Batcher(_load)
         self.tails = Batcher(self._catch_up)
         """By reader, for a dataset's row: nothing, once the tail has all that the row tells of."""
-        self.lists = ScoringQueue()
+        self.scoring = ScoringQueue()
         self._writes = Batcher(self._commit)
         self.quotas: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
         """By `Call.quota`: the threads that those calls may still take."""

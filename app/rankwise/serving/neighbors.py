@@ -11,11 +11,13 @@ from rankwise.data.interactions import ABSENT
 from rankwise.models.neighbors.svd import design_values
 from rankwise.models.popularity import FULL_LIST, TRUSTED_SUPPORT, affordable_support, default_min_support
 from rankwise.schemas import Answer
+from rankwise.serving.batches import Pending
 from rankwise.serving.catalogue import ItemFilter
 from rankwise.serving.context import Context
 from rankwise.serving.cursors import shown_keys
 from rankwise.serving.ranks import precision_loss
 from rankwise.serving.recommend import top_page
+from rankwise.serving.scorers import Scorer, Wanted
 from rankwise.serving.scorers.nearest import Nearest, other_users
 from rankwise.serving.token_counts import STEP
 
@@ -68,7 +70,7 @@ def user_neighbors(context: Context, query: NeighborQuery) -> tuple[NeighborList
 
 def item_neighbors(
     context: Context, position: int, raters: Entries | None, query: NeighborQuery, only: ItemFilter | None
-) -> NeighborList:
+) -> Pending[NeighborList]:
     """The items nearest to the one at `position`. For a cold item, `raters` has its interactions so far."""
     served, items, shown = context.require_model(), context.items, shown_keys(query.cursor)
     support = items.popularity.support
@@ -81,19 +83,21 @@ def item_neighbors(
     else:
         vector = _cold_vector(context, position, raters)
         own = 0
-    wanted = query.min_support or _support_beside(own, support, offered, len(shown) + query.limit + 1, only)
-    min_support = max(wanted, _least_support(context))
+    needed = len(shown) + query.limit + 1
+    asked = query.min_support or _support_beside(own, support, offered, needed, only)
+    min_support = max(asked, _least_support(context))
     offered &= support >= min_support
     eligible[position] = False
 
-    page = top_page(
-        Nearest(served.search("items", query.rank), vector), items.positions, eligible, shown, query.limit
-    )
-    names, titles = items.catalogue.names, items.catalogue.titles
-    columns = zip(page.keys, page.scores.tolist(), support.take(page.positions).tolist(), strict=True)
-    found = [Neighbor(names[key], cosine, count, titles[key]) for key, cosine, count in columns]
-    loss = precision_loss(served.model, "items", query.rank)
-    return NeighborList(found, query.rank, loss, min_support, context.model_version, page.next_cursor)
+    def finish(scorer: Scorer) -> NeighborList:
+        page = top_page(scorer, items.positions, eligible, shown, query.limit)
+        names, titles = items.catalogue.names, items.catalogue.titles
+        columns = zip(page.keys, page.scores.tolist(), support.take(page.positions).tolist(), strict=True)
+        found = [Neighbor(names[key], cosine, count, titles[key]) for key, cosine, count in columns]
+        loss = precision_loss(served.model, "items", query.rank)
+        return NeighborList(found, query.rank, loss, min_support, context.model_version, page.next_cursor)
+
+    return Pending(Nearest(served.search("items", query.rank), vector), Wanted(eligible, needed), finish)
 
 
 def _least_support(context: Context) -> int:

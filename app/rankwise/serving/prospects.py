@@ -15,7 +15,7 @@ def user_scores(served: ServedModel, items: ItemIndex, position: int, key_count:
     audiences = served.model.lists.audiences
     prospects = served.prospects
     vector = items.vector(position, audiences.directions)
-    gains = prospects.gains(items.blended(audiences.cosines(vector)), position)
+    gains = prospects.gains(items.blended(audiences.cosines(vector[None])[0]), position)
 
     # By the tail's numbers: the model's rows, and then the keys of the users whom it lacks.
     fitted_count = len(data.users)

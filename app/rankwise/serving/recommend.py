@@ -13,16 +13,16 @@ from rankwise.data.events import strike_taken
 from rankwise.data.interactions import ABSENT, Index
 from rankwise.models.lists.scorer import batches
 from rankwise.schemas import Answer
+from rankwise.serving.batches import Pending, make_together
 from rankwise.serving.catalogue import NO_KEYS, ItemFilter
 from rankwise.serving.context import Basis, Context
 from rankwise.serving.cursors import cursor_after, cursor_after_unranked, shown_keys
 from rankwise.serving.items import Positions
 from rankwise.serving.reasons import Explanation, Reason, ReasonKind, explain
 from rankwise.serving.rules import Boosted, Rules, select
-from rankwise.serving.scorers import Candidates, Scored, Scorer, Scores
+from rankwise.serving.scorers import Candidates, Scorer, Scores, Wanted
 from rankwise.serving.scorers.groups import Strategy, combined
 from rankwise.serving.scorers.personal import shown_ratings
-from rankwise.serving.scorers.relevance import Relevance, Together, Wanted
 from rankwise.serving.unranked import unranked_candidates
 
 # Sorting this many more scores costs less than cutting them off first.
@@ -121,51 +121,28 @@ class ListJob(NamedTuple):
 
 def recommend(context: Context, users: Sequence[int], scorer: Scorer, query: ListQuery) -> ItemList:
     """A page of one list."""
-    return ListBatch([ListJob(context, users, scorer, query)]).make()[0]
+    return pending_list(ListJob(context, users, scorer, query)).make()
 
 
 def recommend_each(jobs: Sequence[ListJob]) -> list[ItemList]:
     """A page of each of several lists."""
     width = max((len(job.context.items.positions) for job in jobs), default=0)
-    return [answer for batch in batches(jobs, width) for answer in ListBatch(batch).make()]
+    return [answer for batch in batches(jobs, width) for answer in make_together([*map(pending_list, batch)])]
 
 
-class ListBatch:
-    """Some lists that are made together. The personal ones share one search, which another thread may run."""
+def pending_list(job: ListJob) -> Pending[ItemList]:
+    """A page of one list, to be made in a batch."""
+    query = job.query
+    eligible = _eligible(job)
+    shown = shown_keys(query.cursor)
+    count = query.rules.first_wanted(query.limit) if query.rules else query.limit + 1
+    wanted = Wanted(eligible, len(shown) + count) if count else None
 
-    def __init__(self, jobs: Sequence[ListJob]) -> None:
-        self._jobs = jobs
-        self._eligible = [_eligible(job) for job in jobs]
-        self._shown = [shown_keys(job.query.cursor) for job in jobs]
-        self._wanted: dict[int, Wanted] = {}
-        for at, (_, _, scorer, query) in enumerate(jobs):
-            count = query.rules.first_wanted(query.limit) if query.rules else query.limit + 1
-            if count and isinstance(scorer, Relevance):
-                self._wanted[at] = Wanted(scorer, self._eligible[at], len(self._shown[at]) + count)
-        self._together = Together(list(self._wanted.values()))
+    def finish(scorer: Scorer) -> ItemList:
+        scored = ListJob(job.context, job.users, scorer, query)
+        return _answer(scored, _page(scored, eligible, shown))
 
-    @property
-    def searched_count(self) -> int:
-        """The number of lists that `search` works on."""
-        return len(self._wanted)
-
-    def make(self) -> list[ItemList]:
-        """A page of each list."""
-        self.search()
-        return self.finish()
-
-    def search(self) -> None:
-        """The first half of `make`, which needs no GIL."""
-        self._together.search()
-
-    def finish(self) -> list[ItemList]:
-        """The second half of `make`."""
-        found = dict(zip(self._wanted, self._together.candidates(), strict=True))
-        answers = []
-        for at, job in enumerate(self._jobs):
-            scorer = Scored(job.scorer, found[at]) if at in found else job.scorer
-            answers.append(_answer(job, _page(job, scorer, self._eligible[at], self._shown[at])))
-        return answers
+    return Pending(job.scorer, wanted, finish)
 
 
 def _eligible(job: ListJob) -> NDArray[np.bool_]:
@@ -194,9 +171,9 @@ def _source_key(job: ListJob) -> int | None:
     return None if beside is None else job.context.items.positions.keys.item(beside)
 
 
-def _page(job: ListJob, scorer: Scorer, eligible: NDArray[np.bool_], shown: list[int]) -> Page:
+def _page(job: ListJob, eligible: NDArray[np.bool_], shown: list[int]) -> Page:
     """The best entries that were not `shown` on earlier pages."""
-    context, _, _, query = job
+    context, _, scorer, query = job
     index = context.items.positions
     rules = query.rules
     if rules and (rules.boosts or rules.demoted):

@@ -9,7 +9,9 @@ from tests.planted import planted_ratings, sparse_rows
 
 
 def nearest(vectors, query, rank, eligible, limit):
-    return CosineSearch.of(vectors, quantize_rows(vectors)[0], rank).nearest(query, eligible, limit)
+    search = CosineSearch.of(vectors, quantize_rows(vectors)[0], rank)
+    (rows,), (cosines,) = search.nearest(query[None], eligible[None], limit)
+    return rows[cosines > -np.inf], cosines[cosines > -np.inf]
 
 
 def neighbors_of(vectors, row, rank, limit=10):

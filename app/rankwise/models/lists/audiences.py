@@ -37,9 +37,9 @@ class Audiences(NamedTuple):
         """Some rows at length 1."""
         return directions_of(self, rows)
 
-    def cosines(self, direction: NDArray[np.floating]) -> NDArray[np.float32]:
-        """Every row's cosine to one of the `directions`, or to a blend of them."""
-        return _all_cosines(self, direction.astype(np.float32))
+    def cosines(self, directions: NDArray[np.floating]) -> NDArray[np.float32]:
+        """Every row's cosine (d, n) to each of some `directions`, or blends of them."""
+        return _all_cosines(self, np.asarray(directions, np.float32))
 
 
 @kernel
@@ -80,9 +80,14 @@ def cosines_at(
 
 
 @kernel
-def _all_cosines(audiences: Audiences, direction: Vector[np.float32]) -> NDArray[np.float32]:
-    if len(direction) != len(audiences.gains):
-        raise ValueError("expected an entry of the direction for each gain")
-    length = np.sqrt(np.sum(audiences.gains * direction**2))
-    unit = direction / np.float32(length or 1)
-    return cosines_at(audiences, unit, np.arange(len(audiences.units), dtype=np.int32))
+def _all_cosines(audiences: Audiences, directions: Matrix[np.float32]) -> NDArray[np.float32]:
+    if directions.shape[1] != len(audiences.gains):
+        raise ValueError("expected an entry of each direction for each gain")
+    rows = np.arange(len(audiences.units), dtype=np.int32)
+    cosines = np.empty((len(directions), len(rows)), np.float32)
+    for at in range(len(directions)):
+        length = np.sqrt(np.sum(audiences.gains * directions[at] ** 2))
+        own = cosines_at(audiences, directions[at] / np.float32(length or 1), rows)
+        for row in range(len(rows)):
+            cosines[at, row] = own[row]
+    return cosines

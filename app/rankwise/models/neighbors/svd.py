@@ -114,7 +114,7 @@ def _sum_squares(columns: Vector[np.int32], values: Vector[np.float32], width: i
     return squares
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class CosineSearch:
     """Finds nearest neighbours among `vectors` (n, r), on their first `rank` columns. A zero vector has no
     neighbours and is nobody's."""
@@ -133,19 +133,20 @@ class CosineSearch:
         release(vectors)  # A search reads only a few of them.
         return cls(vectors, quantized, rank, scales)
 
-    def nearest(self, query: NDArray[np.float32], eligible: NDArray[np.bool_], limit: int) -> Found:
-        """Up to `limit` eligible rows and their cosines with `query`: best first, then lowest row first."""
-        if len(eligible) != len(self.vectors) or len(query) < self.rank:
-            raise ValueError("eligible needs an entry for each vector, and query one for each rank")
-        search = partial(
-            _search, self.vectors, self.quantized, self.scales, query[: self.rank], eligible, limit
-        )
-        shards = map_shards(search, scan_shards(len(eligible)))
+    def nearest(self, queries: NDArray[np.float32], eligible: NDArray[np.bool_], limit: int) -> Found:
+        """For each query, a row of `limit` eligible rows and one of their cosines with it: best first, then
+        lowest row first. Where they run out, the cosine is −∞."""
+        if eligible.shape != (len(queries), len(self.vectors)) or queries.shape[1] < self.rank:
+            raise ValueError("each query needs an entry for each rank, and one of eligible for each vector")
+        queries = np.ascontiguousarray(queries[:, : self.rank])
+        limit = min(limit, len(self.vectors))
+        search = partial(_search_each, self.vectors, self.quantized, self.scales, queries, eligible, limit)
+        shards = map_shards(search, scan_shards(len(self.vectors)))
         if len(shards) == 1:
             return shards[0]
-        rows, cosines = map(np.concatenate, zip(*shards, strict=True))
-        best = np.argsort(-cosines, kind="stable")[:limit]
-        return rows[best], cosines[best]
+        rows, cosines = map(np.hstack, zip(*shards, strict=True))
+        best = np.argsort(-cosines, kind="stable")[:, :limit]
+        return np.take_along_axis(rows, best, axis=1), np.take_along_axis(cosines, best, axis=1)
 
 
 @inner_kernel
@@ -177,7 +178,7 @@ def _cosine(vectors: Matrix[np.float32], row: int, direction: Vector[np.float64]
     return float(np.float32(dot / np.sqrt(square)))
 
 
-@kernel
+@inner_kernel
 def _search(
     vectors: Matrix[np.float32],
     quantized: Matrix[np.int8],
@@ -212,3 +213,26 @@ def _search(
         cosines[position] = _cosine(vectors, rows[position], direction)
     best = top_k(cosines, limit)
     return rows[best], cosines[best]
+
+
+@kernel
+def _search_each(
+    vectors: Matrix[np.float32],
+    quantized: Matrix[np.int8],
+    scales: Vector[np.float32],
+    queries: Matrix[np.float32],
+    eligible: Matrix[np.bool_],
+    limit: int,
+    first: int,
+    stop: int,
+) -> Found:
+    rows = np.zeros((len(queries), limit), np.int32)
+    cosines = np.full((len(queries), limit), -np.inf, np.float32)
+    for at in range(len(queries)):
+        own_rows, own_cosines = _search(
+            vectors, quantized, scales, queries[at], eligible[at], limit, first, stop
+        )
+        for place in range(len(own_rows)):
+            rows[at, place] = own_rows[place]
+            cosines[at, place] = own_cosines[place]
+    return rows, cosines

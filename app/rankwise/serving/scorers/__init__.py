@@ -1,8 +1,8 @@
 """Scorers: each is one way to order the items for a list. To add one, see docs/architecture.md."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,6 +48,45 @@ class Scorer(Protocol):
 
     def attribute(self, positions: Positions) -> Attribution:
         """The reasons for a few items."""
+
+
+class Wanted(NamedTuple):
+    """The arguments of a call of `Scorer.candidates` that is yet to be made."""
+
+    eligible: NDArray[np.bool_]
+    at_least: int
+
+
+class Search(Protocol):
+    """The long step of several scorers of one kind, which they take together."""
+
+    @property
+    def work(self) -> int:
+        """About how many nanoseconds `run` takes."""
+
+    def run(self) -> None:
+        """Needs no GIL, and may be called on any thread."""
+
+    def scorers(self) -> Sequence[Scorer]:
+        """Once it has run, a stand-in for each scorer, which has its first candidates at hand."""
+
+
+class BatchScorer:
+    """The base of a scorer whose search can be shared with others of its kind."""
+
+    searched: Hashable
+    """What it searches. Scorers with the same can share a search."""
+
+    @classmethod
+    def search_for(cls, scorers: Sequence[Self], wanted: Sequence[Wanted]) -> Search:
+        """Prepare one search for a call of each scorer."""
+        raise NotImplementedError
+
+    def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
+        """By a search of its own."""
+        search = self.search_for([self], [Wanted(eligible, count)])
+        search.run()
+        return search.scorers()[0].candidates(eligible, count)
 
 
 class Scored:

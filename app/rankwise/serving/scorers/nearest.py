@@ -1,14 +1,15 @@
 """Scorers by cosine in the reduced space: neighbours, and the lists that rest on them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Self
 
 import numpy as np
 import scipy
 from numpy.typing import NDArray
 
 from rankwise.data.interactions import ABSENT
+from rankwise.linalg.quantized import WORK_PER_ROW
 from rankwise.linalg.svd import reciprocals
 from rankwise.models.neighbors.svd import CosineSearch, design_values
 from rankwise.models.popularity import default_min_support, liked, trust
@@ -16,20 +17,32 @@ from rankwise.serving.catalogue import NO_KEYS
 from rankwise.serving.context import Basis, Context
 from rankwise.serving.items import Positions
 from rankwise.serving.ranks import neighbor_rank
-from rankwise.serving.scorers import Attribution, Candidates, Linear, Scores
+from rankwise.serving.scorers import (
+    Attribution,
+    BatchScorer,
+    Candidates,
+    Linear,
+    Scored,
+    Scores,
+    Search,
+    Wanted,
+)
 from rankwise.serving.scorers.charts import well_liked
 
 NEIGHBORS_ASKED = 50
 
 
-@dataclass
-class Nearest:
-    """The cosine to a vector, among users or among items. A zero vector is nobody's neighbour."""
+class Nearest(BatchScorer):
+    """The cosine to a vector, among users or among items, by exact search. A zero vector is nobody's
+    neighbour."""
 
-    search: CosineSearch
-    vector: NDArray[np.float32]
     basis: Basis = "model"
-    least_score: float = -1.0
+    least_score = -1.0
+
+    def __init__(self, search: CosineSearch, vector: NDArray[np.float32]) -> None:
+        self.search = search
+        self.searched = search
+        self.vector = vector
 
     @classmethod
     def to_user(cls, context: Context, user: int, rank: int | None) -> "Nearest":
@@ -39,13 +52,37 @@ class Nearest:
         search = served.search("users", neighbor_rank(served.model, context.settings, "users", rank))
         return cls(search, served.model.space.project_user(items, design))
 
-    def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
-        """The nearest `count`, by exact search."""
-        return Candidates(*self.search.nearest(self.vector, eligible[: len(self.search.vectors)], count))
+    @classmethod
+    def search_for(cls, scorers: Sequence[Self], wanted: Sequence[Wanted]) -> Search:
+        """The search for each vector's nearest."""
+        return _NearestSearch(scorers, wanted)
 
     def attribute(self, positions: Positions) -> Attribution:
         """None: a cosine is not personal."""
         return Attribution(np.zeros(len(positions)), NO_KEYS, np.zeros((len(positions), 0)))
+
+
+class _NearestSearch:
+    """Finds the nearest of several vectors in one space."""
+
+    def __init__(self, scorers: Sequence[Nearest], wanted: Sequence[Wanted]) -> None:
+        search = scorers[0].search
+        width = len(search.vectors)
+        self.work = WORK_PER_ROW * width * len(scorers)
+        self._scorers = scorers
+        vectors = np.array([each.vector for each in scorers])
+        eligible = np.array([each.eligible[:width] for each in wanted])
+        self._nearest = partial(search.nearest, vectors, eligible, max(each.at_least for each in wanted))
+
+    def run(self) -> None:
+        self._rows, self._cosines = self._nearest()
+
+    def scorers(self) -> list[Scored]:
+        lengths = (self._cosines > -np.inf).sum(axis=1).tolist()
+        return [
+            Scored(scorer, Candidates(self._rows[at, :length], self._cosines[at, :length]))
+            for at, (scorer, length) in enumerate(zip(self._scorers, lengths, strict=True))
+        ]
 
 
 def other_users(context: Context, user: int, min_support: int) -> NDArray[np.bool_]:

@@ -1,19 +1,23 @@
 """Scorers of the lists beside one item: its substitutes, what goes with it, and what follows it."""
 
-from typing import Literal
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rankwise.data.interactions import ABSENT
 from rankwise.linalg.jit import Vector, kernel
+from rankwise.linalg.quantized import WORK_PER_ROW
 from rankwise.models.lists.baskets import SHRINKAGE
 from rankwise.models.lists.item_weights import ItemWeights
 from rankwise.models.lists.model import ListModel
 from rankwise.models.lists.tail_links import met_since_fit
 from rankwise.models.popularity import stepped
-from rankwise.serving.context import Context
-from rankwise.serving.scorers import Linear
+from rankwise.serving.context import Basis, Context
+from rankwise.serving.items import Positions
+from rankwise.serving.scorers import Attribution, BatchScorer, Candidates, Linear, Scorer, Search, Wanted
 from rankwise.serving.scorers.charts import well_liked
 
 Kind = Literal["similar", "together", "next"]
@@ -39,25 +43,94 @@ USUAL_LINK_UNITS = (15.0, 10.0)
 NEXT_SHARE = 0.5
 
 
-def related(context: Context, position: int, kind: Kind) -> Linear:
+def related(context: Context, position: int, kind: Kind) -> Scorer:
     """The scorer of one kind of list beside the item at `position`."""
+    if context.served:
+        return Related(context, position, kind)
+    by_content = context.items.content_cosines(position)
+    return Linear(CONTENT * by_content + FILLER * well_liked(context.items).scores)
+
+
+class Related(BatchScorer):
+    """Scores every item by its likeness to one, and by the links between the two."""
+
+    def __init__(self, context: Context, position: int, kind: Kind) -> None:
+        served = context.require_model()
+        self.searched = context.items
+        self.context = context
+        self.position = position
+        self.kind = kind
+        self.audience = context.items.vector(position, served.model.lists.audiences.directions)
+        self.basis: Basis = "model" if self.audience.any() else "popular"
+
+    @classmethod
+    def search_for(cls, scorers: Sequence[Self], wanted: Sequence[Wanted]) -> Search:
+        """The scan of every item, whatever is wanted of it."""
+        return _Scan(scorers)
+
+    @property
+    def least_score(self) -> float:
+        """The lowest score, or 0."""
+        return self._scores.least_score
+
+    def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
+        """The best `count`, all that tie with them, and a few more."""
+        return self._scores.candidates(eligible, count)
+
+    def attribute(self, positions: Positions) -> Attribution:
+        """None: the scores are not personal."""
+        return self._scores.attribute(positions)
+
+    @cached_property
+    def _scores(self) -> Linear:
+        scan = _Scan([self])
+        scan.run()
+        return scan.scorers()[0]
+
+
+class _Scan:
+    """Finds every item's cosines to each of several items, by audience and by taste.
+
+    Taste is whether the same people rate both items above their own average, which tells a hit's own kind
+    from the other hits that everyone has seen.
+    """
+
+    def __init__(self, sources: Sequence[Related]) -> None:
+        served = sources[0].context.require_model()
+        items = sources[0].context.items
+        self._sources = sources
+        self._scans = [(served.model.lists.audiences, np.array([each.audience for each in sources]))]
+        if tastes := served.tastes:
+            directions = [items.vector(each.position, tastes.directions, rated=True) for each in sources]
+            self._scans.append((tastes, np.array(directions)))
+        self.work = WORK_PER_ROW * len(items.rows) * len(sources) * len(self._scans)
+
+    def run(self) -> None:
+        self._cosines = [table.cosines(directions) for table, directions in self._scans]
+
+    def scorers(self) -> list[Linear]:
+        return list(map(_scored, self._sources, *self._cosines))
+
+
+def _scored(
+    source: Related, by_audience: NDArray[np.float32], by_taste: NDArray[np.float32] | None = None
+) -> Linear:
+    """Every item's score, given its cosines by row of each model."""
+    context, position, kind = source.context, source.position, source.kind
     items = context.items
-    by_content = items.content_cosines(position)
-    if not context.served:
-        return Linear(CONTENT * by_content + FILLER * well_liked(context.items).scores)
-    audiences = context.served.model.lists.audiences
-    vector = items.vector(position, audiences.directions)
-    by_audience = items.blended(audiences.cosines(vector) * items.trust)
-    by_taste = _taste_cosines(context, position)
+    audience = items.blended(by_audience * items.trust)
+    if by_taste is None:
+        taste = np.zeros(len(items.rows), np.float32)
+    else:
+        taste = items.blended(by_taste * items.rated_trust, rated=True)
+    content = items.content_cosines(position)
     guard = _guard(context, position)
-    scores = _log_similarities(
-        by_audience, by_taste, by_content, items.relative_support, items.barely_known, guard
-    )
+    scores = _log_similarities(audience, taste, content, items.relative_support, items.barely_known, guard)
     np.exp(scores, out=scores)
     if kind != "similar":
         met = _met_in_fit(context, position, kind, guard) + _met_since_fit(context, position, kind)
         scores = met + scores * (FILLER * float(met[met > 0].min(initial=1)))
-    return Linear(scores, "model" if vector.any() else "popular")
+    return Linear(scores, source.basis)
 
 
 def _met_in_fit(context: Context, position: int, kind: Kind, guard: float) -> NDArray[np.float32]:
@@ -128,17 +201,6 @@ def _met_since_fit(context: Context, position: int, kind: Kind) -> NDArray[np.fl
 
 def _row_of(table: ItemWeights, row: int) -> NDArray[np.float32]:
     return np.bincount(table.targets[row], table.strengths[row], len(table.targets)).astype(np.float32)
-
-
-def _taste_cosines(context: Context, position: int) -> NDArray[np.float32]:
-    """Whether the same people rate both items above their own average, which tells a hit's own kind from the
-    other hits that everyone has seen."""
-    items = context.items
-    tastes = context.require_model().tastes
-    if not tastes:
-        return np.zeros(len(items.rows), np.float32)
-    taste = items.vector(position, tastes.directions, rated=True)
-    return items.blended(tastes.cosines(taste) * items.rated_trust, rated=True)
 
 
 @kernel

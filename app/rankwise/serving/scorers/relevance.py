@@ -1,9 +1,8 @@
 """The default scorer of a user's list, and the same among the user's own items."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +11,20 @@ from rankwise.data.events import is_bought_or_rated, is_hated
 from rankwise.data.interactions import ABSENT, Histories
 from rankwise.models.lists.affinity import Affinity, HistoryItems
 from rankwise.models.lists.cold_items import boosts_in_blends
-from rankwise.models.lists.scorer import Asks, ListScorer, Search
+from rankwise.models.lists.scorer import WORK_PER_USER, Asks
 from rankwise.serving.context import Basis, Context
 from rankwise.serving.items import Positions
-from rankwise.serving.scorers import Attribution, Candidates, Linear, Scorer, Scores
+from rankwise.serving.scorers import (
+    Attribution,
+    BatchScorer,
+    Candidates,
+    Linear,
+    Scored,
+    Scorer,
+    Scores,
+    Search,
+    Wanted,
+)
 from rankwise.serving.scorers.charts import well_liked
 from rankwise.serving.scorers.stated_taste import with_stated_taste
 
@@ -27,14 +36,15 @@ def relevance(context: Context, user: int) -> Scorer:
     return with_stated_taste(context, user, Relevance(context, user))
 
 
-class Relevance:
-    """One user's part in a batch of the ListScorer."""
+class Relevance(BatchScorer):
+    """One user's part in a batch of the ListScorer: a shortlist by relevance, and the rest by affinity."""
 
     least_score = 0.0
 
     def __init__(self, context: Context, user: int) -> None:
         assert context.items.scorer
         self.scorer = context.items.scorer
+        self.searched = self.scorer
         self.history = context.net_history(user)
         self._context = context
         self._user = user
@@ -52,11 +62,10 @@ class Relevance:
         own: NDArray[np.float32] = factors[rows.item(self._user)]
         return own
 
-    def candidates(self, eligible: NDArray[np.bool_], count: int) -> Candidates:
-        """The shortlist by relevance, and below it the rest by affinity."""
-        together = Together([Wanted(self, eligible, count)])
-        together.search()
-        return together.candidates()[0]
+    @classmethod
+    def search_for(cls, scorers: Sequence[Self], wanted: Sequence[Wanted]) -> Search:
+        """The search for these users' shortlists."""
+        return _ShortlistSearch(scorers, wanted)
 
     def attribute(self, positions: Positions) -> Attribution:
         """The shares of the affinity."""
@@ -80,47 +89,28 @@ def _with_shares(affinity: Affinity, history: HistoryItems, rows: NDArray[np.int
     return np.column_stack([affinity.at(history, rows), affinity.shares(history, rows)])
 
 
-class Wanted(NamedTuple):
-    """A call of `Relevance.candidates` that is yet to be made."""
+class _ShortlistSearch:
+    """Finds the candidates of several users who share a model and a catalogue."""
 
-    user: Relevance
-    eligible: NDArray[np.bool_]
-    at_least: int
+    def __init__(self, users: Sequence[Relevance], wanted: Sequence[Wanted]) -> None:
+        self.work = WORK_PER_USER * len(users)
+        self._users = users
+        self._scorer = users[0].scorer
+        histories = Histories.of([user.history for user in users])
+        eligible = np.array([each.eligible for each in wanted])
+        factors = np.array([user.factors() for user in users]) if self._scorer.liking else None
+        depth = max(each.at_least for each in wanted)
+        self._search = self._scorer.search(Asks(histories, eligible, factors), depth)
 
+    def run(self) -> None:
+        self._search.run()
 
-class Together:
-    """Finds the candidates of several users, in one batch for all who share a model and a catalogue."""
-
-    def __init__(self, wanted: Sequence[Wanted]) -> None:
-        self._count = len(wanted)
-        self._members: dict[ListScorer, list[int]] = defaultdict(list)
-        for at, each in enumerate(wanted):
-            self._members[each.user.scorer].append(at)
-        self._searches = {
-            scorer: _search(scorer, [wanted[at] for at in members])
-            for scorer, members in self._members.items()
-        }
-
-    def search(self) -> None:
-        """The long step, which needs no GIL."""
-        for search in self._searches.values():
-            search.run()
-
-    def candidates(self) -> list[Candidates]:
-        """Those of each user, once `search` has run."""
-        found: dict[int, Candidates] = {}
-        for scorer, search in self._searches.items():
-            items, scores, lengths = scorer.rank(search)
-            for row, length in enumerate(lengths.tolist()):
-                found[self._members[scorer][row]] = Candidates(items[row, :length], scores[row, :length])
-        return [found[at] for at in range(self._count)]
-
-
-def _search(scorer: ListScorer, batch: Sequence[Wanted]) -> Search:
-    histories = Histories.of([each.user.history for each in batch])
-    eligible = np.array([each.eligible for each in batch])
-    factors = np.array([each.user.factors() for each in batch]) if scorer.liking else None
-    return scorer.search(Asks(histories, eligible, factors), max(each.at_least for each in batch))
+    def scorers(self) -> list[Scored]:
+        items, scores, lengths = self._scorer.rank(self._search)
+        return [
+            Scored(user, Candidates(items[row, :length], scores[row, :length]))
+            for row, (user, length) in enumerate(zip(self._users, lengths.tolist(), strict=True))
+        ]
 
 
 class Again:

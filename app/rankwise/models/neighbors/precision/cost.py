@@ -42,6 +42,7 @@ def _timed(search: CosineSearch) -> float:
     eligible = np.ones(len(search.vectors), bool)
     queries = search.vectors[np.random.default_rng(0).integers(len(eligible), size=QUERIES)]
     runs = (
-        repeat(partial(search.nearest, query, eligible, NEIGHBORS), number=1, repeat=3) for query in queries
+        repeat(partial(search.nearest, query[None], eligible[None], NEIGHBORS), number=1, repeat=3)
+        for query in queries
     )
     return 1000 * float(np.median([min(seconds) for seconds in runs]))
