@@ -1,7 +1,7 @@
 """What logging costs: `python -m benchmarks.scenarios [DATABASE_URL]`. Needs `wrk`.
 
 Personal lists are asked for over HTTP, in turns plainly and with a scenario of two variants that change
-nothing. A scenario that rotates is timed too, but not graded, since it reads from SQL.
+nothing.
 """
 
 import sys
@@ -40,7 +40,6 @@ def main(url: str | None = None) -> int:
         client.upload(events(np.random.default_rng(0)), feedback="events")
         processes.run("fit", "logging-benchmark").check_returncode()
         client.save_scenario("logged", variants={"a": {"share": 0.5}, "b": {"share": 0.5}})
-        client.save_scenario("rotated", rotate=0.3)
         target = Target(client.http.base_url.port, "benchmark", USERS, ITEMS)
 
         def rate(query: str, seconds: int = SECONDS) -> float:
@@ -59,8 +58,6 @@ def main(url: str | None = None) -> int:
         print(
             f"Of about {logged * ROUNDS * SECONDS:,.0f} lists, {counted:,} were counted, in {seconds:.2f} s"
         )
-        rate("?scenario=rotated")
-        print(f"With rotation: {rate('?scenario=rotated'):,.0f} lists a second")
         client.delete()
     return int(cost > ALLOWED_COST)
 

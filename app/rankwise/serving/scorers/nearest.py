@@ -38,9 +38,9 @@ class Nearest(BatchScorer):
 
     basis: Basis = "model"
     least_score = -1.0
+    searched: CosineSearch
 
     def __init__(self, search: CosineSearch, vector: NDArray[np.float32]) -> None:
-        self.search = search
         self.searched = search
         self.vector = vector
 
@@ -66,7 +66,7 @@ class _NearestSearch:
     """Finds the nearest of several vectors in one space."""
 
     def __init__(self, scorers: Sequence[Nearest], wanted: Sequence[Wanted]) -> None:
-        search = scorers[0].search
+        search = scorers[0].searched
         width = len(search.vectors)
         self.work = WORK_PER_ROW * width * len(scorers)
         self._scorers = scorers
@@ -126,7 +126,7 @@ def similar_users(context: Context, user: int) -> Linear:
     if not len(rows := rows[cosines > 0]):
         return well_liked(context.items)
     # A cosine is linear in the user's own row, which gives each of their items its exact part in it.
-    rank, design = nearest.search.rank, design_values(values, events=context.events)
+    rank, design = nearest.searched.rank, design_values(values, events=context.events)
     others = model.space.user_vectors[rows, :rank].astype(np.float64)
     own = model.space.item_vectors[items, :rank] * reciprocals(model.space.values[:rank])
     parts = (others / np.linalg.norm(others, axis=1, keepdims=True)) @ (own.T * design)

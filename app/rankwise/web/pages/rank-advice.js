@@ -1,4 +1,4 @@
-// Which rank to use. The report's own advice cannot follow the slider or offer a button, so the page words its own.
+// Which rank to use. The report's own advice names the API's settings, so the page words its own.
 
 import { may } from "../access.js";
 import { html } from "../dom.js";
