@@ -209,7 +209,8 @@ def _wait_for_model(client: Client) -> None:
 
 def _until_refitted(client: Client, target: Target) -> Rate:
     """The worst rate and p99 of five-second runs."""
-    version, runs = client.get()["model_version"], [target.load(TOP.path)]
+    version = _served_version(client)  # which also waits until the new process has loaded the model
+    runs = [target.load(TOP.path)]
     while _served_version(client) == version:
         runs.append(target.load(TOP.path))
     return Rate(min(run.per_second for run in runs), max(run.p99_ms for run in runs), 0)
