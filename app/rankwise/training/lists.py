@@ -128,8 +128,11 @@ def _likes_and_repeats(log: Interactions, like_threshold: float | None) -> NDArr
     taken = only_bought_or_rated(log)
     lasts = taken.last_of_pairs()
     likes = np.bincount(taken.items[lasts & is_liked(taken, like_threshold)], minlength=log.width)
-    own_repeats = np.diff(np.flatnonzero(lasts), prepend=-1) - 1
-    repeats = np.bincount(taken.items[lasts], np.minimum(own_repeats, MAX_REPEATS_PER_USER), log.width)
+    earlier = np.flatnonzero(~lasts)
+    pairs = earlier - np.arange(len(earlier))  # the number of pairs that end before each
+    _, firsts, own_repeats = np.unique(pairs, return_index=True, return_counts=True)
+    capped = np.minimum(own_repeats, MAX_REPEATS_PER_USER)
+    repeats = np.bincount(taken.items[earlier[firsts]], capped, log.width)
     return np.array([likes, repeats], np.int64)
 
 

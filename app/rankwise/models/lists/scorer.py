@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from rankwise.data.interactions import ABSENT, Histories, History
 from rankwise.linalg.jit import Matrix, Vector, kernel, read_only
 from rankwise.linalg.shards import even_shards, map_shards, scan_shards
-from rankwise.models.lists.affinity import HistoryItems
+from rankwise.models.lists.affinity import HistoryItems, query_of, strongest
 from rankwise.models.lists.cold_items import Placement, cold_items
 from rankwise.models.lists.cold_scores import log_affinity, place_cold_items
 from rankwise.models.lists.features import LOG_CHANCE, ORDERED_FEATURES, UNORDERED_FEATURES
@@ -154,9 +154,22 @@ class ListScorer:
     def search(self, asks: Asks, count: int) -> Search:
         """The first half of `top`, which is yet to be run."""
         depth = max(min(count, len(self.fitted)), SHORTLIST)
-        if len(asks.eligible) == 1:
-            return self._search(asks, self._contenders(asks, depth), depth)
-        return self._search(asks, asks.eligible, depth)
+        histories = asks.histories
+        user_count = len(asks.eligible)
+        if user_count != len(histories.starts) - 1:
+            raise ValueError("expected a row of eligible for each user")
+        shortlists = Shortlists.empty(user_count, depth, self._feature_count)
+        fill = partial(
+            fill_shortlists,
+            self._arrays,
+            self.tail.box,
+            histories.starts,
+            *histories.entries,
+            asks.eligible,
+            self._contenders(asks, depth),
+            shortlists,
+        )
+        return Search(asks, shortlists, lambda: map_shards(fill, even_shards(user_count, WORK_PER_USER)))
 
     def rank(self, search: Search) -> Ranked:
         """The second half of `top`, once the search has run."""
@@ -205,40 +218,24 @@ class ListScorer:
             logs += self.model.ranker.corrections(search.shortlists.features)
         return logs
 
-    def _search(self, asks: Asks, eligible: NDArray[np.bool_], depth: int) -> Search:
-        histories = asks.histories
-        if len(eligible) != len(histories.starts) - 1:
-            raise ValueError("expected a row of eligible for each user")
-        shortlists = Shortlists.empty(len(eligible), depth, self._feature_count)
-        fill = partial(
-            fill_shortlists,
-            self._arrays,
-            self.tail.box,
-            histories.starts,
-            *histories.entries,
-            eligible,
-            shortlists,
-        )
-        return Search(asks, shortlists, lambda: map_shards(fill, even_shards(len(eligible), WORK_PER_USER)))
-
     def _contenders(self, asks: Asks, depth: int) -> NDArray[np.bool_]:
-        """One user's eligible items, narrowed to the best of each core's part if the catalogue is very
-        large."""
-        eligible = asks.eligible
+        """The eligible items. A lone user's, in a very large catalogue, are narrowed to the best of each
+        core's part."""
         bounds = scan_shards(len(self.fitted))
-        if len(bounds) == 2:
-            return eligible
+        if len(bounds) == 2 or len(asks.eligible) != 1:
+            return asks.eligible
+        affinity = self.model.affinity
+        _, history = self.read(asks.histories.history(0))
+        query = query_of(affinity, history)
 
         def best_of_part(first: int, stop: int) -> NDArray[np.int32]:
-            part = np.zeros_like(eligible)
-            part[:, first:stop] = eligible[:, first:stop]
-            search = self._search(asks, part, depth)
-            search.run()
-            return search.shortlists.items
+            part = np.zeros_like(self.fitted)
+            part[first:stop] = asks.eligible[0, first:stop] & self.fitted[first:stop]
+            rows, _ = strongest(affinity, query, part, depth)
+            return rows
 
-        best = np.concatenate(map_shards(best_of_part, bounds))
-        contenders = np.zeros_like(eligible)
-        contenders[:, best[best != ABSENT]] = True
+        contenders = np.zeros_like(asks.eligible)
+        contenders[0, np.concatenate(map_shards(best_of_part, bounds))] = True
         return contenders
 
     def _chances(self, asks: Asks, items: NDArray[np.int32]) -> NDArray[np.float64]:

@@ -97,11 +97,12 @@ def _best_items(
     query: Query,
     blended: Vector[np.float32],
     eligible: Vector[np.bool_],
+    contenders: Vector[np.bool_],
     count: int,
 ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
     """The `count` eligible items of highest fitted affinity. A cold one has that of its blend, or 0."""
     fitted = cold.fitted
-    rows, row_affinities = strongest(affinity, query, eligible & fitted, count)
+    rows, row_affinities = strongest(affinity, query, contenders & fitted, count)
     least = row_affinities[-1] if len(rows) == count else -np.inf
 
     rivals = np.flatnonzero((blended > least) & eligible[cold.positions])
@@ -222,16 +223,17 @@ def fill_shortlists(
     times: Vector[np.int64],
     types: Vector[np.uint8],
     eligible: Matrix[np.bool_],
+    contenders: Matrix[np.bool_],
     out: Shortlists,
     first: int,
     stop: int,
 ) -> None:
     """Fill in the shortlists of the users from `first` to `stop`, given their histories end to end and a row
-    of `eligible` (n, positions) for each."""
+    of `eligible` (n, positions) for each. Of the eligible rows, the best must be among the `contenders`."""
     affinity, audiences, cold, normalizer, age_times, traits, step = box.value
     fitted = cold.fitted
     depth = out.items.shape[1]
-    if eligible.shape[1] != len(fitted):
+    if not eligible.shape[1] == contenders.shape[1] == len(fitted):
         raise ValueError("expected an entry of eligible for each item")
     for user in range(first, stop):
         own = slice(starts[user], starts[user + 1])
@@ -240,7 +242,9 @@ def fill_shortlists(
         # Find the items.
         query = query_of(affinity, history)
         blended = blended_affinities(affinity, history, query, cold)
-        best, best_affinities = _best_items(affinity, cold, query, blended, eligible[user], depth)
+        best, best_affinities = _best_items(
+            affinity, cold, query, blended, eligible[user], contenders[user], depth
+        )
         slots = spare_slots(len(fitted))
         live = live_candidates(tail, profile, links, eligible[user], step)
         length = _shortlist(live, best, slots, out.items[user])
