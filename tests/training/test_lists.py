@@ -16,7 +16,7 @@ from rankwise.training.cross_validation import grade_model
 from rankwise.training.examples import draw_examples
 from rankwise.training.fit import fit
 from rankwise.training.list_quality import grade
-from rankwise.training.lists import fit_lists
+from rankwise.training.lists import MAX_REPEATS_PER_USER, PRIOR_USERS, fit_lists
 from rankwise.training.options import FitOptions
 from rankwise.training.validate import validate_on
 from tests.planted import DEGENERATE_TABLES, log_of, planted_ratings, sparse_rows, split_of, walks
@@ -153,3 +153,11 @@ def test_degenerate_tables_give_finite_results(name, options):
         Histories.of([model.data.interactions.history(0)]), np.ones((1, len(model.lists.support)), bool)
     )
     assert 0 < ListScorer(model.lists, None, Tail(model.lists, None)).top(asks, 1).scores[0, 0] < np.inf
+
+
+def test_an_items_rate_of_repeats_counts_only_so_many_of_one_users():
+    times_taken = {(0, 0): 3, (0, 1): 1, (0, 2): 200, (1, 0): 2, (1, 1): 1, (1, 2): 2}
+    log = log_of([(*pair, 1, 1000 * turn) for pair, count in times_taken.items() for turn in range(count)])
+    model = fit_lists(log, fit_interaction_svd(log.matrix()), None, TypeWeights(), ordered=False)
+    repeats = np.exp(model.traits[:, -1]) * (model.support + PRIOR_USERS) - 0.5
+    np.testing.assert_allclose(repeats, [3, 0, MAX_REPEATS_PER_USER + 1], atol=1e-4)
