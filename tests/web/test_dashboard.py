@@ -133,9 +133,7 @@ def test_history_shows_method_and_rank_and_rolls_back(visit, films):
     visit.open(dataset="films", tab="models")
     model = films.get()["model"]
     expect(visit.card("How good is the model?")).to_contain_text(re.compile(r"Plain averages: \d"))
-    expect(visit.card("History")).to_contain_text(
-        f"{model['method']}{model['rank']} · {model['max_rank']} kept"
-    )
+    expect(visit.card("History")).to_contain_text(f"{model['method']}{model['rank']}")
     visit.press("Roll back")
     expect(visit.card("History")).to_contain_text("Pinned")
     assert not films.get("/models")["models"][0]["served"]

@@ -7,8 +7,6 @@ import { actionButton } from "../parts/actions.js";
 import { badge, card, empty, stats, wideTable } from "../parts/blocks.js";
 import { suspectsCard } from "./suspects.js";
 
-const HEADINGS = ["Version", "Fitted", "Method", "Rank", "Rating error", "List quality", "Learnt from", "Size", "Fit time"];
-
 export function modelsTab(dataset) {
   const quality = dataset.follow(async () => grades(dataset.state.model));
   const history = dataset.follow(async () => versions(dataset, await dataset.get("/models")),
@@ -59,17 +57,23 @@ function versions(dataset, { models, pinned }) {
     return may("admin") && actionButton(version < servedVersion ? "Roll back" : "Serve", () => pin(dataset, version));
   }
 
-  return wideTable("Models", HEADINGS, models.map((model) => [
-    html("span.beside", `Model ${model.version}`, serving(model)),
-    ago(model.created_at),
-    model.method ?? "–",
-    [number(model.rank), html("span.hint", ` · ${model.max_rank} kept`)],
-    beside(model.quality?.ratings?.rmse, model.quality?.bias_baseline?.rmse),
-    beside(model.quality?.lists?.ndcg, model.quality?.popularity_baseline?.ndcg),
-    number(model.ratings),
-    bytes(model.bytes),
-    `${fixed(Object.values(model.seconds).reduce((sum, part) => sum + part, 0))} s`,
-  ]));
+  const ratingColumns = {
+    "Method": (model) => model.method ?? "–",
+    "Rank": (model) => number(model.rank),
+    "Rating error": ({ quality }) => beside(quality?.ratings?.rmse, quality?.bias_baseline?.rmse),
+  };
+  const columns = {
+    "Version": (model) => html("span.beside", `Model ${model.version}`, serving(model)),
+    "Fitted": (model) => ago(model.created_at),
+    ...(dataset.events ? {} : ratingColumns),
+    "List quality": ({ quality }) => beside(quality?.lists?.ndcg, quality?.popularity_baseline?.ndcg),
+    "Ranks kept": (model) => number(model.max_rank),
+    "Learnt from": (model) => number(model.ratings),
+    "Size": (model) => bytes(model.bytes),
+    "Fit time": (model) => `${fixed(Object.values(model.seconds).reduce((sum, part) => sum + part, 0))} s`,
+  };
+  const cellsOf = (model) => Object.values(columns).map((cell) => cell(model));
+  return wideTable("Models", Object.keys(columns), models.map(cellsOf));
 }
 
 const beside = (own, baseline) => [fixed(own, 3), baseline != null && html("span.hint", ` vs ${fixed(baseline, 3)}`)];
