@@ -8,7 +8,6 @@ The other replica and worker live throughout, so that their memory can be watche
 """
 
 import argparse
-import statistics
 import subprocess
 import sys
 import time
@@ -17,13 +16,17 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+
 from benchmarks.soak_loads import ITEMS, Importers, Shoppers, Trendsetters
 from tests.load import Load
 from tests.processes import Processes, free_port
 from tests.service import two_camps
 
-# The last quarter's resident memory may exceed the second quarter's by this share.
+# A fit takes memory for a moment, and more as the data grows. A leak raises the least that a process holds.
+# In the last quarter, that may exceed the second quarter's by this share.
 FLAT = 0.1
+SAMPLE_SECONDS = 0.5
 
 
 def resident_megabytes(pid: int) -> float:
@@ -49,9 +52,11 @@ def soak(processes: Processes, seconds: float, kills: int) -> bool:
         Trendsetters([steady, frail], clients=1, pause=0.2) as trendsetters,
     ):
         for kill in range(kills):
-            time.sleep(max(0.5, began + seconds * (kill + 1) / kills - time.monotonic()))
-            memory["API"].append(resident_megabytes(steady_api.pid))
-            memory["worker"].append(resident_megabytes(steady_worker.pid))
+            wait = began + seconds * (kill + 1) / kills - time.monotonic()
+            for _ in range(max(1, round(wait / SAMPLE_SECONDS))):
+                time.sleep(SAMPLE_SECONDS)
+                memory["API"].append(resident_megabytes(steady_api.pid))
+                memory["worker"].append(resident_megabytes(steady_worker.pid))
             victim = frail_worker if kill % 2 else frail_api
             victim.kill()
             victim.wait()
@@ -72,9 +77,10 @@ def soak(processes: Processes, seconds: float, kills: int) -> bool:
     print(f"lost writes: {len(lost)}; stale reads and unexpected answers: {len(faults)} {faults[:3]}")
     flat = True
     for name, samples in memory.items():
-        quarters = [statistics.median(samples[n * kills // 4 : (n + 1) * kills // 4]) for n in range(4)]
-        print(f"{name} memory by quarter, MB: {', '.join(f'{value:.0f}' for value in quarters)}")
-        flat &= quarters[3] <= (1 + FLAT) * quarters[1]
+        quarters = np.array_split(samples, 4)
+        ranges = ", ".join(f"{quarter.min():.0f} to {quarter.max():.0f}" for quarter in quarters)
+        print(f"{name} memory by quarter, MB: {ranges}")
+        flat &= quarters[3].min() <= (1 + FLAT) * quarters[1].min()
     steady.delete()
     return flat and not lost and not faults and last["status"] == "succeeded"
 

@@ -1,7 +1,7 @@
 """Puts the FastAPI application together."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import cache
 from typing import Any
@@ -13,7 +13,7 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi.openapi.utils import get_openapi
 from starlette.types import ASGIApp
 
-from rankwise import __version__
+from rankwise import __version__, memory
 from rankwise.api import openapi_edits, pages
 from rankwise.api.access import Gate
 from rankwise.api.fast_route import FastRoute
@@ -27,6 +27,8 @@ from rankwise.services.runtime import Runtime
 from rankwise.settings import Settings
 
 TIDY_SECONDS = 1.0
+# Each thread keeps the memory that its largest job freed, until it is trimmed.
+TRIM_SECONDS = 30.0
 
 
 def create_app(settings: Settings, runtime: Runtime) -> FastAPI:
@@ -101,18 +103,20 @@ def _api_routes() -> list[AdmittedRoute]:
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    """While the application runs, the registry is kept tidy, and shown lists are logged."""
+    """While the application runs, the registry and the heap are kept tidy, and shown lists are logged."""
     runtime: Runtime = app.state.runtime
-    tidying = asyncio.create_task(_tidy_forever(runtime))
+    tidying = asyncio.create_task(_repeat(runtime.tidy, TIDY_SECONDS))
+    trimming = asyncio.create_task(_repeat(memory.trim, TRIM_SECONDS))
     # A request's products are small. Shared among threads, one waits milliseconds for a busy core.
     with single_threaded_blas():
         async with flushing(lambda: runtime.caches.shown):
             yield
     tidying.cancel()
+    trimming.cancel()
 
 
-async def _tidy_forever(runtime: Runtime) -> None:
+async def _repeat(chore: Callable[[], None], pause: float) -> None:
     while True:
-        await asyncio.sleep(TIDY_SECONDS)
+        await asyncio.sleep(pause)
         with suppress(Unavailable):
-            await run_in_threadpool(runtime.tidy)
+            await run_in_threadpool(chore)

@@ -14,10 +14,11 @@ from typing import Any
 import dask
 from distributed import Client, Future
 
+from rankwise import memory
 from rankwise.errors import Unavailable
 from rankwise.linalg.partitions import ClusterLost, PerPartition
 from rankwise.linalg.shards import on_one_thread
-from rankwise.worker import memory, tasks
+from rankwise.worker import tasks
 from rankwise.worker.tasks import Parcel
 
 # How long a fit waits for a scheduler, for a cluster that has no workers, or for a worker that has paused.

@@ -8,13 +8,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
 
+from rankwise import memory
 from rankwise.errors import NotFound, Unavailable
 from rankwise.settings import ClusterPolicy
 from rankwise.store import fits, heartbeat, selection
 from rankwise.store.database import Database
 from rankwise.store.sweep import sweep
 from rankwise.transfer.importing import resume_abandoned
-from rankwise.worker import memory
 from rankwise.worker.fitting import run_fit
 
 log = logging.getLogger(__name__)

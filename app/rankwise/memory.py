@@ -1,4 +1,4 @@
-"""Gives the memory that a fit has freed back to the system. glibc would keep hundreds of megabytes of it."""
+"""Gives freed memory back to the system. glibc would keep hundreds of megabytes of it."""
 
 import ctypes
 
