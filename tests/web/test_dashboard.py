@@ -133,7 +133,9 @@ def test_history_shows_method_and_rank_and_rolls_back(visit, films):
     visit.open(dataset="films", tab="models")
     model = films.get()["model"]
     expect(visit.card("How good is the model?")).to_contain_text(re.compile(r"Plain averages: \d"))
-    expect(visit.card("History")).to_contain_text(f"{model['method']}{model['rank']}")
+    newest = visit.card("History").locator("tbody tr").first
+    for heading, field in {"Method": "method", "Rank": "rank", "Ranks kept": "max_rank"}.items():
+        expect(newest.locator(f'[data-heading="{heading}"]')).to_have_text(str(model[field]))
     visit.press("Roll back")
     expect(visit.card("History")).to_contain_text("Pinned")
     assert not films.get("/models")["models"][0]["served"]
